@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import random
 import socket
 import threading
 import time
@@ -17,15 +16,36 @@ HOST = "127.0.0.1"
 PATIENCE = 30
 
 # Below the kernel's own range, so that no outgoing connection takes a port between two starts of a broker.
-_ports = itertools.count(random.SystemRandom().randrange(10_000, 28_000))
+PORT_BLOCKS = range(10_000, 32_000, 500)
+
+
+def _own_ports():
+    """The ports of one block, in turns. Holding its first keeps other test processes out of it."""
+    for first in PORT_BLOCKS:
+        with socket.socket() as claim:
+            if _binds(claim, first):
+                yield from itertools.cycle(range(first + 1, first + PORT_BLOCKS.step))
+
+
+def _binds(probe, port):
+    try:
+        probe.bind((HOST, port))
+    except OSError:
+        return False
+    return True
+
+
+_ports = _own_ports()
+_choosing = threading.Lock()
 
 
 def free_port():
-    for port in _ports:
-        with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind((HOST, port))
-            return port
-    raise AssertionError
+    with _choosing:
+        for port in itertools.islice(_ports, PORT_BLOCKS.step):
+            with socket.socket() as probe:
+                if _binds(probe, port):
+                    return port
+    raise AssertionError("no port is free")
 
 
 def wait_for(condition, seconds=PATIENCE, pause=0.01):
