@@ -22,10 +22,9 @@ from .durable import Durables
 from .errors import BrokerError, ConfigError
 from .fields import Fields
 from .log import log_for
-from .logs import Throttle
+from .logger import Throttle
 from .protocols.outlet import Outlets
 from .protocols.partials import Partials
-from .quarantine import Quarantine
 from .routing.publisher import Intake
 from .routing.repeats import unique_topics
 from .routing.root import Root
@@ -36,6 +35,7 @@ from .routing.subscriber import Sink, Subscriber
 from .saved import SavedQueries
 from .sources import Sources
 from .storage import DataDir
+from .storage.quarantine import Quarantine
 from .tree.child import ChildConnection
 from .tree.meter import Meter
 from .tree.parent import Dialler

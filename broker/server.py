@@ -9,7 +9,7 @@ from typing import Self
 from seshat.filters.scan import SCANNER
 
 from .config import Config, make_config
-from .logs import log
+from .logger import logger
 from .node import Node
 from .protocols.feed import open_feeds
 from .protocols.line import wire
@@ -58,7 +58,7 @@ class Broker:
     def reload(self, config: Config | None = None, /, **settings: object) -> None:
         """Puts other `users` and `tls` in force, and drops only those who are no longer allowed."""
         self._node.reload(config or make_config(settings))
-        log.info("reloaded the users and the certificates")
+        logger.info("reloaded the users and the certificates")
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:  # it undoes these steps in reverse
@@ -83,16 +83,18 @@ class Broker:
             if node.dialler:
                 tasks.append(asyncio.create_task(node.dialler.run()))
             self._stack = stack.pop_all()
-        log.info("listening", name=node.name, address=self.address, version=VERSION)
+        logger.info("listening", name=node.name, address=self.address, version=VERSION)
         if self._http:
-            log.info("serving the console", url=f"{'https' if node.gate.tls else 'http'}://{self._http}/")
+            logger.info("serving the console", url=f"{'https' if node.gate.tls else 'http'}://{self._http}/")
         if SCANNER != "compiled":
-            log.warning("the compiled scanner is not in use, so messages take the slower path, through lxml")
+            logger.warning(
+                "the compiled scanner is not in use, so messages take the slower path, through lxml"
+            )
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         await self._stack.aclose()
-        log.info("stopped", name=self._node.name)
+        logger.info("stopped", name=self._node.name)
 
     async def _keep_time(self) -> None:
         while True:

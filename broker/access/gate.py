@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from ..config import Address, Limits
 from ..errors import ConfigError, describe
-from ..logs import Throttle
+from ..logger import Throttle
 
 BACKLOG = 4096
 AT_ONCE = 64  # connections accepted in one turn

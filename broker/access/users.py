@@ -13,7 +13,7 @@ from seshat.filters.syntax.tree import ALWAYS
 
 from ..config import Config, User
 from ..errors import BrokerError, ConfigError
-from ..logs import Throttle
+from ..logger import Throttle
 from .grants import UNLIMITED, Grants
 
 FAILURE_DELAY = 0.5

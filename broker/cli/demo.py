@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from .. import logs
 from ..client import Client, Subscription
 from ..config import Address
 from ..errors import ConfigError
-from ..quotes import quotes
+from ..logger import start_logging
 from ..server import Broker
+from .quotes import quotes
 from .running import run, stop_signal
 
 RATE = 200
@@ -49,7 +49,7 @@ Ctrl-C stops the demo."""
 @click.option("--http", metavar="HOST:PORT", help=f"The console. Default: {USUAL_CONSOLE}, or any free port.")
 def command(listen: str, http: str | None) -> None:
     """Run three brokers on made-up quotes, with the console."""
-    logs.configure(logging.WARNING)
+    start_logging(logging.WARNING)
     try:
         with TemporaryDirectory(prefix="seshat-demo-") as folder:
             run(_demo(listen, http, Path(folder)))

@@ -6,7 +6,7 @@ import time
 
 import click
 
-from ..quotes import quotes
+from .quotes import quotes
 
 READABLE_RATE = 10
 

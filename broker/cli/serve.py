@@ -10,11 +10,10 @@ from typing import Any, get_args
 
 import click
 
-from .. import logs
 from ..config import Address, Config, Duration, Size, StreamUrl, load
 from ..config.loading import PLAIN_KEYS, PlainKey
 from ..errors import ConfigError, describe
-from ..logs import log
+from ..logger import logger, start_logging
 from ..server import Broker
 from .running import run, stop_signal, tune_for_serving
 
@@ -50,7 +49,7 @@ def command(file: Path | None, **flags: Any) -> None:
     Each flag is also a key of the file and a variable: --retain-for, retain_for, SESHAT_RETAIN_FOR.
     Flags win over variables, and variables over the file. SIGHUP reloads the users and the certificates.
     """
-    logs.configure()
+    start_logging()
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     try:
         run(_serve(lambda: load(file, os.environ, given)))
@@ -64,7 +63,7 @@ async def _serve(read: Callable[[], Config]) -> None:
             broker.reload(read())
         except (ConfigError, OSError) as error:
             reason = describe(error) if isinstance(error, OSError) else str(error)
-            log.error("the reload failed, and the old settings stay in force", reason=reason)
+            logger.error("the reload failed, and the old settings stay in force", reason=reason)
 
     stop = stop_signal()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload

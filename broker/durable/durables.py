@@ -17,7 +17,7 @@ from ..access.grants import Grants
 from ..access.users import Users
 from ..config import Config
 from ..errors import BrokerError
-from ..logs import Throttle
+from ..logger import Throttle
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
 from ..storage import Database, DataDir

@@ -7,7 +7,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from ..logs import log
+from ..logger import logger
 from ..storage import DamageError, StorageError
 from .archive import Archive
 from .interface import Entry, Follower, OvertakenError, new_log
@@ -137,6 +137,6 @@ class Chain:
             try:
                 self._follower.committed(entry)
             except Exception:  # it is stored, so the entries after it are owed to the other consumers
-                log.exception("a consumer failed")
+                logger.exception("a consumer failed")
         if header.after.head > max(header.before.head, header.after.last):
             self._follower.passed(header.after.head, lost=False)

@@ -2,7 +2,7 @@
 
 from ..config import Config
 from ..errors import ConfigError
-from ..logs import Throttle
+from ..logger import Throttle
 from ..storage import DataDir
 from .interface import Log
 from .memory import MemoryLog

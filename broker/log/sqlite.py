@@ -11,7 +11,7 @@ from zlib import crc32
 import msgspec
 
 from ..errors import ConfigError
-from ..logs import Throttle
+from ..logger import Throttle
 from ..storage import DamageError, DataDir, Schema, StorageError
 from ..storage.database import is_damage
 from .interface import PAGE_SIZE

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from seshat.overlay.stream import LogInfo, Page
 
-from ..logs import Throttle
+from ..logger import Throttle
 from ..storage import DamageError, StorageError
 from .chain import Chain
 from .interface import Entry, Follower, LogReport, OvertakenError

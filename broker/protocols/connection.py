@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..access.grants import Grants
-from ..logs import log
+from ..logger import logger
 from ..routing.delivery import Delivery
 from ..routing.publisher import Publisher
 from .outlet import Outlet
@@ -109,7 +109,7 @@ class Connection(PacedProtocol):
     def _ran(self, task: asyncio.Task[None]) -> None:
         self._task = None
         if not task.cancelled() and (error := task.exception()):
-            log.error("closing a connection after an internal error", peer=self.peer, exc_info=error)
+            logger.error("closing a connection after an internal error", peer=self.peer, exc_info=error)
             self.close()
         self._limit_stranger(self.outlet.pending)
         self._awaits_reader = True
@@ -144,7 +144,7 @@ class Connection(PacedProtocol):
     # Ending
 
     def too_slow(self, reason: str) -> None:
-        log.warning("cut off a slow reader", peer=self.peer, reason=reason)
+        logger.warning("cut off a slow reader", peer=self.peer, reason=reason)
         self.goodbye("slow-consumer", reason)
 
     def holds_too_much(self, reason: str) -> None:

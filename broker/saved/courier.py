@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ..destinations import Destination, Endpoint, Match, RefusedError
-from ..logs import Throttle
+from ..logger import Throttle
 from ..storage import Database
 from . import match_store
 from .catcher import Catcher

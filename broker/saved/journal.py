@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 
-from ..logs import Throttle
+from ..logger import Throttle
 from ..storage import Database, StorageError
 from .query_store import Place, store_place
 

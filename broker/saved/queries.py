@@ -14,7 +14,7 @@ from ..access.users import Users
 from ..config import Config
 from ..destinations import Match, make_destination
 from ..errors import BrokerError
-from ..logs import Throttle
+from ..logger import Throttle
 from ..routing.router import Router
 from ..storage import Database, DataDir, StorageError
 from ..storage.failures import at_start, for_client

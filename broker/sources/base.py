@@ -17,7 +17,7 @@ from ..access.grants import UNLIMITED
 from ..config import SourceSettings
 from ..errors import BrokerError, ConfigError, describe
 from ..input import Decoder, Event, InputError
-from ..logs import Throttle
+from ..logger import Throttle
 from ..protocols.paced import TURN
 from ..routing.publisher import Publisher
 from ..tree.meter import Meter

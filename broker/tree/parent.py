@@ -11,7 +11,7 @@ from seshat.overlay.link import Failover, LinkError, LinkToParent, Uplink
 from ..access.users import secret
 from ..config import Address
 from ..errors import describe
-from ..logs import log
+from ..logger import logger
 from .connection import LinkConnection
 from .handshake import Handshake
 
@@ -50,7 +50,7 @@ class Dialler:
                 reason = connection.closed.result()
             if self._complaints.get(self.address) != reason:  # said once, however long it lasts
                 self._complaints[self.address] = reason
-                log.warning("no link to a parent", parent=str(self.address), reason=reason)
+                logger.warning("no link to a parent", parent=str(self.address), reason=reason)
             await asyncio.sleep(self._failover.delay_after(connected_for))
 
     async def _connect(self) -> LinkConnection:
@@ -79,7 +79,7 @@ class Dialler:
                 if self.uplink.reach.connected:
                     if not connected_for:
                         self._complaints.clear()
-                        log.info("linked to a parent", parent=str(self.address))
+                        logger.info("linked to a parent", parent=str(self.address))
                     connected_for, orphaned_for = connected_for + WATCH, 0.0
                 elif self.uplink.link and self.uplink.link.parent_is_orphan:
                     orphaned_for += WATCH

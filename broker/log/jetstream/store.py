@@ -16,7 +16,7 @@ import msgspec
 
 from ...config import Config
 from ...errors import ConfigError
-from ...logs import log
+from ...logger import logger
 from ...storage import DamageError, StorageError
 from ..interface import PAGE_SIZE, OvertakenError
 from ..records import Header, Record, unpack
@@ -64,7 +64,7 @@ class JetStreamStore:
                 if lasting or time.monotonic() > deadline:
                     raise ConfigError(f"log: {error}") from None
                 if not waited:
-                    log.warning("waiting for JetStream", log=str(self._url), reason=str(error))
+                    logger.warning("waiting for JetStream", log=str(self._url), reason=str(error))
                 waited = True
             await asyncio.sleep(RETRY)
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
 from ...config import Address
-from ...logs import Throttle, log
+from ...logger import Throttle, logger
 from ...node import Node
 from . import answers, api, events, pages, publishing
 from .connection import Connection
@@ -63,4 +63,4 @@ class _Forwarder(logging.Handler):
         if isinstance(error, HttpProcessingError | web.RequestPayloadError):
             self._throttle.warning("rejected an HTTP request", reason=type(error).__name__)
         else:
-            log.error("an HTTP request met an internal error", detail=record.getMessage(), exc_info=error)
+            logger.error("an HTTP request met an internal error", detail=record.getMessage(), exc_info=error)

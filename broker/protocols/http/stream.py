@@ -6,7 +6,7 @@ from seshat.overlay.interest import Interest
 
 from ...access.grants import Grants
 from ...config import Address
-from ...logs import log
+from ...logger import logger
 from ...node import Node
 from ...routing.delivery import Delivery
 from ...routing.subscriber import Since
@@ -76,7 +76,7 @@ class EventStream:
         self.subscriber.set_full(full)
 
     def too_slow(self, reason: str) -> None:
-        log.warning("cut off a slow reader", peer=Address.of_peer(self._transport), reason=reason)
+        logger.warning("cut off a slow reader", peer=Address.of_peer(self._transport), reason=reason)
         self._close("slow-consumer", reason)  # with no position, as messages before it were dropped
 
     def goodbye(self, code: str, text: str) -> None:

@@ -20,7 +20,7 @@ from seshat.broker.log.jetstream import store
 from seshat.broker.log.jetstream.connection import UnavailableError
 from seshat.broker.log.jetstream.stream import Stream
 from seshat.broker.log.jetstream.turns import Turns
-from seshat.broker.logs import Throttle
+from seshat.broker.logger import Throttle
 from seshat.overlay.stream import Locate, Ticket
 from support.brokers import HOST, free_port, readings
 from support.logs import in_loop, until

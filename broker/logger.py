@@ -12,7 +12,7 @@ BURST = 10
 PERIOD = 60.0
 
 
-class _Log:
+class _Logger:
     """Unconfigured, structlog prints to standard output, which belongs to the application that embeds us."""
 
     _plain = structlog.wrap_logger(
@@ -27,10 +27,10 @@ class _Log:
         return getattr(structlog.get_logger() if structlog.is_configured() else self._plain, level)
 
 
-log = _Log()
+logger = _Logger()
 
 
-def configure(level: int = logging.INFO) -> None:
+def start_logging(level: int = logging.INFO) -> None:
     readable = [structlog.dev.ConsoleRenderer(repr_native_str=True)]  # quoted, as values come from clients
     json = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     structlog.configure(
@@ -58,17 +58,17 @@ class Throttle:
 
     def info(self, event: str, **details: object) -> None:
         if self._allows(event):
-            log.info(event, **details)
+            logger.info(event, **details)
 
     def warning(self, event: str, **details: object) -> None:
         if self._allows(event):
-            log.warning(event, **details)
+            logger.warning(event, **details)
 
     def tick(self) -> None:
         now = time.monotonic()
         for event in [event for event, period in self._periods.items() if period.end <= now]:
             if (omitted := self._periods.pop(event).count - BURST) > 0:
-                log.warning("left out repeated lines", of=event, count=omitted)
+                logger.warning("left out repeated lines", of=event, count=omitted)
 
     def _allows(self, event: str) -> bool:
         if event not in self._periods:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from seshat.filters.batch import Batch
 
-from .errors import ConfigError, describe
-from .logs import Throttle
+from ..errors import ConfigError, describe
+from ..logger import Throttle
 
 MOST_WAITING = 64 << 20
 
