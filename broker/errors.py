@@ -8,13 +8,13 @@ from contextlib import contextmanager
 class BrokerError(Exception):
     """A request that a broker turned down. `code` is one of the protocol's, such as `syntax` or `denied`."""
 
-    def __init__(self, code: str, text: str) -> None:
-        super().__init__(code, text)
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(code, reason)
         self.code = code
-        self.text = text
+        self.reason = reason
 
     def __str__(self) -> str:
-        return self.text
+        return self.reason
 
 
 class ConfigError(Exception):

@@ -23,8 +23,8 @@ from .errors import BrokerError, ConfigError
 from .fields import Fields
 from .log import log_for
 from .logger import Throttle
-from .protocols.outlet import Outlets
-from .protocols.partials import Partials
+from .protocols.common.output_queue import OutputQueues
+from .protocols.common.partial_input import PartialInput
 from .routing.publisher import Intake
 from .routing.repeats import unique_topics
 from .routing.root import Root
@@ -86,8 +86,8 @@ class Node:
             log = log_for(config, self.data_dir, self.throttle)
             self.router.upstream = self.root = Root(self.router, log, loop, unique)
         self.intake = Intake(self.router)
-        self.outlets = Outlets(self.router, config.limits)
-        self.partials = Partials(config.limits.partial_total)
+        self.output_queues = OutputQueues(self.router, config.limits)
+        self.partial_input = PartialInput(config.limits.partial_total)
         self.fields = Fields(self.router)
         self.durables = Durables(config, self.router, self.users, self.throttle)
         self.sources = Sources(self)

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 from contextlib import AsyncExitStack, suppress
-from functools import partial
 from typing import Self
 
 from seshat.filters.scan import SCANNER
@@ -12,9 +11,8 @@ from .config import Config, make_config
 from .logger import logger
 from .node import Node
 from .protocols.feed import open_feeds
-from .protocols.line import wire
-from .protocols.line.session import Session
-from .protocols.stomp import session as stomp
+from .protocols.line import connection as line
+from .protocols.stomp import connection as stomp
 from .version import VERSION
 
 TICK = 1.0
@@ -68,9 +66,7 @@ class Broker:
             tasks = [asyncio.create_task(self._keep_time())]
             stack.push_async_callback(self._drain, tasks)
             stack.callback(node.gate.close)
-            self._address = await node.gate.listen(
-                "listen", self._config.listen, lambda: Session(node), partial(wire.goodbye, "too-many")
-            )
+            self._address = await line.listen(node, self._config.listen)
             node.name = node.name or f"{socket.gethostname()}:{self._address.port}"
             if self._http:
                 from .protocols.http.listener import listen  # aiohttp is slow to import

@@ -3,9 +3,9 @@
 import ssl
 from typing import NamedTuple
 
-from ..certificates import client_context, loaded
 from ..config import Config, Tls
 from ..errors import keyed
+from .certificates import client_context, loaded
 
 
 class Contexts(NamedTuple):

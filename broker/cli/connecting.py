@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ..certificates import client_context
+from ..access.certificates import client_context
 from ..client import BlockingClient, Client
 from ..client.client import DEFAULT_ADDRESS, TIMEOUT
 from ..config import Address, Duration
@@ -88,7 +88,7 @@ def client_options(command: Callable[..., T]) -> Callable[..., T]:
             hint = (
                 f" (sign in with --user and {TOKEN_VARIABLE})" if error.code == "denied" and not user else ""
             )
-            raise click.ClickException(f"{error.code}: {error.text}{hint}") from None
+            raise click.ClickException(f"{error.code}: {error.reason}{hint}") from None
 
     for option in reversed(_OPTIONS):
         option(with_target)

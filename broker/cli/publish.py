@@ -76,7 +76,7 @@ class Sender:
         except ExceptionGroup as failures:
             if isinstance(first := failures.exceptions[0], BrokerError):
                 first = BrokerError(
-                    first.code, f"{first.text}; messages confirmed until then: {self.confirmed:,}"
+                    first.code, f"{first.reason}; messages confirmed until then: {self.confirmed:,}"
                 )
             raise first from None
 
@@ -85,7 +85,7 @@ class Sender:
         self._window.release()
         self.confirmed += receipt.accepted + receipt.duplicates
         self.lost += receipt.rejected + receipt.refused
-        for reason in (f"{error.code}: {error.text}" for error in receipt.errors):
+        for reason in (f"{error.code}: {error.reason}" for error in receipt.errors):
             if reason not in self._reasons and len(self._reasons) < MOST_REASONS:
                 self._reasons.add(reason)
                 complain(reason)

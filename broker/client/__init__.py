@@ -1,4 +1,4 @@
-"""The client of the line protocol. `wire`, `reader` and `place` do no I/O; the rest puts them on asyncio."""
+"""The line protocol's client. `wire`, `reader` and `resume_point` do no I/O; the rest runs on asyncio."""
 
 from .blocking import BlockingClient, BlockingSubscription
 from .client import Client

@@ -7,11 +7,11 @@ from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack
 from typing import Any, Self
 
-from .background import Background
-from .channel import COUNTS, MOST_ERRORS
 from .client import TIMEOUT, Client
-from .place import Start
+from .loop_thread import LoopThread
+from .publisher import COUNTS, MOST_ERRORS
 from .results import GapError, Message, Receipt
+from .resume_point import Start
 from .subscription import Subscription
 from .wire import portions
 
@@ -22,9 +22,9 @@ class BlockingSubscription:
     """`Subscription` for one reading thread: `for message in it`. Any thread may close it."""
 
     def __init__(
-        self, background: Background, subscription: Subscription, on_gap: Callable[[GapError], object] | None
+        self, loop_thread: LoopThread, subscription: Subscription, on_gap: Callable[[GapError], object] | None
     ) -> None:
-        self._background = background
+        self._loop_thread = loop_thread
         self._subscription = subscription
         self._on_gap = on_gap
         self._at_hand: deque[Message] = deque()
@@ -67,15 +67,15 @@ class BlockingSubscription:
     def ack(self, message: Message) -> None:
         """Marks a durable subscription as done up to this message. `close` waits until that is on disk."""
         self._subscription._check_ack()
-        self._background.call(lambda: self._subscription._acknowledge(message))
+        self._loop_thread.call(lambda: self._subscription._acknowledge(message))
 
     def close(self) -> None:
         """Raises BrokerError if the last acknowledgement could not be stored."""
-        if not self._background.stopped:
-            self._background.run(self._subscription.close())
+        if not self._loop_thread.stopped:
+            self._loop_thread.run(self._subscription.close())
 
     def _wait(self, timeout: float | None) -> list[Message]:
-        coming = self._coming = self._coming or self._background.start(self._subscription.receive())
+        coming = self._coming = self._coming or self._loop_thread.start(self._subscription.receive())
         coming.exception(timeout)
         self._coming = None
         return coming.result()
@@ -93,7 +93,7 @@ class BlockingClient:
         timeout: float = TIMEOUT,
     ) -> None:
         self._client = Client(*addresses, user=user, token=token, tls=tls, timeout=timeout)
-        self._background = Background()
+        self._loop_thread = LoopThread()
 
     @property
     def message_size(self) -> int | None:
@@ -103,7 +103,7 @@ class BlockingClient:
     def __enter__(self) -> Self:
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
-            self._background.run(self._client.__aenter__())
+            self._loop_thread.run(self._client.__aenter__())
             on_failure.pop_all()
         return self
 
@@ -112,14 +112,14 @@ class BlockingClient:
 
     def publish(self, message: bytes | str, *, topic: str = "default") -> int:
         """Its position, once it is in the root's log; 0 if the root dropped it as a repeat."""
-        return self._background.run(self._client.publish(message, topic=topic))
+        return self._loop_thread.run(self._client.publish(message, topic=topic))
 
     def publish_many(self, messages: Iterable[bytes | str], *, topic: str = "default") -> Receipt:
         """Sends them in order. A bad one is counted in the receipt, and stops no other."""
         receipt = Receipt()
         # Drawn in the caller's thread: the source may be a cursor that is tied to it, or a subscription.
         for portion in portions(messages, PORTION_SIZE):
-            receipt = _add(receipt, self._background.run(self._client.publish_many(portion, topic=topic)))
+            receipt = _add(receipt, self._loop_thread.run(self._client.publish_many(portion, topic=topic)))
         return receipt
 
     def subscribe(
@@ -134,23 +134,23 @@ class BlockingClient:
     ) -> BlockingSubscription:
         """As `Client.subscribe`. `on_gap` is called in the thread that reads."""
         subscribing = self._client.subscribe(query, topic=topic, sql=sql, start=start, durable=durable)
-        return BlockingSubscription(self._background, self._background.run(subscribing), on_gap)
+        return BlockingSubscription(self._loop_thread, self._loop_thread.run(subscribing), on_gap)
 
     def call(self, name: str, /, **arguments: object) -> Any:
         """Makes a management call, such as `tree`, and gives its JSON answer decoded."""
-        return self._background.run(self._client.call(name, **arguments))
+        return self._loop_thread.run(self._client.call(name, **arguments))
 
     def stats(self) -> dict[str, Any]:
         """The broker's counters."""
-        return self._background.run(self._client.stats())
+        return self._loop_thread.run(self._client.stats())
 
     def close(self) -> None:
         """Closes the subscriptions too."""
         try:
-            if not self._background.stopped:
-                self._background.run(self._client.close())
+            if not self._loop_thread.stopped:
+                self._loop_thread.run(self._client.close())
         finally:
-            self._background.stop()
+            self._loop_thread.stop()
 
 
 def _add(first: Receipt, second: Receipt) -> Receipt:

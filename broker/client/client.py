@@ -10,10 +10,10 @@ import msgspec
 from ..config.units import DEFAULT_PORT
 from ..errors import BrokerError
 from . import wire
-from .channel import Channel
-from .dialler import Dialler
-from .place import Start
+from .connector import Connector
+from .publisher import Publisher
 from .results import GapError, Receipt
+from .resume_point import Start
 from .subscription import Subscription
 
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
@@ -35,8 +35,8 @@ class Client:
         tls: bool | ssl.SSLContext = False,
         timeout: float = TIMEOUT,
     ) -> None:
-        self._dialler = Dialler(addresses or [DEFAULT_ADDRESS], user, token, tls, timeout)
-        self._channel: Channel | None = None
+        self._connector = Connector(addresses or [DEFAULT_ADDRESS], user, token, tls, timeout)
+        self._publisher: Publisher | None = None
         self._turn = asyncio.Lock()  # first come, first sent
         self._subscriptions: set[Subscription] = set()
         self._message_size: int | None = None
@@ -69,7 +69,7 @@ class Client:
         async with self._turn:
             outcome = await (await self._connect()).publish(messages, topic)
         if isinstance(result := await outcome, BrokerError):
-            raise BrokerError(result.code, result.text)
+            raise BrokerError(result.code, result.reason)
         return result
 
     async def subscribe(
@@ -89,7 +89,7 @@ class Client:
         """
         self._check_open()
         request = wire.Request(query, topic, sql, durable)
-        subscription = Subscription(self._dialler, request, start, on_gap, self._subscriptions.discard)
+        subscription = Subscription(self._connector, request, start, on_gap, self._subscriptions.discard)
         await subscription._open()
         self._subscriptions.add(subscription)
         if self._closed:  # meanwhile
@@ -107,8 +107,8 @@ class Client:
     async def close(self) -> None:
         """Closes the subscriptions too."""
         self._closed = True
-        if self._channel:
-            self._channel.connection.close()
+        if self._publisher:
+            self._publisher.connection.close()
         closing = [subscription.close() for subscription in self._subscriptions]
         for error in await asyncio.gather(*closing, return_exceptions=True):
             if error:
@@ -116,17 +116,19 @@ class Client:
 
     async def _ask(self, command: bytes) -> Any:
         async with self._turn:
-            channel = await self._connect()
-        return msgspec.json.decode(await channel.connection.ask(command))
+            publisher = await self._connect()
+        return msgspec.json.decode(await publisher.connection.ask(command))
 
-    async def _connect(self) -> Channel:
+    async def _connect(self) -> Publisher:
         self._check_open()
-        if not self._channel or self._channel.connection.error:
-            connection, hello = await self._dialler.dial(self._channel.connection if self._channel else None)
-            self._channel, self._message_size = Channel(connection), hello.message_size
+        if not self._publisher or self._publisher.connection.error:
+            connection, hello = await self._connector.connect(
+                self._publisher.connection if self._publisher else None
+            )
+            self._publisher, self._message_size = Publisher(connection), hello.message_size
             if self._closed:  # meanwhile
                 connection.close()
-        return self._channel
+        return self._publisher
 
     def _check_open(self) -> None:
         if self._closed:

@@ -43,14 +43,14 @@ class Connection(asyncio.Protocol):
         answer: asyncio.Future[Reply | BrokerError] = self._loop.create_future()
         self.send(command, lambda outcome: None if answer.done() else answer.set_result(outcome))
         if isinstance(outcome := await answer, BrokerError):
-            raise BrokerError(outcome.code, outcome.text)
+            raise BrokerError(outcome.code, outcome.reason)
         return outcome.text
 
     async def write(self, data: bytes) -> None:
         """For what draws no reply. It waits while the broker is behind."""
         await self._writable.wait()
         if self.error:
-            raise BrokerError(self.error.code, self.error.text)
+            raise BrokerError(self.error.code, self.error.reason)
         self._transport.write(data)
 
     def set_paused(self, paused: bool) -> None:
@@ -82,7 +82,7 @@ class Connection(asyncio.Protocol):
         try:
             events = self._reader.feed(data)
         except BrokerError as error:
-            self._lose(error.text)
+            self._lose(error.reason)
             return
         for event in events:
             if self.error:

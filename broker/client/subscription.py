@@ -11,11 +11,11 @@ from typing import Self
 from ..errors import BrokerError
 from . import wire
 from .connection import Connection, Unprompted
-from .dialler import Dialler, Hello
-from .inbox import Inbox
-from .place import Place, Start
+from .connector import Connector, Hello
 from .reader import Notice, Reached, Reply, numbers
+from .receive_queue import ReceiveQueue
 from .results import GapError, Message
+from .resume_point import ResumePoint, Start
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
 ACK_INTERVAL = 0.02  # each ACK is a write to the broker's disk, so those of a burst go as one
@@ -30,19 +30,19 @@ class Subscription:
 
     def __init__(
         self,
-        dialler: Dialler,
+        connector: Connector,
         request: wire.Request,
         start: Start | None,
         on_gap: Callable[[GapError], object] | None,
         on_close: Callable[["Subscription"], None],
     ) -> None:
         self._loop = asyncio.get_running_loop()
-        self._dialler = dialler
+        self._connector = connector
         self._request = request
         self._on_gap = on_gap
         self._on_close = on_close
-        self._place = Place(start, self._loop.time(), durable=bool(request.durable))
-        self._inbox = Inbox(lambda full: self._connection.set_paused(full))
+        self._point = ResumePoint(start, self._loop.time(), durable=bool(request.durable))
+        self._queue = ReceiveQueue(lambda full: self._connection.set_paused(full))
         self._at_hand: deque[Message] = deque()
         self._ack_time = 0.0
         self._ack_timer: asyncio.TimerHandle | None = None
@@ -72,7 +72,7 @@ class Subscription:
             return messages
         while True:
             try:
-                return await self._inbox.take()
+                return await self._queue.take()
             except GapError as gap:
                 if not self._on_gap:
                     raise
@@ -91,12 +91,12 @@ class Subscription:
         self._on_close(self)
         self._keeper.cancel()
         self._at_hand.clear()
-        self._inbox.close()
+        self._queue.close()
         if self._ack_timer:
             self._ack_timer.cancel()
         try:
             await asyncio.wait([self._keeper])
-            if self._place.acknowledged > self._ack_stored:
+            if self._point.acknowledged > self._ack_stored:
                 await self._store_last_ack()
         finally:
             self._connection.close()
@@ -104,7 +104,7 @@ class Subscription:
     # Connections
 
     async def _open(self) -> None:
-        await self._attach(*await self._dialler.dial())
+        await self._attach(*await self._connector.connect())
         self._keeper = asyncio.create_task(self._keep())
 
     async def _attach(self, connection: Connection, hello: Hello) -> None:
@@ -112,13 +112,13 @@ class Subscription:
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
             await connection.ask(wire.FRAMED)
-            start, gap = self._place.resume(hello.log, hello.position, self._loop.time())
+            start, gap = self._point.resume(hello.log, hello.position, self._loop.time())
             if gap:
-                self._inbox.put(gap)
+                self._queue.put(gap)
             await connection.ask(self._request.subscribe(start))
             on_failure.pop_all()
-        self._place.begin()
-        if self._place.acknowledged > self._ack_stored:
+        self._point.begin()
+        if self._point.acknowledged > self._ack_stored:
             self._send_ack()
 
     async def _keep(self) -> None:
@@ -128,21 +128,21 @@ class Subscription:
                 assert self._connection.error
                 await self._reconnect(self._connection.error)
         except BrokerError as error:
-            self._inbox.fail(error)
+            self._queue.fail(error)
 
     async def _reconnect(self, error: BrokerError) -> None:
         pause, told = FIRST_PAUSE, set()
         while error.code not in EVICTIONS:
-            if error.text not in told:
-                told.add(error.text)
-                log.warning("%s; trying again", error.text)
-            await self._inbox.room.wait()
+            if error.reason not in told:
+                told.add(error.reason)
+                log.warning("%s; trying again", error.reason)
+            await self._queue.room.wait()
             await asyncio.sleep(
                 random.uniform(pause / 2, pause)
             )  # so that a broker's clients come back spread
             pause = min(2 * pause, LONGEST_PAUSE)
             try:
-                await self._attach(*await self._dialler.dial(avoid=self._connection))
+                await self._attach(*await self._connector.connect(avoid=self._connection))
             except BrokerError as latest:
                 if latest.code in HOPELESS:
                     raise
@@ -155,16 +155,16 @@ class Subscription:
     # What the broker says
 
     def _hear(self, event: Unprompted) -> None:
-        self._place.hear(self._loop.time())
+        self._point.hear(self._loop.time())
         match event:
             case list():
-                self._inbox.put(self._place.receive(event))
+                self._queue.put(self._point.receive(event))
             case Reached(position):
-                self._place.reach(position)
+                self._point.reach(position)
             case Notice("gap", text):
                 bounds = numbers(text)
-                self._inbox.put(GapError(bounds.get("from"), bounds.get("to")))
-                self._place.log = None  # the root may have begun another
+                self._queue.put(GapError(bounds.get("from"), bounds.get("to")))
+                self._point.log = None  # the root may have begun another
                 self._connection.send(wire.HELLO, self._learn_log)
             case Notice(code, text) if code in EVICTIONS and self._request.durable:
                 self._connection.close(BrokerError(code, text))
@@ -173,7 +173,7 @@ class Subscription:
 
     def _learn_log(self, answer: Reply | BrokerError) -> None:
         if isinstance(answer, Reply):
-            self._place.log = Hello.of(answer.text).log
+            self._point.log = Hello.of(answer.text).log
 
     # Acknowledgements. Nobody waits for one, as its reply is queued behind messages yet to be read.
 
@@ -184,7 +184,7 @@ class Subscription:
             raise BrokerError("closed", "the subscription was closed")
 
     def _acknowledge(self, message: Message) -> None:
-        self._place.acknowledge(message.position)
+        self._point.acknowledge(message.position)
         if self._ack_time + ACK_INTERVAL <= self._loop.time():
             self._send_ack()
         elif not self._ack_timer:
@@ -194,19 +194,19 @@ class Subscription:
         if self._ack_timer:
             self._ack_timer.cancel()
         self._ack_timer, self._ack_time = None, self._loop.time()
-        connection, position = self._connection, self._place.acknowledged
+        connection, position = self._connection, self._point.acknowledged
 
         def answered(answer: Reply | BrokerError) -> None:
             if isinstance(answer, Reply):
                 self._ack_stored = position
             elif not connection.error:
-                log.warning("an acknowledgement was not stored: %s", answer.text)
+                log.warning("an acknowledgement was not stored: %s", answer.reason)
 
         if position:
             connection.send(self._request.ack(position), answered)
 
     async def _store_last_ack(self) -> None:
         if (error := self._connection.error) and error.code not in EVICTIONS:
-            await self._attach(*await self._dialler.dial(avoid=self._connection))
-        if position := self._place.acknowledged:
+            await self._attach(*await self._connector.connect(avoid=self._connection))
+        if position := self._point.acknowledged:
             await self._connection.ask(self._request.ack(position))

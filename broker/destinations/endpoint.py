@@ -3,8 +3,8 @@
 import ssl
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from ..access.certificates import client_context
 from ..access.users import secret
-from ..certificates import client_context
 from ..config import Address, DestinationSettings
 from ..config.urls import Url
 from ..errors import describe

@@ -191,4 +191,4 @@ class Durables:
         try:
             await self._save()
         except BrokerError as error:
-            self._throttle.warning("durable subscriptions could not be stored", reason=error.text)
+            self._throttle.warning("durable subscriptions could not be stored", reason=error.reason)

@@ -15,7 +15,7 @@ from seshat.overlay.interest import Interest
 from ..access.grants import Grants
 from ..errors import BrokerError, ConfigError
 from ..routing.delivery import Delivery
-from .connection import Connection
+from .common.connection import Connection
 from .line import wire
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class FeedConnection(Connection):
         try:
             self.subscriber.subscribe("feed", self._interest, None, self._begun)
         except BrokerError as error:  # the users have been reloaded
-            self.goodbye(error.code, error.text)
+            self.goodbye(error.code, error.reason)
 
     def feed(self, data: memoryview) -> None:
         pass
@@ -59,17 +59,17 @@ class FeedConnection(Connection):
         return False
 
     def deliver(self, delivery: Delivery) -> None:
-        self.outlet.write(delivery.selection.lines)
+        self.output.write(delivery.selection.lines)
 
     def gap(self, name: str, first: int, last: int) -> None:
-        self.outlet.write(_comment(wire.warning("gap", f"from={first} to={last}")))
+        self.output.write(_comment(wire.warning("gap", f"from={first} to={last}")))
 
     def last_words(self, code: str, text: str) -> bytes:
         return _goodbye(code, text)
 
     def _begun(self, at_root: bool) -> None:
         if not at_root:
-            self.outlet.write(
+            self.output.write(
                 _comment(wire.warning("no-parent", "the feed begins when the root is in reach"))
             )
 

@@ -18,7 +18,7 @@ from ..config import SourceSettings
 from ..errors import BrokerError, ConfigError, describe
 from ..input import Decoder, Event, InputError
 from ..logger import Throttle
-from ..protocols.paced import TURN
+from ..protocols.common.turn_taking import TURN
 from ..routing.publisher import Publisher
 from ..tree.meter import Meter
 

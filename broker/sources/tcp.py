@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from ..config import SourceSettings
 from ..errors import ConfigError
-from ..protocols.paced import keep_alive
+from ..protocols.common.sockets import keep_alive
 from .base import Source, SourceError
 from .reading import BLOCK, Reading
 

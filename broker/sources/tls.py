@@ -5,7 +5,7 @@ from __future__ import annotations
 import ssl
 from typing import TYPE_CHECKING
 
-from ..certificates import client_context
+from ..access.certificates import client_context
 from ..config import SourceSettings
 from ..errors import keyed
 from .tcp import TcpSource

@@ -38,7 +38,7 @@ class ChildConnection(LinkConnection):
 
     def work(self) -> None:
         super().work()
-        self._node.partials.hold(self, 0 if self.end.ended else self.end.buffered)
+        self._node.partial_input.hold(self, 0 if self.end.ended else self.end.buffered)
 
     def holds_too_much(self, reason: str) -> None:
         self.end.leave(reason)
@@ -66,7 +66,7 @@ class ChildConnection(LinkConnection):
 
     def close(self, reason: str) -> None:
         super().close(reason)
-        self._node.partials.hold(self, 0)
+        self._node.partial_input.hold(self, 0)
         if self in self._node.children:
             self._node.children.remove(self)
             self._node.throttle.info("a child left", child=self.end.report.name, reason=reason)

@@ -6,12 +6,12 @@ from typing import Any
 from seshat.overlay.link import TICK, LinkEnd, Terms
 
 from ..config import Config
-from ..protocols.paced import PacedProtocol
+from ..protocols.common.turn_taking import TurnTakingProtocol
 
 LAST_WORDS = 2.0
 
 
-class LinkConnection(PacedProtocol):
+class LinkConnection(TurnTakingProtocol):
     """A `Wire`. It needs no queue: credits bound what is written to a peer that keeps the rules."""
 
     end: LinkEnd[Any]

@@ -4,7 +4,7 @@ import msgspec
 from aiohttp import web
 
 from ...errors import BrokerError
-from .. import words
+from ..common.one_line import short_line
 
 STATUSES = {
     "denied": 403,
@@ -40,11 +40,11 @@ def json(value: object, status: int = 200) -> web.Response:
 
 
 def fault(code: str, reason: str) -> dict[str, object]:
-    return {"code": code, "reason": words.reason(reason)}
+    return {"code": code, "reason": short_line(reason)}
 
 
 def failure(error: BrokerError, **details: object) -> web.Response:
-    return json(fault(error.code, error.text) | details, STATUSES.get(error.code, 400))
+    return json(fault(error.code, error.reason) | details, STATUSES.get(error.code, 400))
 
 
 def head(status: str, headers: dict[str, str]) -> bytes:

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from ...errors import BrokerError
 from . import answers
-from .connection import Connection
+from .connection import HttpConnection
 from .guard import signed_in
 
 LONGEST_ARGUMENTS = 2 << 20
@@ -14,7 +14,7 @@ LONGEST_ARGUMENTS = 2 << 20
 
 async def manage(request: web.Request) -> web.Response:
     """A GET has no arguments, so that no link or image can name something to change."""
-    connection, grants = Connection.of(request), await signed_in(request)
+    connection, grants = HttpConnection.of(request), await signed_in(request)
     if request.query_string:
         raise BrokerError("syntax", "a call's arguments are a JSON object, in the body of a POST")
     body = bytearray()
@@ -33,4 +33,4 @@ async def manage(request: web.Request) -> web.Response:
 
 async def health(request: web.Request) -> web.Response:
     """A child without its root is still healthy: it holds messages, and a restart would lose them."""
-    return answers.json({"status": "ok", "connected": Connection.of(request).node.router.reach.connected})
+    return answers.json({"status": "ok", "connected": HttpConnection.of(request).node.router.reach.connected})

@@ -11,13 +11,13 @@ from ...config import Address
 from ...errors import BrokerError
 from ...node import Node
 from ...routing.subscriber import Subscriber
-from ..outlet import LAST_WORDS, LINGER
-from .stream import EventStream
+from ..common.output_queue import LAST_WORDS, LINGER
+from .event_stream import EventStream
 
 MALFORMED = "the body's chunks are malformed"
 
 
-class Connection(asyncio.Protocol):
+class HttpConnection(asyncio.Protocol):
     def __init__(self, node: Node, http: web.RequestHandler) -> None:
         self.node = node
         self.grants = node.users.anonymous
@@ -31,10 +31,10 @@ class Connection(asyncio.Protocol):
         self._reading: asyncio.Timeout | None = None
 
     @staticmethod
-    def of(request: web.Request) -> "Connection":
+    def of(request: web.Request) -> "HttpConnection":
         if not request.transport:
             raise asyncio.CancelledError  # as aiohttp is about to do, for the client has gone
-        return cast(Connection, request.transport.get_protocol())
+        return cast(HttpConnection, request.transport.get_protocol())
 
     @property
     def subscriber(self) -> Subscriber:
@@ -44,13 +44,13 @@ class Connection(asyncio.Protocol):
     def serving(self, request: web.Request) -> Iterator[None]:
         self.grants = self.node.users.anonymous
         self._serving, self._body, self._head_size = True, request.content, 0
-        self.node.partials.hold(self, 0)
+        self.node.partial_input.hold(self, 0)
         self._stop_timer()
         try:
             yield
         finally:
             self._serving = False
-            self.node.partials.hold(self, 0)
+            self.node.partial_input.hold(self, 0)
             self._await_request()
 
     async def read(self, held: int, patience: float | None = None) -> bytes | None:
@@ -58,7 +58,7 @@ class Connection(asyncio.Protocol):
         body = self._body
         if body.at_eof():
             return b""
-        self.node.partials.hold(self, held)
+        self.node.partial_input.hold(self, held)
         try:
             if not (self.ending or self._break()):
                 with suppress(TimeoutError):
@@ -104,7 +104,7 @@ class Connection(asyncio.Protocol):
         elif self._body.is_eof() and not self.ending:
             self._head_size += len(data)
             # The read that ends a head may bring much of the body, which is not half-sent.
-            self.node.partials.hold(self, self._head_size - len(data))
+            self.node.partial_input.hold(self, self._head_size - len(data))
 
     def eof_received(self) -> bool:
         """A client that half-closes still gets its answer. The reader of a stream that does so has left."""
@@ -115,15 +115,15 @@ class Connection(asyncio.Protocol):
 
     def pause_writing(self) -> None:
         self._http.pause_writing()
-        self.stream.outlet.pause_writing()
+        self.stream.output.pause_writing()
 
     def resume_writing(self) -> None:
         self._http.resume_writing()
-        self.stream.outlet.resume_writing()
+        self.stream.output.resume_writing()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.node.clients.discard(self)
-        self.node.partials.hold(self, 0)
+        self.node.partial_input.hold(self, 0)
         self._stop_timer()
         self.stream.lost()
         self._http.connection_lost(exc)

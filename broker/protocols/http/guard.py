@@ -11,7 +11,7 @@ from ...access.grants import Grants
 from ...config import Address
 from ...errors import BrokerError
 from . import answers
-from .connection import Connection
+from .connection import HttpConnection
 
 CHALLENGE = 'Basic realm="seshat-broker", charset="UTF-8"'
 
@@ -20,7 +20,7 @@ Application = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 @web.middleware
 async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    connection = Connection.of(request)
+    connection = HttpConnection.of(request)
     with connection.serving(request):
         response = _foreign(request, connection) or await _answer(request, handler, connection)
     response.headers.update(answers.HEADERS)
@@ -40,7 +40,7 @@ async def screen(application: Application, request: web.BaseRequest) -> web.Stre
 
 async def signed_in(request: web.Request) -> Grants:
     """HTTP signs in afresh with each request. The connection carries the grants, for a reload to find."""
-    connection = Connection.of(request)
+    connection = HttpConnection.of(request)
     if credentials := _credentials(request.headers.get("Authorization", "")):
         connection.grants = await connection.node.users.sign_in(*credentials, connection.peer)
     connection.grants.require_user()
@@ -56,7 +56,7 @@ def _credentials(header: str) -> tuple[str, str] | None:
     return None
 
 
-async def _answer(request: web.Request, handler: Handler, connection: Connection) -> web.StreamResponse:
+async def _answer(request: web.Request, handler: Handler, connection: HttpConnection) -> web.StreamResponse:
     try:
         return await handler(request)
     except BrokerError as error:
@@ -74,7 +74,7 @@ async def _answer(request: web.Request, handler: Handler, connection: Connection
     return response
 
 
-def _foreign(request: web.Request, connection: Connection) -> web.Response | None:
+def _foreign(request: web.Request, connection: HttpConnection) -> web.Response | None:
     if not _by_own_name(request, connection):
         reason = "on loopback, the Host header must be localhost or a loopback address"
     elif not _from_own_page(request):
@@ -84,7 +84,7 @@ def _foreign(request: web.Request, connection: Connection) -> web.Response | Non
     return answers.failure(BrokerError("denied", reason))
 
 
-def _by_own_name(request: web.Request, connection: Connection) -> bool:
+def _by_own_name(request: web.Request, connection: HttpConnection) -> bool:
     """A site can point its own name at 127.0.0.1, and would then be of the same origin as the broker."""
     node, local = connection.node, connection.transport.get_extra_info("sockname")
     private = node.config.http and node.config.http.is_loopback

@@ -9,8 +9,8 @@ from aiohttp.http_exceptions import HttpProcessingError
 from ...config import Address
 from ...logger import Throttle, logger
 from ...node import Node
-from . import answers, api, events, pages, publishing
-from .connection import Connection
+from . import answers, api, pages, publishing, subscribing
+from .connection import HttpConnection
 from .guard import guard, screen
 from .metrics import Metrics
 
@@ -24,7 +24,7 @@ async def listen(node: Node, address: Address) -> Address:
     application.add_routes(
         [
             web.post("/topics/{topic}/messages", publishing.publish),
-            web.get("/events", events.subscribe, allow_head=False),
+            web.get("/events", subscribing.subscribe, allow_head=False),
             web.get("/api/{call}", api.manage),
             web.post("/api/{call}", api.manage),
             web.get("/healthz", api.health),
@@ -48,7 +48,9 @@ async def listen(node: Node, address: Address) -> Address:
     server = runner.server
     assert server
     server.request_handler = partial(screen, server.request_handler)
-    return await node.gate.listen("http", address, lambda: Connection(node, server()), answers.turned_away)
+    return await node.gate.listen(
+        "http", address, lambda: HttpConnection(node, server()), answers.turned_away
+    )
 
 
 class _Forwarder(logging.Handler):

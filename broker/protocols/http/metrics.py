@@ -65,7 +65,7 @@ class Metrics(Collector):
     def _gauges(self) -> Iterator[tuple[str, float, str]]:
         node, report = self._node, self._node.report()
         lags = [child.link.backlog for child in report.children if child.link]
-        pending = sum(outlet.pending for outlet in node.outlets.backed_up)
+        pending = sum(output.pending for output in node.output_queues.backed_up)
         yield "connections", report.connections, "Clients connected, on every protocol."
         yield "subscriptions", report.subscriptions, "Subscriptions of those clients."
         yield "pending_bytes", pending, "Output that waits for slow readers."

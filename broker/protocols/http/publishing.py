@@ -13,11 +13,11 @@ from seshat.filters.framing import Rejected
 from ...errors import BrokerError
 from ...input import Event, InputError
 from ...routing.publisher import Publisher
-from ..paced import TURN
-from ..words import parse_name
+from ..common.parameters import parse_name
+from ..common.turn_taking import TURN
 from . import answers
 from .bodies import BodyDecoder
-from .connection import Connection
+from .connection import HttpConnection
 from .guard import signed_in
 
 MOST_REASONS = 100
@@ -30,11 +30,11 @@ async def publish(request: web.Request) -> web.Response:
     grants.require_publish(topic)
     if request.headers.get("Content-Encoding", "identity").lower() not in CODINGS:
         return answers.json(answers.fault("syntax", "Content-Encoding expects gzip, or none"), 415)
-    return await Upload(Connection.of(request), topic).run(request)
+    return await Upload(HttpConnection.of(request), topic).run(request)
 
 
 class Upload:
-    def __init__(self, connection: Connection, topic: str) -> None:
+    def __init__(self, connection: HttpConnection, topic: str) -> None:
         self._connection = connection
         self._node = connection.node
         self._topic = topic

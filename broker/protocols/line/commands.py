@@ -20,16 +20,16 @@ from ...errors import BrokerError
 from ...tree.child import ChildConnection
 from ...tree.handshake import LINK_COMMAND
 from ...version import VERSION
-from ..words import is_position, parse_name
+from ..common.parameters import is_position, parse_name
 from . import wire
 from .requests import parse_subscribe
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .connection import LineConnection
 
 PROTOCOL = 1
 
-Handler = Callable[["Session", str], Awaitable[bytes | None]]
+Handler = Callable[["LineConnection", str], Awaitable[bytes | None]]
 
 
 class Command(NamedTuple):
@@ -57,17 +57,17 @@ def misused(name: str) -> BrokerError:
     "SUBSCRIBE [--name N] [--topic GLOB] [--sql] [--from WHERE] [--durable] QUERY",
     "receive what matches; WHERE is a position, earliest, a time or an age",
 )
-async def subscribe(session: Session, argument: str) -> None:
-    session.grants.require_user()  # a stranger's query is not worth parsing
+async def subscribe(connection: LineConnection, argument: str) -> None:
+    connection.grants.require_user()  # a stranger's query is not worth parsing
     request = parse_subscribe(argument)
-    if session.outlet.closing:  # nor is one whose sender has gone
+    if connection.output.closing:  # nor is one whose sender has gone
         return
-    query = await session.node.parse(request.query, sql=request.sql)
-    if session.outlet.closing:
+    query = await connection.node.parse(request.query, sql=request.sql)
+    if connection.output.closing:
         return
-    number = next(n for n in itertools.count(session.last_name + 1) if str(n) not in session.queries)
+    number = next(n for n in itertools.count(connection.last_name + 1) if str(n) not in connection.queries)
     name = request.name or str(number)
-    reply = session.replies.reserve()
+    reply = connection.replies.reserve()
 
     def acknowledge(at_root: bool) -> None:
         orphaned = wire.warning("no-parent", f"name={name} takes effect when the root is in reach")
@@ -77,99 +77,99 @@ async def subscribe(session: Session, argument: str) -> None:
     try:
         if request.durable:
             durable = Request(name, request.query, request.sql, interest, request.since)
-            await session.node.durables.subscribe(
-                session.subscriber, durable, acknowledge, partial(_lost, session, name)
+            await connection.node.durables.subscribe(
+                connection.subscriber, durable, acknowledge, partial(_lost, connection, name)
             )
         else:
-            session.subscriber.subscribe(name, interest, request.since, acknowledge)
+            connection.subscriber.subscribe(name, interest, request.since, acknowledge)
     except BrokerError as error:
-        reply(wire.error(error.code, error.text))
+        reply(wire.error(error.code, error.reason))
         return
-    session.queries[name] = argument
-    session.last_name = session.last_name if request.name else number
-    check = asyncio.create_task(_warn_of_misspellings(session, name, query))
-    session.field_checks.add(check)
-    check.add_done_callback(session.field_checks.discard)
+    connection.queries[name] = argument
+    connection.last_name = connection.last_name if request.name else number
+    check = asyncio.create_task(_warn_of_misspellings(connection, name, query))
+    connection.field_checks.add(check)
+    check.add_done_callback(connection.field_checks.discard)
 
 
-def _lost(session: Session, name: str, code: str, text: str) -> None:
+def _lost(connection: LineConnection, name: str, code: str, text: str) -> None:
     """A connection that was there for this name alone has nothing left to wait for."""
-    del session.queries[name]
-    if session.queries or session.published:
-        session.outlet.write(wire.warning(code, f"name={name} {text}"))
+    del connection.queries[name]
+    if connection.queries or connection.published:
+        connection.output.write(wire.warning(code, f"name={name} {text}"))
     else:
-        session.goodbye(code, f"name={name} {text}")
+        connection.goodbye(code, f"name={name} {text}")
 
 
-async def _warn_of_misspellings(session: Session, name: str, query: Query) -> None:
-    for written, near in await session.node.fields.misspelt(query, session.grants):
+async def _warn_of_misspellings(connection: LineConnection, name: str, query: Query) -> None:
+    for written, near in await connection.node.fields.misspelt(query, connection.grants):
         text = f"name={name} no recent message has {written}; did you mean {near}?"
-        session.replies.send(wire.warning("unknown-field", text))
+        connection.replies.send(wire.warning("unknown-field", text))
 
 
 @command("UNSUBSCRIBE NAME|*", "end one subscription, or all")
-async def unsubscribe(session: Session, argument: str) -> bytes:
+async def unsubscribe(connection: LineConnection, argument: str) -> bytes:
     if not argument:
         raise misused("UNSUBSCRIBE")
-    if argument != "*" and argument not in session.queries:
+    if argument != "*" and argument not in connection.queries:
         raise BrokerError("not-found", f"there is no subscription called {argument}")
-    names = list(session.queries) if argument == "*" else [argument]
-    session.subscriber.unsubscribe(names)
+    names = list(connection.queries) if argument == "*" else [argument]
+    connection.subscriber.unsubscribe(names)
     for name in names:
-        del session.queries[name]
+        del connection.queries[name]
     return wire.ok(str(len(names)))
 
 
 @command("ACK NAME POSITION", "a durable subscription is done up to that position")
-async def ack(session: Session, argument: str) -> bytes:
+async def ack(connection: LineConnection, argument: str) -> bytes:
     words = argument.split()
     if len(words) != 2 or not is_position(words[1]):
         raise misused("ACK")
-    await session.node.durables.acknowledge(session.grants, words[0], int(words[1]))
+    await connection.node.durables.acknowledge(connection.grants, words[0], int(words[1]))
     return wire.ok()
 
 
 @command("LIST", "show this connection's subscriptions")
-async def list_subscriptions(session: Session, argument: str) -> bytes:
-    return b"".join(wire.item(f"{name} {text}") for name, text in session.queries.items()) + wire.ok()
+async def list_subscriptions(connection: LineConnection, argument: str) -> bytes:
+    return b"".join(wire.item(f"{name} {text}") for name, text in connection.queries.items()) + wire.ok()
 
 
 @command("FIELDS", "show the fields of recent messages")
-async def fields(session: Session, argument: str) -> bytes:
-    survey = await session.node.fields.survey(session.grants)
+async def fields(connection: LineConnection, argument: str) -> bytes:
+    survey = await connection.node.fields.survey(connection.grants)
     return b"".join(map(wire.item, survey.lines())) + wire.ok()
 
 
 @command("TOPIC NAME", "publish to this topic from now on")
-async def topic(session: Session, argument: str) -> bytes:
-    session.topic = parse_name(argument, "TOPIC")
+async def topic(connection: LineConnection, argument: str) -> bytes:
+    connection.topic = parse_name(argument, "TOPIC")
     return wire.ok()
 
 
 @command("PUB BYTES", "publish exactly so many bytes, from the next line on")
-async def pub(session: Session, argument: str) -> bytes:
+async def pub(connection: LineConnection, argument: str) -> bytes:
     raise misused("PUB")  # the reader has dealt with every good one
 
 
 @command("SYNC", "wait until the root has dealt with all that was published, and show the totals")
-async def sync(session: Session, argument: str) -> bytes:
-    totals = await session.publisher.sync()
+async def sync(connection: LineConnection, argument: str) -> bytes:
+    totals = await connection.publisher.sync()
     return wire.ok(" ".join(f"{key}={value}" for key, value in asdict(totals).items()))
 
 
 @command("MODE raw|framed", "framed puts a line with position, topic, names and size before each message")
-async def mode(session: Session, argument: str) -> bytes:
+async def mode(connection: LineConnection, argument: str) -> bytes:
     if argument.lower() not in ("raw", "framed"):
         raise misused("MODE")
-    session.framed = argument.lower() == "framed"
+    connection.framed = argument.lower() == "framed"
     return wire.ok()
 
 
 @command("HELLO [PROTOCOL]", "show the broker's name, version and log")
-async def hello(session: Session, argument: str) -> bytes:
+async def hello(connection: LineConnection, argument: str) -> bytes:
     if argument and not argument.isdecimal():
         raise misused("HELLO")
-    node, log = session.node, session.node.router.reach.log
+    node, log = connection.node, connection.node.router.reach.log
     return wire.ok(
         f"protocol={PROTOCOL} version={VERSION} name={node.name} log={log.id if log else '-'}"
         f" position={node.router.position} message_size={node.config.limits.message_size}"
@@ -177,39 +177,39 @@ async def hello(session: Session, argument: str) -> bytes:
 
 
 @command("AUTH USER TOKEN", "sign in")
-async def auth(session: Session, argument: str) -> bytes:
+async def auth(connection: LineConnection, argument: str) -> bytes:
     user, *token = argument.split(None, 1) or [""]
     if not token:
         raise misused("AUTH")
-    grants = await session.node.users.sign_in(user, token[0], session.peer)
-    if grants is not session.grants and not session.outlet.closing:
-        if session.queries:
+    grants = await connection.node.users.sign_in(user, token[0], connection.peer)
+    if grants is not connection.grants and not connection.output.closing:
+        if connection.queries:
             raise BrokerError("denied", "a connection with subscriptions cannot change its user")
-        session.sign_in(grants)
+        connection.sign_in(grants)
     return wire.ok()
 
 
 @command("STATS", "show the broker's counters, as JSON")
-async def stats(session: Session, argument: str) -> bytes | None:
-    return await manage(session, "stats")
+async def stats(connection: LineConnection, argument: str) -> bytes | None:
+    return await manage(connection, "stats")
 
 
 @command("CALL NAME [JSON]", "make a management call, such as tree")
-async def manage(session: Session, argument: str) -> bytes:
+async def manage(connection: LineConnection, argument: str) -> bytes:
     if not argument:
         raise misused("CALL")
     name, *arguments = argument.split(None, 1)
-    result = await session.node.calls.make(session.grants, name, arguments[0] if arguments else "{}")
+    result = await connection.node.calls.make(connection.grants, name, arguments[0] if arguments else "{}")
     return wire.ok(msgspec.json.encode(result).decode())
 
 
 @command("PING", "check that the broker answers")
-async def ping(session: Session, argument: str) -> bytes:
+async def ping(connection: LineConnection, argument: str) -> bytes:
     return wire.ok()
 
 
 @command("HELP", "show this")
-async def show_help(session: Session, argument: str) -> bytes:
+async def show_help(connection: LineConnection, argument: str) -> bytes:
     lines = [
         "Type a query to receive what matches it, such as: Symbol = TDDD & CurrentPrice > 100",
         "Type or paste XML to publish it. The commands:",
@@ -219,19 +219,19 @@ async def show_help(session: Session, argument: str) -> bytes:
 
 
 @command("QUIT", "close the connection")
-async def quit_session(session: Session, argument: str) -> None:
-    session.replies.send(wire.ok())
-    session.close()
+async def quit_connection(connection: LineConnection, argument: str) -> None:
+    connection.replies.send(wire.ok())
+    connection.close()
 
 
 @command(f"{LINK_COMMAND} VERSION")
-async def become_link(session: Session, argument: str) -> None:
-    session.grants.require_link()
+async def become_link(connection: LineConnection, argument: str) -> None:
+    connection.grants.require_link()
     if argument != str(link.VERSION):
         raise BrokerError("refused", f"this broker speaks version {link.VERSION} of the link protocol")
-    if session.outlet.closing or session.queries:
+    if connection.output.closing or connection.queries:
         raise BrokerError("refused", "a connection with subscriptions cannot become a link")
-    session.replies.send(wire.ok())
-    session.stop_reading()
-    session.detach()
-    ChildConnection(session.node, session.grants).take_over(session.transport)
+    connection.replies.send(wire.ok())
+    connection.stop_reading()
+    connection.detach()
+    ChildConnection(connection.node, connection.grants).take_over(connection.transport)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...errors import BrokerError
 from ...routing.subscriber import Since
-from ..words import parse_glob, parse_name, parse_since
+from ..common.parameters import parse_glob, parse_name, parse_since
 
 # What makes a command's word the name of a field: `topic = rail`, `list IN (1, 2)`, `stats [a = 1]`.
 _COMPARISON = re.compile(

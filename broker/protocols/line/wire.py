@@ -1,7 +1,7 @@
 """What the broker writes on the line protocol. A reply is one line, whatever the input held."""
 
 from ...routing.delivery import Delivery
-from ..words import one_line, reason
+from ..common.one_line import one_line, short_line
 
 
 def ok(text: str = "") -> bytes:
@@ -40,4 +40,4 @@ def framed(delivery: Delivery) -> bytes:
 
 
 def _coded(kind: str, code: str, text: str) -> bytes:
-    return f"{kind} {code} {reason(text)}\n".encode()
+    return f"{kind} {code} {short_line(text)}\n".encode()

@@ -16,85 +16,85 @@ from .reader import Frame
 from .subscriptions import Subscription
 
 if TYPE_CHECKING:
-    from .session import StompSession
+    from .connection import StompConnection
 
 
-async def connect(session: StompSession, frame: Frame) -> None:
-    if session.version:
+async def connect(connection: StompConnection, frame: Frame) -> None:
+    if connection.version:
         raise BrokerError("syntax", "this connection has had its CONNECT")
-    version, beats, users = requests.version_of(frame), requests.heart_beat_of(frame), session.node.users
+    version, beats, users = requests.version_of(frame), requests.heart_beat_of(frame), connection.node.users
     if "login" not in frame.headers and not users.anonymous.signed_in:
         raise BrokerError("denied", "this broker has users; give a user as login and its token as passcode")
     login, passcode = frame.headers.get("login", ""), frame.headers.get("passcode", "")
-    grants = await users.sign_in(login, passcode, session.peer)
-    if session.outlet.closing:  # what it sent before it went is still published
-        session.grants = grants
+    grants = await users.sign_in(login, passcode, connection.peer)
+    if connection.output.closing:  # what it sent before it went is still published
+        connection.grants = grants
     else:
-        session.sign_in(grants)
-    session.version, session.client_id = version, frame.headers.get("client-id", "")
+        connection.sign_in(grants)
+    connection.version, connection.client_id = version, frame.headers.get("client-id", "")
     headers = {
         "version": version,
         "server": f"seshat-broker/{VERSION}",
-        "heart-beat": None if session.outlet.closing else session.heartbeats.start(*beats),
+        "heart-beat": None if connection.output.closing else connection.heartbeats.start(*beats),
     }
-    session.outlet.write(wire.frame("CONNECTED", headers, version))
+    connection.output.write(wire.frame("CONNECTED", headers, version))
 
 
-async def subscribe(session: StompSession, frame: Frame) -> None:
-    node, given_id, mode = session.node, requests.id_of(frame), requests.ack_mode_of(frame)
+async def subscribe(connection: StompConnection, frame: Frame) -> None:
+    node, given_id, mode = connection.node, requests.id_of(frame), requests.ack_mode_of(frame)
     topics, selector, since = requests.topic_of(frame), requests.selector_of(frame), requests.since_of(frame)
-    session.grants.require_subscribe(topics)
+    connection.grants.require_subscribe(topics)
     interest = Interest(topics, await node.parse(selector, sql=True) if selector else ALWAYS)
-    implied = bool(mode != "auto" and session.client_id and node.data_dir)
-    durable = requests.durable_name_of(frame, session.client_id, implied=implied)
-    if session.outlet.closing:
+    implied = bool(mode != "auto" and connection.client_id and node.data_dir)
+    durable = requests.durable_name_of(frame, connection.client_id, implied=implied)
+    if connection.output.closing:
         return
     name = durable or f"id\t{given_id}"  # no durable name has a tab
-    label = wire.Label(wire.escaped(given_id, session.version), mode != "auto")
-    session.subscriptions.add(Subscription(given_id, name, mode, label, bool(durable)))
-    reply = session.replies.reserve()
+    label = wire.Label(wire.escaped(given_id, connection.version), mode != "auto")
+    connection.subscriptions.add(Subscription(given_id, name, mode, label, bool(durable)))
+    reply = connection.replies.reserve()
 
     def begun(at_root: bool) -> None:
-        reply(wire.receipt(frame.receipt, session.version, None if at_root else "no-parent"))
+        reply(wire.receipt(frame.receipt, connection.version, None if at_root else "no-parent"))
 
     try:
         if durable:
             request = Request(name, selector or "*", bool(selector), interest, since)
-            await node.durables.subscribe(session.subscriber, request, begun, session.goodbye)
+            await node.durables.subscribe(connection.subscriber, request, begun, connection.goodbye)
         else:
-            session.subscriber.subscribe(name, interest, since, begun)
+            connection.subscriber.subscribe(name, interest, since, begun)
     except BrokerError:
         reply(b"")
         raise
 
 
-async def unsubscribe(session: StompSession, frame: Frame) -> None:
+async def unsubscribe(connection: StompConnection, frame: Frame) -> None:
     """As in ActiveMQ, naming a durable subscription here deletes it."""
-    subscription = session.subscriptions.by_id.get(requests.id_of(frame))
-    durable = requests.durable_name_of(frame, session.client_id)
+    subscription = connection.subscriptions.by_id.get(requests.id_of(frame))
+    durable = requests.durable_name_of(frame, connection.client_id)
     if not (subscription or durable):
         raise BrokerError("not-found", f"there is no subscription with the id {frame.headers['id']}")
-    if subscription and not session.subscriber.closed:
-        session.subscriber.unsubscribe([subscription.name])
-        session.subscriptions.remove(subscription)
-    await session.subscriptions.stored()
+    if subscription and not connection.subscriber.closed:
+        connection.subscriber.unsubscribe([subscription.name])
+        connection.subscriptions.remove(subscription)
+    await connection.subscriptions.stored()
     if durable:
-        await session.node.durables.remove(session.grants, session.grants.user, durable)
-    await session.confirm(frame.receipt)
+        await connection.node.durables.remove(connection.grants, connection.grants.user, durable)
+    await connection.confirm(frame.receipt)
 
 
-async def answer(session: StompSession, frame: Frame) -> None:
-    session.subscriptions.answer(frame)
-    await session.confirm(frame.receipt)
+async def answer(connection: StompConnection, frame: Frame) -> None:
+    connection.subscriptions.answer(frame)
+    await connection.confirm(frame.receipt)
 
 
-async def disconnect(session: StompSession, frame: Frame) -> None:
-    session.subscriber.close()  # nothing may follow the receipt
-    await session.confirm(frame.receipt)
-    session.close()
+async def disconnect(connection: StompConnection, frame: Frame) -> None:
+    connection.subscriber.close()  # nothing may follow the receipt
+    await connection.confirm(frame.receipt)
+    connection.close()
 
 
-COMMANDS: dict[str, Callable[[StompSession, Frame], Awaitable[None]]] = {
+COMMANDS: dict[str, Callable[[StompConnection, Frame], Awaitable[None]]] = {
     "CONNECT": connect,
     "STOMP": connect,
     "SUBSCRIBE": subscribe,

@@ -6,7 +6,7 @@ from seshat.overlay.topics import is_glob, is_topic
 
 from ...errors import BrokerError
 from ...routing.subscriber import Since
-from ..words import parse_since
+from ..common.parameters import parse_since
 from .reader import Frame
 from .wire import VERSIONS
 

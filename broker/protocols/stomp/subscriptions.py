@@ -71,7 +71,7 @@ class Subscriptions:
         self._acknowledge = acknowledge
         self._on_failure = on_failure
         self._any_ended = False
-        self._on_their_way: dict[str, int] = {}  # in auto mode, but perhaps still in the outlet
+        self._on_their_way: dict[str, int] = {}  # in auto mode, but perhaps still in the output queue
         self._due: dict[str, int] = {}
         self._storing: set[asyncio.Task[None]] = set()
 
@@ -149,7 +149,7 @@ class Subscriptions:
             writes = (self._acknowledge(name, position) for name, position in due.items())
             for outcome in await asyncio.gather(*writes, return_exceptions=True):
                 if isinstance(outcome, BrokerError):
-                    self._on_failure(outcome.code, outcome.text)
+                    self._on_failure(outcome.code, outcome.reason)
                 elif outcome:
                     raise outcome
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...routing.delivery import Delivery
-from ..words import reason
+from ..common.one_line import short_line
 
 VERSIONS = ("1.1", "1.2")
 PART = 256 << 10
@@ -41,7 +41,7 @@ def receipt(wanted: str | None, version: str | None, warning: str | None = None)
 
 
 def error(code: str, text: str, version: str | None = None, receipt: str | None = None) -> bytes:
-    text = reason(text)
+    text = short_line(text)
     headers = {
         "message": text,
         "code": code,

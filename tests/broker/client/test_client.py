@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from seshat.broker import Broker, BrokerError, Client, GapError
-from seshat.broker.client import inbox
+from seshat.broker.client import receive_queue
 from support.brokers import HOST, PATIENCE, Relay, free_port, readings, wait_for
 
 
@@ -237,7 +237,7 @@ async def test_an_unread_subscription_holds_little_and_loses_nothing_when_it_is_
         subscription = await client.subscribe("*")
         assert (await client.publish_many(sent)).accepted == len(sent)
         await until(lambda: "cut off a slow reader" in broker.log)
-        assert subscription._inbox._size < 2 * inbox.CAPACITY
+        assert subscription._queue._size < 2 * receive_queue.CAPACITY
         assert await bodies(subscription, len(sent)) == sent
 
 

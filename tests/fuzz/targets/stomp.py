@@ -47,8 +47,8 @@ def read(pieces, version):
             while event := reader.next_event(version):
                 events += event.bodies if isinstance(event, Sends) else [event]
     except BrokerError as error:
-        assert wire.error(error.code, error.text, version).count(0) == 1
-        events.append(error.text)
+        assert wire.error(error.code, error.reason, version).count(0) == 1
+        events.append(error.reason)
     return events
 
 

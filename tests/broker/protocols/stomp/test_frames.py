@@ -29,7 +29,7 @@ def outcome(pieces):
             else:
                 found.append((event.command, dict(event.headers)))
     except BrokerError as error:
-        found.append(error.text)
+        found.append(error.reason)
     return found
 
 

@@ -9,8 +9,8 @@ from collections import deque
 from contextlib import suppress
 from typing import Protocol
 
-from ..config import Limits
-from ..routing.router import Router
+from ...config import Limits
+from ...routing.router import Router
 
 FULL = 2 << 20  # beyond this, whatever can wait in the log does
 CHUNK_COST = 48  # a queued object's own size, which outweighs a short reply
@@ -25,7 +25,7 @@ class Owner(Protocol):
     def set_full(self, full: bool) -> None: ...
 
     def too_slow(self, reason: str) -> None:
-        """What was queued has been dropped. The owner says goodbye and closes the outlet."""
+        """What was queued has been dropped. The owner says goodbye and closes the queue."""
 
 
 class Deferred(Protocol):
@@ -36,12 +36,12 @@ class Deferred(Protocol):
     def __bytes__(self) -> bytes: ...
 
 
-class Outlets:
-    """What all outlets of a broker share."""
+class OutputQueues:
+    """What all output queues of a broker share."""
 
     def __init__(self, router: Router, limits: Limits) -> None:
         self.router = router
-        self.backed_up: set[Outlet] = set()
+        self.backed_up: set[OutputQueue] = set()
         self._limits = limits
 
     @property
@@ -50,14 +50,14 @@ class Outlets:
         return min(self._limits.pending, self._limits.pending_total // max(1, len(self.backed_up)))
 
 
-class Outlet:
-    def __init__(self, transport: asyncio.Transport, owner: Owner, outlets: Outlets) -> None:
+class OutputQueue:
+    def __init__(self, transport: asyncio.Transport, owner: Owner, shared: OutputQueues) -> None:
         self.pending = 0
         self.full = False
         self.closing = False
         self._transport = transport
         self._owner = owner
-        self._outlets = outlets
+        self._shared = shared
         self._queue: deque[bytes | Deferred] | None = None  # only while the transport takes no more
         self._blocked = False
         self._timer: asyncio.TimerHandle | None = None
@@ -75,7 +75,7 @@ class Outlet:
         self.answer(data)
         if self.overdue and not self._holds_stream:
             self._holds_stream = True
-            self._outlets.router.pause(self)
+            self._shared.router.pause(self)
 
     def answer(self, data: bytes | Deferred) -> None:
         """For what the client asked for. It holds nobody else up: the owner must stop taking its input."""
@@ -86,7 +86,7 @@ class Outlet:
             return
         self._queue.append(data)
         self.pending += len(data) + CHUNK_COST
-        allowance = self._outlets.allowance
+        allowance = self._shared.allowance
         if not self.full and self.pending > min(FULL, allowance // 2):
             self._set_full(True)
         if self.pending > allowance and not self.overdue:
@@ -95,7 +95,7 @@ class Outlet:
     def pause_writing(self) -> None:
         if self._queue is None:
             self._queue = deque()
-            self._outlets.backed_up.add(self)
+            self._shared.backed_up.add(self)
         self._blocked = True
 
     def resume_writing(self) -> None:
@@ -104,11 +104,11 @@ class Outlet:
             data = self._queue.popleft()
             self.pending -= len(data) + CHUNK_COST
             self._transport.write(bytes(data))
-        if self.pending < self._outlets.allowance // 2:
+        if self.pending < self._shared.allowance // 2:
             self._let_go()
         if not self._blocked:
             self._queue = None
-            self._outlets.backed_up.discard(self)
+            self._shared.backed_up.discard(self)
             if self.closing:
                 self._finish()
             elif self.full:
@@ -128,7 +128,7 @@ class Outlet:
         self.closing = True
         self._let_go()
         self._drop()
-        self._outlets.backed_up.discard(self)
+        self._shared.backed_up.discard(self)
         if self._timer:
             self._timer.cancel()
 
@@ -161,7 +161,7 @@ class Outlet:
             self._timer.cancel()
         if self._holds_stream:
             self._holds_stream = False
-            self._outlets.router.resume(self)
+            self._shared.router.resume(self)
 
     def _cut(self, reason: str) -> None:
         self._drop()

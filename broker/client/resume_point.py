@@ -9,7 +9,7 @@ from .results import GapError, Message
 Start = int | str | datetime | timedelta
 
 
-class Place:
+class ResumePoint:
     """Times are seconds on any steady clock."""
 
     def __init__(self, start: Start | None, now: float, *, durable: bool = False) -> None:

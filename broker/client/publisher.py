@@ -23,7 +23,7 @@ _LINE_NUMBER = re.compile(r"\Aline [0-9]+: ")  # of the connection, which means 
 Outcome = asyncio.Future[Receipt | BrokerError]
 
 
-class Channel:
+class Publisher:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         connection.listener = self._hear

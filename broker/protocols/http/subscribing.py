@@ -9,9 +9,9 @@ from seshat.overlay.interest import Interest
 
 from ...errors import BrokerError
 from ...routing.subscriber import Since
-from ..words import is_position, parse_glob, parse_since
+from ..common.parameters import is_position, parse_glob, parse_since
 from . import sse
-from .connection import Connection
+from .connection import HttpConnection
 from .guard import signed_in
 
 PARAMETERS = ("query", "topic", "sql", "from", "sample")
@@ -21,7 +21,7 @@ MOST_SAMPLED = 1000
 
 async def subscribe(request: web.Request) -> web.Response:
     """It writes its own answer, and is cancelled when the connection ends."""
-    connection, grants = Connection.of(request), await signed_in(request)
+    connection, grants = HttpConnection.of(request), await signed_in(request)
     node, given = connection.node, _parameters(request)
     topics = parse_glob(given.get("topic", "*"), "topic")
     since = _resumed(request) or (parse_since(given["from"], "from") if "from" in given else None)

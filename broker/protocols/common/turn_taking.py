@@ -1,17 +1,15 @@
 """A connection that takes turns: it reads only while it can deal with its input, a little at a time."""
 
 import asyncio
-import socket
 import threading
 import time
 from abc import ABC, abstractmethod
 from typing import cast
 
-from ..config import Address
+from ...config import Address
 
 TURN = 0.01  # seconds of work, after which the other connections get theirs
 READ_AHEAD = 128 << 10  # what may gather while it waits
-MOST_UNSENT = 128 << 10
 SHORT_READ = 128 << 10
 LONG_READ = 1 << 20  # so that many messages share the cost of a batch
 
@@ -26,26 +24,7 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def keep_alive(transport: asyncio.BaseTransport) -> None:
-    """A peer that has gone without a word, or after half-closing, sends nothing: only probes find it out."""
-    if transport.is_closing():
-        return
-    connection = transport.get_extra_info("socket")
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for option, value in (("TCP_KEEPIDLE", 30), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 3)):
-        if hasattr(socket, option):
-            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
-
-
-def hold_little(transport: asyncio.BaseTransport) -> None:
-    """What the kernel cannot send yet is a copy for each reader. Waiting here, it is one for all of them."""
-    if hasattr(socket, "TCP_NOTSENT_LOWAT") and not transport.is_closing():
-        transport.get_extra_info("socket").setsockopt(
-            socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MOST_UNSENT
-        )
-
-
-class PacedProtocol(asyncio.BufferedProtocol, ABC):
+class TurnTakingProtocol(asyncio.BufferedProtocol, ABC):
     transport: asyncio.Transport
 
     def __init__(self) -> None:
@@ -109,10 +88,6 @@ class PacedProtocol(asyncio.BufferedProtocol, ABC):
                 asyncio.get_running_loop().call_soon(self.carry_on)
         # The loop may hand over dozens of reads in a row, so a turn is counted across them.
         self._worked = 0.0 if self._waiting else TURN - (deadline - time.perf_counter())
-
-    def has_failed(self) -> bool:
-        """The loop stops watching a socket after its end of input, so it does not see such a failure."""
-        return bool(self.transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
 
     def _set_reading(self, reading: bool) -> None:
         if reading != self._reading and not self.transport.is_closing():

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 from ...config import Address
 from ...errors import BrokerError
 from ...routing.delivery import Delivery
-from ..connection import Connection
-from ..replies import Replies
+from ..common.connection import Connection
+from ..common.reply_order import Replies
 from . import requests, wire
 from .bodies import sound_part
 from .commands import COMMANDS
@@ -33,11 +33,11 @@ OTHER_HEADERS = 8192  # what a frame may have beside a selector, which escapes m
 
 async def listen(node: Node, address: Address) -> Address:
     return await node.gate.listen(
-        "stomp", address, lambda: StompSession(node), partial(wire.error, "too-many")
+        "stomp", address, lambda: StompConnection(node), partial(wire.error, "too-many")
     )
 
 
-class StompSession(Connection):
+class StompConnection(Connection):
     def __init__(self, node: Node) -> None:
         super().__init__(node, node.users.anonymous)
         self.version: str | None = None
@@ -48,7 +48,7 @@ class StompSession(Connection):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self.replies = Replies(self.outlet)
+        self.replies = Replies(self.output)
 
     async def confirm(self, *receipts: str | None) -> None:
         """Gives the receipts once all that came before them is in the root's log, or on disk here."""
@@ -60,7 +60,7 @@ class StompSession(Connection):
                 f"{refused} of the messages since the last receipt were not admitted, or not permitted",
             )
         await self.subscriptions.stored()
-        self.outlet.answer(b"".join(wire.receipt(receipt, self.version) for receipt in receipts))
+        self.output.answer(b"".join(wire.receipt(receipt, self.version) for receipt in receipts))
 
     # Input
 
@@ -151,7 +151,7 @@ class StompSession(Connection):
 
     def _reject(self, fault: BrokerError) -> None:
         self.publisher.reject()
-        self.node.throttle.warning("rejected a message", peer=self.peer, reason=fault.text)
+        self.node.throttle.warning("rejected a message", peer=self.peer, reason=fault.reason)
 
     def _unreadable(self, error: BrokerError) -> None:
         frame = self._reader.frame
@@ -180,7 +180,7 @@ class StompSession(Connection):
 
     def deliver(self, delivery: Delivery) -> None:
         for frames in wire.messages(delivery, self.subscriptions.delivering(delivery)):
-            self.outlet.write(frames)
+            self.output.write(frames)
         self._note_written()
         if self.subscriptions.waiting_size > (limit := self.node.config.limits.pending):
             self.too_slow(f"the list of messages that await an ACK has passed limits.pending, {limit} bytes")
@@ -189,7 +189,7 @@ class StompSession(Connection):
         subscription = self.subscriptions.by_name[name]
         self.subscriptions.gap(subscription, last)
         topics = self.subscriber.subscriptions[name].asked.topics
-        self.outlet.write(wire.gap(subscription.label, topics, first, last))
+        self.output.write(wire.gap(subscription.label, topics, first, last))
 
     def tick(self) -> None:
         super().tick()
@@ -197,12 +197,12 @@ class StompSession(Connection):
         self.subscriptions.store_soon()
 
     def _note_written(self) -> None:
-        if not (self.outlet.pending or self.outlet.closing or self.transport.is_closing()):
+        if not (self.output.pending or self.output.closing or self.transport.is_closing()):
             self.subscriptions.all_written()
 
     def _beat(self) -> None:
-        if not self.outlet.pending:
-            self.outlet.write(b"\n")
+        if not self.output.pending:
+            self.output.write(b"\n")
 
     # Ending
 
@@ -211,7 +211,7 @@ class StompSession(Connection):
 
     async def _fail(self, error: BrokerError, receipt: str | None) -> None:
         await self.replies.fewer_than(1)
-        self.outlet.write(wire.error(error.code, error.text, self.version, receipt))
+        self.output.write(wire.error(error.code, error.reason, self.version, receipt))
         self.close()
 
     def close(self) -> None:

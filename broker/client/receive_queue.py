@@ -11,7 +11,7 @@ CAPACITY = 2 << 20
 OVERHEAD = 150  # the bytes of the objects around a message or a gap
 
 
-class Inbox:
+class ReceiveQueue:
     """It takes all that it is given, and tells `on_full` when the giver must stop and may go on."""
 
     def __init__(self, on_full: Callable[[bool], None]) -> None:

@@ -1,4 +1,4 @@
-"""The last answer on a connection that subscribes. It goes through an outlet, as on every protocol."""
+"""The last answer on a connection that subscribes. It goes through an output queue, as on every protocol."""
 
 import asyncio
 
@@ -10,7 +10,7 @@ from ...logger import logger
 from ...node import Node
 from ...routing.delivery import Delivery
 from ...routing.subscriber import Since
-from ..outlet import Outlet
+from ..common.output_queue import OutputQueue
 from . import answers, sse
 from .sampler import Sampler
 
@@ -21,7 +21,7 @@ KEEP_ALIVE_AFTER = 15
 
 class EventStream:
     def __init__(self, node: Node, transport: asyncio.Transport) -> None:
-        self.outlet = Outlet(transport, self, node.outlets)
+        self.output = OutputQueue(transport, self, node.output_queues)
         self.subscriber = node.subscriber(self, node.users.anonymous)
         self.opened = False
         self.live = asyncio.Event()  # the head has been written
@@ -45,24 +45,24 @@ class EventStream:
     def send(self, events: bytes) -> None:
         self._begin()
         self._silence = 0
-        self.outlet.write(sse.chunk(events) if self._chunked else events)
+        self.output.write(sse.chunk(events) if self._chunked else events)
 
     def deliver(self, delivery: Delivery) -> None:
         matches = delivery.messages
         if self._sampler:
-            picked = self._sampler.pick(matches, room=not self.outlet.pending)
+            picked = self._sampler.pick(matches, room=not self.output.pending)
             if events := b"".join(sse.message(position, matches.topic, body) for position, body in picked):
                 self.send(events)
         else:
             self._silence = 0
-            self.outlet.write(delivery.render(sse.chunked_messages if self._chunked else sse.messages))
+            self.output.write(delivery.render(sse.chunked_messages if self._chunked else sse.messages))
         self._told_position = matches.positions[-1]
 
     def gap(self, name: str, first: int, last: int) -> None:
         self.send(sse.notice("gap", {"from": first, "to": last}))
 
     def tick(self) -> None:
-        if not self.live.is_set() or self.outlet.pending:
+        if not self.live.is_set() or self.output.pending:
             return
         self._silence += 1
         if self._sampler:
@@ -86,7 +86,7 @@ class EventStream:
 
     def lost(self) -> None:
         self.subscriber.close()
-        self.outlet.lost()
+        self.output.lost()
 
     def _subscribed(self, at_root: bool) -> None:
         self._begin()
@@ -100,7 +100,7 @@ class EventStream:
             self.live.set()
             headers = {"Content-Type": "text/event-stream; charset=utf-8", "X-Accel-Buffering": "no"}
             framing = {"Transfer-Encoding": "chunked"} if self._chunked else {}
-            self.outlet.write(answers.head("200 OK", headers | framing))
+            self.output.write(answers.head("200 OK", headers | framing))
 
     def _tell_position(self) -> None:
         if progress := self._progress():
@@ -116,4 +116,4 @@ class EventStream:
         self.send(sse.notice("bye", answers.fault(code, text)))
         self.send(b"")
         self.subscriber.close()
-        self.outlet.close()
+        self.output.close()

@@ -8,7 +8,7 @@ class Holder(Protocol):
         """It must drop its input and end the connection."""
 
 
-class Partials:
+class PartialInput:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._sizes: dict[Holder, int] = {}

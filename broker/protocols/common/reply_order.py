@@ -4,12 +4,12 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
-from .outlet import Outlet
+from .output_queue import OutputQueue
 
 
 class Replies:
-    def __init__(self, outlet: Outlet) -> None:
-        self._outlet = outlet
+    def __init__(self, output: OutputQueue) -> None:
+        self._output = output
         self._slots: deque[list[bytes]] | None = None  # an idle connection does without
         self._changed = asyncio.Event()
 
@@ -29,7 +29,7 @@ class Replies:
         def fill(reply: bytes) -> None:
             slot.append(reply)
             while self._slots and self._slots[0]:
-                self._outlet.answer(self._slots.popleft()[0])
+                self._output.answer(self._slots.popleft()[0])
             self._slots = self._slots or None
             self._changed.set()
 

@@ -8,16 +8,16 @@ was any good, after an idle second: that is a person typing.
 import asyncio
 from collections.abc import Callable
 
-from ..outlet import Outlet
+from ..common.output_queue import OutputQueue
 from . import wire
 
 MOST_HELD = 100
 IDLE = 1.0
 
 
-class Complaints:
-    def __init__(self, outlet: Outlet, nothing_accepted: Callable[[], bool]) -> None:
-        self._outlet = outlet
+class PublisherWarnings:
+    def __init__(self, output: OutputQueue, nothing_accepted: Callable[[], bool]) -> None:
+        self._output = output
         self._nothing_accepted = nothing_accepted
         self._holding = True
         self._held: list[bytes] = []
@@ -25,7 +25,7 @@ class Complaints:
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, code: str, text: str) -> None:
-        if len(self._held) == MOST_HELD or self._outlet.full:
+        if len(self._held) == MOST_HELD or self._output.full:
             self._omitted[code] = self._omitted.get(code, 0) + 1
             return
         self._held.append(wire.warning(code, text))
@@ -53,5 +53,5 @@ class Complaints:
         for code, count in self._omitted.items():
             self._held.append(wire.warning(code, f"and {count} more"))
         if self._held:
-            self._outlet.answer(b"".join(self._held))
+            self._output.answer(b"".join(self._held))
         self._held, self._omitted = [], {}

@@ -1,15 +1,13 @@
-"""Words that every protocol reads or writes alike. `what` is the protocol's own name for the one at hand."""
+"""Parameters that every protocol reads alike. `what` is the protocol's own name for the one at hand."""
 
 import time
 from datetime import UTC, datetime
 
 from seshat.overlay.topics import is_glob, is_topic
 
-from ..config import Duration
-from ..errors import BrokerError
-from ..routing.subscriber import Since
-
-LONGEST_REASON = 1000
+from ...config import Duration
+from ...errors import BrokerError
+from ...routing.subscriber import Since
 
 
 def parse_name(text: str, what: str) -> str:
@@ -43,14 +41,3 @@ def parse_since(text: str, what: str) -> Since:
             "syntax",
             f"{what} expects a position, earliest, an age such as 10m, or a time such as 2026-01-31T09:00Z",
         ) from None
-
-
-def one_line(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def reason(text: str) -> str:
-    """It may quote a request, which is of any length and need not be text."""
-    return one_line(text if len(text) <= LONGEST_REASON else text[:LONGEST_REASON] + "...")

@@ -7,18 +7,20 @@ trip to the root.
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from typing import TYPE_CHECKING
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Rejected
 
+from ...config import Address
 from ...errors import BrokerError
 from ...routing.delivery import Delivery
-from ..connection import Connection
-from ..replies import Replies
+from ..common.connection import Connection
+from ..common.reply_order import Replies
 from . import wire
 from .commands import COMMANDS
-from .complaints import Complaints
+from .publisher_warnings import PublisherWarnings
 from .reader import Hangup, Line, LineReader
 from .requests import split_command
 
@@ -30,7 +32,13 @@ MOST_OVERLAPPING = 1000
 OPTIONS_LENGTH = 1024  # what a line may have beside its query
 
 
-class Session(Connection):
+async def listen(node: Node, address: Address) -> Address:
+    return await node.gate.listen(
+        "listen", address, lambda: LineConnection(node), partial(wire.goodbye, "too-many")
+    )
+
+
+class LineConnection(Connection):
     def __init__(self, node: Node) -> None:
         super().__init__(node, node.users.anonymous)
         self.topic = "default"
@@ -51,8 +59,8 @@ class Session(Connection):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self.replies = Replies(self.outlet)
-        self._complaints = Complaints(self.outlet, self._nothing_accepted)
+        self.replies = Replies(self.output)
+        self._warnings = PublisherWarnings(self.output, self._nothing_accepted)
 
     # Input
 
@@ -62,7 +70,7 @@ class Session(Connection):
 
     def feed(self, data: memoryview) -> None:
         self._reader.feed(data)
-        self._complaints.still_typing()
+        self._warnings.still_typing()
 
     def finish_input(self) -> None:
         self._reader.finish()
@@ -93,7 +101,7 @@ class Session(Connection):
             self._stop_cut_off_timer()
         elif isinstance(event, Rejected):
             self.publisher.reject()
-            self._complaints.add(event.code, f"line {event.line}: {event.reason}")
+            self._warnings.add(event.code, f"line {event.line}: {event.reason}")
             self.node.throttle.warning("rejected a message", peer=self.peer, reason=event.reason)
         else:
             self.close()
@@ -104,7 +112,7 @@ class Session(Connection):
         await self.node.intake.room()
 
     async def _obey(self, line: Line) -> None:
-        self._complaints.release()
+        self._warnings.release()
         try:
             if line.too_long:
                 limit = self.node.config.limits.query_length
@@ -117,7 +125,7 @@ class Session(Connection):
             if reply := await COMMANDS[name].run(self, argument):
                 self.replies.send(reply)
         except BrokerError as error:
-            self.replies.send(wire.error(error.code, error.text))
+            self.replies.send(wire.error(error.code, error.reason))
 
     async def _subscriptions_settled(self) -> None:
         await self.replies.fewer_than(1)
@@ -147,13 +155,13 @@ class Session(Connection):
 
     async def _wind_up(self) -> None:
         await self._subscriptions_settled()
-        self._complaints.release()
+        self._warnings.release()
         if not self.subscriber.subscriptions:
             try:
                 if self.published:
                     await self.publisher.sync()  # a refusal further up is still to be told
             except BrokerError as error:
-                self.outlet.write(wire.warning(error.code, error.text))
+                self.output.write(wire.warning(error.code, error.reason))
             self.close()
 
     def _nothing_accepted(self) -> bool:
@@ -164,29 +172,29 @@ class Session(Connection):
         try:
             self.grants.require_publish(self.topic)
         except BrokerError as error:
-            self._complaints.add(error.code, f"{messages} not published: {error}")
+            self._warnings.add(error.code, f"{messages} not published: {error}")
         else:
-            self._complaints.add("refused", f"{messages} not admitted")
+            self._warnings.add("refused", f"{messages} not admitted")
 
     # Output
 
     def deliver(self, delivery: Delivery) -> None:
         if self.framed:
-            self.outlet.write(delivery.render(wire.framed))
+            self.output.write(delivery.render(wire.framed))
             self._told_position = delivery.messages.positions[-1]
         else:
-            self.outlet.write(delivery.selection.lines)
+            self.output.write(delivery.selection.lines)
 
     def gap(self, name: str, first: int, last: int) -> None:
-        self.outlet.write(wire.warning("gap", f"name={name} from={first} to={last}"))
+        self.output.write(wire.warning("gap", f"name={name} from={first} to={last}"))
 
     def tick(self) -> None:
         super().tick()
-        if not self.framed or not self.subscriber.subscriptions or self.outlet.full:
+        if not self.framed or not self.subscriber.subscriptions or self.output.full:
             return
         if (position := self.subscriber.position) > self._told_position:
             self._told_position = position
-            self.outlet.write(wire.position(position))
+            self.output.write(wire.position(position))
 
     def last_words(self, code: str, text: str) -> bytes:
         return wire.goodbye(code, text)

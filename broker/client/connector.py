@@ -26,7 +26,7 @@ class Hello(NamedTuple):
         return cls(None if log == "-" else log, figures.get("position"), figures.get("message_size"))
 
 
-class Dialler:
+class Connector:
     def __init__(
         self,
         addresses: Sequence[str],
@@ -44,7 +44,7 @@ class Dialler:
         self._tls = ssl.create_default_context() if tls is True else tls or None
         self.timeout = timeout
 
-    async def dial(self, avoid: Connection | None = None) -> tuple[Connection, Hello]:
+    async def connect(self, avoid: Connection | None = None) -> tuple[Connection, Hello]:
         """Tries each address once, in order, but that of a connection which has just failed last."""
         reasons = []
         for address in sorted(self._addresses, key=lambda each: bool(avoid and avoid.address == str(each))):
@@ -75,8 +75,8 @@ class Dialler:
 
     def _explain(self, address: Address, error: BrokerError) -> str:
         if error.code != "disconnected":
-            return f"{address} answered: {error.code} {error.text.strip()}"
-        return f"{error.text} (does it want {'a client certificate' if self._tls else 'TLS'}?)"
+            return f"{address} answered: {error.code} {error.reason.strip()}"
+        return f"{error.reason} (does it want {'a client certificate' if self._tls else 'TLS'}?)"
 
 
 def _describe(error: OSError) -> str:

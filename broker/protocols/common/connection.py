@@ -1,4 +1,4 @@
-"""What a client's connection is on every port: a user, a subscriber, a publisher, an outlet, and an end.
+"""What a client's connection is on every port: a user, a subscriber, a publisher and an output queue.
 
 Input takes effect in its order. Whatever must wait runs as a task, and the input after it waits too.
 """
@@ -11,20 +11,21 @@ from collections.abc import Coroutine
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..access.grants import Grants
-from ..logger import logger
-from ..routing.delivery import Delivery
-from ..routing.publisher import Publisher
-from .outlet import Outlet
-from .paced import PacedProtocol, hold_little, keep_alive
+from ...access.grants import Grants
+from ...logger import logger
+from ...routing.delivery import Delivery
+from ...routing.publisher import Publisher
+from .output_queue import OutputQueue
+from .sockets import has_failed, keep_alive, limit_unsent
+from .turn_taking import TurnTakingProtocol
 
 if TYPE_CHECKING:
-    from ..node import Node
+    from ...node import Node
 
 STRANGERS_SHARE = 256 << 10  # of input that is not whole, and of replies that are not read
 
 
-class Connection(PacedProtocol):
+class Connection(TurnTakingProtocol):
     def __init__(self, node: Node, grants: Grants) -> None:
         super().__init__()
         self.node = node
@@ -60,10 +61,10 @@ class Connection(PacedProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self.outlet = Outlet(self.transport, self, self.node.outlets)
+        self.output = OutputQueue(self.transport, self, self.node.output_queues)
         self.subscriber = self.node.subscriber(self, self.grants)
         keep_alive(transport)
-        hold_little(transport)
+        limit_unsent(transport)
         self.node.welcome(self)
 
     def sign_in(self, grants: Grants) -> None:
@@ -76,7 +77,7 @@ class Connection(PacedProtocol):
         return Publisher(self.node.intake, self.grants, self.on_refusal)
 
     def tick(self) -> None:
-        if self._input_ended and not self.transport.is_closing() and self.has_failed():
+        if self._input_ended and not self.transport.is_closing() and has_failed(self.transport):
             self.transport.abort()
 
     # Input
@@ -111,31 +112,31 @@ class Connection(PacedProtocol):
         if not task.cancelled() and (error := task.exception()):
             logger.error("closing a connection after an internal error", peer=self.peer, exc_info=error)
             self.close()
-        self._limit_stranger(self.outlet.pending)
+        self._limit_stranger(self.output.pending)
         self._awaits_reader = True
         self._carry_on_if_read()
 
     def _carry_on_if_read(self) -> None:
         """A client that asks and does not read is made to wait, so that its replies do not pile up."""
-        if self._awaits_reader and not self.outlet.overdue:
+        if self._awaits_reader and not self.output.overdue:
             self._awaits_reader = False
             self.carry_on()
 
     def _limit_stranger(self, size: int) -> None:
-        if size > STRANGERS_SHARE and not (self.grants.signed_in or self._task or self.outlet.closing):
+        if size > STRANGERS_SHARE and not (self.grants.signed_in or self._task or self.output.closing):
             self.goodbye("denied", f"a connection may hold {STRANGERS_SHARE >> 10} KiB until it signs in")
 
     def _count_partial(self) -> None:
-        self.node.partials.hold(self, size := 0 if self._done_reading else self.buffered)
+        self.node.partial_input.hold(self, size := 0 if self._done_reading else self.buffered)
         self._limit_stranger(size)
 
     # Output
 
     def pause_writing(self) -> None:
-        self.outlet.pause_writing()
+        self.output.pause_writing()
 
     def resume_writing(self) -> None:
-        self.outlet.resume_writing()
+        self.output.resume_writing()
         self._carry_on_if_read()
 
     def set_full(self, full: bool) -> None:
@@ -156,20 +157,20 @@ class Connection(PacedProtocol):
         self._count_partial()
 
     def goodbye(self, code: str, text: str) -> None:
-        self.outlet.answer(self.last_words(code, text))
+        self.output.answer(self.last_words(code, text))
         self.close()
 
     def close(self) -> None:
         self.stop_reading()
         self.subscriber.close()
-        self.outlet.close()
+        self.output.close()
         self._carry_on_if_read()
 
     def detach(self) -> None:
         """Lets go of the connection: it is lost, or goes on as a link."""
         self.node.clients.discard(self)
         self.subscriber.close()
-        self.outlet.lost()
+        self.output.lost()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.detach()

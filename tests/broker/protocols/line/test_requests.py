@@ -2,9 +2,9 @@ import time
 
 import pytest
 
+from seshat.broker.protocols.common.parameters import parse_since
 from seshat.broker.protocols.line.commands import COMMANDS
 from seshat.broker.protocols.line.requests import parse_subscribe, split_command
-from seshat.broker.protocols.words import parse_since
 from seshat.broker.routing.subscriber import Since
 
 
