@@ -142,11 +142,11 @@ class Node:
     def welcome(self, client: Client) -> None:
         def check() -> None:
             if client in self.clients and not client.grants.signed_in:
-                client.goodbye("denied", f"nobody signed in within limits.handshake_time, {patience:g} s")
+                client.goodbye("denied", f"nobody signed in within limits.handshake_timeout, {patience:g} s")
 
         self.clients.add(client)
         if not client.grants.signed_in:
-            patience = self.config.limits.handshake_time
+            patience = self.config.limits.handshake_timeout
             asyncio.get_running_loop().call_later(patience, check)
 
     def subscriber(self, sink: Sink, grants: Grants) -> Subscriber:

@@ -105,7 +105,7 @@ class Gate:
         return None
 
     async def _admit(self, connection: socket.socket, peer: Address, protocol: Factory) -> None:
-        patience = self._limits.handshake_time if self.tls else None
+        patience = self._limits.handshake_timeout if self.tls else None
         with suppress(OSError):  # it may have been reset already
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:

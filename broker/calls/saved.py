@@ -104,8 +104,8 @@ async def list_matches(node: Node, grants: Grants, which: WhichMatches) -> objec
 
 
 async def list_destinations(node: Node, grants: Grants, arguments: Arguments) -> object:
-    couriers = node.saved.couriers.values()
-    return {"items": [{"name": each.name, "kind": each.kind, "failure": each.failure} for each in couriers]}
+    senders = node.saved.senders.values()
+    return {"items": [{"name": each.name, "kind": each.kind, "failure": each.failure} for each in senders]}
 
 
 def _describe(definition: Definition, tally: Tally, failure: str | None) -> object:

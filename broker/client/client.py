@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import msgspec
 
-from ..config.units import DEFAULT_PORT
+from ..config import DEFAULT_PORT
 from ..errors import BrokerError
 from . import wire
 from .connector import Connector

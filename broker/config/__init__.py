@@ -1,11 +1,13 @@
 """A broker's settings: what they are, and how they are read from a file, variables and flags."""
 
+from .addresses import DEFAULT_PORT, Address
 from .loading import load, make_config
 from .settings import Config, DestinationSettings, Limits, SourceSettings, Tls, Topic, User
-from .streams import StreamUrl
-from .units import Address, Duration, Size
+from .units import Duration, Size
+from .urls import StreamUrl, Url
 
 __all__ = [
+    "DEFAULT_PORT",
     "Address",
     "Config",
     "DestinationSettings",
@@ -16,6 +18,7 @@ __all__ = [
     "StreamUrl",
     "Tls",
     "Topic",
+    "Url",
     "User",
     "load",
     "make_config",

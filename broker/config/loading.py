@@ -8,9 +8,9 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hi
 
 from ..errors import ConfigError
 from ..input import InputError, saved_text
+from .paths import parse_path
 from .settings import Config
 from .tables import make_section
-from .units import parse_path
 
 
 class PlainKey(NamedTuple):

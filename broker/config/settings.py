@@ -9,9 +9,9 @@ from msgspec import Meta, Struct
 from seshat.overlay.topics import is_glob, is_topic
 
 from ..input import InputOptions
-from .streams import StreamUrl
-from .units import DEFAULT_PORT, Address, Duration, Size
-from .urls import Url
+from .addresses import DEFAULT_PORT, Address
+from .units import Duration, Size
+from .urls import StreamUrl, Url
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -33,7 +33,7 @@ class Limits(Section, frozen=True):
     pending_total: Size = Size(1 << 30)
     partial_total: Size = Size(512 << 20)
     unique_keys: Count = 1_000_000
-    handshake_time: Duration = Duration(10)
+    handshake_timeout: Duration = Duration(10)
 
     def __post_init__(self) -> None:
         if self.message_size > 1 << 30:

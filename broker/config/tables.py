@@ -10,8 +10,8 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import msgspec
 
 from ..errors import ConfigError
+from .paths import parse_path
 from .settings import Config, Section
-from .units import parse_path
 from .urls import Url
 
 S = TypeVar("S", bound=Section)
@@ -100,7 +100,7 @@ def _parsed(folder: Path, kind: Any, value: object) -> object:
         return parse_path(value, folder)
     if isinstance(value, kind):
         return value
-    return Url.parse(value, folder) if kind is Url else kind.parse(value)
+    return Url(value, folder) if kind is Url else kind.parse(value)
 
 
 def _reworded(error: str, table: str) -> str:

@@ -1,54 +1,61 @@
-"""A URL in the configuration. Any part of it but the host may be a secret, so no other is ever shown."""
+"""URLs in the configuration. Any part but the scheme, host and port may be a secret, and is never shown."""
 
+import re
 from pathlib import Path
 from typing import Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-from .units import Address, parse_path
+from .addresses import Address
+from .paths import parse_path
 
+NATS_PORT = 4222
 
-class _PathError(ValueError):
-    """A file's path is no secret, so this may be shown."""
-
-
-def _file(name: str, folder: Path) -> Path:
-    try:
-        return parse_path(name, folder)
-    except ValueError as error:
-        raise _PathError(error) from None
+_EXPECTED = "expected a URL, such as tcp://feed.example:8080 or file:feed.xml"
 
 
 class Url:
-    def __init__(self, text: str, folder: Path) -> None:
-        parts = urlsplit(text)
-        self.secret_text = text
-        self.scheme = parts.scheme
-        self.host = parts.hostname or ""
-        self.port = parts.port
-        self.path = unquote(parts.path)
-        self.file: Path | None = None
-        if self.scheme == "file":
-            # After a bare `file:` comes a path as it is typed, in which ? # and % are only characters.
-            name = text.partition(":")[2]
-            if name.startswith("//"):
-                name = unquote(name[2:].removeprefix("localhost") if self.host == "localhost" else name[2:])
-            self.file = _file(name or ".", folder)
-        elif self.scheme == "sqlite" and not self.host and self.path[1:]:
-            self.file = _file(self.path.removeprefix("/"), folder)
+    """Of a source or a destination. A relative path in it starts at `folder`."""
 
-    @classmethod
-    def parse(cls, value: object, folder: Path = Path()) -> Self:
+    def __init__(self, value: object, folder: Path = Path()) -> None:
+        self.secret_text = str(value).strip()
         try:
-            url = cls(str(value).strip(), folder)
-            url.host.encode("idna")
-            by_socket = url.scheme in ("postgres", "postgresql")  # which is what no host means to them
-            if url.file or (url.scheme and url.host) or by_socket:
-                return url
-        except _PathError:
-            raise
-        except ValueError:  # their words may quote it
-            pass
-        raise ValueError("expected a URL, such as tcp://feed.example:8080 or file:feed.xml")
+            self._parts = parts = urlsplit(self.secret_text)
+            self.host, self.port = parts.hostname or "", parts.port
+            self.host.encode("idna")
+        except ValueError:  # its words may quote a secret
+            raise ValueError(_EXPECTED) from None
+        self.scheme = parts.scheme
+        self.user, self.password = unquote(parts.username or ""), unquote(parts.password or "")
+        self.path = unquote(parts.path)
+        self.file = parse_path(name, folder) if (name := self._file_name()) else None
+        by_socket = self.scheme in ("postgres", "postgresql")  # which is what no host means to them
+        if not (self.file or (self.scheme and self.host) or by_socket):
+            raise ValueError(_EXPECTED)
+
+    @property
+    def without_login(self) -> str:
+        """Its path may still be a secret."""
+        return self._parts._replace(netloc=self._parts.netloc.rpartition("@")[2]).geturl()
+
+    def options(self, *known: str) -> dict[str, str]:
+        """What follows `?`, with repeats joined by commas. A `+` is itself, as mail addresses have them."""
+        options: dict[str, str] = {}
+        for name, value in parse_qsl(self._parts.query.replace("+", "%2B"), keep_blank_values=True):
+            if name not in known:
+                raise ValueError(f"the URL has an unknown option; expected {', '.join(known)}")
+            options[name] = f"{options[name]},{value}" if name in options else value
+        return options
+
+    def _file_name(self) -> str:
+        if self.scheme == "sqlite" and not self.host:
+            return self.path.removeprefix("/")
+        if self.scheme != "file":
+            return ""
+        # After a bare `file:` comes a path as it is typed, in which ? # and % are only characters.
+        name = self.secret_text.partition(":")[2]
+        if name.startswith("//"):
+            name = unquote(name[2:].removeprefix("localhost") if self.host == "localhost" else name[2:])
+        return name
 
     def __str__(self) -> str:
         if self.file:
@@ -57,3 +64,36 @@ class Url:
 
     def __repr__(self) -> str:
         return f"<Url {self}>"
+
+
+class StreamUrl:
+    """Where a JetStream log is: `nats://a:4222,nats://b:4222/quotes`."""
+
+    def __init__(self, urls: list[Url], name: str) -> None:
+        self.name = name
+        self.scheme = urls[0].scheme
+        self.servers = list(dict.fromkeys(str(Address(url.host, url.port or NATS_PORT)) for url in urls))
+        signed = next((url for url in urls if url.user), urls[0])
+        self.user = signed.user if signed.password else None
+        self.secret = signed.password or signed.user or None  # a token stands in the user's place
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        servers, _, name = str(value).strip().rpartition("/")
+        try:
+            urls = [Url(server.strip().removesuffix(f"/{name}")) for server in servers.split(",")]
+        except ValueError:
+            urls = []
+        alike = {url.scheme for url in urls} in ({"nats"}, {"tls"})
+        if not alike or any(url.path for url in urls) or not re.fullmatch(r"[A-Za-z0-9_-]{1,128}", name):
+            raise ValueError(
+                "expected servers, all nats:// or all tls://, and then a stream's name in letters, digits, "
+                "'_' and '-', such as nats://a:4222,nats://b:4222/quotes"
+            )
+        return cls(urls, name)
+
+    def __str__(self) -> str:
+        return ",".join(f"{self.scheme}://{server}" for server in self.servers) + f"/{self.name}"
+
+    def __repr__(self) -> str:
+        return f"<StreamUrl {self}>"

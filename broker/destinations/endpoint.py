@@ -1,12 +1,10 @@
 """A destination's settings with its secrets filled in. It knows them, so it also words the errors."""
 
 import ssl
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ..access.certificates import client_context
 from ..access.users import secret
-from ..config import Address, DestinationSettings
-from ..config.urls import Url
+from ..config import Address, DestinationSettings, Url
 from ..errors import describe
 from .base import RefusedError, UnavailableError
 
@@ -15,11 +13,9 @@ LONGEST_REASON = 300
 
 class Endpoint:
     def __init__(self, key: str, settings: DestinationSettings) -> None:
-        self.url = settings.url or Url.parse(secret(f"{key}.url_env", settings.url_env or ""))
+        self.url = settings.url or Url(secret(f"{key}.url_env", settings.url_env or ""))
         self.timeout = settings.timeout
-        self.parts = parts = urlsplit(self.url.secret_text)
-        self.user = unquote(parts.username or "")
-        self.password = unquote(parts.password or "")
+        self.user, self.password = self.url.user, self.url.password
         if settings.password_env:
             self.password = secret(f"{key}.password_env", settings.password_env)
         self.token = secret(f"{key}.token_env", settings.token_env) if settings.token_env else ""
@@ -28,15 +24,6 @@ class Endpoint:
     @property
     def is_local(self) -> bool:
         return Address(self.url.host, 0).is_loopback
-
-    def options(self, *known: str) -> dict[str, str]:
-        """What follows `?` in the URL. A `+` is itself, as mail addresses have them."""
-        options: dict[str, str] = {}
-        for name, value in parse_qsl(self.parts.query.replace("+", "%2B"), keep_blank_values=True):
-            if name not in known:
-                raise ValueError(f"the URL has an unknown option; expected {', '.join(known)}")
-            options[name] = f"{options[name]},{value}" if name in options else value
-        return options
 
     def tls(self) -> ssl.SSLContext:
         return client_context(self.ca)

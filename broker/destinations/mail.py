@@ -26,7 +26,7 @@ _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
 
 class Mail(Destination):
     def __init__(self, endpoint: Endpoint) -> None:
-        options, host = endpoint.options("to", "from", "starttls"), socket.gethostname()
+        options, host = endpoint.url.options("to", "from", "starttls"), socket.gethostname()
         self._recipients = [address.strip() for address in options.get("to", "").split(",")]
         self._sender = options.get("from") or (endpoint.user if "@" in endpoint.user else f"seshat@{host}")
         if not all(map(_ADDRESS.fullmatch, [self._sender, *self._recipients])):

@@ -1,4 +1,4 @@
-"""A message that a saved query caught."""
+"""A message that a saved query matched."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple

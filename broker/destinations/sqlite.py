@@ -26,7 +26,7 @@ class Sqlite(BlockingDestination):
         if not endpoint.url.file:
             raise ValueError("expected sqlite:///relative/path or sqlite:////absolute/path")
         self._path = endpoint.url.file
-        self._table = table_name(endpoint.options("table").get("table"))
+        self._table = table_name(endpoint.url.options("table").get("table"))
         self._timeout = endpoint.timeout
 
     def write(self, matches: Sequence[Match]) -> None:

@@ -17,8 +17,7 @@ PASSING = {401, 407, 408, 425, 429}  # these say nothing against the message
 
 class Webhook(Destination):
     def __init__(self, endpoint: Endpoint) -> None:
-        parts = endpoint.parts
-        self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self._url = endpoint.url.without_login
         self._tls = endpoint.tls()
         self._timeout = aiohttp.ClientTimeout(total=endpoint.timeout)
         self._headers = {"Content-Type": "application/xml", "User-Agent": f"seshat-broker/{VERSION}"}

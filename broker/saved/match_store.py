@@ -49,7 +49,7 @@ def store(connection: Connection, delivery: Delivery, queries: Iterable[int], lo
         (json.dumps(list(queries)),),
     )
     by_name = {str(id): id for id in json.loads(kept.fetchone()[0])}
-    caught = [
+    matched = [
         (position, body, ids)
         for position, body, names in zip(messages.positions, messages.batch, delivery.names(), strict=True)
         if (ids := [by_name[name] for name in names if name in by_name])
@@ -62,11 +62,11 @@ def store(connection: Connection, delivery: Delivery, queries: Iterable[int], lo
         "messages",
         (
             (id, log, position, time, messages.topic, body)
-            for id, (position, body, _) in enumerate(caught, first)
+            for id, (position, body, _) in enumerate(matched, first)
         ),
     )
     _insert(
-        connection, "matches", ((id, query) for id, (_, _, ids) in enumerate(caught, first) for query in ids)
+        connection, "matches", ((id, query) for id, (_, _, ids) in enumerate(matched, first) for query in ids)
     )
     connection.execute(
         """

@@ -9,7 +9,7 @@ from msgspec import Struct
 from seshat.overlay.interest import Cover, Interest, never_matches
 
 from ..routing.pace import TURN
-from .catcher import Saved
+from .runner import SavedQuery
 
 
 class Finding(Struct):
@@ -20,7 +20,7 @@ class Finding(Struct):
     same_destination: bool | None = None
 
 
-async def findings(by_user: Iterable[Sequence[Saved]]) -> list[Finding]:
+async def findings(by_user: Iterable[Sequence[SavedQuery]]) -> list[Finding]:
     found, deadline = [], time.perf_counter() + TURN
     for queries in by_user:
         for finding in _examine(queries):
@@ -32,9 +32,9 @@ async def findings(by_user: Iterable[Sequence[Saved]]) -> list[Finding]:
     return sorted(found, key=lambda finding: (finding.user, finding.name))
 
 
-def _examine(queries: Sequence[Saved]) -> Iterator[Finding | None]:
+def _examine(queries: Sequence[SavedQuery]) -> Iterator[Finding | None]:
     """Yields after each step, so that others may have a turn."""
-    cover, distinct = Cover(), dict[Interest, Saved]()
+    cover, distinct = Cover(), dict[Interest, SavedQuery]()
     for saved in queries:
         if never_matches(saved.interest.query):
             yield Finding(saved.definition.user, saved.definition.name, "never")
@@ -49,6 +49,6 @@ def _examine(queries: Sequence[Saved]) -> Iterator[Finding | None]:
         yield _redundant(saved, "covered", distinct[wider]) if wider else None
 
 
-def _redundant(saved: Saved, finding: str, other: Saved) -> Finding:
+def _redundant(saved: SavedQuery, finding: str, other: SavedQuery) -> Finding:
     this, that = saved.definition, other.definition
     return Finding(this.user, this.name, finding, that.name, this.destination == that.destination)

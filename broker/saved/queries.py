@@ -19,11 +19,11 @@ from ..routing.router import Router
 from ..storage import Database, DataDir, StorageError
 from ..storage.failures import at_start, for_client
 from . import match_store, query_store
-from .catcher import Catcher, Saved
-from .courier import Courier
 from .match_store import Ref
 from .query_store import Definition
+from .runner import Runner, SavedQuery
 from .schema import SCHEMA
+from .sender import Sender
 from .visibility import visible
 
 UPKEEP = 1.0
@@ -33,11 +33,11 @@ class SavedQueries:
     """Each method that a client's request leads to may raise BrokerError."""
 
     def __init__(self, config: Config, router: Router, users: Users, throttle: Throttle) -> None:
-        self.couriers = {
-            name: Courier(name, *make_destination(name, settings), throttle)
+        self.senders = {
+            name: Sender(name, *make_destination(name, settings), throttle)
             for name, settings in config.destinations.items()
         }
-        self.by_user: defaultdict[str, dict[str, Saved]] = defaultdict(dict)
+        self.by_user: defaultdict[str, dict[str, SavedQuery]] = defaultdict(dict)
         self._config = config
         self._router = router
         self._users = users
@@ -49,7 +49,7 @@ class SavedQueries:
     async def open(self, data_dir: DataDir) -> None:
         database = await data_dir.database(SCHEMA)
         await at_start(database.run_bare(match_store.tune))
-        self._catcher = Catcher(self._router, database, self._throttle, self._wake)
+        self._runner = Runner(self._router, database, self._throttle, self._wake)
         for id, definition, start in await at_start(database.run(query_store.load)):
             query = parse(
                 definition.text,
@@ -60,15 +60,15 @@ class SavedQueries:
             self._run(id, definition, query).start = start
         place = await at_start(database.run(query_store.load_place))
         self._database = database
-        couriers = [courier.run(database, self._catcher, self._allowed) for courier in self.couriers.values()]
-        self._tasks = [*map(asyncio.create_task, [self._catcher.resume(place), self._expire(), *couriers])]
+        senders = [sender.run(database, self._runner, self._allowed) for sender in self.senders.values()]
+        self._tasks = [*map(asyncio.create_task, [self._runner.resume(place), self._expire(), *senders])]
 
     async def close(self) -> None:
         if self._database:
             for task in self._tasks:
                 task.cancel()
             await asyncio.wait(self._tasks)
-            await self._catcher.close()
+            await self._runner.close()
 
     def require_database(self) -> Database:
         if not self._database:
@@ -78,8 +78,8 @@ class SavedQueries:
     async def add(self, definition: Definition, query: Query) -> None:
         """Returns once it is on disk, and in force unless the root is out of reach."""
         database, most = self.require_database(), self._config.limits.saved_queries
-        if definition.destination is not None and definition.destination not in self.couriers:
-            known = ", ".join(self.couriers) or "none"
+        if definition.destination is not None and definition.destination not in self.senders:
+            known = ", ".join(self.senders) or "none"
             raise BrokerError(
                 "not-found",
                 f"there is no destination called {definition.destination}; this broker has {known}",
@@ -90,7 +90,7 @@ class SavedQueries:
             if len(self.by_user[definition.user]) >= most:
                 raise BrokerError("too-many", f"this user is at limits.saved_queries, {most}")
             saved = self._run(await for_client(database.run(query_store.add, definition)), definition, query)
-        await self._catcher.begin(saved)
+        await self._runner.begin(saved)
 
     async def remove(self, user: str, name: str) -> None:
         database = self.require_database()
@@ -99,40 +99,40 @@ class SavedQueries:
                 raise BrokerError("not-found", f"there is no saved query called {name}")
             await for_client(database.run(query_store.remove, saved.id, saved.definition.destination))
             del self.by_user[user][name]
-            self._catcher.remove(saved)
+            self._runner.remove(saved)
 
     async def settle(self) -> None:
         """So that a listing shows all that has reached this broker, unless the disk is failing."""
         self.require_database()
-        if not self._catcher.journal.failure:
-            await self._catcher.journal.flush()
+        if not self._runner.writer.failure:
+            await self._runner.writer.flush()
 
     def failure(self, destination: str | None) -> str | None:
         """Why the matches of a query with that destination are not getting on."""
-        if self._catcher.journal.failure or destination is None:
-            return self._catcher.journal.failure
-        courier = self.couriers.get(destination)
-        return courier.failure if courier else "the destination is no longer in the configuration"
+        if self._runner.writer.failure or destination is None:
+            return self._runner.writer.failure
+        sender = self.senders.get(destination)
+        return sender.failure if sender else "the destination is no longer in the configuration"
 
     def restrict_again(self, changed: Container[Grants]) -> None:
         if self._database:
-            self._catcher.restrict_again(changed)
+            self._runner.restrict_again(changed)
 
     def tick(self) -> None:
         if self._database:
-            self._catcher.journal.tick()
+            self._runner.writer.tick()
 
-    def _run(self, id: int, definition: Definition, query: Query) -> Saved:
-        saved = Saved(
+    def _run(self, id: int, definition: Definition, query: Query) -> SavedQuery:
+        saved = SavedQuery(
             id, definition, Interest(definition.topics, query), self._users.grants_of(definition.user)
         )
         self.by_user[definition.user][definition.name] = saved
-        self._catcher.add(saved)
+        self._runner.add(saved)
         return saved
 
     def _wake(self, destinations: set[str | None]) -> None:
-        for name in self.couriers.keys() & destinations:
-            self.couriers[name].wanted.set()
+        for name in self.senders.keys() & destinations:
+            self.senders[name].wanted.set()
 
     def _allowed(self, matches: dict[Ref, Match]) -> dict[Ref, Match]:
         by_user: defaultdict[str, dict[Ref, Match]] = defaultdict(dict)

@@ -19,8 +19,8 @@ from ..errors import ConfigError
 from ..input import InputError
 from ..storage import Database, Schema, StorageError
 from .base import Source, SourceError, silence
-from .followed import Followed, Mark, find
 from .reading import BLOCK, Reading
+from .rotation import Followed, Mark, find
 
 if TYPE_CHECKING:
     from ..node import Node

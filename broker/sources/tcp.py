@@ -27,7 +27,7 @@ class TcpSource(Source):
             raise ConfigError(f"url: expected a port too, as in {settings.url}:8080")
 
     async def attempt(self) -> None:
-        patience = self.node.config.limits.handshake_time
+        patience = self.node.config.limits.handshake_timeout
         connection = Arrivals()
         try:
             async with asyncio.timeout(patience):
@@ -35,7 +35,7 @@ class TcpSource(Source):
                     lambda: connection, self.settings.url.host, self._port, ssl=self.context
                 )
         except TimeoutError:
-            raise SourceError(f"no answer within limits.handshake_time, {patience:g} s") from None
+            raise SourceError(f"no answer within limits.handshake_timeout, {patience:g} s") from None
         try:
             keep_alive(transport)
             self.up()

@@ -157,7 +157,9 @@ class HttpConnection(asyncio.Protocol):
     def _await_request(self) -> None:
         if not self._serving and self in self.node.clients:
             self._stop_timer()
-            patience = LINGER if self._input_ended or self.ending else self.node.config.limits.handshake_time
+            patience = (
+                LINGER if self._input_ended or self.ending else self.node.config.limits.handshake_timeout
+            )
             self._timer = asyncio.get_running_loop().call_later(patience, self._close)
 
     def _close(self) -> None:

@@ -77,7 +77,7 @@ def test_what_a_child_publishes_is_checked_like_any_publishers(serve):
 
 
 def test_a_stranger_may_hold_little_and_one_who_signs_in_first_may_hold_more(serve):
-    broker = serve(config='limits.handshake_time = "1m"\n' + users(ann={"publish": ["*"]}))
+    broker = serve(config='limits.handshake_timeout = "1m"\n' + users(ann={"publish": ["*"]}))
     half, ann = broker.connect(), broker.connect()
     half.send(b"<m>" + b"." * 300_000)
     ann.send(f"AUTH ann {token_of('ann')}\n<m>{'.' * 1_000_000}</m>")
@@ -87,7 +87,7 @@ def test_a_stranger_may_hold_little_and_one_who_signs_in_first_may_hold_more(ser
 
 
 def test_a_stranger_who_never_reads_is_closed(serve):
-    deaf = serve(config='limits.handshake_time = "1m"\n' + users(ann={})).connect()
+    deaf = serve(config='limits.handshake_timeout = "1m"\n' + users(ann={})).connect()
     deaf.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
     deaf.send("HELP\n" * 20_000)
     deaf.send(b"\n" * (20 << 20))  # more than fits on the way, so the broker has got past the commands

@@ -40,7 +40,7 @@ def test_a_child_verifies_its_parent(serve, authority, tmp_path, fault):
 
 
 def test_plain_text_and_silence_on_a_tls_port_harm_nobody(serve, authority):
-    broker = serve(config=authority.section("root", extra='[limits]\nhandshake_time = "500ms"'))
+    broker = serve(config=authority.section("root", extra='[limits]\nhandshake_timeout = "500ms"'))
     plain, silent = broker.connect(), broker.connect()
     plain.send("SUBSCRIBE Price > 100\n")
     assert silent.file.read() == b""

@@ -26,9 +26,9 @@ def test_a_failure_tells_nothing_and_logs_no_token(serve):
 
 
 def test_a_stranger_that_lingers_is_closed(serve):
-    broker = serve(config='[limits]\nhandshake_time = "1s"\n' + users(ann=ALL))
+    broker = serve(config='[limits]\nhandshake_timeout = "1s"\n' + users(ann=ALL))
     ann, stranger = signed_in(broker, "ann"), broker.connect()
-    assert stranger.line().startswith("-BYE denied nobody signed in within limits.handshake_time")
+    assert stranger.line().startswith("-BYE denied nobody signed in within limits.handshake_timeout")
     assert ann.ask("PING") == "+OK"
 
 

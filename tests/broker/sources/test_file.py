@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from seshat.broker.sources.followed import Followed, find
+from seshat.broker.sources.rotation import Followed, find
 from support.brokers import Relay, readings, wait_for
 from support.sources import everything, source, state_of
 

@@ -78,7 +78,7 @@ def test_what_is_not_http_draws_400_and_no_traceback(web, request_):
 
 
 def test_a_slow_head_is_closed_and_connections_are_counted_with_the_others(serve_web):
-    web = serve_web(config='[limits]\nhandshake_time = "500ms"\nconnections = 3')
+    web = serve_web(config='[limits]\nhandshake_timeout = "500ms"\nconnections = 3')
     events, line, slow = web.events("*"), web.broker.connect(), Peer(web.port)
     slow.send("GET /healthz HTTP/1.1\r\nHo")
     full = web.get("/healthz")

@@ -207,9 +207,9 @@ def test_many_subscriptions_multiply_neither_memory_nor_the_wait_for_a_stuck_rea
 
 
 def test_users_and_limits_hold(serve):
-    limits = '[limits]\nhandshake_time = "300ms"\nmessage_size = 1000\npartial_total = 1000\n'
+    limits = '[limits]\nhandshake_timeout = "300ms"\nmessage_size = 1000\npartial_total = 1000\n'
     broker = with_stomp(serve, config=limits + users(ann={"subscribe": ["t"]}, bob={}))
-    assert b"limits.handshake_time" in Stomp(broker).error().body
+    assert b"limits.handshake_timeout" in Stomp(broker).error().body
     assert b"login" in Stomp(broker).connect().greeting.body
     assert Stomp(broker).connect(login="ann", passcode="hush").greeting.headers["code"] == "denied"
     ann, bob = (Stomp(broker).connect(login=name, passcode=token_of(name)) for name in ("ann", "bob"))

@@ -1,4 +1,4 @@
-"""Takes the matches queued for one destination there: in order, and at least once."""
+"""Sends the matches that are queued for one destination: in order, and at least once."""
 
 import asyncio
 from collections import deque
@@ -10,8 +10,8 @@ from ..destinations import Destination, Endpoint, Match, RefusedError
 from ..logger import Throttle
 from ..storage import Database
 from . import match_store
-from .catcher import Catcher
 from .match_store import Outcome, Ref
+from .runner import Runner
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
 SENDS_TO_A_PAGE = 100
@@ -21,7 +21,7 @@ CLOSE_TIME = 0.3
 WITHHELD = "the user's grants no longer allow it"
 
 
-class Courier:
+class Sender:
     def __init__(self, name: str, destination: Destination, endpoint: Endpoint, throttle: Throttle) -> None:
         self.name = name
         self.kind = endpoint.url.scheme
@@ -33,9 +33,9 @@ class Courier:
         self._pause = FIRST_PAUSE
 
     async def run(
-        self, database: Database, catcher: Catcher, allowed: Callable[[dict[Ref, Match]], dict[Ref, Match]]
+        self, database: Database, runner: Runner, allowed: Callable[[dict[Ref, Match]], dict[Ref, Match]]
     ) -> None:
-        self._catcher = catcher
+        self._runner = runner
         limit = min(MOST_IN_A_PAGE, SENDS_TO_A_PAGE * self._destination.most)
         try:
             while True:
@@ -50,7 +50,7 @@ class Courier:
                     if not page:
                         await self._idle()
                         continue
-                while not await catcher.journal.flush():  # or the same page would be read again
+                while not await runner.writer.flush():  # or the same page would be read again
                     pass
         finally:
             await self._disconnect()
@@ -62,7 +62,7 @@ class Courier:
         groups = deque(refs[at : at + most] for at in range(0, len(refs), most))
         while groups:
             # Checked for each group, as a slow destination may take long over a page.
-            group = {ref: page[ref] for ref in groups.popleft() if ref.query in self._catcher}
+            group = {ref: page[ref] for ref in groups.popleft() if ref.query in self._runner}
             sendable = allowed(group)
             self._settle([ref for ref in group if ref not in sendable], WITHHELD)
             if not (refs := list(sendable)):
@@ -83,7 +83,7 @@ class Courier:
     def _settle(self, refs: Sequence[Ref], refusal: str | None) -> None:
         if refs:
             step = partial(match_store.settle, destination=self.name, outcome=Outcome(refs, refusal))
-            self._catcher.journal.add(step)
+            self._runner.writer.add(step)
 
     async def _back_off(self, reason: str) -> None:
         if reason != self.failure:

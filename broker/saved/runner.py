@@ -1,6 +1,6 @@
 """Runs all saved queries on one cursor.
 
-So the log is read once however many there are, a message comes once with all the queries that caught it,
+So the log is read once however many there are, a message comes once with all the queries that it matched,
 and one position says how far they have got. Each user's grants are therefore applied here, query by query.
 """
 
@@ -21,14 +21,14 @@ from ..routing.router import Router
 from ..routing.table import NEVER, Subscription
 from ..storage import Database
 from . import match_store, query_store
-from .journal import Journal
 from .query_store import Definition, Place
+from .writer import Writer
 
 MATCH_SIZE = 64  # what one match costs in memory while it is being stored
 
 
 @dataclass(eq=False)
-class Saved:
+class SavedQuery:
     id: int
     definition: Definition
     interest: Interest
@@ -37,28 +37,28 @@ class Saved:
     subscription: Subscription = field(init=False)
 
 
-class Catcher:
+class Runner:
     def __init__(
         self, router: Router, database: Database, throttle: Throttle, wake: Callable[[set[str | None]], None]
     ) -> None:
         """`wake` is told the destinations for which something has been stored."""
-        self.journal = Journal(database, throttle, self._place, self._set_full)
+        self.writer = Writer(database, throttle, self._place, self._set_full)
         self._router = router
         self._throttle = throttle
         self._wake = wake
         self._cursor = Cursor(router, self, UNLIMITED)
         self._closing = False
-        self._running: dict[str, Saved] = {}  # by the name of its subscription
+        self._running: dict[str, SavedQuery] = {}  # by the name of its subscription
 
     def __contains__(self, id: object) -> bool:
         return str(id) in self._running
 
-    def add(self, saved: Saved) -> None:
-        """It catches nothing until `begin` or `resume` has said from where."""
+    def add(self, saved: SavedQuery) -> None:
+        """It matches nothing until `begin` or `resume` has said from where."""
         self._running[str(saved.id)] = saved
         self._subscribe(saved, NEVER)
 
-    async def begin(self, saved: Saved) -> None:
+    async def begin(self, saved: SavedQuery) -> None:
         """Returns once it is in force at the root, or is known to be out of reach."""
 
         def fenced(start: int | None) -> None:
@@ -69,9 +69,9 @@ class Catcher:
         done = asyncio.Event()
         self._router.fence(fenced)
         await done.wait()
-        await self.journal.flush()  # should that fail, the time at which it was saved stands in
+        await self.writer.flush()  # should that fail, the time at which it was saved stands in
 
-    def remove(self, saved: Saved) -> None:
+    def remove(self, saved: SavedQuery) -> None:
         del self._running[str(saved.id)]
         self._router.unsubscribe([saved.subscription])
 
@@ -91,14 +91,14 @@ class Catcher:
                 if saved.id in self and not saved.start:
                     self._begin_at(saved, start)
         log, running = self._log, list(self._running.values())
-        strangers = [saved for saved in running if saved.start and saved.start.log != log.id]
+        of_another_log = [saved for saved in running if saved.start and saved.start.log != log.id]
         for saved in running:
             saved.subscription.start = (
                 saved.start.position if saved.start and saved.start.log == log.id else log.start
             )
         first = min((saved.subscription.start for saved in running), default=following)
         if place and place.log != log.id:
-            self._record_gap(strangers, place.position + 1, max(place.position + 1, log.start - 1))
+            self._record_gap(of_another_log, place.position + 1, max(place.position + 1, log.start - 1))
         elif place:
             first = max(first, place.position + 1)
         self._cursor.seek(first)
@@ -106,7 +106,7 @@ class Catcher:
     async def close(self) -> None:
         self._closing = True
         self._cursor.hold()
-        await self.journal.close()
+        await self.writer.close()
         self._cursor.close()
 
     # As a consumer
@@ -114,14 +114,14 @@ class Catcher:
     def deliver(self, delivery: Delivery) -> None:
         messages, running = delivery.messages, self._running
         matching = [running[name] for name, _, _ in delivery.spans()]
-        caught = [saved for saved in matching if saved.grants.may_receive(messages.topic)]
-        if not caught:
+        allowed = [saved for saved in matching if saved.grants.may_receive(messages.topic)]
+        if not allowed:
             return
-        ids = [saved.id for saved in caught]
+        ids = [saved.id for saved in allowed]
         step = partial(match_store.store, delivery=delivery, queries=ids, log=self._log.id, time=time.time())
         size = len(messages.batch.data) + MATCH_SIZE * sum(map(len, delivery.selection.matches))
-        destinations = {saved.definition.destination for saved in caught}
-        self.journal.add(step, size, partial(self._wake, destinations))
+        destinations = {saved.definition.destination for saved in allowed}
+        self.writer.add(step, size, partial(self._wake, destinations))
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
         begun = [saved for saved in self._running.values() if saved.subscription.start <= last]
@@ -145,19 +145,19 @@ class Catcher:
         else:
             self._cursor.release()
 
-    def _subscribe(self, saved: Saved, start: int) -> None:
+    def _subscribe(self, saved: SavedQuery, start: int) -> None:
         interest = saved.grants.narrow(saved.interest)
         saved.subscription = self._router.subscribe(self._cursor, str(saved.id), interest, start)
 
-    def _begin_at(self, saved: Saved, position: int) -> None:
+    def _begin_at(self, saved: SavedQuery, position: int) -> None:
         saved.start, saved.subscription.start = Place(self._log.id, position), position
-        self.journal.add(partial(query_store.begin, id=saved.id, start=saved.start))
+        self.writer.add(partial(query_store.begin, id=saved.id, start=saved.start))
 
-    def _record_gap(self, concerned: list[Saved], first: int, last: int) -> None:
+    def _record_gap(self, concerned: list[SavedQuery], first: int, last: int) -> None:
         if concerned:
             self._throttle.warning("saved queries may have missed messages", first=first, last=last)
             gaps = [(first, last, saved.id) for saved in concerned]
-            self.journal.add(partial(query_store.record_gaps, gaps=gaps), MATCH_SIZE * len(gaps))
+            self.writer.add(partial(query_store.record_gaps, gaps=gaps), MATCH_SIZE * len(gaps))
 
     async def _locate(self, time: float | None) -> int:
         def answered(page: Page) -> None:

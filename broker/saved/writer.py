@@ -18,7 +18,7 @@ STEP_SIZE = 500
 Step = Callable[[Connection], None]
 
 
-class Journal:
+class Writer:
     def __init__(
         self,
         database: Database,
@@ -34,7 +34,7 @@ class Journal:
         self._stored: Place | None = None
         self._steps: list[tuple[Step, Callable[[], None] | None]] = []
         self._size = 0
-        self._writer: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         self._next_commit: asyncio.Future[bool] = asyncio.Future()
 
     def add(self, step: Step, size: int = 0, then: Callable[[], None] | None = None) -> None:
@@ -60,12 +60,12 @@ class Journal:
 
     async def close(self) -> None:
         self.tick()
-        if self._writer:
-            await self._writer
+        if self._task:
+            await self._task
 
     def _start(self) -> None:
-        if not self._writer or self._writer.done():
-            self._writer = asyncio.create_task(self._write())
+        if not self._task or self._task.done():
+            self._task = asyncio.create_task(self._write())
 
     async def _write(self) -> None:
         while await self._commit() and self._steps:

@@ -21,7 +21,7 @@ def test_flags_win_over_variables_and_variables_over_the_file(file):
     variables = {"SESHAT_NAME": "variable", "SESHAT_THREADS": "3", "SESHAT_PARENT": "b:2, [::1]:3"}
     config = load(file, variables | {"SESHAT_MIRROR": "no"}, {"name": "flag"})
     assert (config.name, config.threads, config.retain, config.mirror) == ("flag", 3, 1 << 20, False)
-    assert list(map(str, config.parent)) == ["b:2", "[::1]:3"]
+    assert config.parent == (Address("b", 2), Address("::1", 3))
 
 
 def test_a_query_in_a_variable_keeps_its_commas():
@@ -47,6 +47,10 @@ def test_a_file_is_read_however_an_editor_saved_it(file, encoding, line_end):
         ('lisen = "x"', "lisen: unknown key; did you mean listen?"),
         ("[limits]\npendng = 1", "limits.pendng: unknown key; did you mean pending?"),
         ('retain = "lots"', "retain: expected a size such as 256MiB, got 'lots'"),
+        ('retain = "10m"', "retain: expected a size"),
+        ('retain_for = "6M"', "retain_for: expected a duration"),
+        ("retain = true", "retain: expected a size"),
+        ('[[sources]]\nurl = "file:"', "sources[0].url: expected a URL"),
         ("retain_for = -1", "retain_for: expected a duration"),
         ("threads = 0", "threads: expected a whole number >= 1"),
         ('parent = ["a:1", "b:99999"]', "parent[1]: expected HOST:PORT"),
@@ -96,7 +100,7 @@ def test_a_variable_may_start_at_the_home_folder():
 
 
 def test_quantities_are_read_as_people_write_them():
-    assert [Size.parse(text) for text in (512, "2 KiB", "1.5kb", "3m")] == [512, 2048, 1500, 3 << 20]
+    assert [Size.parse(text) for text in (512, "2 KiB", "1.5kb", "3mib")] == [512, 2048, 1500, 3 << 20]
     assert [Duration.parse(text) for text in (2.5, "250ms", "10m", "1d")] == [2.5, 0.25, 600, 86_400]
     assert [str(Address.parse(text)) for text in ("root", "[::1]:80")] == ["root:7374", "[::1]:80"]
 
