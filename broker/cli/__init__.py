@@ -1,1 +1,1 @@
-"""The `seshat-broker` command, one file to a subcommand."""
+"""The `seshat-broker` command. `commands/` has its subcommands, and the files here are what they share."""

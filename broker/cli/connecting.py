@@ -17,7 +17,7 @@ from ..client import BlockingClient, Client
 from ..client.client import DEFAULT_ADDRESS, TIMEOUT
 from ..config import Address, Duration
 from ..errors import BrokerError
-from .errors import complain
+from .terminal import complain
 
 T = TypeVar("T")
 C = TypeVar("C", Client, BlockingClient)

@@ -1,54 +1,24 @@
-"""What the commands that read messages share: the input options, and the reading of their files."""
+"""Reads the files that a command is given, and reports what is wrong in them."""
 
 import functools
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from io import FileIO
-from typing import Any, TypeVar
-
-import click
+from typing import TypeVar
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import MESSAGE_SIZE, Rejected
 from seshat.filters.scan import Names
 
 from ..input import Decoder, InputError, InputOptions, Notice
-from ..input.formats import FORMATS
 from ..input.streams import read_stream
-from .errors import complain
 from .progress import Progress
+from .terminal import complain
 
 T = TypeVar("T")
 
 STANDARD_INPUT = "(standard input)"
 MOST_REPORTS = 50  # of bad messages in a row; after that, one a second
-
-_OPTIONS = (
-    click.option("--format", type=click.Choice(list(FORMATS)), help="Default: by the file's name, else xml."),
-    click.option("--split", metavar="NAME", help="Take each outermost element of this name as a message."),
-    click.option("--repair", is_flag=True, help="Replace characters that XML forbids by U+FFFD."),
-    click.option("--encoding", metavar="NAME", help="The input's encoding, where it cannot be detected."),
-    click.option("--separator", metavar="CHAR", help="What separates a table's columns: ',', ';', tab, ..."),
-    click.option("--header", type=int, metavar="LINE", help="The line that names the columns; 0 for none."),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), help="A table's decimal mark."),
-)
-
-
-def input_options(command: Callable[..., T]) -> Callable[..., T]:
-    """Gives a command the input options, which it receives as one argument, `input_options`."""
-
-    @functools.wraps(command)
-    def with_options(*args: Any, **values: Any) -> T:
-        try:
-            options = InputOptions(**{name: values.pop(name) for name in InputOptions.__struct_fields__})
-        except ValueError as error:
-            raise click.UsageError(f"--{error}") from None
-        return command(*args, input_options=options, **values)
-
-    for option in reversed(_OPTIONS):
-        option(with_options)
-    return with_options
 
 
 class Inputs:
@@ -135,12 +105,3 @@ class Inputs:
 
 def _open(path: str) -> FileIO:
     return FileIO(0, closefd=False) if path == "-" else FileIO(path)
-
-
-limit_option = click.option(
-    "--limit",
-    type=click.IntRange(1),
-    callback=lambda context, option, limit: limit and min(limit, sys.maxsize),  # the most that islice takes
-    metavar="N",
-    help="Stop after N messages.",
-)

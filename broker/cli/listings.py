@@ -4,17 +4,12 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import click
-
 from ..client import BlockingClient
-from .errors import printable
+from .terminal import printable
 
 Json = dict[str, Any]
 
 PAGE = 1000
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
-owner_option = click.option("--owner", metavar="USER", help="Another user's; it takes the grant admin.")
 
 
 def items(client: BlockingClient, call: str, limit: int | None = None, **arguments: object) -> Iterator[Json]:

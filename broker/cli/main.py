@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
@@ -9,11 +10,10 @@ import sys
 import click
 
 from ..errors import describe
-from .errors import complain
+from .terminal import complain
 
 COMPLETION = "_SESHAT_BROKER_COMPLETE"
 
-# Each is a module of this package that holds a click command called `command`.
 COMMANDS = (
     "serve",
     "demo",
@@ -40,7 +40,7 @@ class Commands(click.Group):
             return None
         gc.disable()  # modules are there for good, so no collection need look at them, now or at the exit
         try:
-            command: click.Command = importlib.import_module(f"{__package__}.{cmd_name}").command
+            command: click.Command = importlib.import_module(f".commands.{cmd_name}", __package__).command
         finally:
             gc.freeze()
             gc.enable()
@@ -59,6 +59,8 @@ def main() -> None:
         from click.shell_completion import shell_complete
 
         sys.exit(shell_complete(commands, {}, "seshat-broker", COMPLETION, instruction))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a message may hold what the locale cannot show
     try:
         with commands.make_context("seshat-broker", sys.argv[1:]) as context:
             commands.invoke(context)

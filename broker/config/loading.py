@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from ..errors import ConfigError
-from ..input import InputError, saved_text
+from ..text_file import text_of
 from .paths import parse_path
 from .settings import Config
 from .tables import make_section
@@ -63,12 +63,12 @@ def make_config(settings: Mapping[str, object], folder: Path = Path()) -> Config
 
 def _read(file: Path) -> dict[str, object]:
     try:
-        text = saved_text(file.read_bytes())
+        text = text_of(file.read_bytes())
         return tomllib.loads(text)
-    except InputError as error:
-        raise ConfigError(f"{file}: {error}") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{file}: {error}{_cure(text, str(error))}") from None
+    except ValueError as error:
+        raise ConfigError(f"{file}: {error}") from None
 
 
 def _cure(text: str, error: str) -> str:

@@ -1,11 +1,9 @@
 """What every destination does, and how it fails."""
 
-import asyncio
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
 
+from ..threads import in_own_thread
 from .match import Match
 
 
@@ -42,24 +40,7 @@ class BlockingDestination(Destination):
         """As `close`, in a thread."""
 
     async def send(self, matches: Sequence[Match]) -> None:
-        await _in_thread(lambda: self.write(matches))
+        await in_own_thread(lambda: self.write(matches))
 
     async def close(self) -> None:
-        await _in_thread(self.disconnect)
-
-
-async def _in_thread(work: Callable[[], None]) -> None:
-    """Not in a pool: one that hangs must take no thread from others, nor keep the process from ending."""
-    done: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-        except Exception as error:
-            done.set_exception(error)
-        else:
-            done.set_result(None)
-
-    done.set_running_or_notify_cancel()
-    threading.Thread(target=run, name="destination", daemon=True).start()
-    await asyncio.wrap_future(done)
+        await in_own_thread(self.disconnect)

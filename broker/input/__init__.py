@@ -3,6 +3,5 @@
 from .decoder import Decoder
 from .events import Event, InputError, Notice
 from .options import InputOptions
-from .saved import saved_text
 
-__all__ = ["Decoder", "Event", "InputError", "InputOptions", "Notice", "saved_text"]
+__all__ = ["Decoder", "Event", "InputError", "InputOptions", "Notice"]

@@ -18,7 +18,7 @@ import sys
 import threading
 from pathlib import Path
 
-PRELOADED = ("cli.main", "cli.serve", "protocols.http.listener")
+PRELOADED = ("cli.main", "cli.commands.serve", "protocols.http.listener")
 READ_AT_START = ("PATH", "PYTHONPATH", "SESHAT_SCANNER")
 
 _first_env = dict(os.environ)

@@ -7,7 +7,7 @@ from subprocess import PIPE
 
 import pytest
 
-from seshat.broker.cli import publish
+from seshat.broker.cli.commands import publish
 from seshat.filters.batch import Batch
 from support.brokers import HOST, Relay, free_port, readings, wait_for
 from support.programs import cli
@@ -146,6 +146,9 @@ def test_a_closed_pipe_ends_subscribe_quietly(serve):
         (["publish"], "Connection refused"),
         (["publish", "--topic", "a b"], "cannot name a topic"),
         (["subscribe", "a = 1", "b = 1) | (c = 1"], "b = 1) | (c = 1: column 6"),
+        (["publish", "--rate", "1e-300"], "expected a number above 0"),
+        (["publish", "--rate", "nan"], "expected a number above 0"),
+        (["subscribe", "*", "--count", "-1"], "expected a whole number"),
         (["status", "--broker", "a:b"], "expected HOST:PORT"),
         (["status", "--user", "feed"], "SESHAT_TOKEN"),
         (["status", "--tls-ca", __file__], "holds no certificate"),

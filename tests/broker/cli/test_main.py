@@ -15,3 +15,13 @@ def test_the_help_describes_every_command_in_a_whole_line():
     listing = cli("--help").stdout.decode().partition("Commands:\n")[2].splitlines()
     assert [line.split()[0] for line in listing] == list(COMMANDS)
     assert [line for line in listing if line.endswith("...")] == []
+
+
+def test_what_the_locale_cannot_show_is_escaped():
+    done = cli("fields", stdin="<city>Łódź</city>".encode(), env={"PYTHONIOENCODING": "latin-1"})
+    assert (done.returncode, done.stdout.split()[-1]) == (0, b"\\u0141\xf3d\\u017a")
+
+
+def test_a_count_may_be_larger_than_any_stream():
+    done = cli("explain", "--limit", 10**30, "a = 1", stdin=b"<a>1</a>")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, b"message 1 matches")

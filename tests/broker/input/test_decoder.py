@@ -5,7 +5,7 @@ import tracemalloc
 import msgspec
 import pytest
 
-from seshat.broker.input import InputError, InputOptions, saved_text
+from seshat.broker.input import InputError, InputOptions
 from support.decoding import decode, decoder_for, outline, spread
 
 DECLARED = '<?xml version="1.0" encoding="%s"?><a>é<![CDATA[<?xml version="1.0" encoding="utf-16"?>]]></a>'
@@ -80,17 +80,6 @@ def test_repair_mends_text_too():
 def test_a_bad_option_names_its_key(bad):
     with pytest.raises(msgspec.ValidationError, match=f"^{next(iter(bad))}: "):
         msgspec.convert(bad, InputOptions)
-
-
-@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
-def test_saved_text_is_the_same_from_every_editor(codec, end):
-    assert saved_text(f"a = “Zürich”{end}b = €{end}".encode(codec)) == "a = “Zürich”\nb = €\n"
-
-
-def test_saved_text_in_an_unknown_encoding_names_the_line():
-    with pytest.raises(InputError, match="line 2 is in an unknown encoding"):
-        saved_text("a = 1\nb = Москва".encode("cp1251"))
 
 
 @pytest.mark.parametrize("start", [b"<a>", b"<a><![CDATA[", b"<a>\n<a>", b"<a></b><!--"])

@@ -1,7 +1,9 @@
 """`seshat-broker serve`"""
 
 import asyncio
+import gc
 import os
+import resource
 import signal
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
@@ -10,12 +12,12 @@ from typing import Any, get_args
 
 import click
 
-from ..config import Address, Config, Duration, Size, StreamUrl, load
-from ..config.loading import PLAIN_KEYS, PlainKey
-from ..errors import ConfigError, describe
-from ..logger import logger, start_logging
-from ..server import Broker
-from .running import run, stop_signal, tune_for_serving
+from ...config import Address, Config, Duration, Size, StreamUrl, load
+from ...config.loading import PLAIN_KEYS, PlainKey
+from ...errors import ConfigError, describe
+from ...logger import logger, start_logging
+from ...server import Broker
+from ..event_loop import run, stop_signal
 
 METAVARS = {
     Address: "HOST:PORT",
@@ -67,7 +69,7 @@ async def _serve(read: Callable[[], Config]) -> None:
 
     stop = stop_signal()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
-    tune_for_serving()
+    _tune()
     async with AsyncExitStack() as stack:
         starting = asyncio.create_task(stack.enter_async_context(broker := Broker(read())))
         stopping = asyncio.create_task(stop.wait())
@@ -77,3 +79,10 @@ async def _serve(read: Callable[[], Config]) -> None:
             await starting
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reload)
         await stopping
+
+
+def _tune() -> None:
+    with suppress(ValueError, OSError):  # each client is a descriptor, and the usual soft limit is 1,024
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    gc.freeze()  # the modules live for ever, and a full collection need not walk them

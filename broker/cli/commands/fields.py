@@ -1,4 +1,4 @@
-"""`seshat-broker fields`: what there is to ask for."""
+"""`seshat-broker fields`"""
 
 import json
 from itertools import chain, islice
@@ -7,19 +7,20 @@ import click
 
 from seshat.filters.inspect import FieldSummary, Survey, tabulate
 
-from ..input import InputOptions
-from .connecting import Target, client_options
-from .errors import complain
-from .inputs import Inputs, input_options, limit_option
+from ...input import InputOptions
+from ..connecting import Target, client_options
+from ..inputs import Inputs
+from ..options import day_first_option, files_argument, input_options, json_option, limit_option
+from ..terminal import complain
 
 
-@click.command("fields", short_help="List the fields of files or of a live stream.")
-@click.option("--day-first", is_flag=True, help="Read 3/10/2014 as the 3rd of October.")
+@click.command(short_help="List the fields of files or of a live stream.")
+@day_first_option
 @limit_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each field.")
+@json_option
 @input_options
 @client_options
-@click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(readable=False))
+@files_argument
 def command(
     day_first: bool,
     limit: int | None,
@@ -33,7 +34,7 @@ def command(
     With --broker, list those that were seen lately on its stream. A query can use a path or its last name.
     """
     if target.addresses:
-        if files or day_first or limit or input_options != InputOptions():
+        if files or day_first or limit is not None or input_options != InputOptions():
             raise click.UsageError("--broker takes no FILE, and no options for reading one")
         with target.connect() as client:
             _show(client.call("fields"), as_json)

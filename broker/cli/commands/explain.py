@@ -1,4 +1,4 @@
-"""`seshat-broker explain`: why a message matches or does not."""
+"""`seshat-broker explain`"""
 
 import json
 from itertools import chain, islice
@@ -11,15 +11,16 @@ from seshat.filters.inspect import explain
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import parse
 
-from ..input import InputOptions
-from .inputs import Inputs, input_options, limit_option
+from ...input import InputOptions
+from ..inputs import Inputs
+from ..options import day_first_option, input_options, json_option, limit_option, sql_option
 
 
-@click.command("explain", short_help="Show why a query matches a message, or does not.")
-@click.option("--sql", is_flag=True, help="The query is an SQL selector.")
-@click.option("--day-first", is_flag=True, help="Read 3/10/2014 as the 3rd of October.")
+@click.command(short_help="Show why a query matches a message, or does not.")
+@sql_option
+@day_first_option
 @limit_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each message.")
+@json_option
 @input_options
 @click.argument("query")
 @click.argument("file", default="-", metavar="[FILE]", type=click.Path(readable=False))
@@ -54,5 +55,5 @@ def command(
             click.echo("\n".join([f"{gap}message {number} {outcome}", *explanation.lines()]))
     if inputs.failed:
         raise click.exceptions.Exit(2)
-    if not number:
+    if not number and limit != 0:
         raise click.ClickException("there is no message to explain")

@@ -6,7 +6,8 @@ import time
 
 import click
 
-from .quotes import quotes
+from .. import options
+from ..quotes import quotes
 
 READABLE_RATE = 10
 
@@ -14,11 +15,11 @@ READABLE_RATE = 10
 @click.command()
 @click.option(
     "--rate",
-    type=click.FloatRange(0, min_open=True),
+    type=options.rate,
     metavar="N",
     help=f"Quotes a second. Default: {READABLE_RATE}, or with --count as fast as possible.",
 )
-@click.option("--count", type=click.IntRange(0), metavar="N", help="Stop after N quotes.")
+@click.option("--count", type=options.count, metavar="N", help="Stop after N quotes.")
 @click.option("--seed", type=int, metavar="N", help="Give the same quotes in every run.")
 def command(rate: float | None, count: int | None, seed: int | None) -> None:
     """Print made-up stock quotes, one a line."""

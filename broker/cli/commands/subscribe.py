@@ -9,21 +9,23 @@ from contextlib import suppress
 
 import click
 
-from ..client import Client, GapError, Subscription
-from .connecting import Target, client_options
-from .errors import complain
-from .running import run
+from ...client import Client, GapError, Subscription
+from .. import options
+from ..connecting import Target, client_options
+from ..event_loop import run
+from ..options import sql_option, topics_option
+from ..terminal import complain
 
 GRACE = 3  # seconds after a signal, for a write to end and the last acknowledgement to be stored
 
 
 @click.command()
 @click.argument("queries", nargs=-1, required=True, metavar="QUERY...")
-@click.option("--topic", default="*", metavar="GLOB", help="Only from these topics. Default: all.")
-@click.option("--sql", is_flag=True, help="The queries are SQL selectors.")
+@topics_option
+@sql_option
 @click.option("--from", "start", metavar="WHERE", help="Replay from a position, earliest, a time or an age.")
 @click.option("--durable", metavar="NAME", help="Go on after what was last printed under this name.")
-@click.option("--count", type=click.IntRange(0), metavar="N", help="Stop after N messages.")
+@click.option("--count", type=options.count, metavar="N", help="Stop after N messages.")
 @client_options
 def command(
     queries: tuple[str, ...],

@@ -6,9 +6,11 @@ import secrets
 
 import click
 
+from ..options import json_option
+
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(as_json: bool) -> None:
     """Make a token for a user, and its hash for the configuration."""
     token = secrets.token_hex(32)

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from .connecting import Target, client_options
-from .errors import complain
-from .listings import Json, full_name, items, json_option, owner_option, show, table, written
+from ..connecting import Target, client_options
+from ..listings import Json, full_name, items, show, table, written
+from ..options import json_option, owner_option, sql_option, topics_option
+from ..terminal import complain
 
 HEADINGS = ("NAME", "TO", "MATCHED", "WAITING", "QUERY")
 
@@ -20,8 +21,8 @@ def command() -> None:
 @click.argument("name")
 @click.argument("query")
 @click.option("--to", metavar="DESTINATION", help="Send matches there too. The broker's file names them.")
-@click.option("--topic", default="*", metavar="GLOB", help="Only from these topics. Default: all.")
-@click.option("--sql", is_flag=True, help="The query is an SQL selector.")
+@topics_option
+@sql_option
 @client_options
 def add(name: str, query: str, to: str | None, topic: str, sql: bool, target: Target) -> None:
     """Save a query. What it matches from now on is stored."""

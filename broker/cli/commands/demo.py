@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from ..client import Client, Subscription
-from ..config import Address
-from ..errors import ConfigError
-from ..logger import start_logging
-from ..server import Broker
-from .quotes import quotes
-from .running import run, stop_signal
+from ...client import Client, Subscription
+from ...config import Address
+from ...errors import ConfigError
+from ...logger import start_logging
+from ...server import Broker
+from ..event_loop import run, stop_signal
+from ..quotes import quotes
 
 RATE = 200
 BEAT = 0.05

@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
-from .connecting import Target, client_options
-
-Json = dict[str, Any]
+from ..connecting import Target, client_options
+from ..listings import Json
+from ..options import json_option
+from ..terminal import printable
 
 HEADINGS = ("BROKER", "CLIENTS", "SUBSCRIPTIONS", "IN/S", "OUT/S", "LINK QUERIES", "SHARE", "BACKLOG")
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
+@json_option
 @client_options
 def command(as_json: bool, target: Target) -> None:
     """Show the tree below a broker.
@@ -25,17 +25,17 @@ def command(as_json: bool, target: Target) -> None:
     with target.connect() as client:
         tree, stats = client.call("tree"), client.stats()
     status = {**stats, **tree}
-    click.echo(json.dumps(status) if as_json else "\n".join([*table(status), "", *summary(status)]))
+    click.echo(json.dumps(status) if as_json else "\n".join([*_tree(status), "", *_summary(status)]))
 
 
-def table(top: Json) -> Iterator[str]:
+def _tree(top: Json) -> Iterator[str]:
     rows = [HEADINGS, *_rows(top, "", "")]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *figures in rows:
         yield "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip()
 
 
-def summary(status: Json) -> Iterator[str]:
+def _summary(status: Json) -> Iterator[str]:
     if parent := status.get("parent"):
         reach = "in reach" if parent["connected"] else "OUT OF REACH"
         yield f"parent    {parent['address']}, root {reach}, queries registered: {parent['queries']:,}"
@@ -54,7 +54,7 @@ def _sources(broker: Json, where: str) -> Iterator[str]:
         state = f"DOWN ({source['reason']})" if source["state"] == "down" else source["state"]
         heard = "never heard" if source["idle"] is None else f"heard {source['idle']:,.0f} s ago"
         counts = "{accepted:,} accepted, {rejected:,} rejected, {duplicates:,} duplicates".format_map(source)
-        yield _visible(f"source    {source['name']}{where}: {state}, {heard}, {counts}")
+        yield printable(f"source    {source['name']}{where}: {state}, {heard}, {counts}")
     for child in broker["children"]:
         yield from _sources(child, f" at {child['name']}")
 
@@ -62,7 +62,7 @@ def _sources(broker: Json, where: str) -> Iterator[str]:
 def _rows(broker: Json, branch: str, indent: str) -> Iterator[tuple[str, ...]]:
     link = broker.get("link")
     yield (
-        branch + _visible(broker["name"]),
+        branch + printable(broker["name"]),  # a child chooses its own name
         *(f"{broker[key]:,.0f}" for key in ("connections", "subscriptions", "rate_in", "rate_out")),
         *((f"{link['queries']:,}", f"{link['share']:.1%}", f"{link['backlog']:,}") if link else ("", "", "")),
     )
@@ -70,8 +70,3 @@ def _rows(broker: Json, branch: str, indent: str) -> Iterator[tuple[str, ...]]:
     for child in children:
         fork, stem = ("`- ", "   ") if child is children[-1] else ("|- ", "|  ")
         yield from _rows(child, indent + fork, indent + stem)
-
-
-def _visible(text: str) -> str:
-    """A child chooses its own name, and must not reach the terminal with it."""
-    return text if text.isprintable() else ascii(text)[1:-1]

@@ -1,4 +1,4 @@
-"""How the commands word what went wrong."""
+"""Writing for a person: one line at a time, and nothing in it that drives the terminal."""
 
 import sys
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import click
 
-from .connecting import Target, client_options
-from .listings import Json, full_name, items, json_option, owner_option, show, table, written
+from ..connecting import Target, client_options
+from ..listings import Json, full_name, items, show, table, written
+from ..options import json_option, owner_option
 
 
 @click.group()

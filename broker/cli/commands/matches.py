@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from .connecting import Target, client_options
-from .listings import Json, full_name, items, json_option, owner_option, show
+from .. import options
+from ..connecting import Target, client_options
+from ..listings import Json, full_name, items, show
+from ..options import json_option, owner_option
 
 
 @click.command()
 @click.argument("name", required=False)
-@click.option(
-    "--position", type=click.IntRange(0), metavar="POSITION", help="Which queries caught the message there."
-)
+@click.option("--position", type=options.count, metavar="POSITION", help="Only those of the message there.")
 @click.option("--newest-first", is_flag=True, help="Begin with the latest.")
-@click.option("--limit", type=click.IntRange(0), metavar="N", help="Stop after N matches.")
+@click.option("--limit", type=options.count, metavar="N", help="Stop after N matches.")
 @owner_option
 @json_option
 @client_options

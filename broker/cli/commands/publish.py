@@ -1,27 +1,24 @@
 """`seshat-broker publish`"""
 
 import asyncio
-import sys
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from typing import TypeVar
 
 import click
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import MESSAGE_SIZE
 
-from ..client import Client, wire
-from ..errors import BrokerError
-from ..input import InputOptions
-from .connecting import Target, client_options
-from .errors import complain
-from .inputs import Inputs, input_options
-from .running import run
-
-T = TypeVar("T")
+from ...client import Client, wire
+from ...errors import BrokerError
+from ...input import InputOptions
+from ...threads import in_own_thread
+from .. import options
+from ..connecting import Target, client_options
+from ..event_loop import run
+from ..inputs import Inputs
+from ..options import files_argument, input_options
+from ..terminal import complain
 
 WINDOW = 8  # batches on their way, so that reading goes on during a round trip
 STEP = 0.01  # with --rate, the seconds' worth that is sent at once
@@ -29,9 +26,9 @@ MOST_REASONS = 20
 
 
 @click.command()
-@click.argument("files", nargs=-1, metavar="[FILE]...")
+@files_argument
 @click.option("--topic", default="default", metavar="NAME", help="Where to publish. Default: default.")
-@click.option("--rate", type=click.FloatRange(0, min_open=True), metavar="N", help="Messages a second.")
+@click.option("--rate", type=options.rate, metavar="N", help="Messages a second.")
 @input_options
 @client_options
 def command(
@@ -43,22 +40,24 @@ def command(
     """
     wire.topic(topic)  # a bad name is told now, not when a pipe's first message comes
     if not run(_publish(files, input_options, rate, target.make(Client), topic)):
-        sys.exit(2)
+        raise click.exceptions.Exit(2)
 
 
 async def _publish(
-    files: Sequence[str], options: InputOptions, rate: float | None, client: Client, topic: str
+    files: Sequence[str], reading: InputOptions, rate: float | None, client: Client, topic: str
 ) -> bool:
     async with client:
-        inputs = Inputs(files, options, message_size=client.message_size or MESSAGE_SIZE)
-        sender = Sender(client, topic)
-        await sender.send(iter(inputs) if rate is None else paced(inputs, rate))
-    if lost := inputs.rejected + sender.lost:
-        complain(f"not accepted: {lost:,} of {lost + sender.confirmed:,} messages")
+        inputs = Inputs(files, reading, message_size=client.message_size or MESSAGE_SIZE)
+        upload = Upload(client, topic)
+        await upload.send(iter(inputs) if rate is None else paced(inputs, rate))
+    if lost := inputs.rejected + upload.lost:
+        complain(f"not accepted: {lost:,} of {lost + upload.confirmed:,} messages")
     return not (lost or inputs.failed)
 
 
-class Sender:
+class Upload:
+    """Publishes batches, several at a time, and counts what became of their messages."""
+
     def __init__(self, client: Client, topic: str) -> None:
         self.confirmed = self.lost = 0
         self._client = client
@@ -70,7 +69,7 @@ class Sender:
         """The first failure ends it, even while the input is silent."""
         try:
             async with asyncio.TaskGroup() as sending:
-                while batch := await _next_in_thread(batches):
+                while batch := await in_own_thread(lambda: next(batches, None)):
                     await self._window.acquire()
                     sending.create_task(self._send(batch))
         except ExceptionGroup as failures:
@@ -89,21 +88,6 @@ class Sender:
             if reason not in self._reasons and len(self._reasons) < MOST_REASONS:
                 self._reasons.add(reason)
                 complain(reason)
-
-
-def _next_in_thread(items: Iterator[T]) -> asyncio.Future[T | None]:
-    """Not in an executor, which at exit would wait for a read of a pipe."""
-    item: Future[T | None] = Future()
-    item.set_running_or_notify_cancel()
-
-    def read() -> None:
-        try:
-            item.set_result(next(items, None))
-        except Exception as error:
-            item.set_exception(error)
-
-    threading.Thread(target=read, daemon=True).start()
-    return asyncio.wrap_future(item)
 
 
 def paced(batches: Iterable[Batch], rate: float) -> Iterator[list[bytes]]:

@@ -1,4 +1,4 @@
-"""`seshat-broker filter`: grep for messages."""
+"""`seshat-broker filter`"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -11,14 +11,15 @@ from seshat.filters.batch import Batch
 from seshat.filters.index import Index
 from seshat.filters.syntax import parse
 
-from ..input import InputError, InputOptions, saved_text
-from ..input.parallel import map_batches
-from .errors import complain
-from .inputs import Inputs, input_options
-from .mismatches import Mismatches
+from ...input import InputOptions
+from ...input.parallel import map_batches
+from ..filter_warnings import Mismatches
+from ..inputs import Inputs
+from ..options import day_first_option, files_argument, input_options, sql_option
+from ..terminal import complain
 
 
-@click.command("filter", short_help="Print the messages of files that match, with no broker.")
+@click.command(short_help="Print the messages of files that match, with no broker.")
 @click.option(
     "-e", "--query", "queries", multiple=True, metavar="QUERY", help="A query. Any of several may match."
 )
@@ -32,13 +33,13 @@ from .mismatches import Mismatches
 )
 @click.option("-c", "--count", is_flag=True, help="Print only how many messages match.")
 @click.option("-v", "--invert", is_flag=True, help="Take the messages that do not match.")
-@click.option("--sql", is_flag=True, help="The queries are SQL selectors.")
-@click.option("--day-first", is_flag=True, help="Read 3/10/2014 as the 3rd of October.")
+@sql_option
+@day_first_option
 @click.option(
     "--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Work in N threads. Order is kept."
 )
 @input_options
-@click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(readable=False))
+@files_argument
 def command(
     queries: tuple[str, ...],
     query_files: tuple[str, ...],
@@ -93,11 +94,16 @@ def _queries(given: Sequence[str], files: Sequence[str]) -> Iterator[tuple[str, 
     for number, text in enumerate(given, 1):
         yield f"query {number}" if len(given) > 1 else "query", text
     for path in files:
-        try:
-            with click.open_file(path, "rb") as file:
-                lines = saved_text(file.read()).split("\n")
-        except InputError as error:
-            raise click.ClickException(f"{path}: {error}") from None
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(_lines_of(path), 1):
             if line.strip() and not line.lstrip().startswith("#"):
                 yield f"{path}:{number}", line.rstrip()
+
+
+def _lines_of(path: str) -> list[str]:
+    from ...text_file import text_of  # so that -e alone does not wait for its imports
+
+    try:
+        with click.open_file(path, "rb") as file:
+            return text_of(file.read()).split("\n")
+    except ValueError as error:
+        raise click.ClickException(f"{path}: {error}") from None

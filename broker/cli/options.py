@@ -1,0 +1,64 @@
+"""The options that several commands have, so that they are alike in all. `connecting` has a client's."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from ..input import InputOptions
+from ..input.formats import FORMATS
+
+T = TypeVar("T")
+
+LOWEST_RATE = 1e-6
+
+
+def count(text: str) -> int:
+    if not str(text).isdecimal():
+        raise ValueError(f"expected a whole number, got {text!r}")
+    return min(int(text), sys.maxsize)  # the most that islice takes
+
+
+def rate(text: str) -> float:
+    if not float(text) >= LOWEST_RATE:  # which refuses NaN too
+        raise ValueError(f"expected a number above 0, got {text!r}")
+    return float(text)
+
+
+day_first_option = click.option("--day-first", is_flag=True, help="Read 3/10/2014 as the 3rd of October.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
+limit_option = click.option("--limit", type=count, metavar="N", help="Stop after N messages.")
+owner_option = click.option("--owner", metavar="USER", help="Another user's; it takes the grant admin.")
+sql_option = click.option("--sql", is_flag=True, help="Read each query as an SQL selector.")
+topics_option = click.option(
+    "--topic", default="*", metavar="GLOB", help="Only from these topics. Default: all."
+)
+files_argument = click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(readable=False))
+
+_INPUT_OPTIONS = (
+    click.option("--format", type=click.Choice(list(FORMATS)), help="Default: by the file's name, else xml."),
+    click.option("--split", metavar="NAME", help="Take each outermost element of this name as a message."),
+    click.option("--repair", is_flag=True, help="Replace characters that XML forbids by U+FFFD."),
+    click.option("--encoding", metavar="NAME", help="The input's encoding, where it cannot be detected."),
+    click.option("--separator", metavar="CHAR", help="What separates a table's columns: ',', ';', tab, ..."),
+    click.option("--header", type=int, metavar="LINE", help="The line that names the columns; 0 for none."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="A table's decimal mark."),
+)
+
+
+def input_options(command: Callable[..., T]) -> Callable[..., T]:
+    """Gives a command the input options, which it receives as one argument, `input_options`."""
+
+    @functools.wraps(command)
+    def with_options(*args: Any, **values: Any) -> T:
+        try:
+            options = InputOptions(**{name: values.pop(name) for name in InputOptions.__struct_fields__})
+        except ValueError as error:
+            raise click.UsageError(f"--{error}") from None
+        return command(*args, input_options=options, **values)
+
+    for option in reversed(_INPUT_OPTIONS):
+        option(with_options)
+    return with_options
