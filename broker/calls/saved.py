@@ -75,7 +75,11 @@ async def list_queries(node: Node, grants: Grants, listing: Listing) -> object:
         node.saved.require_database().run(query_store.tallies, [saved.id for saved in page])
     )
     items = [
-        _describe(saved.definition, tallies[saved.id], node.saved.failure(saved.definition.destination))
+        _describe(
+            saved.definition,
+            tallies[saved.id],
+            _cause(node.saved.failure(saved.definition.destination), grants),
+        )
         for saved in page
         if saved.id in tallies
     ]
@@ -105,7 +109,15 @@ async def list_matches(node: Node, grants: Grants, which: WhichMatches) -> objec
 
 async def list_destinations(node: Node, grants: Grants, arguments: Arguments) -> object:
     senders = node.saved.senders.values()
-    return {"items": [{"name": each.name, "kind": each.kind, "failure": each.failure} for each in senders]}
+    items = [
+        {"name": each.name, "kind": each.kind, "failure": _cause(each.failure, grants)} for each in senders
+    ]
+    return {"items": items}
+
+
+def _cause(failure: str | None, grants: Grants) -> str | None:
+    """It may name hosts and files, or quote what the destination said of another user's match."""
+    return "seeing the cause takes the grant admin" if failure and not grants.admin else failure
 
 
 def _describe(definition: Definition, tally: Tally, failure: str | None) -> object:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from seshat.filters.scan import encode_message
 from seshat.overlay.topics import is_glob, is_topic
 
 from ..errors import BrokerError
@@ -18,7 +19,6 @@ STATS = b"STATS\n"
 SYNC = b"SYNC\n"
 
 _SPACES = str.maketrans("\r\n", "  ")
-_DECLARED_ENCODING = re.compile(r"""\A(\ufeff?<\?xml\s[^>]*?encoding\s*=\s*["'])(?!utf-8["'])[^"']*""", re.I)
 _UNSENDABLE = re.compile("[\0\x03\x04\ud800-\udfff]")  # a terminal's keys, and what UTF-8 cannot hold
 
 
@@ -75,7 +75,7 @@ def portions(messages: Iterable[bytes | str], size: int) -> Iterator[list[bytes]
         raise TypeError("expected several messages, got one")
     portion, left = [], size
     for message in messages:
-        portion.append(body := _encode(message) if isinstance(message, str) else message)
+        portion.append(body := encode_message(message) if isinstance(message, str) else message)
         if (left := left - len(body) - 8) <= 0:
             yield portion
             portion, left = [], size
@@ -85,11 +85,6 @@ def portions(messages: Iterable[bytes | str], size: int) -> Iterator[list[bytes]
 
 def publish(bodies: Iterable[bytes]) -> bytes:
     return b"".join([b"PUB %d\n%b\n" % (len(body), body) for body in bodies])
-
-
-def _encode(message: str) -> bytes:
-    """Text goes out as UTF-8, so a declaration that says otherwise must be put right."""
-    return _DECLARED_ENCODING.sub(r"\1UTF-8", message).encode(errors="surrogatepass")
 
 
 def _line(*words: str) -> bytes:

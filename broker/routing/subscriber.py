@@ -94,9 +94,10 @@ class Subscriber:
             self._watchers[name] = watcher
         cursor = Cursor(self._router, self, self.grants, self._turns) if since else self._cursor
         subscription = self.subscriptions[name] = self._router.subscribe(cursor, name, interest, NEVER)
+        if since:
+            self._replays[cursor] = subscription  # before `then`, which may ask for the position
         self._router.fence(partial(self._begin, subscription, then))
         if since:
-            self._replays[cursor] = subscription
             if self._full:
                 cursor.hold()
             self._router.ask(Locate(since.time), partial(self._locate, cursor, since))

@@ -68,9 +68,10 @@ class Connection(TurnTakingProtocol):
         self.node.welcome(self)
 
     def sign_in(self, grants: Grants) -> None:
-        self.subscriber.close()
-        self.subscriber = self.node.subscriber(self, grants)
         self.grants = self.publisher.grants = grants
+        if not self.output.closing:  # otherwise all that is left is to publish what it sent before it went
+            self.subscriber.close()
+            self.subscriber = self.node.subscriber(self, grants)
 
     @cached_property
     def publisher(self) -> Publisher:

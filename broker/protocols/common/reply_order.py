@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from .output_queue import OutputQueue
 
+MOST_RESERVED = 1000
+
 
 class Replies:
     def __init__(self, output: OutputQueue) -> None:
@@ -35,7 +37,13 @@ class Replies:
 
         return fill
 
-    async def fewer_than(self, count: int) -> None:
+    async def room(self) -> None:
+        await self._fewer_than(MOST_RESERVED)
+
+    async def all_sent(self) -> None:
+        await self._fewer_than(1)
+
+    async def _fewer_than(self, count: int) -> None:
         while len(self) >= count:
             self._changed.clear()
             await self._changed.wait()

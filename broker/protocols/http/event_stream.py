@@ -11,6 +11,7 @@ from ...node import Node
 from ...routing.delivery import Delivery
 from ...routing.subscriber import Since
 from ..common.output_queue import OutputQueue
+from ..common.sockets import limit_unsent
 from . import answers, sse
 from .sampler import Sampler
 
@@ -41,6 +42,7 @@ class EventStream:
         self.subscriber = self._node.subscriber(self, grants)
         self.subscriber.subscribe(NAME, interest, since, self._subscribed)
         self.opened = True
+        limit_unsent(self._transport)
 
     def send(self, events: bytes) -> None:
         self._begin()

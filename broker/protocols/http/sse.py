@@ -2,15 +2,17 @@
 
 import msgspec
 
-from seshat.filters.scan.encoding import decode_message
+from seshat.filters.scan.encoding import BOM, decode_message
 
 from ...routing.delivery import Delivery
 
 KEEP_ALIVE = b":\n\n"
 
+_MAY_DECLARE = (b"<?xml", b"\n", b"\r", b" ", b"\t", BOM)  # how a message in another encoding can begin
+
 
 def message(position: int, topic: str, body: bytes) -> bytes:
-    if body.startswith(b"<?xml"):
+    if body.startswith(_MAY_DECLARE):
         body = decode_message(body).encode()
     if b"\n" in body or b"\r" in body:
         body = b"\ndata: ".join(body.splitlines())

@@ -49,6 +49,12 @@ def command(usage: str, help: str = "") -> Callable[[Handler], Handler]:
     return register
 
 
+async def obey(connection: LineConnection, name: str, argument: str) -> bytes | None:
+    if argument and COMMANDS[name].usage == name:  # to ignore it would promise to, for good
+        raise misused(name)
+    return await COMMANDS[name].run(connection, argument)
+
+
 def misused(name: str) -> BrokerError:
     return BrokerError("syntax", f"expected {COMMANDS[name].usage}")
 
@@ -170,10 +176,10 @@ async def hello(connection: LineConnection, argument: str) -> bytes:
     if argument and not argument.isdecimal():
         raise misused("HELLO")
     node, log = connection.node, connection.node.router.reach.log
-    return wire.ok(
-        f"protocol={PROTOCOL} version={VERSION} name={node.name} log={log.id if log else '-'}"
-        f" position={node.router.position} message_size={node.config.limits.message_size}"
-    )
+    text = f"protocol={PROTOCOL} version={VERSION} name={node.name} log={log.id if log else '-'}"
+    if connection.grants.signed_in:  # positions tell how much traffic there is
+        text += f" position={node.router.position} message_size={node.config.limits.message_size}"
+    return wire.ok(text)
 
 
 @command("AUTH USER TOKEN", "sign in")
@@ -182,7 +188,7 @@ async def auth(connection: LineConnection, argument: str) -> bytes:
     if not token:
         raise misused("AUTH")
     grants = await connection.node.users.sign_in(user, token[0], connection.peer)
-    if grants is not connection.grants and not connection.output.closing:
+    if grants is not connection.grants:
         if connection.queries:
             raise BrokerError("denied", "a connection with subscriptions cannot change its user")
         connection.sign_in(grants)
@@ -208,12 +214,15 @@ async def ping(connection: LineConnection, argument: str) -> bytes:
     return wire.ok()
 
 
-@command("HELP", "show this")
+@command("HELP [COMMAND]", "show this")
 async def show_help(connection: LineConnection, argument: str) -> bytes:
+    about = {name: f"  {usage}: {text}" for name, (_, usage, text) in COMMANDS.items() if text}
+    if line := about.get(argument.upper()):
+        return wire.item(line.strip()) + wire.ok()
     lines = [
         "Type a query to receive what matches it, such as: Symbol = TDDD & CurrentPrice > 100",
         "Type or paste XML to publish it. The commands:",
-        *(f"  {usage}: {text}" for _, usage, text in COMMANDS.values() if text),
+        *about.values(),
     ]
     return b"".join(map(wire.item, lines)) + wire.ok()
 

@@ -19,7 +19,7 @@ from ...routing.delivery import Delivery
 from ..common.connection import Connection
 from ..common.reply_order import Replies
 from . import wire
-from .commands import COMMANDS
+from .commands import COMMANDS, obey
 from .publisher_warnings import PublisherWarnings
 from .reader import Hangup, Line, LineReader
 from .requests import split_command
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from ...node import Node
 
 CUT_OFF_AFTER = 2.0  # of reading, for messages that follow one cut off between tags
-MOST_OVERLAPPING = 1000
 OPTIONS_LENGTH = 1024  # what a line may have beside its query
 
 
@@ -119,16 +118,16 @@ class LineConnection(Connection):
                 raise BrokerError("too-large", f"the line is longer than limits.query_length, {limit} bytes")
             name, argument = split_command(line.text, COMMANDS)
             if name == "SUBSCRIBE":
-                await self.replies.fewer_than(MOST_OVERLAPPING)
+                await self.replies.room()
             else:
                 await self._subscriptions_settled()
-            if reply := await COMMANDS[name].run(self, argument):
+            if reply := await obey(self, name, argument):
                 self.replies.send(reply)
         except BrokerError as error:
             self.replies.send(wire.error(error.code, error.reason))
 
     async def _subscriptions_settled(self) -> None:
-        await self.replies.fewer_than(1)
+        await self.replies.all_sent()
         if self.field_checks:
             await asyncio.wait(self.field_checks)
 
@@ -144,7 +143,7 @@ class LineConnection(Connection):
 
     def _on_cut_off(self) -> None:
         self._cut_off_timer = None
-        if self.reading and not self._waiting:  # or the rest of the message may be waiting for us
+        if not self._waiting:  # or the rest of the message may be waiting for us
             self._reader.expire()
             self.work()
 

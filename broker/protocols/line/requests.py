@@ -13,6 +13,8 @@ _COMPARISON = re.compile(
     r"[=<>!%\[]|(NOT\s+)?(IN\s*\(|(BETWEEN|I?LIKE|MATCHES|WITHIN|INCLUDES)[\s'\"‘“])|IS\s+(NOT\s+)?NULL\b",
     re.IGNORECASE,
 )
+# A name and a word, though the name is spelt like an operator: `ACK matches 17`.
+_NAME_AND_WORD = re.compile(r"(?!IS\s+NULL\b)\w+\s+[\w-]+", re.IGNORECASE)
 _OPTION = re.compile(r"--([\w-]*)(=?)\s*")
 _VALUE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(\S*))\s*""")
 
@@ -20,10 +22,12 @@ _VALUE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(\S*))\s*""")
 def split_command(line: str, commands: Container[str]) -> tuple[str, str]:
     """The command's name in capitals, and the rest of the line. A query is a SUBSCRIBE."""
     word, *rest = line.split(None, 1) or [""]
-    argument = rest[0] if rest else ""
-    if word.isascii() and word.upper() in commands and not _COMPARISON.match(argument):
-        return word.upper(), argument
-    return "SUBSCRIBE", line
+    name, argument = word.upper(), rest[0] if rest else ""
+    if not (word.isascii() and name in commands):
+        return "SUBSCRIBE", line
+    if name in ("ACK", "AUTH") and _NAME_AND_WORD.fullmatch(argument):
+        return name, argument
+    return ("SUBSCRIBE", line) if _COMPARISON.match(argument) else (name, argument)
 
 
 @dataclass
@@ -53,6 +57,8 @@ def parse_subscribe(text: str) -> SubscribeRequest:
                 request.topics = parse_glob(value, "--topic")
             case "from":
                 request.since = parse_since(value, "--from")
+            case "sql" | "durable":
+                raise BrokerError("syntax", f"--{name} takes no value")
             case _:
                 raise BrokerError(
                     "syntax", f"unknown option --{name}; expected --name, --topic, --sql, --from or --durable"

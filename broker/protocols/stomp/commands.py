@@ -26,11 +26,7 @@ async def connect(connection: StompConnection, frame: Frame) -> None:
     if "login" not in frame.headers and not users.anonymous.signed_in:
         raise BrokerError("denied", "this broker has users; give a user as login and its token as passcode")
     login, passcode = frame.headers.get("login", ""), frame.headers.get("passcode", "")
-    grants = await users.sign_in(login, passcode, connection.peer)
-    if connection.output.closing:  # what it sent before it went is still published
-        connection.grants = grants
-    else:
-        connection.sign_in(grants)
+    connection.sign_in(await users.sign_in(login, passcode, connection.peer))
     connection.version, connection.client_id = version, frame.headers.get("client-id", "")
     headers = {
         "version": version,

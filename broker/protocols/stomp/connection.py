@@ -27,7 +27,6 @@ from .subscriptions import Subscriptions
 if TYPE_CHECKING:
     from ...node import Node
 
-MOST_OVERLAPPING = 1000
 OTHER_HEADERS = 8192  # what a frame may have beside a selector, which escapes may double
 
 
@@ -109,7 +108,7 @@ class StompConnection(Connection):
 
     async def _obey(self, frame: Frame) -> None:
         # Only SUBSCRIBEs overlap, as each takes a round trip to the root.
-        await self.replies.fewer_than(MOST_OVERLAPPING if frame.command == "SUBSCRIBE" else 1)
+        await (self.replies.room() if frame.command == "SUBSCRIBE" else self.replies.all_sent())
         try:
             requests.refuse_transactions(frame)
             if frame.command not in COMMANDS:
@@ -119,7 +118,7 @@ class StompConnection(Connection):
             await self._fail(error, frame.receipt)
 
     async def _send_in_turn(self, sends: Sends) -> None:
-        await self.replies.fewer_than(1)
+        await self.replies.all_sent()
         if rest := self._send(sends):
             await rest
 
@@ -210,7 +209,7 @@ class StompConnection(Connection):
         return wire.error(code, text, self.version)
 
     async def _fail(self, error: BrokerError, receipt: str | None) -> None:
-        await self.replies.fewer_than(1)
+        await self.replies.all_sent()
         self.output.write(wire.error(error.code, error.reason, self.version, receipt))
         self.close()
 

@@ -147,9 +147,11 @@ class Subscriptions:
         while self._due:
             due, self._due = self._due, {}
             writes = (self._acknowledge(name, position) for name, position in due.items())
-            for outcome in await asyncio.gather(*writes, return_exceptions=True):
+            for name, outcome in zip(due, await asyncio.gather(*writes, return_exceptions=True), strict=True):
                 if isinstance(outcome, BrokerError):
-                    self._on_failure(outcome.code, outcome.reason)
+                    # A name may be deleted after its UNSUBSCRIBE, while its last messages are still queued.
+                    if outcome.code != "not-found" or name in self.by_name:
+                        self._on_failure(outcome.code, outcome.reason)
                 elif outcome:
                     raise outcome
 

@@ -9,9 +9,10 @@ import pytest
 from seshat.broker.calls import CALLS
 from seshat.broker.protocols.line.commands import COMMANDS
 from seshat.broker.protocols.stomp.commands import COMMANDS as STOMP_COMMANDS
-from support.access import child_as, publish_as, signed_in, token_of, users
-from support.brokers import brokers, readings, wait_for
+from support.access import Authority, child_as, publish_as, signed_in, token_of, users
+from support.brokers import HOST, brokers, free_port, readings, wait_for
 from support.http import Web
+from support.saved import call, destinations, listed, save
 from support.stomp import Stomp, with_stomp
 
 GRANTS = {
@@ -211,3 +212,30 @@ def test_a_refused_publisher_is_told_why(broker):
     peer.send("<m/>")
     assert peer.sync()["refused"] == 1
     assert peer.notices == ["-WARN denied 1 message not published: reader may not publish to default"]
+
+
+def test_only_a_user_is_told_the_position(broker):
+    assert "position=" not in signed_in(broker, STRANGER).ok("HELLO")
+    assert "position=" in signed_in(broker, "idle").ok("HELLO")
+
+
+def test_a_publisher_that_signs_in_and_leaves_at_once_loses_nothing(serve, tmp_path):
+    authority = Authority(tmp_path)  # TLS has no half-close, so the connection is lost with its input unread
+    broker = serve(config=authority.section("broker") + users(**GRANTS))
+    reader, writer = authority.connect(broker), authority.connect(broker)
+    reader.ok(f"AUTH reader {token_of('reader')}")
+    reader.ok("SUBSCRIBE *")
+    writer.send("PING\n" * 200 + f"AUTH writer {token_of('writer')}\nTOPIC open\n<m/>")
+    writer.close()
+    assert reader.line() == "<m/>"
+
+
+def test_only_an_admin_is_told_why_a_destination_fails(keeper):
+    broker = keeper(config=users(**GRANTS) + destinations(hook=f"http://{HOST}:{free_port()}/"))
+    reader, operator = signed_in(broker, "reader"), signed_in(broker, "operator")
+    save(reader, "q", "*", to="hook")
+    publish_as(broker, "writer", "open", [b"<m/>"])
+    assert wait_for(lambda: listed(operator)["q"]["failure"]) == "Connection refused"
+    assert call(operator, "destinations.list")["items"][0]["failure"] == "Connection refused"
+    for item in (listed(reader)["q"], *call(reader, "destinations.list")["items"]):
+        assert item["failure"] == "seeing the cause takes the grant admin"

@@ -53,13 +53,14 @@ async def test_what_is_published_arrives_with_its_position_and_topic():
         assert (await client.call("tree"))["subscriptions"] == 1
 
 
+@pytest.mark.parametrize("before", ["", "\n  ", "\ufeff"])
 @on_asyncio
-async def test_text_keeps_its_meaning_whatever_encoding_it_declares():
+async def test_text_keeps_its_meaning_whatever_encoding_it_declares(before):
     async with embedded() as broker, Client(broker.address) as client:
         subscription = await client.subscribe("city = Zürich")
-        await client.publish("<?xml version='1.0' encoding='ISO-8859-1'?><city>Zürich</city>")
+        await client.publish(f"{before}<?xml version='1.0' encoding='ISO-8859-1'?><city>Zürich</city>")
         assert await bodies(subscription, 1) == [
-            "<?xml version='1.0' encoding='UTF-8'?><city>Zürich</city>".encode()
+            f"{before}<?xml version='1.0' encoding='UTF-8'?><city>Zürich</city>".encode()
         ]
 
 

@@ -20,6 +20,14 @@ def test_line_ends_and_encodings_cannot_break_an_event(web, topic):
     assert events.bodies(2) == [b"<a>\n  1\n\nid: 7\nevent: x\n</a>", (latin % "UTF-8").encode()]
 
 
+def test_a_declaration_after_white_space_is_converted_too(web, topic):
+    events, peer = web.events("*", topic=topic), web.broker.connect()
+    text = '\n<?xml version="1.0" encoding="%s"?><a>é</a>'
+    body = (text % "ISO-8859-1").encode("latin-1")
+    peer.send(b"TOPIC %b\nPUB %d\n%b" % (topic.encode(), len(body), body))
+    assert events.bodies(1) == [(text % "UTF-8").encode()]
+
+
 def test_last_event_id_resumes_with_no_gap_and_no_repeat(web, topic):
     web.publish(readings(range(5)), topic)
     first = web.events("*", topic=topic, **{"from": "earliest"})
@@ -35,6 +43,16 @@ def test_a_stream_that_is_cut_before_its_first_message_resumes_without_loss(web,
     web.publish(readings([1, 2]), topic)
     assert list(first.block()) == ["id"]
     assert web.events("*", {"Last-Event-ID": first.last_id}, topic=topic).bodies(2) == readings([1, 2])
+
+
+@pytest.mark.parametrize("start", ["earliest", "10m", "a position"])
+def test_no_id_runs_ahead_of_a_replay(web, topic, start):
+    first = web.publish(readings([0]), topic).json["position"]
+    web.publish(readings([1]), topic)
+    events = web.events("*", topic=topic, **{"from": first if start == "a position" else start})
+    while "data" not in (fields := events.block()):
+        assert int(fields["id"]) < first
+    assert fields["id"] == str(first)
 
 
 def test_what_the_log_no_longer_has_is_reported(web, topic):

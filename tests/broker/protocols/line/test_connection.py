@@ -80,12 +80,15 @@ def test_nothing_arrives_after_unsubscribe(broker):
         ("n >", "-ERR syntax column 4: "),
         ("SUBSCRIBE", "-ERR syntax column 1: "),
         ("SUBSCRIBE --fast n = 1", "-ERR syntax unknown option --fast"),
+        ("SUBSCRIBE --sql=no n = 1", "-ERR syntax --sql takes no value"),
         ("SUBSCRIBE --name a,b *", "-ERR syntax --name"),
         ("SUBSCRIBE --topic a/b *", "-ERR syntax --topic"),
         ("SUBSCRIBE --from yesterday *", "-ERR syntax --from"),
         ("UNSUBSCRIBE \x1b[2J\u2028x", "-ERR not-found there is no subscription called \\x1b[2J\\u2028x"),
         ("TOPIC two words", "-ERR syntax TOPIC"),
         ("MODE fancy", "-ERR syntax expected MODE raw|framed"),
+        ("FIELDS quotes", "-ERR syntax expected FIELDS"),
+        ("QUIT smoking", "-ERR syntax expected QUIT"),
         ("PUB many", "-ERR syntax expected PUB BYTES"),
         ("CALL nothing", "-ERR not-found"),
         ("CALL tree {", "-ERR syntax"),
@@ -176,6 +179,9 @@ def test_a_broker_describes_itself(broker):
     assert (stats["version"], stats["parent"], stats["children"]) == (hello["version"], None, [])
     peer.ok("help")
     assert any("UNSUBSCRIBE" in item for item in peer.items)
+    peer.items.clear()
+    peer.ok("help topic")
+    assert peer.items == ["TOPIC NAME: publish to this topic from now on"]
 
 
 def test_recent_fields_are_listed_and_a_near_miss_is_warned_of(serve):

@@ -22,6 +22,9 @@ from seshat.broker.routing.subscriber import Since
         "topic LIKE'a%'",
         "quit ! 0",
         "pings = 3",
+        "ack is null",
+        "ack matches 'a'",
+        "auth like a%",
     ],
 )
 def test_a_commands_word_before_a_comparison_is_a_field(line):
@@ -34,6 +37,8 @@ def test_a_commands_word_before_a_comparison_is_a_field(line):
         ("topic\trail", ("TOPIC", "rail")),
         ("Topic in", ("TOPIC", "in")),
         ("unsubscribe like", ("UNSUBSCRIBE", "like")),
+        ("ACK matches 17", ("ACK", "matches 17")),
+        ("AUTH within x-Y_1", ("AUTH", "within x-Y_1")),
         ("subscribe NOT a = 1", ("SUBSCRIBE", "NOT a = 1")),
         ("SUBSCRIBE topic = rail", ("SUBSCRIBE", "topic = rail")),
     ],

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from support.brokers import readings
+from support.brokers import readings, wait_for
+from support.saved import call
 from support.stomp import Stomp, frame, with_stomp
 
 MESSAGES = readings(range(4))
@@ -74,3 +75,31 @@ def test_a_client_that_never_acknowledges_is_cut_off_at_the_limit(serve, tmp_pat
         broker.publish([b"<a/>"] * 100, "t")
         client.take(100)
     assert b"await an ACK" in client.error().body
+
+
+BACKLOG = readings(range(3000), size=10_000)
+
+
+def test_a_reader_in_auto_mode_keeps_its_progress_through_a_long_backlog(broker):
+    def position():
+        listed = call(broker.connect(), "durable.list")["items"]
+        return next(item["position"] for item in listed if item["name"] == "backlog")
+
+    client = durable(broker, "backlog", "auto")
+    last = broker.publish(BACKLOG, "backlog")["position"]
+    read = int(client.take(1500)[-1].headers["message-id"])
+    wait_for(lambda: position() > read - 1000, pause=0.1)
+    assert position() < last, "what has not been written is not done"
+
+
+def test_deleting_a_name_whose_messages_are_still_queued_is_no_error(broker):
+    client = durable(broker, "deleted", "auto")
+    broker.publish(BACKLOG, "deleted")
+    client.write(frame("UNSUBSCRIBE", id="s", durable_subscription_name="deleted", receipt="r"))
+    wait_for(lambda: "deleted" not in broker.connect().ok("CALL durable.list"), pause=0.1)
+    while client.read().command != "RECEIPT":
+        pass
+    client.subscribe("other", "afterwards")
+    broker.publish([b"<a/>"], "afterwards")
+    assert client.bodies(1) == [b"<a/>"]
+    client.ok("DISCONNECT")
