@@ -28,6 +28,7 @@ class Limits(Section, frozen=True):
     interests: Count = 10_000_000
     durable_names: Count = 10_000
     saved_queries: Count = 100_000
+    matches_total: Size = Size(10 << 30)
     connections: Count = 50_000
     pending: Size = Size(32 << 20)
     pending_total: Size = Size(1 << 30)
@@ -193,7 +194,7 @@ class Config(Section, frozen=True):
     ] = None
     retain_for: Annotated[
         Duration,
-        Meta(description="How long the root's log keeps a message. Default: 7d."),
+        Meta(description="How long the log keeps a message, and a saved query a match. Default: 7d."),
     ] = Duration(7 * 86_400)
     threads: Annotated[
         int,

@@ -11,7 +11,6 @@ from ..routing.delivery import Delivery
 
 PAGE_SIZE = 4 << 20  # a page ends with the match that takes it past this many bytes
 ROWS_AT_ONCE = 150  # within the 999 values that every SQLite takes
-EXPIRED_AT_ONCE = 2000
 
 
 class Ref(NamedTuple):
@@ -28,11 +27,6 @@ class Search(NamedTuple):
     after: Ref | None
     newest_first: bool
     limit: int
-
-
-class Outcome(NamedTuple):
-    refs: Sequence[Ref]
-    refusal: str | None = None
 
 
 def tune(connection: Connection) -> None:
@@ -117,10 +111,10 @@ def waiting(connection: Connection, destination: str, limit: int) -> dict[Ref, M
     return _read(connection, connection.execute(query, (destination, limit)).fetchall())
 
 
-def settle(connection: Connection, destination: str, outcome: Outcome) -> None:
+def settle(connection: Connection, destination: str, refs: Sequence[Ref], refusal: str | None) -> None:
     """Takes matches off a queue. Those that have expired meanwhile are not counted again."""
     by_query: dict[int, list[int]] = {}
-    for message, query in outcome.refs:
+    for message, query in refs:
         by_query.setdefault(query, []).append(message)
     for query, messages in by_query.items():
         count = connection.execute(
@@ -128,7 +122,7 @@ def settle(connection: Connection, destination: str, outcome: Outcome) -> None:
             " AND query = ?",
             (destination, json.dumps(messages), query),
         ).rowcount
-        if outcome.refusal is None:
+        if refusal is None:
             connection.execute("UPDATE queries SET delivered = delivered + ? WHERE id = ?", (count, query))
         else:
             connection.execute(
@@ -136,38 +130,8 @@ def settle(connection: Connection, destination: str, outcome: Outcome) -> None:
                 UPDATE queries SET refused = refused + ?, refusal = ?,
                     refusal_position = (SELECT position FROM messages WHERE id = ?) WHERE id = ?
                 """,
-                (count, outcome.refusal, messages[-1], query),
+                (count, refusal, messages[-1], query),
             )
-
-
-def expire(connection: Connection, before: float) -> int | None:
-    """Drops some of what is older. How many of those were never delivered? None if there was nothing."""
-    [last] = connection.execute(
-        """
-        SELECT max(id) FROM (SELECT id, time FROM messages ORDER BY id LIMIT :most)
-        WHERE time < :before AND (SELECT time FROM messages ORDER BY id LIMIT 1) < :before
-        """,
-        {"most": EXPIRED_AT_ONCE, "before": before},
-    ).fetchone()
-    if last is None:
-        return None
-    lost = connection.execute(
-        "SELECT count(*), query FROM outbox WHERE message <= ? GROUP BY query", (last,)
-    ).fetchall()
-    connection.executemany("UPDATE queries SET expired = expired + ? WHERE id = ?", lost)
-    for table, column in (("outbox", "message"), ("matches", "message"), ("messages", "id")):
-        connection.execute(f"DELETE FROM {table} WHERE {column} <= ?", (last,))
-    return sum(count for count, _ in lost)
-
-
-def tidy(connection: Connection) -> None:
-    """Forgets removed queries that have no matches left, and frees space. Not for a transaction."""
-    connection.executescript(
-        """
-        DELETE FROM queries WHERE removed AND NOT EXISTS (SELECT 1 FROM matches WHERE query = id);
-        PRAGMA incremental_vacuum
-        """
-    )
 
 
 def _insert(connection: Connection, table: str, rows: Iterable[Sequence[object]]) -> None:

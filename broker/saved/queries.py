@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Container
 
@@ -16,17 +15,16 @@ from ..destinations import Match, make_destination
 from ..errors import BrokerError
 from ..logger import Throttle
 from ..routing.router import Router
-from ..storage import Database, DataDir, StorageError
+from ..storage import Database, DataDir
 from ..storage.failures import at_start, for_client
 from . import match_store, query_store
+from .expiry import keep_expiring
 from .match_store import Ref
 from .query_store import Definition
 from .runner import Runner, SavedQuery
 from .schema import SCHEMA
 from .sender import Sender
 from .visibility import visible
-
-UPKEEP = 1.0
 
 
 class SavedQueries:
@@ -61,7 +59,8 @@ class SavedQueries:
         place = await at_start(database.run(query_store.load_place))
         self._database = database
         senders = [sender.run(database, self._runner, self._allowed) for sender in self.senders.values()]
-        self._tasks = [*map(asyncio.create_task, [self._runner.resume(place), self._expire(), *senders])]
+        expiry = keep_expiring(database, self._config, self._throttle)
+        self._tasks = [*map(asyncio.create_task, [self._runner.resume(place), expiry, *senders])]
 
     async def close(self) -> None:
         if self._database:
@@ -142,18 +141,3 @@ class SavedQueries:
         for user, own in by_user.items():
             allowed |= visible(own, self._users.grants_of(user), day_first=self._config.day_first)
         return dict(sorted(allowed.items()))
-
-    async def _expire(self) -> None:
-        database = self.require_database()
-        while True:
-            try:
-                before = time.time() - self._config.retain_for
-                while (undelivered := await database.run(match_store.expire, before)) is not None:
-                    if undelivered:
-                        self._throttle.warning(
-                            "matches expired before they were delivered", count=undelivered
-                        )
-                    await database.run_bare(match_store.tidy)
-            except StorageError as error:
-                self._throttle.warning("old matches could not be dropped", reason=str(error))
-            await asyncio.sleep(UPKEEP)

@@ -10,7 +10,7 @@ from ..destinations import Destination, Endpoint, Match, RefusedError
 from ..logger import Throttle
 from ..storage import Database
 from . import match_store
-from .match_store import Outcome, Ref
+from .match_store import Ref
 from .runner import Runner
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
@@ -82,7 +82,7 @@ class Sender:
 
     def _settle(self, refs: Sequence[Ref], refusal: str | None) -> None:
         if refs:
-            step = partial(match_store.settle, destination=self.name, outcome=Outcome(refs, refusal))
+            step = partial(match_store.settle, destination=self.name, refs=refs, refusal=refusal)
             self._runner.writer.add(step)
 
     async def _back_off(self, reason: str) -> None:

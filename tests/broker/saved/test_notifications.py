@@ -114,3 +114,19 @@ def test_old_matches_go_and_give_their_space_back(keeper, tmp_path):
     assert (found(peer), listed(peer)["all"]["waiting"]) == ([], 0)
     with closing(sqlite3.connect(tmp_path / "state/saved.sqlite")) as database:
         wait_for(lambda: database.execute("PRAGMA page_count").fetchone()[0] < 30)
+
+
+def test_the_oldest_matches_go_early_rather_than_fill_the_disk(keeper, tmp_path):
+    down = destinations(down=f"http://{HOST}:{free_port()}")
+    broker, sent = keeper(config='limits.matches_total = "1MiB"\n' + down), readings(range(300), size=10_000)
+    peer = broker.connect()
+    save(peer, "all", "*", to="down")
+    broker.publish(sent)
+    with closing(sqlite3.connect(tmp_path / "state/saved.sqlite")) as database:
+        size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        wait_for(lambda: listed(peer)["all"]["matched"] == 300)
+        wait_for(lambda: database.execute(size).fetchone()[0] <= 1 << 20)
+    kept, query = found(peer), listed(peer)["all"]
+    assert len(kept) > 70 and kept == sent[-len(kept) :]
+    assert (query["waiting"], query["expired"]) == (len(kept), 300 - len(kept))
+    wait_for(lambda: "limits.matches_total" in broker.log)

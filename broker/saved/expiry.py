@@ -1,0 +1,96 @@
+"""Drops the oldest matches: those past `retain_for`, and more while the file is past its limit."""
+
+import asyncio
+import time
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ..config import Config
+from ..logger import Throttle
+from ..storage import Database, StorageError
+from .writer import MOST_WAITING
+
+INTERVAL = 1.0
+ROWS_AT_ONCE = 2000
+BYTES_AT_ONCE = 4 * MOST_WAITING  # more than is stored between two turns, or a busy stream would outrun it
+ROW_SIZE = 40  # about what a message, and each of its matches, takes besides the body
+
+
+class Dropped(NamedTuple):
+    undelivered: int
+    early: bool  # before `retain_for` was over
+
+
+async def keep_expiring(database: Database, config: Config, throttle: Throttle) -> None:
+    while True:
+        before = time.time() - config.retain_for
+        try:
+            while dropped := await database.run(_expire, before, config.limits.matches_total):
+                if dropped.early:
+                    throttle.warning("the oldest matches were dropped early, at limits.matches_total")
+                if dropped.undelivered:
+                    throttle.warning("matches expired before they were delivered", count=dropped.undelivered)
+                await database.run_bare(_tidy)
+        except StorageError as error:
+            throttle.warning("old matches could not be dropped", reason=str(error))
+        await asyncio.sleep(INTERVAL)
+
+
+def _expire(connection: Connection, before: float, most_bytes: int) -> Dropped | None:
+    """Drops some of what is due. None if nothing was."""
+    undelivered, early, freed = 0, False, 0
+    while freed < BYTES_AT_ONCE and (due := _due(connection, before, _size(connection) - most_bytes)):
+        last, newest, size = due
+        undelivered += _drop(connection, last)
+        early, freed = early or newest >= before, freed + size
+    return Dropped(undelivered, early) if freed else None
+
+
+def _size(connection: Connection) -> int:
+    size: int = connection.execute(
+        "SELECT (page_count - freelist_count) * page_size"
+        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    ).fetchone()[0]
+    return size
+
+
+def _due(connection: Connection, before: float, excess: int) -> tuple[int, float, int] | None:
+    """Of the next messages to drop: the last id, the latest time, and about their size."""
+    oldest = connection.execute("SELECT time FROM messages ORDER BY id LIMIT 1").fetchone()
+    if not oldest or (oldest[0] >= before and excess <= 0):
+        return None
+    due: tuple[int, float, int] = connection.execute(
+        """
+        WITH oldest AS (
+            SELECT id, time,
+                length(body) + :row * (SELECT 1 + count(*) FROM matches WHERE message = id) AS size
+            FROM messages ORDER BY id LIMIT :rows
+        )
+        SELECT max(id), max(time), sum(size)
+        FROM (SELECT *, sum(size) OVER (ORDER BY id) - size AS ahead FROM oldest)
+        WHERE (time < :before OR ahead < :excess) AND ahead < :bytes
+        """,
+        {"row": ROW_SIZE, "rows": ROWS_AT_ONCE, "before": before, "excess": excess, "bytes": BYTES_AT_ONCE},
+    ).fetchone()
+    return due
+
+
+def _drop(connection: Connection, last: int) -> int:
+    """Drops the messages up to that id. How many of their matches were never delivered?"""
+    lost = connection.execute(
+        "SELECT count(*), query FROM outbox WHERE message <= ? GROUP BY query", (last,)
+    ).fetchall()
+    connection.executemany("UPDATE queries SET expired = expired + ? WHERE id = ?", lost)
+    for table, column in (("outbox", "message"), ("matches", "message"), ("messages", "id")):
+        connection.execute(f"DELETE FROM {table} WHERE {column} <= ?", (last,))
+    return sum(count for count, _ in lost)
+
+
+def _tidy(connection: Connection) -> None:
+    """Forgets removed queries that have no matches left, and frees space. Not for a transaction."""
+    connection.executescript(
+        """
+        DELETE FROM queries WHERE removed AND NOT EXISTS (SELECT 1 FROM matches WHERE query = id);
+        PRAGMA incremental_vacuum
+        """
+    )
