@@ -6,8 +6,8 @@ from seshat.filters.framing import MESSAGE_SIZE, Framer
 from seshat.filters.scan import DEEPEST, Names
 
 from .compression import Unpacker
-from .events import Event, InputError
-from .formats import format_for
+from .events import Event, InputError, Notice
+from .formats import format_of, reader_for
 from .formats.base import Setup
 from .options import InputOptions
 
@@ -31,7 +31,12 @@ class Decoder:
     ) -> None:
         setup = Setup(options, Names() if names is None else names, name, message_size, depth)
         self._unpacker = Unpacker()
-        self._format = format_for(options.format, name)(setup)
+        format = options.format or format_of(name)
+        self._format = reader_for(format)(setup)
+        self._notices = [
+            Notice(f"--{key} has no effect, as this is read as {format}; --format settles it")
+            for key in options.unused_by(format)
+        ]
 
     @property
     def patience(self) -> float | None:
@@ -54,12 +59,18 @@ class Decoder:
         yield from self._decode(self._unpacker.finish())
         yield from self._format.finish()
 
+    def abandon(self) -> Iterator[Event]:
+        """The input broke off. Gives what is held back and whole, but no record that may have been cut."""
+        return self._format.abandon()
+
     def _decode(self, pieces: Iterator[bytes]) -> Iterator[Event]:
+        while self._notices:
+            yield self._notices.pop(0)
         while True:
             try:
                 piece = next(pieces, None)
             except InputError:
-                yield from self._format.abandon()
+                yield from self.abandon()
                 raise
             if piece is None:
                 return

@@ -9,6 +9,7 @@ from msgspec import Struct
 from .formats import FORMATS
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+_ONLY_FOR = {"split": "xml", "separator": "csv", "header": "csv", "decimal": "csv"}
 
 
 class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -35,6 +36,10 @@ class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError("separator: expected one character, or tab")
         if self.header is not None and self.header < 0:
             raise ValueError("header: expected the number of a line, or 0 for none")
+
+    def unused_by(self, format: str) -> list[str]:
+        """The options that are given, and belong to another format."""
+        return [key for key, own in _ONLY_FOR.items() if own != format and getattr(self, key) is not None]
 
     @property
     def delimiter(self) -> str | None:

@@ -44,10 +44,7 @@ class Reading:
             try:
                 data = await self._next(read, idle_timeout or math.inf)
             except Exception:
-                # XML shows where it was cut. The last line of another format does not, so it is left out.
-                await self._source.take(
-                    self.decoder.finish() if self.decoder.framer else self.decoder.expire()
-                )
+                await self._source.take(self.decoder.abandon())
                 raise
             if not data:
                 return await self.finish()

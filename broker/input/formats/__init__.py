@@ -14,8 +14,11 @@ FORMATS = {
 }
 
 
-def format_for(given: str | None, file_name: str) -> type[Format]:
+def format_of(file_name: str) -> str:
     plain_name = file_name.lower().removesuffix(".gz")
-    by_name = (name for name, endings in FORMATS.items() if plain_name.endswith(endings))
-    reader: type[Format] = import_module(f"{__name__}.{given or next(by_name, 'xml')}").Reader
+    return next((name for name, endings in FORMATS.items() if plain_name.endswith(endings)), "xml")
+
+
+def reader_for(format: str) -> type[Format]:
+    reader: type[Format] = import_module(f"{__name__}.{format}").Reader
     return reader

@@ -45,5 +45,4 @@ class Format(ABC):
         return iter(())
 
     def abandon(self) -> Iterator[Event]:
-        """The input broke off. Gives what is held back and whole, but no record that may have been cut."""
         return self.expire()

@@ -111,8 +111,7 @@ class Reader(TextFormat):
             try:
                 value, length = _DECODER.raw_decode(text)
                 if whole or text[0] in '{["' or not re.fullmatch(r"[.eE+-]*", text[length : length + 3]):
-                    legible = self.legible(source := text[:length], self._line)
-                    return value if legible is source else _DECODER.decode(legible), length
+                    return value, length
             except json.JSONDecodeError as error:
                 near_end = len(text) - error.pos < 12 and "\n" not in text[error.pos :]
                 if whole or not (near_end or error.msg.startswith("Unterminated")):

@@ -12,7 +12,7 @@ from seshat.filters.framing.events import too_large
 from seshat.filters.framing.repair import FORBIDDEN
 from seshat.filters.scan.document import forbidden
 
-from ..encodings import UNDECODED, Transcoder, as_western
+from ..encodings import UNDECODED, Transcoder
 from ..events import Event, InputError, Notice
 from .base import Format, Setup
 
@@ -35,9 +35,8 @@ class TextFormat(Format):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._transcoder = Transcoder(setup.options.encoding)
+        self.transcoder = Transcoder(setup.options.encoding)
         self._line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-        self._may_guess = not setup.options.encoding
         self._noticed: set[str] = set()
         self._notices: list[Notice] = []
 
@@ -64,24 +63,11 @@ class TextFormat(Format):
             self._noticed.add(kind)
             self._notices.append(Notice(text))
 
-    def legible(self, text: str, line: int) -> str:
-        """With what is not UTF-8 read as Windows-1252, until something shows that it is not that either."""
-        if text.isascii() or not self._may_guess or not UNDECODED.search(text):
-            return text
-        western = as_western(text) if self._transcoder.codec == "utf-8" else None
-        if western is None:
-            self._may_guess = False
-            return text
-        self.notice(
-            "encoding", f"line {line} is not UTF-8 and was read as Windows-1252; --encoding settles it"
-        )
-        return western
-
     def too_large(self, line: int) -> Rejected:
         return Rejected(*too_large(self.setup.message_size), line)
 
     def _text(self, data: bytes, final: bool) -> str:
-        return self._line_ends.decode(self._transcoder.decode(data, final), final)
+        return self._line_ends.decode(self.transcoder.decode(data, final), final)
 
     def _events(self, items: Iterator[Item]) -> Iterator[Event]:
         messages: list[bytes] = []

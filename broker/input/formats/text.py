@@ -11,4 +11,4 @@ class Reader(LineFormat):
         if text is None:
             yield self.too_large(number)
         elif text.strip():
-            yield Record(element("line", self.legible(text, number)), number)
+            yield Record(element("line", text), number)

@@ -96,3 +96,29 @@ def test_a_dropped_decoder_lets_go_of_half_a_message_without_a_collection(start)
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "option", "message"),
+    [
+        ("a.txt", "<a/>", {"split": "a"}, "<line>&lt;a/&gt;</line>"),
+        ("a.txt", "a;b", {"separator": ";"}, "<line>a;b</line>"),
+        ("a.xml", "<a/>", {"header": 0}, "<a/>"),
+    ],
+)
+def test_an_option_for_another_format_is_not_ignored_in_silence(name, text, option, message):
+    read, notice = decode(name, text, **option)
+    assert read == message
+    assert notice.text.startswith(f"--{next(iter(option))} has no effect") and "--format" in notice.text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [("a.txt", "é", "<line>é</line>"), ("a.json", '{"a": "é"}', "<record><a>é</a></record>")],
+)
+def test_a_code_page_is_guessed_only_for_tables(name, text, message):
+    data = f"{text}\n".encode("cp1252")
+    rejected, following = decode(name, data + text.encode())
+    assert (rejected.line, "--encoding" in rejected.reason, following) == (1, True, message)
+    assert decode(name, data, encoding="cp1252") == [message]
+    assert decode(name, data, repair=True) == [message.replace("é", "\ufffd")]

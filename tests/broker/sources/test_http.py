@@ -58,3 +58,12 @@ def test_https_is_verified_and_the_path_gives_the_format(serve, authority, certi
         assert everything(broker).bodies(1) == [b"<record><city>Oslo</city><price>3</price></record>"]
         assert "certificate verify failed" in state_of(broker, state="down")["reason"]
         assert broker.stats()["sources"][1]["name"] == f"https://{site.address}#2"
+
+
+def test_a_packed_page_that_breaks_off_has_its_cut_message_counted(serve):
+    packed = gzip.compress(b"<a>1</a><a>2")
+    with Site((200, {"Content-Length": len(packed) + 9}, packed), (204, {}, b"")) as site:
+        broker = serve(config=source(f"http://{site.address}/", interval="10ms"))
+        wait_for(lambda: len(site.requests) > 1)
+        report = state_of(broker)
+    assert (report["accepted"], report["rejected"]) == (1, 1)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 _SPACES = "\xa0\u202f\u2009'’"
+_MINUS = "\N{MINUS SIGN}"
 _WHOLE = r"([-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[%s][0-9]{3})+))"
 _FRACTION = r"(?:%s([0-9]+(?:[eE][-+]?[0-9]+)?))?"
 _FORMS = {
@@ -27,6 +28,8 @@ class Numbers:
             self._mark_of(self._readings(cell), column)
 
     def plain(self, cell: str, column: int, line: int) -> str:
+        if cell[:1] == _MINUS and self._readings(signed := f"-{cell[1:]}"):
+            cell = signed
         if not _MARKED.match(cell) or not (readings := self._readings(cell)):
             return cell
         mark = self._mark_of(readings, column)

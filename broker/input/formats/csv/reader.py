@@ -13,6 +13,7 @@ from ..records import Item, LineFormat, Record
 from .layout import Layout, find_layout
 from .numbers import Numbers
 from .rows import Row, Rows
+from .western import as_western
 
 SAMPLE_LINES = 100
 SAMPLE_SIZE = 256 << 10
@@ -29,6 +30,7 @@ class Reader(LineFormat):
         self._table: tuple[Layout, Rows, Numbers] | None = None
         self._header: list[str] = []
         self._names: list[str] = []
+        self._may_guess = not setup.options.encoding
 
     @property
     def patience(self) -> float | None:
@@ -39,7 +41,7 @@ class Reader(LineFormat):
             yield from self.end() if self._table or self._has_a_row() else ()
             yield self.too_large(number)
             return
-        text = self.legible(text, number)
+        text = self._legible(text, number)
         if self._table:
             yield from self._records(self._table[1].take(text, number))
         elif self._sample or (text.strip() and number >= (self.setup.options.header or 0)):
@@ -56,6 +58,19 @@ class Reader(LineFormat):
             yield from self._settle()
         assert self._table
         yield from self._records(self._table[1].end())
+
+    def _legible(self, text: str, line: int) -> str:
+        """With what is not UTF-8 read as Windows-1252, until something shows that it is not that either."""
+        if text.isascii() or not self._may_guess or not UNDECODED.search(text):
+            return text
+        western = as_western(text) if self.transcoder.codec == "utf-8" else None
+        if western is None:
+            self._may_guess = False
+            return text
+        self.notice(
+            "encoding", f"line {line} is not UTF-8 and was read as Windows-1252; --encoding settles it"
+        )
+        return western
 
     def _has_a_row(self) -> bool:
         """Whether more than a title and a header may have come: two lines in a row, or three in all."""
@@ -84,9 +99,7 @@ class Reader(LineFormat):
         for cells, line in rows:
             if cells is None:
                 yield Rejected("bad-xml", "a cell's opening \" is never closed", line)
-            elif (
-                not any(cells) or cells == self._header or cells == ["```"]
-            ):  # joined files repeat the header
+            elif not any(cells) or cells in (self._header, ["```"]):  # joined files repeat the header
                 continue
             elif layout.header and not self._header:
                 self._name_columns(cells, line)
