@@ -20,6 +20,9 @@ from .match import Match
 
 POLICY = policy.SMTP.clone(cte_type="7bit", max_line_length=998)
 NOT_SIGNED_IN = {530, 534, 535, 538}  # permanent by their class, but they say nothing against the message
+TOO_LARGE = 552
+
+Reply = aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException
 
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
 
@@ -58,12 +61,11 @@ class Mail(Destination):
                 self._client = self._new_client()
                 await self._client.connect()
             refusals, _ = await self._client.sendmail(self._sender, self._recipients, mail)
-        except aiosmtplib.SMTPRecipientsRefused as error:
-            raise _verdict(error.recipients) from None
-        except (aiosmtplib.SMTPDataError, aiosmtplib.SMTPSenderRefused) as error:
-            raise _verdict([error]) from None
+        except aiosmtplib.SMTPRecipientsRefused as error:  # all of them, so the address is at fault
+            raise UnavailableError(_describe(min(error.recipients, key=_is_final))) from None
         except aiosmtplib.SMTPResponseException as error:
-            raise UnavailableError(f"SMTP {error.code} {error.message}") from None
+            of_the_mail = isinstance(error, aiosmtplib.SMTPDataError) or error.code == TOO_LARGE
+            raise (_verdict([error]) if of_the_mail else UnavailableError(_describe(error))) from None
         if refusals:
             raise _verdict(refusals.values())
 
@@ -88,11 +90,15 @@ class Mail(Destination):
         return mail.as_bytes()
 
 
-def _verdict(replies: Iterable[aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException]) -> Exception:
+def _verdict(replies: Iterable[Reply]) -> Exception:
     """While one recipient may yet take it, it is sent again."""
+    reply = min(replies, key=_is_final)
+    return (RefusedError if _is_final(reply) else UnavailableError)(_describe(reply))
 
-    def is_final(code: int) -> bool:
-        return code >= 500 and code not in NOT_SIGNED_IN
 
-    reply = min(replies, key=lambda reply: is_final(reply.code))
-    return (RefusedError if is_final(reply.code) else UnavailableError)(f"SMTP {reply.code} {reply.message}")
+def _is_final(reply: Reply) -> bool:
+    return reply.code >= 500 and reply.code not in NOT_SIGNED_IN
+
+
+def _describe(reply: Reply) -> str:
+    return f"SMTP {reply.code} {reply.message}"

@@ -12,7 +12,8 @@ from .base import Destination, RefusedError, UnavailableError
 from .endpoint import Endpoint
 from .match import Match
 
-PASSING = {401, 407, 408, 425, 429}  # these say nothing against the message
+# These speak of the URL, the login or the moment, as a redirect does, and say nothing against the message.
+NOT_THE_MESSAGE = {401, 403, 404, 405, 407, 408, 410, 421, 425, 426, 429}
 
 
 class Webhook(Destination):
@@ -45,10 +46,10 @@ class Webhook(Destination):
             raise
         except aiohttp.ClientError as error:  # their own words may quote the URL
             raise UnavailableError(f"the request failed: {type(error).__name__}") from None
-        if status >= 500 or status in PASSING:
-            raise UnavailableError(_describe(status))
-        if status >= 300:
+        if 400 <= status < 500 and status not in NOT_THE_MESSAGE:
             raise RefusedError(_describe(status))
+        if status >= 300:
+            raise UnavailableError(_describe(status))
 
     async def close(self) -> None:
         session, self._session = self._session, None

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from seshat.overlay.report import SourceReport
 
-from ..errors import ConfigError
+from ..errors import keyed
+from ..kinds import Kind, class_for
 from .base import Source
 
 if TYPE_CHECKING:
     from ..node import Node
 
-# By the URL's scheme. A module is imported only if a source needs it.
 KINDS = {
-    "tcp": "tcp.TcpSource",
-    "tls": "tls.TlsSource",
-    "vtp": "vtp.VtpSource",
-    "file": "file.FileSource",
-    "http": "http.HttpSource",
-    "https": "http.HttpSource",
+    "tcp": Kind("tcp:TcpSource"),
+    "tls": Kind("tls:TlsSource", ("ca", "cert", "key")),
+    "vtp": Kind("vtp:VtpSource"),
+    "file": Kind("file:FileSource", ("interval",)),
+    "http": Kind("http:HttpSource", ("interval", "ca", "cert", "key")),  # it may redirect to https
+    "https": Kind("http:HttpSource", ("interval", "ca", "cert", "key")),
 }
 
 
@@ -32,11 +31,9 @@ class Sources:
         names = Counter[str]()
         for number, settings in enumerate(node.config.sources):
             names[name := settings.name or str(settings.url)] += 1
-            try:
-                kind = _kind(settings.url.scheme)
+            with keyed(f"sources[{number}]."):
+                kind = class_for(__name__, KINDS, settings.url.scheme, settings)
                 self._sources.append(kind(node, settings, name + f"#{names[name]}" * (names[name] > 1)))
-            except ConfigError as error:
-                raise ConfigError(f"sources[{number}].{error}") from None
 
     async def start(self) -> None:
         for source in self._sources:
@@ -53,11 +50,3 @@ class Sources:
 
     def report(self) -> list[SourceReport]:
         return [source.report() for source in self._sources]
-
-
-def _kind(scheme: str) -> type[Source]:
-    if scheme not in KINDS:
-        raise ConfigError(f"url: expected one that starts with {', '.join(f'{known}:' for known in KINDS)}")
-    module, _, name = KINDS[scheme].partition(".")
-    kind: type[Source] = getattr(import_module(f"{__name__}.{module}"), name)
-    return kind

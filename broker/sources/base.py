@@ -7,7 +7,7 @@ import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Rejected
@@ -15,7 +15,7 @@ from seshat.overlay.report import SourceReport
 
 from ..access.grants import UNLIMITED
 from ..config import SourceSettings
-from ..errors import BrokerError, ConfigError, describe
+from ..errors import BrokerError, describe
 from ..input import Decoder, Event, InputError
 from ..logger import Throttle
 from ..protocols.common.turn_taking import TURN
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 FIRST_DELAY = 0.1
 LONGEST_DELAY = 10.0
 STEADY = 1.0  # an attempt that was up for this long was a success, whatever ended it
-SPECIAL_KEYS = ("interval", "ca", "cert", "key")
 
 
 class SourceError(Exception):
@@ -36,14 +35,9 @@ class SourceError(Exception):
 
 
 class Source(ABC):
-    """Its constructor raises ConfigError with a text that starts with the key."""
-
-    keys: ClassVar[tuple[str, ...]] = ()  # those of SPECIAL_KEYS that it takes
+    """Its constructor raises ValueError with a text that starts with the key."""
 
     def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
-        for key in SPECIAL_KEYS:
-            if getattr(settings, key) and key not in self.keys:
-                raise ConfigError(f"{key}: is not for a {settings.url.scheme}: source")
         self.node = node
         self.settings = settings
         self.name = name

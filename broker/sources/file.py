@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 from seshat.filters.batch import Batch
 
 from ..config import SourceSettings
-from ..errors import ConfigError
 from ..input import InputError
 from ..storage import Database, Schema, StorageError
+from ..storage.failures import at_start
 from .base import Source, SourceError, silence
 from .reading import BLOCK, Reading
 from .rotation import Followed, Mark, find
@@ -42,8 +42,6 @@ SCHEMA = Schema(
 
 
 class FileSource(Source):
-    keys = ("interval",)
-
     def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
         super().__init__(node, settings, name)
         assert settings.url.file
@@ -57,10 +55,7 @@ class FileSource(Source):
     async def open(self) -> None:
         if self.node.data_dir:
             self._database = await self.node.data_dir.database(SCHEMA)
-            try:
-                self._mark = await self._database.run(self._load)
-            except StorageError as error:
-                raise ConfigError(f"data_dir: {error}") from None
+            self._mark = await at_start(self._database.run(self._load))
 
     async def stop(self) -> None:
         """It gets a moment to mark its place, so that a restart repeats nothing."""

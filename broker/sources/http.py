@@ -29,8 +29,6 @@ VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
 class HttpSource(Source):
-    keys = ("interval", "ca", "cert", "key")
-
     def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
         super().__init__(node, settings, name)
         self._interval = settings.interval or INTERVAL

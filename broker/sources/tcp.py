@@ -7,7 +7,6 @@ import ssl
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from ..config import SourceSettings
-from ..errors import ConfigError
 from ..protocols.common.sockets import keep_alive
 from .base import Source, SourceError
 from .reading import BLOCK, Reading
@@ -24,7 +23,7 @@ class TcpSource(Source):
         super().__init__(node, settings, name)
         self._port = settings.url.port or self.default_port
         if not self._port:
-            raise ConfigError(f"url: expected a port too, as in {settings.url}:8080")
+            raise ValueError(f"url: expected a port too, as in {settings.url}:8080")
 
     async def attempt(self) -> None:
         patience = self.node.config.limits.handshake_timeout

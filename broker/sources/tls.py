@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from ..access.certificates import client_context
 from ..config import SourceSettings
-from ..errors import keyed
 from .tcp import TcpSource
 
 if TYPE_CHECKING:
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
 
 
 class TlsSource(TcpSource):
-    keys = ("ca", "cert", "key")
-
     def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
         super().__init__(node, settings, name)
         self.context = context_for(settings)
@@ -24,5 +21,4 @@ class TlsSource(TcpSource):
 
 def context_for(settings: SourceSettings) -> ssl.SSLContext:
     """It trusts the source's `ca`, or else the system's authorities. The broker's own [tls] has no say."""
-    with keyed():
-        return client_context(settings.ca, settings.cert, settings.key)
+    return client_context(settings.ca, settings.cert, settings.key)

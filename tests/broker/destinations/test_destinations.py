@@ -69,7 +69,10 @@ def test_a_webhook_gets_the_published_bytes_and_the_key(make):
 
 @pytest.mark.parametrize(
     ("status", "verdict"),
-    [(307, "refused"), (400, "refused"), (410, "refused"), (401, "failed"), (429, "failed"), (599, "failed")],
+    [
+        *((status, "refused") for status in (400, 409, 413, 422)),
+        *((status, "failed") for status in (301, 307, 401, 403, 404, 405, 410, 429, 599)),
+    ],
 )
 def test_a_webhooks_status_says_whether_to_try_again(make, status, verdict):
     with Hook() as hook:
@@ -111,11 +114,17 @@ class Mailbox:
     def __init__(self):
         self.mails = []
 
+    async def handle_MAIL(self, server, session, envelope, address, options):  # noqa: N802
+        envelope.mail_from = address
+        return {"stranger": "553 not yours", "bulky": "552 too large"}.get(address.split("@")[0], "250 OK")
+
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         envelope.rcpt_tos.append(address)
         return {"gone": f"550 unknown to {SECRET}", "full": "452 full"}.get(address.split("@")[0], "250 OK")
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        if b"<spam/>" in envelope.content:
+            return "554 not wanted"
         self.mails.append(
             (envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default))
         )
@@ -151,7 +160,7 @@ def test_mail_goes_out_after_starttls_and_a_login(make, tmp_path):
         assert "certificate" in make(url, password_env="SECRET")(match())
         assert make(url, password_env="PATH", ca="ca.pem")(match()).startswith("failed: SMTP 535")
         gone = make(f"smtp://ann@{address}?to=gone@example.org", password_env="SECRET", ca="ca.pem")
-        assert gone(match()) == "refused: SMTP 550 unknown to ***"
+        assert gone(match()) == "failed: SMTP 550 unknown to ***"
     [(recipients, mail)] = mails
     assert recipients == ["a+b@example.org", "c@example.org"]
     assert (mail["Subject"], mail["Seshat-Key"], mail["Bcc"]) == (
@@ -184,6 +193,15 @@ def test_mail_is_tried_again_while_a_recipient_may_yet_take_it_and_no_password_g
         )
         assert "STARTTLS" in make(f"smtp://ann@{address}?to=a@example.org", password_env="SECRET")(match())
     assert [mail.get_content().strip().encode() for _, mail in mails] == [long]
+
+
+def test_mail_is_given_up_only_for_a_fault_of_its_own(make):
+    with smtp_server() as (address, mails):
+        url = f"smtp://{address}?to=a@example.org"
+        assert make(f"{url}&from=stranger@example.org")(match()) == "failed: SMTP 553 not yours"
+        assert make(f"{url}&from=bulky@example.org")(match()) == "refused: SMTP 552 too large"
+        assert make(url)(match(1, b"<spam/>")) == "refused: SMTP 554 not wanted"
+    assert mails == []
 
 
 def test_a_file_gets_whole_messages_after_a_crash_and_a_full_disk(make, tmp_path):
@@ -236,7 +254,9 @@ def test_postgresql_keeps_text_as_text_and_drops_repeats(make):
 def test_a_missing_extra_is_named(make, monkeypatch):
     monkeypatch.delitem(sys.modules, "seshat.broker.destinations.postgres", raising=False)
     monkeypatch.setitem(sys.modules, "sqlalchemy", None)
-    with pytest.raises(ConfigError, match=r"^destinations.ops: .*pip install 'seshat-broker\[postgres\]'$"):
+    with pytest.raises(
+        ConfigError, match=r"^destinations.ops.url: .*pip install 'seshat-broker\[postgres\]'$"
+    ):
         make(f"postgresql://{HOST}/db")
 
 
@@ -246,14 +266,17 @@ def test_a_missing_extra_is_named(make, monkeypatch):
         ({}, "either url or url_env"),
         ({"url_env": "UNSET"}, "UNSET is not set"),
         ({"url_env": "SECRET"}, "expected a URL"),
-        ({"url": f"ftp://{HOST}/{SECRET}"}, "must begin with"),
-        ({"url": f"http://{HOST}", "ca": Path(__file__)}, "holds no certificate"),
+        ({"url": f"ftp://{HOST}/{SECRET}"}, "url: expected one that starts with"),
+        ({"url": f"https://{HOST}", "ca": Path(__file__)}, "holds no certificate"),
         ({"url": f"smtp://{HOST}"}, "expected mail addresses"),
         ({"url": f"smtp://{HOST}?to=a@example.org%0D%0ABcc:b@example.org"}, "expected mail addresses"),
         ({"url": f"smtp://{HOST}?too=a@example.org"}, "unknown option"),
         ({"url": f"smtp://ann@{HOST}?to=a@example.org"}, "password_env"),
         ({"url": "sqlite:///out.db?table=a;b"}, "table is a name"),
         ({"url": "sqlite://out.db"}, "sqlite:///"),
+        ({"url": f"smtp://{HOST}?to=a@example.org", "token_env": "SECRET"}, "token_env: is not for"),
+        ({"url": "file:out.xml", "password_env": "SECRET"}, "password_env: is not for"),
+        ({"url": f"http://{HOST}", "ca": "ca.pem"}, "ca: is not for"),
         ({"url": "file:."}, "not a plain file"),
     ],
 )

@@ -118,7 +118,7 @@ def test_tls_trusts_no_unknown_authority(serve, upstream, certified):
         ({"url": f"tcp://{HOST}:hush"}, r"sources\[0\].url: expected a URL"),
         ({"url": f"ftp://me:hush@{HOST}"}, r"sources\[0\].url: expected one that starts with tcp:, "),
         ({"url": f"tcp://me:hush@{HOST}"}, r"sources\[0\].url: expected a port"),
-        ({"url": "file:a", "ca": "a.pem"}, r"sources\[0\].ca: is not for a file: source"),
+        ({"url": "file:a", "ca": "a.pem"}, r"sources\[0\].ca: is not for a file: URL"),
         ({"url": f"tls://{HOST}:1", "ca": "absent.pem"}, r"sources\[0\].ca: .*absent.pem: No such file"),
         ({"url": f"tls://{HOST}:1", "cert": __file__}, r"sources\[0\].cert: .* holds no certificate"),
         ({"url": "file:a", "format": "pdf"}, r"sources\[0\]: format: expected one of"),

@@ -1,0 +1,26 @@
+"""Finds the class of a source or a destination by its URL's scheme, and imports it only then."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+
+class Kind(NamedTuple):
+    name: str  # module:Class
+    keys: tuple[str, ...] = ()  # the settings that it takes, of those that not every kind does
+    extra: str | None = None  # what must be installed for it
+
+
+def class_for(package: str, kinds: Mapping[str, Kind], scheme: str, settings: object) -> Any:
+    """Raises a ValueError that starts with the key at fault."""
+    if not (kind := kinds.get(scheme)):
+        raise ValueError(f"url: expected one that starts with {', '.join(f'{known}:' for known in kinds)}")
+    for key in (key for other in kinds.values() for key in other.keys):
+        if getattr(settings, key) and key not in kind.keys:
+            raise ValueError(f"{key}: is not for a {scheme}: URL")
+    try:
+        return resolve_name(f"{package}.{kind.name}")
+    except ImportError:
+        if not kind.extra:
+            raise
+        raise ValueError(f"url: this takes an extra: pip install 'seshat-broker[{kind.extra}]'") from None
