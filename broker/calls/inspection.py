@@ -35,7 +35,7 @@ class ExplainArguments(QueryArguments, kw_only=True):
 
 
 async def fields(node: Node, grants: Grants, arguments: Arguments) -> object:
-    return (await node.fields.survey(grants)).rows()
+    return {"items": (await node.fields.survey(grants)).rows()}
 
 
 async def check(node: Node, grants: Grants, arguments: QueryArguments) -> object:

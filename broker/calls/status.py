@@ -47,7 +47,7 @@ async def whoami(node: Node, grants: Grants, arguments: Arguments) -> object:
     return {
         "broker": node.name,
         "version": VERSION,
-        "user": grants.user or None,
+        "user": grants.user,
         "publish": grants.publish,
         "subscribe": grants.subscribe,
         "admin": grants.admin,

@@ -208,6 +208,10 @@ class Config(Section, frozen=True):
         bool,
         Meta(description="Listen beyond loopback without users: anyone may do anything."),
     ] = False
+    allow_host: Annotated[
+        tuple[Address, ...],
+        Meta(description="Answer HTTP requests for this host name too, such as a proxy's."),
+    ] = ()
     tls: Tls = Tls()
     limits: Limits = Limits()
     users: dict[str, User] = {}

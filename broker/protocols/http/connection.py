@@ -80,8 +80,9 @@ class HttpConnection(asyncio.Protocol):
 
     def _break(self) -> str | None:
         """Why the body will never be whole, if it is not yet."""
-        # aiohttp's compiled parser does not tell the body of an error. It queues it as the next request.
-        if self._http._messages:
+        # aiohttp's compiled parser does not tell the body of an error. It queues it as the next request,
+        # where nothing public shows it. Were the queue renamed, such a body would wait until its input ends.
+        if getattr(self._http, "_messages", None):
             return MALFORMED
         return "the input ends before the body does" if self._input_ended else None
 

@@ -8,9 +8,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ...access.grants import Grants
-from ...config import Address
 from ...errors import BrokerError
-from . import answers
+from . import answers, other_sites
 from .connection import HttpConnection
 
 CHALLENGE = 'Basic realm="seshat-broker", charset="UTF-8"'
@@ -22,7 +21,12 @@ Application = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     connection = HttpConnection.of(request)
     with connection.serving(request):
-        response = _foreign(request, connection) or await _answer(request, handler, connection)
+        try:
+            other_sites.refuse(request, connection.node)
+        except BrokerError as error:  # never 401, as signing in would not help
+            response: web.StreamResponse = answers.failure(error)
+        else:
+            response = await _answer(request, handler, connection)
     response.headers.update(answers.HEADERS)
     if connection.ending:
         response.force_close()
@@ -72,38 +76,3 @@ async def _answer(request: web.Request, handler: Handler, connection: HttpConnec
         response = answers.json(answers.fault("syntax", f"{request.path} takes {allowed}"), 405)
         response.headers["Allow"] = allowed
     return response
-
-
-def _foreign(request: web.Request, connection: HttpConnection) -> web.Response | None:
-    if not _by_own_name(request, connection):
-        reason = "on loopback, the Host header must be localhost or a loopback address"
-    elif not _from_own_page(request):
-        reason = "requests from another site's pages are not served"
-    else:
-        return None
-    return answers.failure(BrokerError("denied", reason))
-
-
-def _by_own_name(request: web.Request, connection: HttpConnection) -> bool:
-    """A site can point its own name at 127.0.0.1, and would then be of the same origin as the broker."""
-    node, local = connection.node, connection.transport.get_extra_info("sockname")
-    private = node.config.http and node.config.http.is_loopback
-    open_to_all = node.users.anonymous.signed_in and local and Address(*local[:2]).is_loopback
-    if not (private or open_to_all):
-        return True
-    try:
-        host = Address.parse(request.headers.get("Host", "localhost").lower())
-    except ValueError:
-        return False
-    return host.is_loopback or (not private and host.host in ("0.0.0.0", "::"))
-
-
-def _from_own_page(request: web.Request) -> bool:
-    """Browsers send no Origin for an image or a script, but they do say which site asks."""
-    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
-    if site == "same-origin":  # no page can forge this, and it holds behind a proxy that changes Host
-        return True
-    if origin is not None:
-        host = request.headers.get("Host", "").lower()
-        return origin.lower() in (f"http://{host}", f"https://{host}")
-    return site in (None, "none") or request.path == "/"  # anybody may link to the console

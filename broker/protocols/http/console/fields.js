@@ -11,7 +11,7 @@ export function startFields(box) {
   const markStop = arrowKeys(find("#fields"));
   let shown = null;
   poll(3000, async () => {
-    const fields = (box.completions.fields = byName(await call("fields")));
+    const fields = (box.completions.fields = byName((await call("fields")).items));
     const names = fields.map(({ name }) => name).sort().join(" ");
     if (names === shown) return; // the buttons stay put for whoever is about to press one
     shown = names;

@@ -20,7 +20,7 @@ export class SavedQuery {
       if (confirm(`Remove ${item.name} and its stored matches?`)) attempt(() => call("queries.remove", which));
     });
     const watch = me.subscribe.length > 0 && button("button.plain", "Watch", () => box.run(item));
-    const owner = item.user !== (me.user ?? "") && `of ${item.user}`;
+    const owner = item.user !== me.user && `of ${item.user}`;
     const details = [owner, item.topic !== "*" && `in ${item.topic}`, item.sql && "SQL"].filter(Boolean).join(" · ");
     this.element = element(
       "li",

@@ -10,7 +10,7 @@ export async function signIn() {
   find("#loading").remove();
   const me = already ?? (await asked());
   connection.addEventListener("signed-out", signOut);
-  find("#user").textContent = me.user ?? "";
+  find("#user").textContent = me.user;
   find("#sign-out").hidden = !me.user;
   find("#sign-out").addEventListener("click", signOut);
   return me;
