@@ -42,7 +42,7 @@ USER 10001:10001
 WORKDIR /data
 
 # The broker would fall back on plain Python, and be many times slower.
-RUN python -c "import seshat.filters.framing.runs, seshat.filters.index.compiled.matcher; \
+RUN python -c "import seshat.filters.framing.fast_path, seshat.filters.index.compiled.matcher; \
 from seshat.filters.scan import SCANNER; assert SCANNER == 'compiled'"
 
 # A live broker hangs up on a caller who has nothing to say. That takes no token and no certificate.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .scan.backend import join_lines, line_bounds, other_indices, take_bounds, total_size
 
 if TYPE_CHECKING:
-    from .scan.scans import Scan
+    from .scan.batch_scan import Scan
 
 
 class Batch:

@@ -22,41 +22,41 @@ class Engine:
         self._lock = SharedLock()
         self._new_ids = count(1)
         self._index = Index(day_first)
-        self._keys: dict[int, int] = {}  # by id
+        self._handles: dict[int, int] = {}  # by id
         self._ids: Ids = []  # most queries have one, and a million sets of one would be a burden
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self._handles)
 
     def add(self, query: str, *, sql: bool = False) -> int:
         """Adds a query, or with `sql` a selector, and returns a new id for it. Raises QueryError."""
         tree = parse(query, sql=sql, day_first=self._day_first)
         with self._lock.writing():
-            key, query_id = self._index.add(tree), next(self._new_ids)
-            self._keys[query_id] = key
-            self._ids += [0] * (key + 1 - len(self._ids))
-            ids = self._ids[key]
+            handle, query_id = self._index.add(tree), next(self._new_ids)
+            self._handles[query_id] = handle
+            self._ids += [0] * (handle + 1 - len(self._ids))
+            ids = self._ids[handle]
             if isinstance(ids, dict):
                 ids[query_id] = None
             else:
-                self._ids[key] = {ids: None, query_id: None} if ids else query_id
+                self._ids[handle] = {ids: None, query_id: None} if ids else query_id
         return query_id
 
     def remove(self, query_id: int) -> None:
         """Removes the query that `add` gave this id. Raises KeyError if there is none."""
         with self._lock.writing():
-            key = self._keys.pop(query_id)
-            self._index.remove(key)
-            ids = self._ids[key]
+            handle = self._handles.pop(query_id)
+            self._index.remove(handle)
+            ids = self._ids[handle]
             if isinstance(ids, dict) and len(ids) > 1:
                 del ids[query_id]
             else:
-                self._ids[key] = 0
+                self._ids[handle] = 0
 
     def clear(self) -> None:
         """Removes every query. Their ids are never given out again."""
         with self._lock.writing():
-            self._index, self._keys, self._ids = Index(self._day_first), {}, []
+            self._index, self._handles, self._ids = Index(self._day_first), {}, []
 
     def matches(self, message: bytes | str) -> bool:
         """Does any query match the message? Raises MessageError."""

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from .operators import Decider, decider, fields_of
+from .operators import Decider, decider
 from .scan.document import Element
 from .syntax.tree import And, Condition, Field, Not, Query, Step, Target
+from .syntax.walk import fields_of
 from .values import Value
 
 ABOVE_ROOT = 0

@@ -37,12 +37,17 @@ class Mismatches:
     def warnings(self, index: Index, *, matched: bool) -> Iterator[str]:
         if not self._samples:
             return
-        missing, unreadable = index.doubts()
-        if missing:
+        if missing := index.unseen_names():
             yield from self._missing(missing)
         elif not matched:
             yield from islice(self._misplaced(index), MOST_WARNINGS)
-        for field, value in list(unreadable.items())[:MOST_WARNINGS]:
+        if samples := index.samples():
+            yield from islice(self._unreadable(index, samples), MOST_WARNINGS)
+
+    def _unreadable(self, index: Index, samples: list[bytes]) -> Iterator[str]:
+        from seshat.filters.inspect.unreadable import unreadable_values
+
+        for field, value in unreadable_values(list(index), samples, index.day_first).items():
             path = "/".join(step.name for step in field.steps) or "."
             yield f'{path} has values that could not be read for comparing, such as "{abridge(value)}"'
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from seshat.filters.framing.checking import unfit
+from seshat.filters.scan.checking import unfit
 from seshat.overlay.ends import Downstream
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import LinkError

@@ -54,7 +54,7 @@ class Keys:
             yield [[value.text for value in evaluation.values(field)] for field in self._fields]
 
     def _scanned(self, batch: Batch) -> Iterator[list[list[str]]]:
-        from seshat.filters.scan.scans import records_of
+        from seshat.filters.scan.batch_scan import records_of
 
         scan = records_of(Batch(batch.data, batch.bounds), self._names)  # the batch keeps the index's scan
         for index in range(len(batch)):

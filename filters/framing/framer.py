@@ -13,9 +13,9 @@ from . import tokens
 from .events import Fault
 from .recovery import Marks, Search
 from .repair import repaired
+from .slow_path import Rules, Walk
+from .splitting import Scope, Wrapper
 from .stream import Step, Stream
-from .walk import Rules, Walk
-from .wrapper import Scope, Wrapper
 
 MESSAGE_SIZE = 8 << 20
 PATIENCE = 2.0  # seconds for which messages wait behind one that may have been cut off

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ..scan.encoding import BOM
 from .buffer import Buffer
 from .events import MORE, PAUSE, STRIDE, Stop
+from .slow_path import Walk
 from .tokens import CLOSERS, NAME_PART, NAME_START, NETCONF_MARK, TAG_NAME
-from .walk import Walk
 
 LONGEST = 256  # of a name, only this much is compared
 MARGIN = 32  # more than any other mark is long

@@ -16,10 +16,10 @@ from . import tokens
 from .buffer import Buffer
 from .events import MORE, PAUSE, STRIDE, Code, Fault, Rejected, Stop, shown, too_large
 from .recovery import LONGEST, Marks, Search, anchor_of, awaits_answer, marks_of
-from .walk import Rules, Walk
+from .slow_path import Rules, Walk
 
 if SCANNER == "compiled":
-    from .runs import Runner
+    from .fast_path import Runner
 
 Other = TypeVar("Other")  # the events that a subclass adds
 Step = bytes | Batch | Rejected | Stop

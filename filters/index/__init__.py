@@ -1,6 +1,9 @@
-"""Many queries at once: select the candidates, then verify them."""
+"""Many queries at once: select the candidates, then verify them.
 
-from .doubts import Doubts
+`Index.add` works out what a query cannot match without (`needs`), turns that into routes of `keys`
+(`filing`), and hands query and routes to a `matcher`: the `compiled` one, or else the `plain` one in Python.
+"""
+
 from .index import Index
 
-__all__ = ["Doubts", "Index"]
+__all__ = ["Index"]

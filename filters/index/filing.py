@@ -10,7 +10,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ..syntax.tree import Query
-from .keys import WIDTHS, Key, Reading, Route
+from .keys import WIDTHS, Key, Lookup, Route
 from .needs import Choice, Need, Substring, needs_of
 
 MOST_KEYS = 10  # on one route; what is left out is still verified
@@ -56,7 +56,7 @@ def _fragments(substring: Substring, uses: Uses) -> Route:
     width = next(width for width in WIDTHS if width <= len(text))
     weighed = []
     for start in range(len(text) - width, -1, -1 - len(text) // MOST_FRAGMENTS):
-        key = Key(name, Reading.FRAGMENT, width, text[start : start + width])
+        key = Key(name, Lookup.FRAGMENT, width, text[start : start + width])
         if not uses(key):
             return [key]
         weighed.append(key)
@@ -65,7 +65,7 @@ def _fragments(substring: Substring, uses: Uses) -> Route:
 
 def _weight(key: Key, uses: Uses) -> tuple[bool, bool, int]:
     """Orders keys from the one that is likely to let the fewest messages through."""
-    return key.reading == Reading.PRESENT, key.reading == Reading.RANGE, uses(key)
+    return key.lookup == Lookup.PRESENT, key.lookup == Lookup.RANGE, uses(key)
 
 
 def _crowding(choice: list[Route], uses: Uses) -> tuple[bool, bool, int]:
@@ -82,13 +82,13 @@ def _without_repeats(keys: Route) -> Route:
     """Drops what other keys imply, and joins the ranges of a field into one."""
     if len(keys) < 2:
         return keys
-    valued = {key.name for key in keys if key.reading != Reading.PRESENT}
+    valued = {key.name for key in keys if key.lookup != Lookup.PRESENT}
     kept: dict[object, Key] = {}
     for key in keys:
-        if key.reading == Reading.RANGE:
+        if key.lookup == Lookup.RANGE:
             scale = key.name, key.variant, key.field
             kept[scale] = _overlap(kept[scale], key) if scale in kept else key
-        elif key.reading != Reading.PRESENT or key.name not in valued:
+        elif key.lookup != Lookup.PRESENT or key.name not in valued:
             kept[key] = key
     return list(kept.values())
 
@@ -104,9 +104,9 @@ def _arrange(route: Route, uses: Uses) -> Route:
         return route
 
     def place(key: Key) -> tuple[object, ...]:
-        if key.reading == Reading.RANGE:
+        if key.lookup == Lookup.RANGE:
             # A message passes many ranges at once, so the narrowest goes first.
-            return key.reading, not (key.low and key.high), uses(key)
-        return key.reading, key.name, key.variant, uses(key), -len(key.payload)
+            return key.lookup, not (key.low and key.high), uses(key)
+        return key.lookup, key.name, key.variant, uses(key), -len(key.payload)
 
     return sorted(_rarest(_without_repeats(route), MOST_KEYS, uses), key=place)

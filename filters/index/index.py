@@ -1,4 +1,4 @@
-"""The set of distinct queries, each under a key, and the ways to run messages past it."""
+"""The set of distinct queries, each known by a handle, and the ways to run messages past it."""
 
 from __future__ import annotations
 
@@ -10,35 +10,35 @@ from itertools import chain
 from sys import maxsize
 
 from ..batch import Batch
-from ..operators import fields_of
 from ..scan import SCANNER, Names
 from ..syntax.tree import Query
-from ..syntax.walk import outer_conditions
-from .doubts import Doubts, unreadable_values
+from ..syntax.walk import fields_of, outer_conditions
 from .filing import routes_for
 from .matcher import Ids, Matcher
-from .shares import in_shares
+from .threads import in_threads
+
+SAMPLE_ROOM = 32 << 20  # bytes, for each thread
 
 
 class Index:
     """Several threads may select at once. `add` and `remove` must overlap with nothing."""
 
-    def __init__(self, day_first: bool = False, threads: int = 1) -> None:
+    def __init__(self, day_first: bool = False, threads: int = 1, *, keep_samples: bool = False) -> None:
         self.names = Names()
         self.day_first = day_first
         self._threads = threads
-        self._matcher = _new_matcher(self.names, day_first)
+        self._matcher = _new_matcher(self.names, day_first, SAMPLE_ROOM if keep_samples else 0)
         self._name_uses: Counter[str] = Counter()
-        self._keys: dict[Query, int] = {}
-        self._queries: list[Query | None] = []  # by key
-        self._uses = array("I")  # by key
-        self._free_keys = array("I")
+        self._handles: dict[Query, int] = {}
+        self._queries: list[Query | None] = []  # by handle
+        self._uses = array("I")  # by handle
+        self._free_handles = array("I")
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self._handles)
 
     def __iter__(self) -> Iterator[Query]:
-        return iter(self._keys)
+        return iter(self._handles)
 
     @property
     def candidates(self) -> int:
@@ -51,69 +51,71 @@ class Index:
         return len(self._matcher) + len(self._queries) + len(self._name_uses)
 
     def add(self, query: Query) -> int:
-        """The query's key. Equal queries share one, which is free for reuse once all are removed."""
-        key = self._keys.get(query)
-        if key is None:
+        """The query's handle. Equal queries share one, which is free for reuse once all are removed."""
+        handle = self._handles.get(query)
+        if handle is None:
             routes = routes_for(query, self._matcher.uses)
             for name in set(_names_in(query)):
                 self._hold(name)
-            key = self._new_key()
-            query = self._queries[key] = self._matcher.add(key, query, routes)
-            self._keys[query] = key
-        self._uses[key] += 1
-        return key
+            handle = self._new_handle()
+            query = self._queries[handle] = self._matcher.add(handle, query, routes)
+            self._handles[query] = handle
+        self._uses[handle] += 1
+        return handle
 
-    def remove(self, key: int) -> None:
-        """Undoes one `add`. Raises KeyError for a key that is not in use."""
-        query = self._queries[key] if 0 <= key < len(self._queries) else None
+    def remove(self, handle: int) -> None:
+        """Undoes one `add`. Raises KeyError for a handle that is not in use."""
+        query = self._queries[handle] if 0 <= handle < len(self._queries) else None
         if query is None:
-            raise KeyError(key)
-        self._uses[key] -= 1
-        if self._uses[key]:
+            raise KeyError(handle)
+        self._uses[handle] -= 1
+        if self._uses[handle]:
             return
-        self._matcher.remove(key)
+        self._matcher.remove(handle)
         for name in set(_names_in(query)):
             self._release(name)
-        del self._keys[query]
-        self._queries[key] = None
-        self._free_keys.append(key)
-        if not self._keys:
-            self._keys, self._queries, self._uses, self._free_keys = {}, [], array("I"), array("I")
+        del self._handles[query]
+        self._queries[handle] = None
+        self._free_handles.append(handle)
+        if not self._handles:
+            self._handles, self._queries, self._uses, self._free_handles = {}, [], array("I"), array("I")
 
     def select(self, batch: Batch) -> dict[int, array[int]]:
-        """For each key that matched, the ascending indices of its messages."""
+        """For each handle that matched, the ascending indices of its messages."""
         prepared = self._matcher.prepare(batch)
         if self._threads == 1:
             return self._matcher.select(prepared, 0, maxsize)
         work = partial(self._matcher.select, prepared)
-        selected, *later = in_shares(work, len(batch), self._threads)
+        selected, *later = in_threads(work, len(batch), self._threads)
         for share in later:
-            for key, indices in share.items():
-                selected[key] = selected[key] + indices if key in selected else indices
+            for handle, indices in share.items():
+                selected[handle] = selected[handle] + indices if handle in selected else indices
         return selected
 
     def select_any(self, batch: Batch) -> array[int]:
         """The ascending indices of the messages that match any query."""
         work = partial(self._matcher.select_any, self._matcher.prepare(batch))
-        selected, *later = in_shares(work, len(batch), self._threads)
+        selected, *later = in_threads(work, len(batch), self._threads)
         return sum(later, selected)
 
     def match(self, messages: list[bytes | str], ids: Ids, threads: int = 1) -> list[list[int]]:
-        """For each message, the ascending ids of the keys that it matches. Raises MessageError."""
+        """For each message, the ascending ids of the handles that it matches. Raises MessageError."""
         if threads == 1:
             return self._matcher.match(messages, ids, 0, len(messages))
         work = partial(self._matcher.match, messages, ids)
-        return list(chain.from_iterable(in_shares(work, len(messages), threads)))
+        return list(chain.from_iterable(in_threads(work, len(messages), threads)))
 
-    def doubts(self) -> Doubts:
-        """What the messages so far suggest is wrong with the queries."""
-        missing = [name for name in self._name_uses if name != "*" and not self._matcher.has_seen(name)]
-        unreadable = unreadable_values(list(self._keys), self._matcher.samples(), self.day_first)
-        return Doubts(sorted(missing), unreadable)
+    def unseen_names(self) -> list[str]:
+        """Those that a query uses and that no message has had so far, sorted."""
+        return sorted(name for name in self._name_uses if name != "*" and not self._matcher.has_seen(name))
 
-    def _new_key(self) -> int:
-        if self._free_keys:
-            return self._free_keys.pop()
+    def samples(self) -> list[bytes]:
+        """With `keep_samples`, the first message in which each field had a value that could not be read."""
+        return self._matcher.samples()
+
+    def _new_handle(self) -> int:
+        if self._free_handles:
+            return self._free_handles.pop()
         self._queries.append(None)
         self._uses.append(0)
         return len(self._queries) - 1
@@ -131,17 +133,17 @@ class Index:
             self.names.remove(name)
 
 
-def _new_matcher(names: Names, day_first: bool) -> Matcher:
+def _new_matcher(names: Names, day_first: bool, sample_room: int) -> Matcher:
     if SCANNER == "compiled":
         try:
             from .compiled.matcher import CompiledMatcher
         except ImportError:  # each compiled module is optional, so a build may have only some
             pass
         else:
-            return CompiledMatcher(names, day_first)
+            return CompiledMatcher(names, day_first, sample_room)
     from .plain import PlainMatcher
 
-    return PlainMatcher(day_first)
+    return PlainMatcher(day_first, sample_room)
 
 
 def _names_in(query: Query, outermost: bool = True) -> Iterator[str]:

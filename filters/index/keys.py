@@ -15,7 +15,7 @@ ROOT = ""  # in place of a name: the root element, whatever it is called
 WIDTHS = (8, 4, 3, 2, 1)  # of fragments and prefixes, in bytes; each one in use costs a pass over the value
 
 
-class Reading(IntEnum):
+class Lookup(IntEnum):
     """How the values of a name give keys. A route takes its keys in this order."""
 
     EQUAL = 0
@@ -27,13 +27,13 @@ class Reading(IntEnum):
 
 
 class Key(Struct, frozen=True, gc=False):
-    """Some element or attribute called `name`, under `reading`, gives `payload`.
+    """Some element or attribute called `name`, under `lookup`, gives `payload`.
 
     For a range, the greatest of the values is at least `low` and the least is at most `high`.
     """
 
     name: str
-    reading: Reading
+    lookup: Lookup
     variant: int = 0  # the literal's Kind, or the width of a fragment or prefix
     payload: bytes | Quantity = b""
     low: Quantity | None = None

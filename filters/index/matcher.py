@@ -1,4 +1,4 @@
-"""What an index asks of its backend, the compiled one or the plain one."""
+"""What an index asks of its matcher, the compiled one or the plain one."""
 
 from array import array
 from typing import Protocol
@@ -9,7 +9,7 @@ from ..syntax.tree import Query
 from .keys import Key, Route
 
 Ids = list[int | dict[int, None]]
-"""By key, what to report in its place: one id, or several in ascending order."""
+"""By handle, what to report in its place: one id, or several in ascending order."""
 
 
 class Matcher(Protocol):
@@ -30,10 +30,10 @@ class Matcher(Protocol):
 
     def remove_name(self, name: str) -> None: ...
 
-    def add(self, key: int, query: Query, routes: list[Route]) -> Query:
+    def add(self, handle: int, query: Query, routes: list[Route]) -> Query:
         """Returns an equal query for the caller to keep, which may share parts with others."""
 
-    def remove(self, key: int) -> None: ...
+    def remove(self, handle: int) -> None: ...
 
     def prepare(self, batch: Batch) -> object:
         """What `select` and `select_any` take in place of the batch."""

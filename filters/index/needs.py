@@ -12,9 +12,9 @@ from typing import NamedTuple
 from ..syntax.tree import And, Arithmetic, Condition, Field, Kind, Literal, Not, Operand, Query, Target
 from ..syntax.walk import has_only_literals
 from ..text import parse_text
+from ..text.globs import pieces_of
 from ..text.tree import Group, Phrase, Term, TextQuery, Wildcard
-from .keys import ROOT, WIDTHS, Key, Reading
-from .patterns import pieces_of
+from .keys import ROOT, WIDTHS, Key, Lookup
 from .quantities import quantity_of
 
 ORDERINGS = {"<": ("<",), "<=": ("<=",), ">": (">",), ">=": (">=",), "between": (">=", "<=")}
@@ -89,7 +89,7 @@ def _of_operand(operand: Operand, inside: str | None) -> list[Need]:
         if step.where is not None:
             needs += needs_of(step.where, True, None if step.name == "*" else step.name)
     name = operand.steps[-1].name
-    return needs if name == "*" else [*needs, Key(name, Reading.PRESENT)]
+    return needs if name == "*" else [*needs, Key(name, Lookup.PRESENT)]
 
 
 def _name_of(field: Field, inside: str | None) -> str | None:
@@ -137,13 +137,13 @@ def _of_ordering(condition: Condition, verdict: bool, name: str, path: Field | N
         if isinstance(literal, Literal) and literal.kind != Kind.TEXT:
             bound = quantity_of(literal)
             low, high = (bound, None) if sign.startswith(">") == verdict else (None, bound)
-            needs.append(Key(name, Reading.RANGE, literal.kind, low=low, high=high, field=path))
+            needs.append(Key(name, Lookup.RANGE, literal.kind, low=low, high=high, field=path))
     return needs
 
 
 def _equal(name: str, literal: Literal) -> list[Need]:
     payload = literal.text.encode() if literal.kind == Kind.TEXT else quantity_of(literal)
-    return [] if payload is None else [Key(name, Reading.EQUAL, literal.kind, payload)]
+    return [] if payload is None else [Key(name, Lookup.EQUAL, literal.kind, payload)]
 
 
 def _substrings(name: str, texts: list[str]) -> list[Need]:
@@ -154,12 +154,12 @@ def _substrings(name: str, texts: list[str]) -> list[Need]:
 def _of_words(text: TextQuery, name: str) -> list[Need]:
     match text:
         case Term():
-            return [Key(name, Reading.WORD, 0, text.word.encode())]
+            return [Key(name, Lookup.WORD, 0, text.word.encode())]
         case Phrase():
-            return [Key(name, Reading.WORD, 0, word.encode()) for word in text.words]
+            return [Key(name, Lookup.WORD, 0, word.encode()) for word in text.words]
         case Wildcard() if prefix := pieces_of(text.pattern, "*?")[0].encode():
             width = next(width for width in WIDTHS if width <= len(prefix))
-            return [Key(name, Reading.PREFIX, width, prefix[:width])]
+            return [Key(name, Lookup.PREFIX, width, prefix[:width])]
         case Group() if text.required:
             return _all(_of_words(clause, name) for clause in text.required)
         case Group() if text.optional:

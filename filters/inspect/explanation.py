@@ -10,6 +10,7 @@ from ..scan.document import Element
 from ..syntax.literals import abridge, quote
 from ..syntax.rendering import Writer, needs_sql
 from ..syntax.tree import And, Arithmetic, Condition, Field, Not, Query, Step
+from ..syntax.walk import fields_of
 from .survey import near_name
 
 _MOST_VALUES = 10
@@ -63,7 +64,7 @@ class _Explainer:
     def query(self, query: Query, at: int, writer: Writer) -> Explanation:
         text, verdict = writer.query(query), self.evaluation.verdict(query, at)
         if isinstance(query, Condition):
-            trials = [trial for field in operators.fields_of(query) for trial in self.trials(field, at)]
+            trials = [trial for field in fields_of(query) for trial in self.trials(field, at)]
             only_bracket = query.operator == "exists" and bool(trials)  # the trials say it all
             findings = [] if only_bracket and verdict else list(self.findings(query, at, writer))
             return Explanation("condition", text, verdict, findings, trials)
@@ -72,7 +73,7 @@ class _Explainer:
         return Explanation(kind, text, verdict, parts=[self.query(part, at, writer) for part in parts])
 
     def findings(self, condition: Condition, at: int, writer: Writer) -> Iterator[Finding]:
-        found = {field: self.evaluation.values(field, at) for field in operators.fields_of(condition)}
+        found = {field: self.evaluation.values(field, at) for field in fields_of(condition)}
         for field, values in found.items():
             unreadable = operators.unreadable(condition, field, values)
             shown = [

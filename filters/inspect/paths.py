@@ -6,11 +6,10 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ..evaluator import Evaluation
-from ..operators import fields_of
 from ..scan import parse_message
 from ..syntax.rendering import Writer
 from ..syntax.tree import Field, Query, Target
-from ..syntax.walk import outer_conditions
+from ..syntax.walk import fields_of, outer_conditions
 from .survey import Survey
 
 MOST_PATHS = 100

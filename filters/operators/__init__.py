@@ -1,6 +1,5 @@
 """The operators: for each, its spelling, its operands and its meaning, in one file."""
 
-from ..syntax.walk import fields_of
 from .arithmetic import calculate
 from .base import Decider, Operator
 from .registry import OPERATORS, decider, find, keywords, opposite, spellings, unreadable
@@ -11,7 +10,6 @@ __all__ = [
     "Operator",
     "calculate",
     "decider",
-    "fields_of",
     "find",
     "keywords",
     "opposite",

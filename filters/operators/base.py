@@ -13,7 +13,7 @@ from ..values import Value
 if TYPE_CHECKING:
     from pyparsing import ParserElement
 
-    from ..syntax.terms import Terms
+    from ..syntax.shared_grammar import Terms
 
 Test = Callable[[Value], bool | None]  # None for a value that cannot be read
 Decider = Callable[..., bool | None]  # takes a Sequence[Value] for each field; None is unknown

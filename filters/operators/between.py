@@ -14,7 +14,7 @@ from .ordering import Ordering, has_order, read_bounds
 if TYPE_CHECKING:
     from pyparsing import ParserElement
 
-    from ..syntax.terms import Terms
+    from ..syntax.shared_grammar import Terms
 
 _ENDS = (Ordering(">="), Ordering("<="))
 

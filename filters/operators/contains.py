@@ -13,7 +13,7 @@ from .base import Decider, Operator, Test
 if TYPE_CHECKING:
     from pyparsing import ParserElement
 
-    from ..syntax.terms import Terms
+    from ..syntax.shared_grammar import Terms
 
 _MANY_PARTS = 200  # one pass in Python costs about as much as this many searches
 

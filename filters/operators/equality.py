@@ -14,7 +14,7 @@ from .base import Decider, Operator, Test
 if TYPE_CHECKING:
     from pyparsing import ParserElement
 
-    from ..syntax.terms import Terms
+    from ..syntax.shared_grammar import Terms
 
 _EMPTY = Literal(Kind.TEXT, "")
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from ..errors import QueryError
 from ..syntax.literals import Argument, Written
 from ..syntax.tree import Kind, Literal, Operand
-from ..text.patterns import glob_matcher
+from ..text.globs import glob_matcher
 from ..text.words import lower
 from .base import Operator, Test
 
 if TYPE_CHECKING:
     from pyparsing import ParserElement
 
-    from ..syntax.terms import Terms
+    from ..syntax.shared_grammar import Terms
 
 _ESCAPED = re.compile(r"(?:[^\\]|\\[\\%_])*+")
 

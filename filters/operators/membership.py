@@ -17,7 +17,7 @@ from .equality import Equal
 if TYPE_CHECKING:
     from pyparsing import ParserElement
 
-    from ..syntax.terms import Terms
+    from ..syntax.shared_grammar import Terms
 
 
 class In(Equal):

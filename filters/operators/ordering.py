@@ -15,7 +15,7 @@ from .base import Decider, Operator, Test, for_any
 if TYPE_CHECKING:
     from pyparsing import ParserElement
 
-    from ..syntax.terms import Terms
+    from ..syntax.shared_grammar import Terms
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

@@ -11,7 +11,7 @@ from .base import Decider, Operator
 if TYPE_CHECKING:
     from pyparsing import ParserElement
 
-    from ..syntax.terms import Terms
+    from ..syntax.shared_grammar import Terms
 
 
 class Presence(Operator):

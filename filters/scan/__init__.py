@@ -1,4 +1,8 @@
-"""Reading one message: is it well-formed, and where are its fields?"""
+"""Reading one message: is it well-formed, and where are its fields?
+
+The compiled `scanner` notes the `records` of the wanted `names`, and `batch_scan` does so for a batch.
+What the scanner cannot vouch for goes to `lxml_parser`, which also builds the `document` for the evaluator.
+"""
 
 from .backend import SCANNER, Names, vouches
 from .document import DEEPEST, Element
@@ -9,14 +13,14 @@ __all__ = ["DEEPEST", "SCANNER", "Element", "Names", "check_message", "encode_me
 
 def parse_message(message: bytes) -> Element:
     """The message's root, as lxml reads it. Raises MessageError."""
-    from . import authority
+    from . import lxml_parser
 
-    return authority.parse(message)
+    return lxml_parser.parse(message)
 
 
 def check_message(message: bytes, depth: int = DEEPEST) -> None:
     """Raises MessageError unless this is one well-formed message."""
     if not vouches(message, depth):
-        from . import authority
+        from . import lxml_parser
 
-        authority.check(message, depth)
+        lxml_parser.check(message, depth)

@@ -19,9 +19,9 @@ SCANNER = "lxml" if os.environ.get("SESHAT_SCANNER") == "lxml" else "compiled"
 
 if SCANNER == "compiled":
     try:
+        from .batch_scan import vouches
+        from .bounds import count_lines, join_lines, line_bounds, other_indices, take_bounds, total_size
         from .names import Names
-        from .scans import vouches
-        from .spans import count_lines, join_lines, line_bounds, other_indices, take_bounds, total_size
     except ImportError:
         SCANNER = "lxml"
 

@@ -9,11 +9,11 @@ from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint6
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memchr, memcmp
 
+from .delimiters cimport Delimiters, delimiters_from, next_delimiter
 from .lexical cimport (
     BAD, WIDTH, equal_bytes, find_closer, hash_name, is_space, likely, past_characters, past_name,
     past_reference, past_space, plain_value, starts, unlikely,
 )
-from .marks cimport Marks, marks_from, next_mark
 from .names cimport number_of
 from .prolog cimport is_ascii, past_comment, past_declaration, past_instruction, past_remarks
 from .records cimport ATTRIBUTE, ENCODED, Record
@@ -55,7 +55,7 @@ cdef inline Record* record_at(Pass* scan, int32_t place) noexcept nogil:
     return &scan.records.items[scan.first + place]
 
 
-cdef inline Cursor past_marked_text(Cursor at, Cursor end) noexcept nogil:
+cdef inline Cursor past_special_text(Cursor at, Cursor end) noexcept nogil:
     """A reference, or characters that need a second look."""
     cdef uint32_t code
     if at[0] == c'&':
@@ -212,7 +212,7 @@ cdef Cursor find_root_end(Pass* scan, Cursor at, int deepest) noexcept nogil:
     cdef Record* record
     cdef uint32_t number
     cdef int32_t nearest
-    cdef Marks marks = marks_from(at + 1, end)
+    cdef Delimiters delimiters = delimiters_from(at + 1, end)
     if end - at < 2 or at[1] in b"/!?":
         return end if end - at < 2 else BAD
     top.nearest = -1
@@ -267,15 +267,15 @@ cdef Cursor find_root_end(Pass* scan, Cursor at, int deepest) noexcept nogil:
                 if top == stack:
                     return at
             at += 1
-        at = next_mark(&marks, at, end)
+        at = next_delimiter(&delimiters, at, end)
         while unlikely(end - at < 2 or at[0] != c'<'):
             if end - at < 2 and (at == end or at[0] == c'<'):
                 return end
             encoded = at if at[0] == c'&' or at[0] == c'\r' else encoded
-            at = past_marked_text(at, end)
+            at = past_special_text(at, end)
             if at == BAD or at == end:
                 return at
-            at = next_mark(&marks, at, end)
+            at = next_delimiter(&delimiters, at, end)
 
 
 cdef inline Cursor find_message_end(Pass* scan, Cursor at, int deepest, bint* ascii_only) noexcept nogil:

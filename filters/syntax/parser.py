@@ -2,7 +2,7 @@
 
 from ..errors import QueryError
 from .limits import MAX_LENGTH
-from .plain import parse_plain
+from .shortcut import parse_simple
 from .tree import Query
 
 
@@ -15,8 +15,8 @@ def parse(text: str, *, sql: bool = False, day_first: bool = False, max_length: 
     if size > max_length:
         fits = len(text[:max_length].encode()[:max_length].decode(errors="ignore"))
         raise QueryError(f"the query is longer than the limit of {max_length} bytes", fits + 1)
-    plain = parse_plain(text, sql, day_first)
-    return _parse_by_grammar(text, sql, day_first) if plain is None else plain
+    simple = parse_simple(text, sql, day_first)
+    return _parse_by_grammar(text, sql, day_first) if simple is None else simple
 
 
 def _parse_by_grammar(text: str, is_sql: bool, day_first: bool) -> Query:

@@ -10,7 +10,7 @@ from pyparsing import Forward
 from ..errors import QueryError
 from .assemble import Predicate, assemble
 from .canonical import ITSELF, ROOT, combine, field_of, negate, step_of
-from .elements import (
+from .combinators import (
     Chain,
     First,
     Nested,
@@ -26,8 +26,8 @@ from .elements import (
     whole,
 )
 from .literals import BARE, QUOTED
+from .shared_grammar import FOREIGN, NAME_END, Terms, query_set, written
 from .source import Source
-from .terms import FOREIGN, NAME_END, Terms, query_set, written
 from .tree import ALWAYS, Condition, Field, Query, Step, Target
 
 _NAME = rf"[^\W\d](?:[\w.$-]|{FOREIGN})*+"
@@ -55,7 +55,7 @@ def grammar() -> Grammar:
     terms = Terms(First(literal, reference, what="a value"), need(literal, "a string"), sql=False)
     predicate = terms.predicate()
     condition = First(
-        terms.plain_comparison(),
+        terms.simple_comparison(),
         Nested("()", queries, "&, |"),
         terms.every(field, predicate),
         terms.prefixed(field),

@@ -18,7 +18,7 @@ from ..values.numbers import from_integer
 from . import seshat
 from .assemble import Predicate, assemble
 from .canonical import ROOT, all_of, combine, field_of, negate, step_of
-from .elements import (
+from .combinators import (
     Chain,
     Element,
     First,
@@ -34,8 +34,8 @@ from .elements import (
     whole,
 )
 from .literals import Argument, Written, abridge, for_equality, for_ordering
+from .shared_grammar import FOREIGN, SQL_NAME_END, Terms, query_set, string, written
 from .source import Source
-from .terms import FOREIGN, SQL_NAME_END, Terms, query_set, string, written
 from .tree import ALWAYS, NEVER, Arithmetic, Condition, Field, Kind, Literal, Not, Operand, Query, Target
 from .walk import fields_in, fields_of
 
@@ -79,7 +79,7 @@ def grammar() -> Callable[[Source], Query]:
     predicate = terms.predicate()
     query = Rule(expression + here(), _query)
     condition = First(
-        terms.plain_comparison(),
+        terms.simple_comparison(),
         terms.every(field, Rule(predicate, _folded)),
         terms.prefixed(field),
         Rule(Then(Terminal(r"\*"), maybe(predicate)), _star),

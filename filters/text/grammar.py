@@ -9,7 +9,7 @@ from typing import Any
 from pyparsing import Forward, Suppress
 
 from ..errors import QueryError
-from ..syntax.elements import Chain, First, Nested, Rule, Terminal, Then, matched, maybe, need, whole
+from ..syntax.combinators import Chain, First, Nested, Rule, Terminal, Then, matched, maybe, need, whole
 from ..syntax.literals import abridge
 from ..syntax.source import Source
 from .regex_matching import compile_regex

@@ -10,7 +10,7 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from ..errors import QueryError
-from .patterns import compile_re2, weigh
+from .re2_patterns import compile_re2, weigh
 from .regex_syntax import (
     EMPTY,
     NOTHING,

@@ -15,7 +15,7 @@ from msgspec import Struct
 from pyparsing import Forward
 
 from ..errors import QueryError
-from ..syntax.elements import Chain, First, Nested, Rule, Terminal, Then, matched, maybe, whole
+from ..syntax.combinators import Chain, First, Nested, Rule, Terminal, Then, matched, maybe, whole
 from ..syntax.source import Source
 from .words import LONGEST_WORD
 

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 
-from .patterns import glob_matcher
+from .globs import glob_matcher
 from .tree import Everything, Fuzzy, Group, Phrase, Range, Regex, Term, TextQuery, Wildcard
 from .words import Words
 

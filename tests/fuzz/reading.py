@@ -1,7 +1,7 @@
 """The oracle for every reader of a stream of messages."""
 
 from seshat.filters.batch import Batch
-from seshat.filters.scan import SCANNER, Names, authority
+from seshat.filters.scan import SCANNER, Names, lxml_parser
 from support.framing import in_pieces, read
 from support.scanning import assert_same_records
 
@@ -28,7 +28,7 @@ def events_however_read(make_reader, data, size):
 def assert_fit(messages, size, depth):
     for message in messages:
         assert len(message) <= size
-        authority.check(message, depth)
+        lxml_parser.check(message, depth)
 
 
 def read_impatiently(reader, data, size):

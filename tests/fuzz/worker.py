@@ -10,7 +10,8 @@ import atheris
 
 from .targets import load
 
-COMPILED = ["seshat.filters.framing.runs", "seshat.filters.index.compiled.matcher"]  # they import the rest
+# They import the rest.
+COMPILED = ["seshat.filters.framing.fast_path", "seshat.filters.index.compiled.matcher"]
 PATIENCE = 20  # seconds of processor time for one input, so that a busy machine makes no findings
 
 

@@ -17,7 +17,7 @@ def index_of(*texts, **options):
 
 
 def selected(index, messages):
-    return {key: list(indices) for key, indices in index.select(Batch.of(messages)).items()}
+    return {handle: list(indices) for handle, indices in index.select(Batch.of(messages)).items()}
 
 
 @lru_cache(maxsize=1024)  # each backend asks the same
@@ -27,16 +27,18 @@ def _true_of(message, queries, day_first):
 
 
 def assert_agreement(index, queries, messages):
-    """`queries` has all those in the index, by key."""
+    """`queries` has all those in the index, by handle."""
     ids = list(range(max(queries, default=0) + 1))
-    by_key = selected(index, messages)
+    by_handle = selected(index, messages)
     matched = index.match(messages, ids)
     for at, message in enumerate(messages):
         true = _true_of(message, frozenset(queries.values()), index.day_first)
-        wanted = {key for key, query in queries.items() if query in true}
-        assert [queries[key] for key in wanted.symmetric_difference(matched[at])] == [], message
-        assert matched[at] == sorted(wanted) == sorted(key for key in by_key if at in by_key[key])
-    assert list(index.select_any(Batch.of(messages))) == [at for at, keys in enumerate(matched) if keys]
+        wanted = {handle for handle, query in queries.items() if query in true}
+        assert [queries[handle] for handle in wanted.symmetric_difference(matched[at])] == [], message
+        assert (
+            matched[at] == sorted(wanted) == sorted(handle for handle in by_handle if at in by_handle[handle])
+        )
+    assert list(index.select_any(Batch.of(messages))) == [at for at, handles in enumerate(matched) if handles]
 
 
 def assert_same_answers(texts, messages, sql=False, day_first=False):

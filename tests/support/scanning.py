@@ -8,9 +8,9 @@ from seshat.filters.scan import Names, parse_message
 
 
 def records_of(batch, names):
-    from seshat.filters.scan import scans  # there is none without a compiler
+    from seshat.filters.scan import batch_scan  # there is none without a compiler
 
-    return scans.records_of(batch, names)
+    return batch_scan.records_of(batch, names)
 
 
 def alone(xml):

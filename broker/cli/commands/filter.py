@@ -57,7 +57,7 @@ def command(
     """
     if not queries and not query_files:
         raise click.UsageError("give a query, as in: filter -e 'Price > 100' quotes.xml")
-    index = Index(day_first)
+    index = Index(day_first, keep_samples=True)
     for place, text in _queries(queries, query_files):
         try:
             index.add(parse(text, sql=sql, day_first=day_first))

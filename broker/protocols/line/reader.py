@@ -8,8 +8,8 @@ from typing import NamedTuple
 from seshat.filters.batch import Batch
 from seshat.filters.framing.events import PAUSE, STRIDE, Fault, Rejected, too_large
 from seshat.filters.framing.recovery import Marks
+from seshat.filters.framing.slow_path import Rules
 from seshat.filters.framing.stream import Step, Stream
-from seshat.filters.framing.walk import Rules
 from seshat.filters.scan import Names
 from seshat.filters.scan.encoding import narrow, wide_encoding
 

@@ -2,8 +2,8 @@
 
 from seshat.filters.batch import Batch
 from seshat.filters.errors import MessageError
-from seshat.filters.framing.checking import unfit
 from seshat.filters.scan import Names, check_message
+from seshat.filters.scan.checking import unfit
 from seshat.filters.scan.document import too_deep
 from seshat.filters.scan.encoding import narrow
 

@@ -1,21 +1,20 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""The compiled backend: the tree and its checks, and a worker for each thread that is matching."""
+"""The compiled matcher: the tree and its checks, and a worker for each thread that is matching."""
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memset
 
+from ...scan.batch_scan cimport Scan
 from ...scan.names cimport Names
-from ...scan.scans cimport Scan
-from .memory cimport reserve
-from .message cimport Name, Text
-from .quantity cimport INSTANT
-from .tree cimport Tree
+from .selection.tree cimport Tree
+from .support.memory cimport reserve
+from .values.message cimport Name, Text
 from .worker cimport Worker
 
-from ...scan.scans import records_of
+from ...scan.batch_scan import records_of
 from ..keys import ROOT
 from ..matcher import as_bytes
-from .sharing import Checks
+from .verification.store import CheckStore
 
 cdef extern from "Python.h":
     int PyGC_Disable()
@@ -32,16 +31,17 @@ cdef class CompiledMatcher:
     cdef size_t name_limit
     cdef Tree tree
     cdef object checks
-    cdef list filed  # each query's check, by key
+    cdef list filed  # each query's check, by handle
     cdef list workers
     cdef list idle
-    cdef dict suspects
+    cdef list kept_samples
+    cdef Py_ssize_t sample_room
 
-    def __cinit__(self, Names names not None, bint day_first):
-        self.names, self.day_first = names, day_first
+    def __cinit__(self, Names names not None, bint day_first, Py_ssize_t sample_room):
+        self.names, self.day_first, self.sample_room = names, day_first, sample_room
         self.numbers, self.name_limit = {ROOT: 0}, 1
-        self.tree, self.checks = Tree(self.numbers), Checks(self.numbers)
-        self.filed, self.workers, self.idle, self.suspects = [], [], [], {}
+        self.tree, self.checks = Tree(self.numbers), CheckStore(self.numbers)
+        self.filed, self.workers, self.idle, self.kept_samples = [], [], [], []
 
     def __len__(self):
         return len(self.tree) + len(self.checks) + len(self.numbers) - 1
@@ -62,53 +62,51 @@ cdef class CompiledMatcher:
                 memset(&worker.walk.message.names[number], 0, sizeof(Name))
 
     def remove_name(self, name):
-        number = self.numbers.pop(name)
-        for kind in range(INSTANT + 1):
-            self.suspects.pop((number, kind), None)
+        del self.numbers[name]
 
-    def add(self, size_t key, query, list routes):
+    def add(self, size_t handle, query, list routes):
         check = self.checks.acquire(query)
-        self.filed.extend([None] * (<Py_ssize_t>key + 1 - len(self.filed)))
-        self.filed[key] = check
-        self.tree.file(key, check, routes, self.checks.paths)
+        self.filed.extend([None] * (<Py_ssize_t>handle + 1 - len(self.filed)))
+        self.filed[handle] = check
+        self.tree.file(handle, check, routes, self.checks.paths)
         return check.source
 
-    def remove(self, size_t key):
-        if key >= <size_t>len(self.filed) or self.filed[key] is None:
-            raise KeyError(key)
-        self.tree.unfile(key)
-        self.checks.release(self.filed[key])
-        self.filed[key] = None
+    def remove(self, size_t handle):
+        if handle >= <size_t>len(self.filed) or self.filed[handle] is None:
+            raise KeyError(handle)
+        self.tree.unfile(handle)
+        self.checks.release(self.filed[handle])
+        self.filed[handle] = None
 
     def prepare(self, batch):
         return records_of(batch, self.names)
 
     def select(self, Scan scan not None, size_t start, size_t stop):
-        cdef Worker worker = self.hire(scan)
+        cdef Worker worker = self.take_worker(scan)
         try:
             worker.run(start, min(stop, scan.count))
-            return worker.indices_by_key()
+            return worker.indices_by_handle()
         finally:
-            self.dismiss(worker)
+            self.return_worker(worker)
 
     def select_any(self, Scan scan not None, size_t start, size_t stop):
-        cdef Worker worker = self.hire(scan)
+        cdef Worker worker = self.take_worker(scan)
         try:
             worker.walk.one_is_enough = True
             worker.run(start, min(stop, scan.count))
             return worker.indices()
         finally:
-            self.dismiss(worker)
+            self.return_worker(worker)
 
     def match(self, list messages not None, list ids not None, size_t start, size_t stop):
-        cdef Worker worker = self.hire(None)
+        cdef Worker worker = self.take_worker(None)
         cdef list results = []
         try:
             for start in range(start, stop, ROUND):
                 match_round(worker, messages[start:min(start + ROUND, stop)], ids, results)
                 PyErr_CheckSignals()
         finally:
-            self.dismiss(worker)
+            self.return_worker(worker)
         return results
 
     def has_seen(self, name):
@@ -120,14 +118,14 @@ cdef class CompiledMatcher:
         return False
 
     def samples(self):
-        return list(self.suspects.values())
+        return list(self.kept_samples)
 
-    cdef Worker hire(self, Scan scan):
+    cdef Worker take_worker(self, Scan scan):
         cdef Worker worker
         if self.idle:
             worker = self.idle.pop()
         else:
-            worker = Worker(self.day_first, self.suspects)
+            worker = Worker(self.day_first, self.kept_samples, self.sample_room)
             worker.walk.index, worker.names = &self.tree.index, &self.names.table
             self.workers.append(worker)
         worker.begin(self.name_limit, self.checks.limit, len(self.filed))
@@ -135,7 +133,7 @@ cdef class CompiledMatcher:
             worker.scanned, worker.scanned_records = scan.messages, scan.records
         return worker
 
-    cdef int dismiss(self, Worker worker) except -1:
+    cdef int return_worker(self, Worker worker) except -1:
         worker.finish()
         self.idle.append(worker)
         return 0

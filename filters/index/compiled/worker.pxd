@@ -1,16 +1,16 @@
 from libc.stdint cimport uint32_t
 
+from ...scan.batch_scan cimport Scanned
 from ...scan.names cimport NameTable
 from ...scan.records cimport Records
-from ...scan.scans cimport Scanned
-from .memory cimport Numbers
-from .message cimport Text
-from .walk cimport Walk
+from .selection.walk cimport Walk
+from .support.memory cimport Numbers
+from .values.message cimport Text
 
 
 cdef class Worker:
     cdef Walk walk
-    # For each message that matched anything: its index, and where its keys end in `walk.found`.
+    # For each message that matched anything: its index, and where its handles end in `walk.found`.
     cdef Numbers hits
     # What the run in hand reads: a batch's scan, or else loose messages, which it scans itself.
     cdef const Scanned* scanned
@@ -19,12 +19,12 @@ cdef class Worker:
     cdef size_t text_capacity
     cdef Records records
     cdef const NameTable* names
-    cdef uint32_t* tallies  # by key; all zero between runs
+    cdef uint32_t* tallies  # by handle; all zero between runs
     cdef size_t tally_capacity
     cdef dict values
-    cdef dict samples
+    cdef list samples
 
-    cdef int begin(self, size_t names, size_t memos, size_t keys) except -1
+    cdef int begin(self, size_t names, size_t memos, size_t handles) except -1
     cdef void finish(self) noexcept
     cdef int run(self, size_t start, size_t stop) except -1
     cdef Py_ssize_t advance(self, size_t index, size_t stop, bint until_asked) except -1 nogil
@@ -32,5 +32,5 @@ cdef class Worker:
     cdef int load_stand_in(self, size_t index) except -1
     cdef bytes stand_in
     cdef object indices(self)
-    cdef dict indices_by_key(self)
+    cdef dict indices_by_handle(self)
     cdef int add_ids(self, list results, size_t count, list ids) except -1

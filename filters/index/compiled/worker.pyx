@@ -7,9 +7,9 @@ from cpython.ref cimport PyObject
 from libc.stdlib cimport free
 
 from ...scan.scanner cimport WHOLE, scan_message
-from .memory cimport append, reserve
-from .message cimport Memo, Message, Name, free_scratch, load
-from .walk cimport find_matches
+from .selection.walk cimport find_matches
+from .support.memory cimport append, reserve
+from .values.message cimport Memo, Message, Name, free_scratch, load
 
 import array
 
@@ -21,11 +21,12 @@ cdef array.array INDICES = array.array("I")
 
 
 cdef class Worker:
-    def __cinit__(self, bint day_first, dict samples not None):
+    def __cinit__(self, bint day_first, list samples not None, Py_ssize_t sample_room):
         self.values, self.samples = {}, samples
         self.walk.message.day_first = day_first
         self.walk.message.python_values = <PyObject*>self.values
         self.walk.message.samples = <PyObject*>samples
+        self.walk.message.sample_room = sample_room
 
     def __dealloc__(self):
         free_scratch(&self.walk.message)
@@ -38,12 +39,12 @@ cdef class Worker:
         free(self.records.items)
         free(self.tallies)
 
-    cdef int begin(self, size_t names, size_t memos, size_t keys) except -1:
+    cdef int begin(self, size_t names, size_t memos, size_t handles) except -1:
         """Makes room for an index that has numbered so many of each."""
         cdef Message* message = &self.walk.message
         reserve(&message.names, &message.name_capacity, names, sizeof(Name))
         reserve(&message.memos, &message.memo_capacity, memos, sizeof(Memo))
-        reserve(&self.walk.tried, &self.walk.tried_capacity, keys, sizeof(self.walk.tried[0]))
+        reserve(&self.walk.tried, &self.walk.tried_capacity, handles, sizeof(self.walk.tried[0]))
         self.scanned, self.walk.one_is_enough = NULL, False
         return 0
 
@@ -83,7 +84,10 @@ cdef class Worker:
                 scanned = &self.scanned[index]
                 if scanned.count == 0:
                     continue
-                load(&walk.message, scanned.text, scanned.length, self.scanned_records.items + scanned.first, scanned.count)
+                load(
+                    &walk.message, scanned.text, scanned.length,
+                    self.scanned_records.items + scanned.first, scanned.count,
+                )
             else:
                 self.load_loose(index)
             found = walk.found.count
@@ -102,7 +106,7 @@ cdef class Worker:
             return self.load_stand_in(index)
 
     cdef int load_stand_in(self, size_t index) except -1:
-        from ...scan.authority import stand_in
+        from ...scan.lxml_parser import stand_in
 
         self.walk.message.asked = True
         self.stand_in = stand_in(self.texts[index].start[:self.texts[index].length])
@@ -118,10 +122,10 @@ cdef class Worker:
             indices.data.as_uints[hit] = self.hits.items[2 * hit]
         return indices
 
-    cdef dict indices_by_key(self):
-        cdef uint32_t* keys = self.walk.found.items
+    cdef dict indices_by_handle(self):
+        cdef uint32_t* handles = self.walk.found.items
         cdef size_t count = self.walk.found.count, at = 0, hit
-        cdef uint32_t key
+        cdef uint32_t handle
         cdef list arrays = []
         cdef dict selected = {}
         cdef array.array indices
@@ -129,16 +133,16 @@ cdef class Worker:
         try:
             for hit in range(0, self.hits.count, 2):
                 while at < self.hits.items[hit + 1]:
-                    key = keys[at]
-                    if self.tallies[key] == 0:  # else it is the place of the key's array, from 1
-                        selected[key] = indices = array.clone(INDICES, 0, False)
+                    handle = handles[at]
+                    if self.tallies[handle] == 0:  # else it is the place of the handle's array, from 1
+                        selected[handle] = indices = array.clone(INDICES, 0, False)
                         arrays.append(indices)
-                        self.tallies[key] = len(arrays)
-                    array.extend_buffer(arrays[self.tallies[key] - 1], <char*>&self.hits.items[hit], 1)
+                        self.tallies[handle] = len(arrays)
+                    array.extend_buffer(arrays[self.tallies[handle] - 1], <char*>&self.hits.items[hit], 1)
                     at += 1
         finally:
-            for key in keys[:count]:
-                self.tallies[key] = 0
+            for handle in handles[:count]:
+                self.tallies[handle] = 0
         return selected
 
     cdef int add_ids(self, list results, size_t count, list ids) except -1:

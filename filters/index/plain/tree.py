@@ -1,4 +1,4 @@
-"""The tree in which queries are filed. A node has a fan per name and reading; a fan, a node per key."""
+"""The tree in which queries are filed. A node has a fan per name and lookup; a fan, a node per key."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sortedcontainers import SortedKeyList
 
 from ...syntax.tree import Field
-from ..keys import Key, Reading, Route
+from ..keys import Key, Lookup, Route
 from ..quantities import Quantity
 
 Place = tuple[int, int]  # a quantity, whether exact or not
@@ -21,7 +21,7 @@ _BOTTOM, _TOP = (-(2**63), 0), (2**63, 0)
 class Way(NamedTuple):
     """How the values of a name give the keys of a fan."""
 
-    reading: Reading
+    lookup: Lookup
     variant: int
     field: Field | None
 
@@ -82,9 +82,9 @@ class RangeFan(Fan):
 
 def file(node: Node, route: Route, query: int) -> None:
     for key in route:
-        fans, way = node.fans.setdefault(key.name, {}), Way(key.reading, key.variant, key.field)
+        fans, way = node.fans.setdefault(key.name, {}), Way(key.lookup, key.variant, key.field)
         if way not in fans:
-            fans[way] = RangeFan() if key.reading == Reading.RANGE else Fan()
+            fans[way] = RangeFan() if key.lookup == Lookup.RANGE else Fan()
         node = fans[way].grow(key)
     node.queries[query] += 1
 
@@ -97,7 +97,7 @@ def unfile(node: Node, route: Route, query: int) -> None:
             del node.queries[query]
         return
     key = route[0]
-    fans, way = node.fans[key.name], Way(key.reading, key.variant, key.field)
+    fans, way = node.fans[key.name], Way(key.lookup, key.variant, key.field)
     child = fans[way].grow(key)
     unfile(child, route[1:], query)
     if not child.queries and not child.fans:

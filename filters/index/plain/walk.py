@@ -3,27 +3,27 @@
 from collections.abc import Iterable, Iterator
 
 from ...evaluator import ABOVE_ROOT, Evaluation
-from ...operators import fields_of, find
+from ...operators import find
 from ...scan import Element
+from ...syntax.canonical import ROOT as ROOT_FIELD
 from ...syntax.tree import Condition, Field, Kind, Query, Step, Target
+from ...syntax.walk import fields_of
 from ...values import Value
-from ..keys import ROOT, Reading
+from ..keys import ROOT, Lookup
 from ..quantities import read_quantity
 from .tree import Fan, Node, Place, RangeFan, Way, place_of
 
 FEW = 4  # looking for this many substrings directly is quicker than listing a value's fragments
 
-_ROOT_FIELD = Field((Step("*", Target.ELEMENT, deep=False),))
-
 
 class Walk(Evaluation):
-    """`suspects` gathers the fields in which an ordering skipped a value."""
+    """`unreadable` gathers the fields in which an ordering skipped a value."""
 
     def __init__(self, root: Element, day_first: bool) -> None:
         super().__init__(root, day_first)
         self._present = {ROOT, *self.names}
-        self.suspects: set[Field] = set()
-        self._facts: dict[tuple[str, Way], set[object]] = {}
+        self.unreadable: set[Field] = set()
+        self._labels: dict[tuple[str, Way], set[object]] = {}
 
     def candidates(self, node: Node) -> Iterator[int]:
         """The queries that are filed on routes which this message can take. Some may come twice."""
@@ -38,33 +38,33 @@ class Walk(Evaluation):
         if verdict is None and isinstance(query, Condition) and find(query.operator).skips_unreadable:
             fields = fields_of(query)
             if all(any(value.text for value in self.values(field, at)) for field in fields):
-                self.suspects.update(fields)
+                self.unreadable.update(fields)
         return verdict
 
     def _children(self, fan: Fan, name: str, way: Way) -> Iterable[Node]:
-        if way.reading == Reading.PRESENT or (way.reading == Reading.FRAGMENT and len(fan.children) <= FEW):
+        if way.lookup == Lookup.PRESENT or (way.lookup == Lookup.FRAGMENT and len(fan.children) <= FEW):
             return fan.children.values()
-        field = way.field or (_ROOT_FIELD if name == ROOT else Field((Step(name, Target.EITHER, True),)))
+        field = way.field or (ROOT_FIELD if name == ROOT else Field((Step(name, Target.EITHER, True),)))
         if isinstance(fan, RangeFan):
             places = self._places_of(field, way.variant)
             return fan.overlapping(min(places), max(places)) if places else ()
-        if (name, way) not in self._facts:
-            self._facts[name, way] = {fact for value in self.values(field) for fact in _facts(value, way)}
-        return [fan.children[label] for label in fan.children.keys() & self._facts[name, way]]
+        if (name, way) not in self._labels:
+            self._labels[name, way] = {label for value in self.values(field) for label in _labels(value, way)}
+        return [fan.children[label] for label in fan.children.keys() & self._labels[name, way]]
 
     def _places_of(self, field: Field, kind: int) -> list[Place]:
         quantities = [read_quantity(value, kind) for value in self.values(field) if value.text]
         if None in quantities:
-            self.suspects.add(field)
+            self.unreadable.add(field)
         return [place_of(quantity) for quantity in quantities if quantity]
 
 
-def _facts(value: Value, way: Way) -> Iterable[object]:
-    if way.reading == Reading.WORD:
+def _labels(value: Value, way: Way) -> Iterable[object]:
+    if way.lookup == Lookup.WORD:
         return map(str.encode, value.words.distinct)
-    if way.reading == Reading.PREFIX:
+    if way.lookup == Lookup.PREFIX:
         return (word.encode()[: way.variant] for word in value.words.distinct)
-    if way.reading == Reading.FRAGMENT:
+    if way.lookup == Lookup.FRAGMENT:
         text = value.text.encode()
         return (text[start : start + way.variant] for start in range(len(text)))
     if way.variant == Kind.TEXT:

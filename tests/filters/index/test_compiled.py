@@ -29,7 +29,7 @@ def mutated(random, text):
 
 @pytest.mark.parametrize("day_first", [False, True])
 def test_numbers_and_times_are_read_as_python_reads_them(day_first):
-    from seshat.filters.index.compiled.readings import read_alone
+    from seshat.filters.index.compiled.values.conversion import read_alone
 
     random = Random(1)
     texts = USUAL + RARE + [mutated(random, random.choice(USUAL + RARE)).strip(" ") for _ in range(5000)]
@@ -70,6 +70,18 @@ def test_patterns_fit_as_they_do_in_python():
     )
 
 
+def test_phrases_match_as_they_do_in_python():
+    random = Random(5)
+
+    def words(least, most):
+        return " ".join(random.choices("aabcd", k=random.randint(least, most)))
+
+    queries = [
+        f"v INCLUDES '\"{words(2, 5)}\"~{random.choice([0, 0, 1, 2, 3, 6, 10**9])}'" for _ in range(80)
+    ]
+    assert_same_answers(queries, [f"<v>{words(1, 14)}</v>" for _ in range(80)])
+
+
 def test_arithmetic_is_exact_however_close_the_call():
     selectors = ["a + b = c", "a + b > c", "a * b <= c", "a / b < c", "a / b * b = a", "c - a - b >= 0"]
     selectors += ["a / (b - 0.1 - 0.2) > 1", "-a * (b + 1e-30) < -a * b", "a * a * a * a > b * b * b * b"]
@@ -83,10 +95,12 @@ def test_arithmetic_is_exact_however_close_the_call():
 def test_usual_conditions_on_usual_values_never_ask_python(monkeypatch):
     queries = ["Day/Low > 1", "Day[Low < 3 & High >= 4]", "Name % Zü", "Name LIKE 'Z_r%'", "Code ILIKE 'ab%'"]
     queries += ["At > 2014-10-03", "High > $Low", "Code IN (ABC, 7)", "Name INCLUDES 'zür* AND \"l’été\"'"]
+    queries += ["Name INCLUDES '\"l’été zürich\"~2'"]
+    monkeypatch.setattr("seshat.filters.text.search._has_phrase", None)
     index = index_of(*queries, "Bid = $Ask")
     monkeypatch.setattr("seshat.filters.operators.decider", None)
     monkeypatch.setattr("seshat.filters.index.quantities.read_quantity", None)
-    monkeypatch.setattr("seshat.filters.scan.authority.stand_in", None)
+    monkeypatch.setattr("seshat.filters.scan.lxml_parser.stand_in", None)
     message = """<?xml version="1.0"?>\r\n<p:m xmlns:p="urn:p" Code="ABC" At="2014-10-04T10:00:00Z">
         <p:Name>Z&#252;rich, l’été</p:Name> <Day><Low>2</Low><High>4.5</High></Day></p:m>"""
     assert len(selected(index, [message.encode()])) == len(queries)

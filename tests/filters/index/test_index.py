@@ -7,6 +7,7 @@ import pytest
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
+from seshat.filters.inspect.unreadable import unreadable_values
 from seshat.filters.operators import OPERATORS, Operator
 from seshat.filters.syntax import parse
 from seshat.filters.syntax.tree import And, Condition, Kind, Literal
@@ -35,21 +36,21 @@ def test_it_equals_the_evaluator_as_queries_come_and_go_and_ends_empty(seed):
         random.shuffle(added)
         for _ in range(len(added) // 2):
             index.remove(added.pop()[0])
-    for key, _ in added:
-        index.remove(key)
+    for handle, _ in added:
+        index.remove(handle)
     assert (len(index), index.size, len(index.names)) == (0, 0, 0)
     assert selected(index, [random_message(random)]) == {}
 
 
-def test_equal_queries_share_a_key_until_the_last_is_removed():
+def test_equal_queries_share_a_handle_until_the_last_is_removed():
     index = Index()
-    key = index.add(parse("a = 1 & b = 2"))
-    assert index.add(parse("b=2 AND a=1.0")) == key
-    index.remove(key)
-    assert selected(index, [b"<m a='1' b='2'/>"]) == {key: [0]}
-    index.remove(key)
+    handle = index.add(parse("a = 1 & b = 2"))
+    assert index.add(parse("b=2 AND a=1.0")) == handle
+    index.remove(handle)
+    assert selected(index, [b"<m a='1' b='2'/>"]) == {handle: [0]}
+    index.remove(handle)
     with pytest.raises(KeyError):
-        index.remove(key)
+        index.remove(handle)
 
 
 def test_a_batch_is_read_again_for_a_name_that_was_not_wanted_before():
@@ -71,7 +72,7 @@ def test_messages_that_only_lxml_reads_are_matched():
 
 
 def test_threads_keep_the_order(monkeypatch):
-    monkeypatch.setattr("seshat.filters.index.shares.LEAST_SHARE", 1e-12)
+    monkeypatch.setattr("seshat.filters.index.threads.LEAST_SHARE", 1e-12)
     messages = [b"<m><a>%d</a></m>" % (number % 7) for number in range(3100)]
     index = index_of("a = 3", "a > 5", threads=3)
     assert selected(index, messages) == {0: list(range(3, 3100, 7)), 1: list(range(6, 3100, 7))}
@@ -102,17 +103,18 @@ def test_a_new_operator_needs_only_its_registration_and_runs_only_for_candidates
     monkeypatch.setitem(OPERATORS, "ends", EndsWith())
     ends = Condition("ends", parse("a = 1").subject, (Literal(Kind.TEXT, "ce"),))
     index = Index()
-    key = index.add(And((ends, parse("b = 1"))))
+    handle = index.add(And((ends, parse("b = 1"))))
     messages = [b"<m a='ice' b='1'/>", b"<m a='rice' b='2'/>", b"<m a='fog' b='1'/>"]
-    assert selected(index, messages) == {key: [0]}
+    assert selected(index, messages) == {handle: [0]}
     assert tested == ["ice", "fog"]
 
 
-def test_doubts_name_missing_fields_and_quote_unreadable_values():
-    index = index_of("Prise > 1", "Price > 1", "Day/Low BETWEEN 1 AND 2", "ip WITHIN 10.0.0.0/8", "Note = 5")
+def test_missing_fields_are_named_and_unreadable_values_quoted():
+    queries = "Prise > 1", "Price > 1", "Day/Low BETWEEN 1 AND 2", "ip WITHIN 10.0.0.0/8", "Note = 5"
+    index = index_of(*queries, keep_samples=True)
     selected(index, [b"<m ip='host'><Price>N/A</Price><Day><Low>1,5</Low></Day><Note>five</Note></m>"])
-    missing, unreadable = index.doubts()
-    assert missing == ["Prise"]
+    assert index.unseen_names() == ["Prise"]
+    unreadable = unreadable_values(list(index), index.samples(), day_first=False)
     assert {field.steps[-1].name: text for field, text in unreadable.items()} == {
         "Price": "N/A",
         "Low": "1,5",
@@ -120,7 +122,17 @@ def test_doubts_name_missing_fields_and_quote_unreadable_values():
     }
 
 
-def test_sound_queries_raise_no_doubts():
-    index = index_of("Price > 1", "* INCLUDES 'ice'")
+def test_sound_queries_leave_no_names_and_no_samples():
+    index = index_of("Price > 1", "* INCLUDES 'ice'", keep_samples=True)
     selected(index, [b"<m><Price>2</Price></m>", b"<m><Price/></m>", b"<m/>"])
-    assert index.doubts() == ([], {})
+    assert (index.unseen_names(), index.samples()) == ([], [])
+
+
+def test_samples_are_kept_only_on_request_once_each_and_within_their_room(monkeypatch):
+    monkeypatch.setattr("seshat.filters.index.index.SAMPLE_ROOM", 30)
+    queries = [f"{name} > 1" for name in "abcde"]
+    both, again, second, late = b"<m a='x' b='x'/>", b"<m a='y'/>", b"<m c='so long a word'/>", b"<m d='x'/>"
+    for keep, kept in ((False, []), (True, [both, second])):
+        index = index_of(*queries, keep_samples=keep)
+        selected(index, [both, again, second, late])
+        assert index.samples() == kept

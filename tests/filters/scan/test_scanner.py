@@ -12,8 +12,8 @@ from support.scanning import assert_agreement, expected_fields
 if SCANNER != "compiled":
     pytest.skip("the compiled scanner is not in use", allow_module_level=True)
 
+from seshat.filters.scan.batch_scan import records_of, vouches
 from seshat.filters.scan.names import Names
-from seshat.filters.scan.scans import records_of, vouches
 
 
 @pytest.mark.parametrize("wanted", [(), ("a", "größe", "n" * 16), ("*", "item")])

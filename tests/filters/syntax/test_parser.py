@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seshat.filters.errors import QueryError
-from seshat.filters.syntax import needs_sql, parse, plain, render, seshat, sql
+from seshat.filters.syntax import needs_sql, parse, render, seshat, shortcut, sql
 from seshat.filters.syntax.parser import _parse_by_grammar
 from support.language import holding, refusal, verdict
 from support.strategies import queries, random_query_text
@@ -128,7 +128,7 @@ def test_any_jumble_is_refused_or_survives_printing(is_sql):
 def without_short_cut(monkeypatch):
     with monkeypatch.context() as patch:
         for name in ("SESHAT", "SQL"):
-            patch.setattr(plain, name, "(?!)")
+            patch.setattr(shortcut, name, "(?!)")
         for dialect in (seshat, sql):
             grammar = dialect.grammar.__wrapped__()
             monkeypatch.setattr(dialect, "grammar", lambda grammar=grammar: grammar)
@@ -145,7 +145,7 @@ def test_the_short_cut_agrees_with_the_grammar(is_sql, without_short_cut):
     for _ in range(6000):
         pieces = [random.choice(each) for each in (PIECES[:14], signs, PIECES, ends)]
         text = "".join(piece + random.choice(["", " "]) for piece in pieces)
-        if (query := outcome(plain.parse_plain, text, is_sql, False)) is not None:
+        if (query := outcome(shortcut.parse_simple, text, is_sql, False)) is not None:
             taken += 1
             assert without_short_cut(text, is_sql, False) == query, text
     assert taken > 20

@@ -1,7 +1,7 @@
 """One message, or a run of them. The compiled scanner must give lxml's verdict and lxml's values."""
 
 from seshat.filters.batch import Batch
-from seshat.filters.scan import SCANNER, Names, authority, vouches
+from seshat.filters.scan import SCANNER, Names, lxml_parser, vouches
 from support.scanning import assert_agreement, assert_same_records
 
 from ..vocabulary import MESSAGES, XML
@@ -19,4 +19,4 @@ def check(data):
         (names := Names()).add("*")
         assert_same_records(Batch.of([model] * 3 + others + [model] * 2), names)  # the third gives the shape
     if vouches(data, 3):
-        authority.check(data, 3)
+        lxml_parser.check(data, 3)

@@ -1,0 +1,299 @@
+"""The fast path: as many ordinary messages in a row as there are, framed and scanned in one pass.
+
+A run stops before anything else, and leaves that to the framer. It holds no GIL and makes no object per message.
+"""
+
+from cpython cimport array
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport uint8_t
+from libc.string cimport memchr, memcmp, memcpy, memset
+
+from ..scan.batch_scan cimport Scan, Scanned
+from ..scan.lexical cimport BAD, Cursor, is_space, past_name, past_space, starts
+from ..scan.names cimport Names
+from ..scan.prolog cimport is_ascii, past_comment, spells
+from ..scan.scanner cimport DOUBTFUL, UNFINISHED, WHOLE, Outcome
+from ..scan.templates cimport Template, begin_run, scan_message_in_run, scan_next_in_run
+
+from ..batch import Batch
+
+cdef enum:
+    RUN_BYTES = 4 << 20  # bounds the work of one call
+    LONGEST_DECLARATIONS = 8 << 10
+
+cdef array.array NO_BOUNDS = array.array("I")
+
+cdef struct Span:
+    Cursor start
+    Cursor end
+
+
+cdef inline Span span_of(bytes data):
+    return Span(data, <Cursor>data + len(data))
+
+
+cdef inline bint equals(Cursor start, Cursor end, Span other) noexcept nogil:
+    return end - start == other.end - other.start and memcmp(start, other.start, end - start) == 0
+
+
+cdef class Runner:
+    """Each method reads `data[start:stop]` and returns a batch or None, where it stopped, and whether that
+    was only for want of more input. Several threads may use one runner at once."""
+
+    cdef Names names
+    cdef Py_ssize_t size
+    cdef int depth
+
+    def __init__(self, Names names not None, Py_ssize_t size, int depth):
+        self.names, self.size, self.depth = names, size, depth
+
+    def messages(self, data, Py_ssize_t start, Py_ssize_t stop):
+        """Bare XML."""
+        cdef Scan scan = Scan(self.names, data)
+        cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
+        cdef Outcome outcome = WHOLE
+        cdef Template template
+        with nogil:
+            begin_run(&template)
+            while outcome == WHOLE and at - base < start + RUN_BYTES:
+                at = self.past_separators(at, end)
+                outcome = self.take(scan, &template, &at, end, False) if opens_message(at, end) else DOUBTFUL
+        return batch_of(scan, data, base), at - base, outcome == UNFINISHED
+
+    def records(self, data, Py_ssize_t start, Py_ssize_t stop, bytes record not None, scope):
+        """Elements with that local name, each with the namespace declarations of the scope."""
+        cdef bytes declarations = scope.declarations, wrapper = scope.name
+        if len(declarations) > LONGEST_DECLARATIONS:
+            return None, start, False
+        cdef Scan scan = Scan(self.names, data)
+        cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
+        cdef Span record_name = span_of(record), wrapper_name = span_of(wrapper)
+        cdef Py_ssize_t added = len(declarations)
+        cdef bint ascii_only = scope.codec != "utf-8"
+        cdef Outcome outcome = WHOLE
+        cdef Template template
+        with nogil:
+            begin_run(&template)
+            while outcome == WHOLE and at - base + added * <Py_ssize_t>scan.count < start + RUN_BYTES:
+                if self.find_record(&at, end, record_name, wrapper_name):
+                    outcome = self.take(scan, &template, &at, end, ascii_only, added)
+                else:
+                    outcome = DOUBTFUL
+        if added and scan.count:
+            data = with_declarations(scan, span_of(declarations))
+            return batch_of(scan, data, <bytes>data), at - base, outcome == UNFINISHED
+        return batch_of(scan, data, base), at - base, outcome == UNFINISHED
+
+    def counted(self, data, Py_ssize_t start, Py_ssize_t stop):
+        """Messages that each follow a line `PUB <bytes>`."""
+        cdef Scan scan = Scan(self.names, data)
+        cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
+        cdef Outcome outcome = WHOLE
+        cdef Template template
+        with nogil:
+            begin_run(&template)
+            while outcome == WHOLE and at - base < start + RUN_BYTES:
+                at = past_space(at, end)
+                outcome = self.take_counted(scan, &template, &at, end)
+        return batch_of(scan, data, base), at - base, outcome == UNFINISHED
+
+    cdef inline Cursor limit(self, Cursor at, Cursor end) noexcept nogil:
+        return at + min(self.size, end - at)
+
+    cdef inline Cursor past_separators(self, Cursor at, Cursor end) noexcept nogil:
+        cdef Cursor after
+        while at < end:
+            if is_space(at[0]) or at[0] == 0:
+                at += 1
+            elif starts(at, end, "<!--", 4):
+                after = past_comment(at, self.limit(at, end))
+                if after == BAD or after == self.limit(at, end):
+                    break
+                at = after
+            elif starts(at, end, b"\xef\xbb\xbf", 3):
+                at += 3
+            elif starts(at, end, "]]>]]>", 6):
+                at += 6
+            else:
+                break
+        return at
+
+    cdef inline Outcome take(
+        self, Scan scan, Template* template, Cursor* at, Cursor end, bint ascii_only, Py_ssize_t growth=0
+    ) noexcept nogil:
+        cdef size_t first = scan.records.count
+        cdef Cursor after, limit = self.limit(at[0], end)
+        cdef Outcome outcome = scan_next_in_run(
+            template, at[0], limit, self.depth, &self.names.table, &scan.records, &after
+        )
+        if outcome != WHOLE:
+            return outcome if limit == end else DOUBTFUL
+        if after - at[0] + growth > self.size or (ascii_only and not is_ascii(at[0], after)):
+            return DOUBTFUL
+        if not scan.append(at[0], after - at[0], first):
+            return DOUBTFUL
+        at[0] = after
+        return WHOLE
+
+    cdef inline Outcome take_counted(self, Scan scan, Template* template, Cursor* header, Cursor end) noexcept nogil:
+        cdef Cursor at = header[0], digits
+        cdef Py_ssize_t length = 0
+        cdef size_t first = scan.records.count
+        if end - at < 4:
+            return UNFINISHED if at < end and starts(at, end, "PUB ", end - at) else DOUBTFUL
+        if not spells(at, at + 4, "pub "):
+            return DOUBTFUL
+        digits = at = at + 4
+        while at < end and at - digits < 9 and c'0' <= at[0] <= c'9':
+            length = 10 * length + at[0] - c'0'
+            at += 1
+        at += starts(at, end, "\r", 1)
+        if at == end:
+            return UNFINISHED
+        if at[0] != c'\n' or not 0 < length <= self.size:
+            return DOUBTFUL
+        at += 1
+        if end - at < length:
+            return UNFINISHED
+        if scan_message_in_run(template, at, length, end, self.depth, &self.names.table, &scan.records) != WHOLE:
+            return DOUBTFUL
+        if not scan.append(at, length, first):
+            return DOUBTFUL
+        header[0] = at + length
+        return WHOLE
+
+    cdef inline bint find_record(self, Cursor* place, Cursor end, Span record, Span wrapper) noexcept nogil:
+        """Moves over text, and over tags that cannot change the scope."""
+        cdef Cursor at, name, local, limit
+        while True:
+            at = self.past_separators(place[0], end)
+            if at < end and at[0] != c'<':
+                at = <Cursor>memchr(at, c'<', end - at)
+                place[0] = end if at == BAD else at
+                continue
+            place[0] = at
+            limit = self.limit(at, end)
+            name = at + 1 + starts(at, limit, "</", 2)
+            at = past_name(name, limit, &local) if name < limit else BAD
+            if at == BAD or at == limit:
+                return False
+            if name[-1] == c'<' and equals(local, at, record):
+                return True
+            if equals(name, at, wrapper):
+                return False
+            at = past_plain_tag(at, limit) if name[-1] == c'<' else at + 1 if at[0] == c'>' else BAD
+            if at == BAD:
+                return False
+            place[0] = at
+
+
+cdef Cursor address(data, Py_ssize_t start, Py_ssize_t stop) except NULL:
+    if not 0 <= start <= stop <= len(data):
+        raise ValueError("the span lies outside the data")
+    return data
+
+
+cdef inline bint opens_message(Cursor at, Cursor end) noexcept nogil:
+    """A comment or a processing instruction does not: before a root it is dropped."""
+    if at == end or at[0] != c'<':
+        return False
+    if end - at > 1 and (at[1] == c'?' or at[1] == c'!'):
+        return starts(at, end, "<?xml ", 6)
+    return True
+
+
+cdef inline Cursor past_plain_tag(Cursor at, Cursor end) noexcept nogil:
+    """The rest of a start tag that is whole and declares no namespace, else BAD."""
+    cdef uint8_t quote = 0
+    while at < end and at[0] != c'<' and (at[0] >= c' ' or is_space(at[0])):
+        if quote:
+            quote = 0 if at[0] == quote else quote
+        elif at[0] == c'>':
+            return at + 1
+        elif at[0] == c'"' or at[0] == c"'":
+            quote = at[0]
+        elif starts(at, end, "xmlns", 5):
+            break
+        at += 1
+    return BAD
+
+
+cdef inline Cursor next_attribute(Cursor at, Cursor end, Span* name) noexcept nogil:
+    """Past one attribute of a tag that is known to be well-formed, or BAD after the last."""
+    at = past_space(at, end)
+    if at == end or at[0] == c'>' or at[0] == c'/':
+        return BAD
+    name.start = at
+    while at[0] != c'=' and not is_space(at[0]):
+        at += 1
+    name.end = at
+    at = past_space(past_space(at, end) + 1, end)
+    return <Cursor>memchr(at + 1, at[0], end - at - 1) + 1
+
+
+cdef inline bint has_attribute(Cursor at, Cursor end, Span wanted, bint as_prefix) noexcept nogil:
+    cdef Span name
+    while True:
+        at = next_attribute(at, end, &name)
+        if at == BAD:
+            return False
+        if as_prefix:
+            name.end = name.start + min(name.end - name.start, wanted.end - wanted.start)
+        if equals(name.start, name.end, wanted):
+            return True
+
+
+cdef inline uint8_t* put(uint8_t* out, Cursor start, Cursor end) noexcept nogil:
+    memcpy(out, start, end - start)
+    return out + (end - start)
+
+
+cdef inline uint8_t* put_inherited(uint8_t* out, Span declarations, Cursor tag, Cursor end) noexcept nogil:
+    """The declarations that the tag does not make itself."""
+    cdef Cursor at = declarations.start, after
+    cdef Span name = Span(at + 1, at + 6)  # "xmlns"
+    if not has_attribute(tag, end, name, True):
+        return put(out, at, declarations.end)
+    while at < declarations.end:
+        after = next_attribute(at, declarations.end, &name)
+        if not has_attribute(tag, end, name, False):
+            out = put(out, at, after)
+        at = after
+    return out
+
+
+cdef bytes with_declarations(Scan scan, Span declarations):
+    """Copies the messages with the declarations after each root's name, and points the scan at the copies."""
+    cdef size_t room = 0, index, place, growth
+    for index in range(scan.count):
+        room += scan.messages[index].length + (declarations.end - declarations.start)
+    cdef bytes data = PyBytes_FromStringAndSize(NULL, room)
+    cdef uint8_t* out = <uint8_t*>PyBytes_AS_STRING(data)
+    cdef uint8_t* copy
+    cdef Scanned* message
+    cdef Cursor end, tag, local
+    with nogil:
+        for index in range(scan.count):
+            message, copy = &scan.messages[index], out
+            end = message.text + message.length
+            tag = past_name(message.text + 1, end, &local)
+            out = put(put_inherited(put(out, message.text, tag), declarations, tag, end), tag, end)
+            growth = out - copy - message.length
+            for place in range(message.first, message.first + message.count):
+                scan.records.items[place].start += growth
+                scan.records.items[place].end += growth
+            message.text, message.length = copy, out - copy
+    memset(out, c' ', <Cursor>PyBytes_AS_STRING(data) + room - out)
+    scan.owners = [data]
+    return data
+
+
+cdef batch_of(Scan scan, data, Cursor base):
+    if scan.count == 0:
+        return None
+    cdef array.array bounds = array.clone(NO_BOUNDS, 2 * scan.count, False)
+    cdef size_t index
+    for index in range(scan.count):
+        bounds.data.as_uints[2 * index] = scan.messages[index].text - base
+        bounds.data.as_uints[2 * index + 1] = scan.messages[index].text - base + scan.messages[index].length
+    return Batch(data, bounds, scan) if isinstance(data, bytes) else Batch(data, bounds).compact()

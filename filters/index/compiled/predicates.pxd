@@ -1,8 +1,0 @@
-from libc.stdint cimport uint32_t
-
-from .checks cimport Check
-from .message cimport Message
-
-# Each gives a Verdict, in which UNKNOWN means that a value cannot be read.
-cdef int satisfies(Message* message, const Check* check, uint32_t record) except -1 nogil
-cdef int relates(Message* message, const Check* check, uint32_t left, uint32_t right) except -1 nogil

@@ -1,0 +1,146 @@
+# cython: boundscheck=False, cdivision=True, auto_pickle=False
+"""One message's records, linked by name, and the text of each, worked out when it is first asked for."""
+
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from ....scan.decoding cimport decode
+from ....scan.records cimport ATTRIBUTE, ENCODED
+from ..support.bits cimport is_ascii
+from ..support.memory cimport allot, free_blocks, reserve, rewind
+from .character_tables cimport is_surely_normal
+
+from ....values import Value as PythonValue, normalize
+
+
+cdef int load(Message* message, Cursor text, size_t length, const Record* records, uint32_t count) except -1 nogil:
+    """`count` is at least 1, and `message.names` has room for every name that a query uses."""
+    reserve(&message.values, &message.value_capacity, count, sizeof(Value))
+    reserve(&message.present.items, &message.present.capacity, count + 1, sizeof(uint32_t))
+    message.text, message.records, message.count = Text(text, length), records, count
+    message.stamp += 1
+    message.has_ends = False
+    message.stack.count = message.bytes_read = 0
+    rewind(&message.arena)
+    rewind(&message.texts)
+
+    cdef uint64_t stamp = message.stamp
+    cdef uint32_t* present = message.present.items
+    cdef Name* name = message.names
+    cdef uint32_t number
+    name.stamp, name.first, name.keys = stamp, 0, NULL
+    present[0] = 0
+    present += 1
+    while count:
+        count -= 1
+        message.values[count].known = 0
+        number = records[count].name
+        if number == 0 or number >= message.name_capacity:
+            continue
+        name = &message.names[number]
+        if name.stamp != stamp:
+            name.stamp, name.first, name.keys = stamp, NONE, NULL
+            present[0] = number
+            present += 1
+        message.values[count].next, name.first = name.first, count
+    message.present.count = present - message.present.items
+    return 0
+
+
+cdef void find_ends(Message* message) noexcept nogil:
+    cdef uint32_t record
+    cdef Value* parent
+    for record in range(message.count):
+        message.values[record].end = record + 1
+    for record in range(message.count - 1, 0, -1):
+        parent = &message.values[message.records[record].parent]
+        parent.end = max(parent.end, message.values[record].end)
+    message.has_ends = True
+
+
+cdef inline int read_raw(Message* message, uint32_t index, bint spaced, Text* text) except -1 nogil:
+    cdef const Record* record = &message.records[index]
+    cdef Cursor start = message.text.start + record.start, end = message.text.start + record.end
+    if record.flags & ENCODED:
+        start = <Cursor>allot(&message.texts, record.end - record.start)
+        end = start + decode(message.text.start, record, <uint8_t*>start, spaced)
+    while start < end and start[0] <= c' ':  # XML allows nothing else that low
+        start += 1
+    while start < end and end[-1] <= c' ':
+        end -= 1
+    text[0] = Text(start, end - start)
+    return 0
+
+
+cdef int read_text(Message* message, uint32_t record, bint spaced, Text* text) except -1 nogil:
+    """With `spaced`, element boundaries separate words."""
+    if message.bytes_read > 4 * message.text.length + 65536:
+        forget_texts(message)
+    message.bytes_read += message.records[record].end - message.records[record].start
+    read_raw(message, record, spaced, text)
+    if not is_ascii(text.start, text.length) and not is_surely_normal(text.start, text.start + text.length):
+        normalise(message, text)
+    return 0
+
+
+cdef void forget_texts(Message* message) noexcept nogil:
+    """Nested elements repeat their text, so it cannot all be kept. The latest may be in use, and goes next time."""
+    cdef uint32_t record
+    message.texts, message.older_texts = message.older_texts, message.texts
+    message.bytes_read = 0
+    rewind(&message.texts)
+    for record in range(message.count):
+        message.values[record].known &= ~(HAS_TEXT | HAS_WORDS)
+
+
+cdef int normalise(Message* message, Text* text) except -1 with gil:
+    cdef bytes normal = normalize(as_str(text)).encode()
+    cdef void* copy = allot(&message.texts, len(normal))
+    text[0] = Text(<Cursor>memcpy(copy, <char*>normal, len(normal)), len(normal))
+    message.asked = True
+    return 0
+
+
+cdef object python_value(Message* message, uint32_t record):
+    """The record as a `values.Value`, which is made once for each message."""
+    cdef dict values = <dict>message.python_values
+    cdef Text spaced
+    message.asked = True
+    if message.python_stamp != message.stamp:
+        message.python_stamp = message.stamp
+        values.clear()
+    if record not in values:
+        text = as_str(text_of(message, record))
+        if message.records[record].flags & (ENCODED | ATTRIBUTE) == ENCODED:
+            read_raw(message, record, True, &spaced)
+            values[record] = PythonValue(text, message.day_first, as_str(&spaced))
+        else:
+            values[record] = PythonValue(text, message.day_first)
+    return values[record]
+
+
+cdef inline str as_str(const Text* text):
+    return text.start[:text.length].decode()
+
+
+cdef int keep_sample(Message* message, uint32_t name, int kind) except -1 nogil:
+    message.names[name].unreadable |= 1 << kind
+    if message.sample_room > 0 and message.sample_stamp != message.stamp:
+        message.sample_room -= message.text.length
+        message.sample_stamp = message.stamp
+        with gil:
+            (<list>message.samples).append(message.text.start[:message.text.length])
+    return 0
+
+
+cdef void free_scratch(Message* message) noexcept:
+    """Frees all that grows with the size of a message."""
+    free(message.values)
+    free(message.present.items)
+    free(message.stack.items)
+    free_blocks(message.arena.block)
+    free_blocks(message.texts.block)
+    free_blocks(message.older_texts.block)
+    message.values, message.value_capacity = NULL, 0
+    message.present = message.stack = Numbers(NULL, 0, 0)
+    message.arena = message.texts = message.older_texts = Arena(NULL, 0, NULL, 0)

@@ -1,0 +1,1 @@
+"""Queries compiled to checks, and the verdict of a check on a message."""

@@ -1,0 +1,249 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""The three-valued walk of filters/evaluator.py, over records. What is not certain here, the operator decides."""
+
+from libc.string cimport memcpy, memset
+
+from ....scan.records cimport ATTRIBUTE, Record
+from ..support.memory cimport allot, append
+from ..values.message cimport NONE, Memo, note_unreadable, find_ends, first_named, is_empty, python_value
+from ..values.quantity cimport TEXT
+from .arithmetic cimport compare_arithmetic
+from .checks cimport (
+    ATTRIBUTES, ELEMENTS, EVERY, KEEP_EMPTY, NO, UNKNOWN, UNSURE, YES, CompiledCheck, CompiledPath, Op, Step
+)
+from .predicates cimport relates, satisfies
+
+from .... import operators
+
+cdef enum:
+    # For more, the operator has a way that is not quadratic, but that makes a Python object of each value.
+    MOST_PAIRS = 32768
+    MOST_SEARCHES = 1024  # pairs of which one is searched for the other
+
+
+cdef int verdict(Message* message, const Check* check, uint32_t context) except -1 nogil:
+    cdef Memo* memo = &message.memos[check.number]
+    cdef int outcome
+    if check.subject == NULL and check.op <= Op.NOT:
+        return combine(message, check, context)
+    if context != NONE:
+        return decide(message, check, context)
+    if memo.stamp != message.stamp:
+        outcome = decide(message, check, NONE)
+        memo[0] = Memo(message.stamp, outcome)
+    return memo.answer
+
+
+cdef int combine(Message* message, const Check* check, uint32_t context) except -1 nogil:
+    cdef int decisive = NO if check.op == Op.ALL else YES, outcome = 1 - decisive, part
+    cdef uint32_t index
+    for index in range(check.count):
+        part = verdict(message, check.parts[index], context)
+        if part != 1 - decisive:
+            outcome = part
+        if part == decisive:
+            break
+    return 1 - outcome if check.op == Op.NOT and outcome != UNKNOWN else outcome
+
+
+cdef inline int decide(Message* message, const Check* check, uint32_t context) except -1 nogil:
+    cdef size_t base = message.stack.count
+    cdef int outcome = UNSURE
+    if check.op == Op.ARITHMETIC:
+        outcome = decide_arithmetic(message, check, context)
+    elif check.op != Op.ASK:
+        resolve(message, check.subject, context)
+        if check.op == Op.EXISTS:
+            outcome = message.stack.count > base
+        elif check.op == Op.PAIR or check.op == Op.PAIR_CONTAINS:
+            outcome = decide_pairs(message, check, context, base)
+        else:
+            outcome = decide_values(message, check, base)
+    message.stack.count = base
+    return ask(message, check, context) if outcome == UNSURE else outcome
+
+
+cdef inline int decide_values(Message* message, const Check* check, size_t base) except -1 nogil:
+    """The one rule for missing, empty and repeated fields, over the records above `base`."""
+    cdef int outcome = YES if check.op == Op.IS_NULL else UNKNOWN, one
+    cdef uint32_t record
+    cdef size_t at
+    for at in range(base, message.stack.count):
+        record = message.stack.items[at]
+        if not check.flags & KEEP_EMPTY and is_empty(message, record):
+            continue
+        if check.op == Op.IS_NULL:
+            return NO
+        one = satisfies(message, check, record)
+        if one == UNSURE:
+            return UNSURE
+        if check.flags & EVERY:
+            if one != YES:
+                return NO
+        elif one == YES:
+            return YES
+        if one != UNKNOWN:
+            outcome = one
+    return outcome
+
+
+cdef int decide_pairs(Message* message, const Check* check, uint32_t context, size_t base) except -1 nogil:
+    cdef size_t middle = message.stack.count, one, other
+    cdef uint32_t left, right
+    cdef int outcome = UNKNOWN, pair
+    resolve(message, check.parts[0].subject, context)
+    cdef size_t most = MOST_SEARCHES if check.op == Op.PAIR_CONTAINS else MOST_PAIRS
+    if (middle - base) * (message.stack.count - middle) > most:
+        return UNSURE
+    for one in range(base, middle):
+        for other in range(middle, message.stack.count):
+            left, right = message.stack.items[one], message.stack.items[other]
+            if is_empty(message, left) or is_empty(message, right):
+                continue
+            pair = relates(message, check, left, right)
+            if pair == YES or pair == UNSURE:
+                return pair
+            outcome = min(outcome, pair)
+    return outcome
+
+
+cdef int decide_arithmetic(Message* message, const Check* check, uint32_t context) except -1 nogil:
+    """The parts are the two sides, then the variables."""
+    cdef size_t base = message.stack.count, top
+    cdef uint32_t index
+    for index in range(2, check.count):
+        top = message.stack.count
+        resolve(message, check.parts[index].subject, context)
+        if message.stack.count > top + 1:
+            return UNSURE
+        if message.stack.count == top or is_empty(message, message.stack.items[top]):
+            return UNKNOWN
+    return compare_arithmetic(message, check, base)
+
+
+cdef int ask(Message* message, const Check* check, uint32_t context) except -1 with gil:
+    cdef CompiledCheck owner = <CompiledCheck>check.owner
+    cdef CompiledPath path
+    cdef size_t base = message.stack.count, start, at
+    cdef list columns = []
+    message.asked = True
+    for path in owner.paths:
+        start = message.stack.count
+        resolve(message, &path.path, context)
+        columns.append([python_value(message, message.stack.items[at]) for at in range(start, message.stack.count)])
+    if owner.decider is None:
+        owner.decider = operators.decider(owner.source)
+    answer = owner.decider(*columns)
+    if answer is None and all(columns):
+        for at in range(base, message.stack.count):
+            note_unreadable(message, message.stack.items[at], TEXT)
+    message.stack.count = base
+    return UNKNOWN if answer is None else YES if answer else NO
+
+
+cdef int resolve(Message* message, const Path* path, uint32_t context) except -1 nogil:
+    cdef uint32_t record
+    if context != NONE:
+        return follow(message, path, context)
+    if not path.bare:
+        return recall(message, path)
+    record = first_named(message, path.steps.name)
+    while record != NONE:
+        append(&message.stack, record)
+        record = message.values[record].next
+    return 0
+
+
+cdef int recall(Message* message, const Path* path) except -1 nogil:
+    """Follows a path from the top once for each message, however many conditions have it."""
+    cdef Memo* memo = &message.memos[path.number]
+    cdef size_t base = message.stack.count, count
+    cdef uint32_t* kept = <uint32_t*>memo.answer  # their count, then the records
+    if memo.stamp == message.stamp:
+        for count in range(kept[0]):
+            append(&message.stack, kept[1 + count])
+    elif path.count:
+        follow(message, path, NONE)
+        count = message.stack.count - base
+        kept = <uint32_t*>allot(&message.arena, (1 + count) * sizeof(uint32_t))
+        kept[0] = count
+        memcpy(kept + 1, message.stack.items + base, count * sizeof(uint32_t))
+        memo[0] = Memo(message.stamp, <size_t>kept)
+    return 0
+
+
+cdef int follow(Message* message, const Path* path, uint32_t context) except -1 nogil:
+    cdef size_t base = message.stack.count, top, at
+    cdef uint32_t index, record, kept
+    cdef const Step* step
+    append(&message.stack, context)
+    for index in range(path.count):
+        step, top, kept = &path.steps[index], message.stack.count, 0
+        if context == NONE and index == 0:
+            step_from_top(message, step)
+        else:
+            step_from(message, step, base)
+        for at in range(top, message.stack.count):
+            record = message.stack.items[at]
+            if step.where == NULL or passes(message, step.where, record, context != NONE):
+                message.stack.items[base + kept] = record
+                kept += 1
+        message.stack.count = base + kept
+    return 0
+
+
+cdef inline bint suits(const Record* record, const Step* step) noexcept nogil:
+    return (
+        (step.name == 0 or step.name == record.name)
+        and step.target & (ATTRIBUTES if record.flags & ATTRIBUTE else ELEMENTS) != 0
+    )
+
+
+cdef int step_from_top(Message* message, const Step* step) except -1 nogil:
+    cdef uint32_t record = first_named(message, step.name), end = message.count if step.deep else 1
+    while record < end:
+        if suits(&message.records[record], step):
+            append(&message.stack, record)
+        record = message.values[record].next if step.name else record + 1
+    return 0
+
+
+cdef int step_from(Message* message, const Step* step, size_t base) except -1 nogil:
+    """Pushes what the step reaches from the records above `base`."""
+    cdef size_t top = message.stack.count, at
+    cdef uint32_t start, below, end = 0
+    if not message.has_ends:
+        find_ends(message)
+    message.marks += 1
+    for start in message.stack.items[base:top]:
+        message.values[start].mark = message.marks
+    for at in range(base, top):
+        start = message.stack.items[at]
+        if start < end:  # it lies inside an earlier start
+            continue
+        end = message.values[start].end
+        for below in range(start + 1, end):
+            if suits(&message.records[below], step) and (step.deep or has_marked_parent(message, below)):
+                append(&message.stack, below)
+    return 0
+
+
+cdef inline bint has_marked_parent(const Message* message, uint32_t record) noexcept nogil:
+    cdef uint32_t above = message.records[record].parent
+    return (
+        message.values[above].mark == message.marks
+        and message.records[above].depth + 1 == message.records[record].depth
+    )
+
+
+cdef bint passes(Message* message, const Check* bracket, uint32_t record, bint nested) except -1 nogil:
+    """A bracket inside another meets a record again from each ancestor. Unremembered, that is exponential."""
+    cdef Memo* memo = &message.memos[bracket.number]
+    if not nested:
+        return combine(message, bracket, record) == YES
+    if memo.stamp != message.stamp:
+        memo[0] = Memo(message.stamp, <size_t>memset(allot(&message.arena, message.count), UNSURE, message.count))
+    cdef char* verdicts = <char*>memo.answer
+    if verdicts[record] == UNSURE:
+        verdicts[record] = combine(message, bracket, record)
+    return verdicts[record] == YES

@@ -1,0 +1,111 @@
+# cython: boundscheck=False, wraparound=False
+"""The records of a whole batch."""
+
+from libc.stdint cimport uint8_t
+from libc.stdlib cimport free, realloc
+
+from .decoding cimport decode
+from .records cimport ATTRIBUTE, ENCODED
+from .scanner cimport DEEPEST, WHOLE, scan_message
+from .templates cimport Template, begin_run, scan_message_in_run
+
+from ..errors import MessageError
+
+cdef Names NO_NAMES = Names()
+
+
+cdef class Scan:
+    """What one pass over a batch recorded. It keeps alive the bytes that it points into."""
+
+    def __cinit__(self, Names names not None, data):
+        self.names = names
+        self.version = names.version
+        self.owners = [data]
+
+    def __dealloc__(self):
+        free(self.messages)
+        free(self.records.items)
+
+    cdef bint append(self, Cursor text, size_t length, size_t first) noexcept nogil:
+        """Adds the message whose records run from `first` to the last. False if memory has run out."""
+        cdef Scanned* grown
+        if self.count == self.capacity:
+            grown = <Scanned*>realloc(self.messages, (2 * self.capacity + 16) * sizeof(Scanned))
+            if grown == NULL:
+                return False
+            self.messages, self.capacity = grown, 2 * self.capacity + 16
+        self.messages[self.count] = Scanned(text, length, self.records.count - first, first)
+        self.count += 1
+        return True
+
+    cdef int stand_in(self, size_t index) except -1:
+        """Gives a doubtful message the records of its plain equivalent, if lxml finds it well-formed."""
+        from .lxml_parser import stand_in
+
+        cdef Scanned* message = &self.messages[index]
+        cdef size_t first = self.records.count
+        cdef bytes plain
+        try:
+            plain = stand_in(message.text[:message.length])
+        except MessageError:
+            return 0
+        self.owners.append(plain)
+        scan_message(plain, len(plain), &self.names.table, &self.records)
+        message[0] = Scanned(plain, len(plain), self.records.count - first, first)
+        return 0
+
+    def malformed(self):
+        """The indices of the messages that got no records."""
+        return [index for index in range(self.count) if self.messages[index].count == 0]
+
+    def fields(self, size_t index, bint separate=False):
+        """One message's records as (name's number, is an attribute, parent, depth, value), to compare with lxml."""
+        if index >= self.count:
+            raise IndexError(index)
+        cdef Scanned* message = &self.messages[index]
+        cdef bytearray out = bytearray(message.length)
+        cdef Record record
+        fields = []
+        for record in self.records.items[message.first:message.first + message.count]:
+            if record.flags & ENCODED:
+                value = out[:decode(message.text, &record, out, separate)]
+            else:
+                value = message.text[record.start:record.end]
+            fields.append((record.name, bool(record.flags & ATTRIBUTE), record.parent, record.depth, value.decode()))
+        return fields
+
+
+def records_of(batch, Names names not None):
+    """The batch's scan if that is still current, else a new one, which the batch then keeps."""
+    cdef Scan scan = batch.scan
+    if scan is None or scan.names is not names or scan.version != names.version:
+        scan = batch.scan = scan_batch(batch.data, batch.bounds, names)
+    return scan
+
+
+cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names names):
+    cdef Scan scan = Scan(names, data)
+    cdef size_t count = bounds.shape[0] // 2, index, first, start, end
+    cdef Cursor base = &data[0], readable = base + data.shape[0]
+    cdef Template template
+    with nogil:
+        begin_run(&template)
+        for index in range(count):
+            start, end, first = bounds[2 * index], bounds[2 * index + 1], scan.records.count
+            if not start <= end <= <size_t>data.shape[0]:
+                raise ValueError("a message lies outside its batch")
+            scan_message_in_run(&template, base + start, end - start, readable, DEEPEST, &names.table, &scan.records)
+            if not scan.append(base + start, end - start, first):
+                raise MemoryError
+    for index in range(count):
+        if scan.messages[index].count == 0:
+            scan.stand_in(index)
+    return scan
+
+
+def vouches(bytes message not None, int depth=DEEPEST):
+    """Whether the scanner alone can tell that this is one well-formed message."""
+    cdef Records records = Records(NULL, 0, 0)
+    cdef bint whole = scan_message(message, len(message), &NO_NAMES.table, &records, depth) == WHOLE
+    free(records.items)
+    return whole

@@ -1,0 +1,86 @@
+# cython: boundscheck=False, wraparound=False
+"""Work on the bounds of a batch's messages, with no Python object for each. `plain.py` holds the twins."""
+
+from cpython cimport array
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memcpy
+
+from .lexical cimport count_byte
+
+cdef array.array NO_BOUNDS = array.array("I")
+cdef Py_ssize_t LONG_COUNT = 1 << 17  # bytes; a shorter count is over before another thread has woken
+
+
+def total_size(const uint32_t[::1] bounds):
+    cdef size_t total = 0, index
+    for index in range(<size_t>bounds.shape[0] // 2):
+        total += bounds[2 * index + 1] - bounds[2 * index]
+    return total
+
+
+def take_bounds(const uint32_t[::1] bounds, const uint32_t[::1] indices):
+    cdef array.array taken = array.clone(NO_BOUNDS, 2 * indices.shape[0], False)
+    cdef Py_ssize_t place, index
+    for place in range(indices.shape[0]):
+        index = indices[place]
+        if index >= bounds.shape[0] // 2:
+            raise IndexError(index)
+        taken.data.as_uints[2 * place] = bounds[2 * index]
+        taken.data.as_uints[2 * place + 1] = bounds[2 * index + 1]
+    return taken
+
+
+def other_indices(const uint32_t[::1] indices, uint32_t count):
+    """Those below `count` that the ascending `indices` leave out."""
+    cdef array.array others = array.clone(NO_BOUNDS, count, False)
+    cdef Py_ssize_t place = 0, found = 0
+    cdef uint32_t index
+    for index in range(count):
+        if place < indices.shape[0] and indices[place] == index:
+            place += 1
+        else:
+            others.data.as_uints[found] = index
+            found += 1
+    array.resize(others, found)
+    return others
+
+
+def join_lines(const uint8_t[::1] data, const uint32_t[::1] bounds):
+    cdef size_t count = bounds.shape[0] // 2, total = count, index, length
+    for index in range(count):
+        if not bounds[2 * index] <= bounds[2 * index + 1] <= data.shape[0]:
+            raise ValueError("a message lies outside its batch")
+        total += bounds[2 * index + 1] - bounds[2 * index]
+    cdef bytes lines = PyBytes_FromStringAndSize(NULL, total)
+    cdef char* out = PyBytes_AS_STRING(lines)
+    for index in range(count):
+        length = bounds[2 * index + 1] - bounds[2 * index]
+        memcpy(out, &data[0] + bounds[2 * index], length)
+        out[length] = c'\n'
+        out += length + 1
+    return lines
+
+
+def line_bounds(const uint32_t[::1] bounds, uint32_t start=0):
+    """Where the messages lie in what `join_lines` gives, if that is put at `start`."""
+    cdef size_t count = bounds.shape[0] // 2, index
+    cdef array.array packed = array.clone(NO_BOUNDS, 2 * count, False)
+    for index in range(count):
+        packed.data.as_uints[2 * index] = start
+        start += bounds[2 * index + 1] - bounds[2 * index]
+        packed.data.as_uints[2 * index + 1] = start
+        start += 1
+    return packed
+
+
+def count_lines(const uint8_t[::1] data, Py_ssize_t start, Py_ssize_t end):
+    cdef size_t lines
+    end = min(end, data.shape[0])
+    if not 0 <= start < end:
+        return 0
+    if end - start < LONG_COUNT:
+        return count_byte(&data[start], end - start, c'\n')
+    with nogil:
+        lines = count_byte(&data[start], end - start, c'\n')
+    return lines
