@@ -19,6 +19,9 @@ OVERHEAD = 640  # the objects around one batch, which outweigh a lone small mess
 class OvertakenError(StorageError):
     """Another writer appended first. Its entries have been handed over, so ours must be judged again."""
 
+    def __init__(self) -> None:
+        super().__init__("another root wrote first")
+
 
 class Entry(Struct):
     """A batch, with what the root must know of it after a restart, or at another root. It may be empty."""

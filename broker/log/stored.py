@@ -30,6 +30,7 @@ class StoredLog:
         self._throttle = throttle
         self._turn = asyncio.Lock()  # to change the chain
         self._tasks: set[asyncio.Task[None]] = set()
+        self._closed = False
         self._changed = asyncio.Event()
         self._appending = False
         self._grown = asyncio.Event()
@@ -51,9 +52,8 @@ class StoredLog:
     async def open(self, follower: Follower) -> None:
         async def begin() -> None:
             self._chain = await Chain.open(self._store, follower, self._retain)
-            with suppress(
-                StorageError
-            ):  # a full disk can still be read, and the first append makes up for it
+            # A full disk can still be read, and the first append makes up for this one.
+            with suppress(StorageError):
                 await self._chain.append([])
 
         await self._store.open(begin, self._changed.set)
@@ -62,7 +62,8 @@ class StoredLog:
             self._start(self._keep_up())
 
     async def close(self) -> None:
-        while self._tasks:  # `wait_for`, which nats-py uses, can swallow a cancellation
+        self._closed = True
+        while self._tasks:  # a cancellation that nats-py swallowed shows only when its request ends
             for task in self._tasks:
                 task.cancel()
             await asyncio.wait(self._tasks, timeout=RETRY)
@@ -101,6 +102,8 @@ class StoredLog:
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
+        if self._closed:  # a cursor may still ask, and the store would be opened again for it
+            task.cancel()
         return task
 
     async def _append(

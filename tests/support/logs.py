@@ -19,7 +19,7 @@ from .brokers import PATIENCE
 
 
 def in_loop(test):
-    """Runs an `async def` test. If it takes `roots`, they are closed after it."""
+    """Runs an `async def` test. If it takes `roots`, they are closed after it, and must leave no task."""
 
     async def main(**fixtures):
         try:
@@ -27,6 +27,8 @@ def in_loop(test):
         finally:
             if "roots" in fixtures:
                 await fixtures["roots"].close()
+        if "roots" in fixtures:
+            await until(lambda: len(asyncio.all_tasks()) == 1)
 
     assert inspect.iscoroutinefunction(test)
     return functools.wraps(test)(lambda **fixtures: asyncio.run(main(**fixtures)))
@@ -112,6 +114,11 @@ class Roots:
             root.data_dir.open()
         await root.root.open()
         return root
+
+    async def start_together(self, count):
+        async with asyncio.TaskGroup() as group:  # should one fail, no other goes on behind the test's back
+            starts = [group.create_task(self.start()) for _ in range(count)]
+        return [start.result() for start in starts]
 
     async def close(self):
         await self._open.aclose()

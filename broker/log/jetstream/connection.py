@@ -78,6 +78,7 @@ class Connection:
         finally:
             self._under_way -= size
             self._trouble = None
+            _heed_cancellation()
 
     def doubt(self) -> None:
         """This server may be cut off from the others. Unless trusted again soon, the next is dialled."""
@@ -96,9 +97,15 @@ class Connection:
             task.add_done_callback(self._telling.discard)
 
     async def close(self) -> None:
+        client = self._client
         with suppress(nats.errors.Error, OSError):
             async with asyncio.timeout(TIMEOUT / 4):
-                await self._client.close()
+                await client.close()
+        # nats-py first sends what is queued. If the server does not take that, it leaves these behind.
+        for subscription in client._subs.values():
+            subscription._stop_processing()
+        if writer := getattr(client._transport, "_bare_io_writer", None):
+            writer.transport.abort()
 
     async def _dial(self) -> None:
         async def note(error: Exception) -> None:
@@ -123,6 +130,7 @@ class Connection:
                 except (nats.errors.Error, OSError) as error:
                     failure = self._reworded(self._trouble or error)
                     await self.close()
+                _heed_cancellation()
             if not self._client.is_connected:
                 raise failure
 
@@ -138,3 +146,9 @@ class Connection:
             or "violation" in reason.lower()
         )
         return (UnwelcomeError if refused else UnavailableError)(f"{self._servers[-1]}: {reason}")
+
+
+def _heed_cancellation() -> None:
+    """nats-py can swallow one, and a root that is stopping would then carry on, and dial again."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError

@@ -14,8 +14,10 @@ DESCRIPTION = "seshat-broker log, format "
 
 # JetStream's error codes
 NO_PEERS, UNAVAILABLE, NO_MESSAGE, NAME_IN_USE, NO_STREAM = 10005, 10008, 10037, 10058, 10059
-WRONG_LAST, OFFLINE = 10071, 10118
+OVERLAP, WRONG_LAST, OFFLINE = 10065, 10071, 10118
 GONE_ALREADY = (NO_MESSAGE, 10043, 10057)
+
+NOT_YET = "0001-01-01T00:00:00Z"  # Go's zero time
 
 
 class RefusedError(StorageError):
@@ -41,6 +43,7 @@ class Answer(msgspec.Struct):
     error: Fault | None = None
     seq: int = 0
     message: Message | None = None
+    created: str = ""
     config: dict[str, Any] = {}
     state: dict[str, Any] = {}
 
@@ -65,15 +68,11 @@ class Stream:
         return int(min(self._connection.max_payload, self._own_limit)) - 256
 
     async def ensure(self, replicas: int) -> None:
-        """Makes the stream if it is missing. It has no limits, as the roots evict."""
-        subjects = [self.records, self.parts]
-        try:
-            config = (await self._call("INFO")).config
-        except RefusedError as error:
-            if error.code != NO_STREAM:
-                raise
-            wanted = {"description": f"{DESCRIPTION}{FORMAT}", "storage": "file", "num_replicas": replicas}
-            config = (await self._call("CREATE", name=self._name, subjects=subjects, **wanted)).config
+        """Makes the stream if it is missing, and checks that it is a log which this release can read."""
+        info = await self._info() or await self._create(replicas)
+        if info.created == NOT_YET:  # it is listed before it has a store, and a read would crash a 2.9 server
+            raise UnavailableError("another root is making the stream")
+        config = info.config
         description = config.get("description", "")
         if not description.startswith(DESCRIPTION):
             raise ConfigError(
@@ -115,6 +114,25 @@ class Stream:
         except RefusedError as error:
             if error.code not in GONE_ALREADY:
                 raise
+
+    async def _info(self) -> Answer | None:
+        try:
+            return await self._call("INFO")
+        except RefusedError as error:
+            if error.code != NO_STREAM:
+                raise
+        return None
+
+    async def _create(self, replicas: int) -> Answer:
+        """With no limits, as the roots evict."""
+        wanted = {"description": f"{DESCRIPTION}{FORMAT}", "storage": "file", "num_replicas": replicas}
+        try:
+            return await self._call("CREATE", name=self._name, subjects=[self.records, self.parts], **wanted)
+        except RefusedError as error:
+            # When two roots make it at once, a server may find that it overlaps with itself.
+            if error.code != OVERLAP or not (info := await self._info()):
+                raise
+        return info
 
     async def _get(self, expect: int, **request: object) -> Message | None:
         try:

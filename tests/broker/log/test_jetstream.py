@@ -17,11 +17,11 @@ from seshat.broker.config import make_config
 from seshat.broker.errors import ConfigError
 from seshat.broker.log import chain, log_for, stored
 from seshat.broker.log.jetstream import store
-from seshat.broker.log.jetstream.connection import UnavailableError
-from seshat.broker.log.jetstream.stream import Stream
+from seshat.broker.log.jetstream.connection import Connection, UnavailableError
+from seshat.broker.log.jetstream.stream import NOT_YET, OVERLAP, RefusedError, Stream
 from seshat.broker.log.jetstream.turns import Turns
 from seshat.broker.logger import Throttle
-from seshat.overlay.stream import Locate, Ticket
+from seshat.overlay.stream import Fetch, Locate, Ticket
 from support.brokers import HOST, free_port, readings
 from support.logs import in_loop, until
 from support.nats import Cluster
@@ -48,13 +48,88 @@ async def test_busy_roots_take_turns_and_deliver_one_order(roots):
         while not others.done():
             await root.publish([b"<chatter/>"])
 
-    busy, *rest = await asyncio.gather(*(roots.start() for _ in range(3)))
+    busy, *rest = await roots.start_together(3)
     others = asyncio.gather(publish(rest[0], 0, 100_000), publish(rest[1], 100, 0))
     await asyncio.gather(others, chatter(busy))
-    await asyncio.gather(*(root.ask(Locate()) for root in rest))
+    await asyncio.gather(*(root.ask(Locate()) for root in (busy, *rest)))
     assert len({root.log.info for root in (busy, *rest)}) == 1
     assert busy.delivered == rest[0].delivered == rest[1].delivered
     assert len(busy.delivered) - busy.bodies.count(b"<chatter/>") == 30
+
+
+@in_loop
+async def test_a_stream_that_another_root_is_still_making_is_not_read(roots, monkeypatch):
+    async def half_made(self, subject, *args, **options):
+        verbs.append(subject.split(".")[3:-1])
+        answer = await request(self, subject, *args, **options)
+        return json.dumps(json.loads(answer) | {"created": NOT_YET}).encode() if len(verbs) < 3 else answer
+
+    await roots.start()
+    await roots.close()
+    request, verbs = Connection.request, []
+    monkeypatch.setattr(Connection, "request", half_made)
+    monkeypatch.setattr(store, "RETRY", 0)
+    await roots.start()
+    assert verbs[:4] == [["INFO"]] * 3 + [["MSG", "GET"]]
+
+
+@in_loop
+async def test_a_stream_that_overlaps_only_with_itself_is_used(roots, monkeypatch):
+    async def raced(self, verb, *args, **request):
+        answer = await call(self, verb, *args, **request)
+        if verb == "CREATE":
+            raise RefusedError(OVERLAP, "subjects overlap with an existing stream")
+        return answer
+
+    call = Stream._call
+    monkeypatch.setattr(Stream, "_call", raced)
+    assert (await (await roots.start()).publish([b"<a/>"])).accepted == 1
+
+
+@in_loop
+async def test_subjects_that_another_stream_has_are_refused(roots, nats):
+    name = roots.settings["log"].rpartition("/")[2]
+    nats.servers[0].request(f"$JS.API.STREAM.CREATE.{name}x", name=f"{name}x", subjects=[f"seshat.{name}.>"])
+    with pytest.raises(ConfigError, match="subjects overlap"):
+        await roots.start()
+
+
+@in_loop
+async def test_a_start_that_is_cancelled_stops_at_whatever_step_it_is(roots):
+    for steps in range(0, 150, 3):
+        start = asyncio.create_task(roots.start())
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        if start.cancel():
+            await asyncio.wait([start])
+            assert start.cancelled(), steps
+        await roots.close()
+
+
+@in_loop
+async def test_a_closed_log_does_not_dial_again_for_a_late_reader(roots, monkeypatch):
+    monkeypatch.setattr(chain, "TAIL_SIZE", 1)
+    root = await roots.start()
+    for number in range(2):
+        await root.publish(readings([number]))
+    await roots.close()
+    answer = root.ask(Fetch(root.log.first))
+    await until(lambda: len(asyncio.all_tasks()) == 1)
+    assert not answer.done()
+
+
+@in_loop
+async def test_closing_leaves_nothing_behind_when_the_server_takes_no_more(roots, tmp_path):
+    with Cluster(tmp_path, size=1) as cluster:
+        root = await roots.start(log=cluster.url())
+        client = root.log._store._connection._client
+        transport = client._transport._io_writer.transport
+        cluster.servers[0].process.send_signal(signal.SIGSTOP)
+        root.publish(readings([0], size=8 << 20))
+        await until(transport.get_write_buffer_size)
+        await client.publish("behind", b"the rest")
+        await roots.close()
+        await until(lambda: len(asyncio.all_tasks()) == 1 and not transport.get_write_buffer_size())
 
 
 @in_loop
@@ -82,10 +157,10 @@ async def test_a_root_that_fell_out_of_the_log_reports_the_gap_and_still_knows_t
     slow.root.pause()
     for number in range(20):
         await writer.publish(readings([number], size=50_000))
-    await until(lambda: writer.log.first > writer.delivered[10][0])
+    await until(lambda: writer.log.first == writer.delivered[17][0])  # or more would go while it reads
     slow.root.resume()
     await slow.ask(Locate())
-    assert slow.delivered == writer.delivered[-len(slow.delivered) :]
+    assert slow.delivered == writer.delivered[17:]
     assert [last for _, last in slow.gaps] == [slow.delivered[0][0] - 1]
     assert (await slow.publish(readings([0]))).duplicates == 1
 
