@@ -1,9 +1,11 @@
 """Installs the project outside the checkout, as users do. Each test takes a minute or so."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -37,19 +39,20 @@ def source(tmp_path_factory):
     return copy
 
 
-def install(requirement, folder, env=None):
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    """Built from the sdist, so that a file missing from either shows."""
+    require("cc")
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, source, env=QUICKLY)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+def install(folder, *requirements, constraints=PROJECT / "constraints.txt", env=None):
     """Gives the variables under which `seshat-broker` is the installed one."""
     run(sys.executable, "-m", "venv", folder)
-    run(
-        folder / "bin/pip",
-        "install",
-        "-q",
-        "--no-compile",
-        "-c",
-        PROJECT / "constraints.txt",
-        requirement,
-        env=env,
-    )
+    run(folder / "bin/pip", "install", "-q", "-c", constraints, *requirements, env=env)
     return {"PATH": str(folder / "bin")}
 
 
@@ -61,10 +64,7 @@ def run_a_tree(serve, env):
     return root
 
 
-def test_a_wheel_built_from_the_sdist_has_every_module_and_runs_compiled(source, serve, tmp_path):
-    require("cc")
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source, env=QUICKLY)
-    (wheel,) = tmp_path.glob("*.whl")
+def test_the_wheel_has_every_module_and_runs_compiled(source, wheel, serve, tmp_path):
     packed = {name.split(".cpython")[0] for name in zipfile.ZipFile(wheel).namelist()}
     files = [path for folder in ("filters", "overlay", "broker") for path in (source / folder).rglob("*.*")]
     wanted = {
@@ -73,11 +73,25 @@ def test_a_wheel_built_from_the_sdist_has_every_module_and_runs_compiled(source,
         if path.suffix not in (".pxd", ".h")
     }
     assert wanted <= packed
-    assert run_a_tree(serve, install(wheel, tmp_path / "venv")).stats()["scanner"] == "compiled"
+    assert run_a_tree(serve, install(tmp_path / "venv", wheel)).stats()["scanner"] == "compiled"
+
+
+def test_the_oldest_allowed_libraries_pass_the_tests_that_lean_on_them(source, wheel, tmp_path):
+    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    floors = [*project["dependencies"], *extras["jetstream"], *extras["postgres"]]
+    oldest = tmp_path / "oldest.txt"
+    oldest.write_text("\n".join(re.sub(r"(\[.*\])?>=", "==", floor) for floor in floors))
+    tools = ("aiosmtpd", "hypothesis", "playwright", "pytest", "pytest-timeout", "pytest-xdist", "trustme")
+    venv = tmp_path / "venv"
+    install(venv, f"{wheel}[bench]", *tools, constraints=oldest)
+    parts = ("broker/cli", "broker/destinations", "broker/protocols/http", "filters/syntax", "overlay/link")
+    env = {"PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    run(venv / "bin/pytest", "-n", 2, *(f"tests/{part}" for part in parts), env=env, cwd=source)
 
 
 def test_a_git_url_installs_without_a_compiler_and_says_so(source, serve, tmp_path):
     root = run_a_tree(
-        serve, install(f"git+file://{source}", tmp_path / "venv", env={"CC": "/no/such/compiler"})
+        serve, install(tmp_path / "venv", f"git+file://{source}", env={"CC": "/no/such/compiler"})
     )
     assert (root.stats()["scanner"], root.log.count("slower path")) == ("lxml", 1)
