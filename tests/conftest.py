@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,6 +15,11 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that lacks an outside program")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The usual tests wait for half their time. The marked ones share images and fixed ports."""
+    return min(2 * os.cpu_count(), 8) if config.getoption("markexpr").startswith("not (") else 0
 
 
 @pytest.hookimpl(wrapper=True)
