@@ -121,3 +121,14 @@ def test_a_pipe_is_turned_down_at_once(log):
     os.mkfifo(log)
     with pytest.raises(OSError, match="not a regular file"):
         Followed(log, log)
+
+
+def test_a_restart_loses_no_message_that_was_held_behind_a_cut_one(keeper, log):
+    log.write_bytes(b"<m>first</m>\n<m>\n<m>held</m>\n")
+    broker = keeper(config=source(f"file:{log}", interval="10ms"))
+    everything(broker).receive(1)
+    broker.process.terminate()
+    assert broker.process.wait() == 0
+    reader = everything(broker.start())
+    reader.until(lambda: b"<m>held</m>" in [message.body for message in reader.messages])
+    assert {message.body for message in reader.messages} == {b"<m>first</m>", b"<m>held</m>"}

@@ -1,4 +1,5 @@
 import gzip
+import resource
 
 from support.brokers import wait_for
 from support.sources import Site, everything, source, state_of
@@ -67,3 +68,16 @@ def test_a_packed_page_that_breaks_off_has_its_cut_message_counted(serve):
         wait_for(lambda: len(site.requests) > 1)
         report = state_of(broker)
     assert (report["accepted"], report["rejected"]) == (1, 1)
+
+
+def test_a_page_that_could_not_be_stored_is_fetched_whole_again(keeper):
+    unlimited = resource.RLIM_INFINITY
+    with Site((204, {}, b"")) as site:
+        broker = keeper(config=source(f"http://{site.address}/", interval="20ms", split="item"))
+        resource.prlimit(broker.process.pid, resource.RLIMIT_FSIZE, (10_000, unlimited))
+        site.answers[:] = [(200, {"ETag": '"1"'}, page(*range(1000)))]
+        asked = len(site.requests)
+        wait_for(lambda: len(site.requests) > asked + 2)
+        assert not any(sent["If-None-Match"] for _, sent in site.requests)
+        resource.prlimit(broker.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        assert everything(broker).bodies(1) == [item(0)]
