@@ -22,9 +22,10 @@ class Address:
     It is no dataclass, as msgspec would then expect a table for it.
     """
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int | None) -> None:
         self.host = host
-        self.port = port
+        self.port = DEFAULT_PORT if port is None else port
+        self.has_port = port is not None
 
     @classmethod
     def parse(cls, value: object) -> Self:
@@ -36,7 +37,7 @@ class Address:
             host.encode("idna")
         except UnicodeError:
             raise ValueError(f"{host!r} is not a host name") from None
-        return cls(host, int(match["port"] or DEFAULT_PORT))
+        return cls(host, int(match["port"]) if match["port"] else None)
 
     @classmethod
     def of_peer(cls, transport: BaseTransport) -> str:

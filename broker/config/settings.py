@@ -224,6 +224,8 @@ class Config(Section, frozen=True):
         if self.name is not None and not (self.name.isprintable() and self.name.split() == [self.name]):
             raise ValueError("name: expected one word")
         for key, address in self.listeners.items():
+            if key != "listen" and not address.has_port:  # the default is the line protocol's
+                raise ValueError(f"{key}: expected a port too, as in HOST:PORT")
             if not (address.is_loopback or self.users or self.allow_anonymous):
                 raise ValueError(
                     f"{key}: {address} is beyond loopback, which needs [users] or allow_anonymous"

@@ -35,6 +35,6 @@ class Duration(float):
 def _quantity(value: object, factor_of: Callable[[str], float | None], example: str) -> float:
     match = _QUANTITY.fullmatch(str(value))
     amount = float(match[1]) * (factor_of(match[2]) or 0) if match else 0
-    if not 0 < amount < math.inf:
+    if not 0 < amount < 2**62:  # SQLite and the system take no more
         raise ValueError(f"expected {example}, got {value!r}")
     return amount

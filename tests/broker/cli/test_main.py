@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from seshat.broker.cli.main import COMMANDS
@@ -25,3 +27,8 @@ def test_what_the_locale_cannot_show_is_escaped():
 def test_a_count_may_be_larger_than_any_stream():
     done = cli("explain", "--limit", 10**30, "a = 1", stdin=b"<a>1</a>")
     assert (done.returncode, done.stdout.splitlines()[0]) == (0, b"message 1 matches")
+
+
+def test_a_command_may_be_started_with_its_output_closed():
+    done = subprocess.run("seshat-broker generate --count 1 >&-", shell=True, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")

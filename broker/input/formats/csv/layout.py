@@ -123,6 +123,9 @@ def _commas_are_decimal(rows: list[_Row]) -> bool:
 
 def _find_header(rows: list[_Row]) -> int:
     """The first row that spans the table, unless what follows shows that it was a title."""
+    comments = next((index for index, row in enumerate(rows) if not row.cells[0].startswith("#")), 0)
+    if comments and _heads_figures([], rows[comments], rows[comments + 1 :]) and rows[comments].may_be_names:
+        return comments
     width = Counter(len(row.cells) for row in reversed(rows) if len(row.cells) > 1).most_common(1)
     fullest = max(row.filled for row in rows)
     spanning = (
