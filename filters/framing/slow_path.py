@@ -17,7 +17,7 @@ from .tokens import CDATA, CLOSERS, COMMENT, DECLARATION, DOCTYPE, END_TAG, INST
 
 Steps = Iterator[Stop | Fault]
 
-_NAME_PARTS = re.compile(tokens.NAME_PART + b"*")
+_NAME_REST = re.compile(tokens.NAME_REST)
 _IN_INSTRUCTION = re.compile(rb"[^?]*")
 _IN_DECLARATION = re.compile(rb"[^?<]*")
 _IN_DOCTYPE = re.compile(rb"""[^"'<>\[\]]*""")
@@ -186,7 +186,7 @@ class Walk:
 
     def _end_tag(self) -> Generator[Stop | Fault, None, bytes]:
         start = self.at = self.at + 2
-        yield from self._skip(_NAME_PARTS)
+        yield from self._skip(_NAME_REST)
         name = self._buffer.slice(start, self.at)
         if (yield from self._skip(tokens.SPACES)) != b">":
             raise _BrokenError(f"the tag </{shown(name)} is not closed")
@@ -194,23 +194,30 @@ class Walk:
         return name
 
     def _start_tag(self) -> Steps:
+        """A root's tag is read past its flaws where that is safe, so that its parts stay inside it."""
         start, self.at = self.at, self.at + 1
-        yield from self._skip(_NAME_PARTS)
-        name, quote, spoilt = self._buffer.slice(start + 1, self.at), b"", False
+        yield from self._skip(_NAME_REST)
+        name, quote, flaw, is_root = self._buffer.slice(start + 1, self.at), b"", "", not self.open
+        after = self.at
         while (byte := (yield from self._skip(self._patterns.in_tag[quote]))) != b">":
-            if byte == b"<" and quote and not self.open and (yield from self._value_ends_well(quote)):
-                byte, spoilt = quote, True
-            if byte not in b"\"'":
-                raise _BrokenError(
-                    f"the tag <{shown(name)} is not closed" if byte == b"<" else forbidden(byte[0])
-                )
-            quote = b"" if quote else byte
-            self.at += 1
+            if byte == b"<":
+                if not (quote and is_root and (yield from self._value_ends_well(quote))):
+                    raise _BrokenError(flaw or f"the tag <{shown(name)} is not closed")
+                quote, flaw = b"", flaw or "an attribute's value holds a <, which must be written &lt;"
+            elif byte not in b"\"'":
+                flaw = flaw or forbidden(byte[0])
+                if byte == b"\0" or not is_root:  # a NUL separates messages
+                    raise _BrokenError(flaw)
+            elif quote:
+                quote = b""
+            elif not is_root or self._buffer.slice(after, self.at).rstrip().endswith(b"="):
+                quote = byte  # any other opens no value, like the last one in a='it's'
+            after = self.at = self.at + 1
         self.at += 1
         if self._buffer.peek(self.at - 2) != b"/":
             self.open.append(Open(start, name))
-            if spoilt:
-                raise _BrokenError("an attribute's value holds a <, which must be written &lt;")
+            if flaw:
+                raise _BrokenError(flaw)
 
     def _value_ends_well(self, quote: bytes) -> Generator[Stop | Fault, None, bool]:
         """Tells a root whose attribute holds a "<", and whose parts must stay inside, from one cut off."""

@@ -7,8 +7,11 @@ from typing import NamedTuple
 from ..scan.encoding import BOM
 
 NAME_START = rb"[A-Za-z_:\x80-\xff]"
-NAME_PART = rb"[-.\w:\x80-\xff]"
-NAME = NAME_START + NAME_PART + b"*+"
+_NAME_BYTE = rb"[-.\w:\x80-\xff]"
+_SECOND_BYTE = rb"(?<=[\x80-\xff])[@\[-^`{-~]"  # of a character in Shift_JIS, GBK or Big5
+NAME_PART = b"(?:%s|%s)" % (_NAME_BYTE, _SECOND_BYTE)
+NAME_REST = b"%s*+(?:%s%s*+)*+" % (_NAME_BYTE, _SECOND_BYTE, _NAME_BYTE)  # any number of parts, and quicker
+NAME = NAME_START + NAME_REST
 
 COMMENT, CDATA, DOCTYPE, DECLARATION, INSTRUCTION = b"<!--", b"<![CDATA[", b"<!DOCTYPE", b"<?xml ", b"<?"
 START_TAG, END_TAG, NO_MARKUP = b"<name", b"</", b"text"

@@ -54,6 +54,8 @@ def test_one_read_gives_one_batch(framer):
         b"<!DOCTYPE a [\n<!ELEMENT a ANY>\n<!-- it's ]> -->\n<!ATTLIST a b CDATA '>'>\n]><a/>",
         '<?xml version="1.0" encoding="ISO-8859-1"?><é>é</é>'.encode("latin-1"),
         '<?xml version="1.0" encoding="utf-16"?><a>é</a>'.encode(),
+        '<?xml version="1.0" encoding="Shift_JIS"?><表><性能 ソ="ゾ">ー</性能></表>'.encode("shift_jis"),
+        '<?xml version="1.0" encoding="Big5"?><功能><也/></功能>'.encode("big5"),
         b"<log4j:event><log4j:message/></log4j:event>",
         b"<m>\n<m>nested</m>\nSYNC\n</m>",
         b"<m" + b"".join(b" a%d='>'" % n for n in range(100)) + b"/>",
