@@ -141,12 +141,14 @@ def test_a_stream_is_a_client_until_it_leaves_or_the_broker_stops(serve_web):
 
 def test_a_stuck_reader_is_cut_off_after_a_whole_event_and_a_sampling_one_is_spared(serve_web):
     web, sent = serve_web(config='limits.pending = "1MiB"'), readings(range(300), size=100_000)
-    stuck, sampling, quick = web.events("*"), web.events("*", sample=1000), web.events("*")
-    in_thread(web.publish, sent)
+    stuck, sampling, quick = (web.events("n >= 0", **options) for options in ({}, {"sample": 1000}, {}))
+    in_thread(web.publish, [message + b"<unwanted/>" for message in sent])
     assert quick.bodies(300) == sent
     received = []
     while "event" not in (event := stuck.next()):
         received.append(event["data"].encode())
+        last_id = event["id"]
+    assert stuck.last_id == last_id, "it must resume with what was dropped"
     assert json.loads(event["data"])["code"] == "slow-consumer"
     assert received == sent[: len(received)]
     assert sampling.notice("sample")

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.brokers import HOST, brokers, in_thread, readings, wait_for
+from support.brokers import HOST, Relay, brokers, in_thread, readings, wait_for
 from support.programs import require
 
 
@@ -161,6 +161,20 @@ def test_a_quiet_subscriber_is_told_the_position(broker):
     peer = broker.subscriber("n = 99")
     last = broker.publish(readings(range(3)))["position"]
     peer.until(lambda: last in peer.positions)
+
+
+def test_no_position_is_told_ahead_of_a_replay(serve):
+    root = serve()
+    last = root.publish(readings(range(3)))["position"]
+    with Relay(root.port) as relay:
+        child = serve("--parent", relay.address).connected()
+        relay.cut()
+        replaying, live = child.connected(False).subscriber("--from earliest *"), child.subscriber("*")
+        live.until(lambda: last in live.positions)
+        replaying.ok("PING")
+        assert replaying.positions == []
+        relay.mend()
+        assert replaying.bodies(3) == readings(range(3))
 
 
 def test_telnets_interrupt_and_a_web_request_close_the_connection(broker):

@@ -92,6 +92,19 @@ def test_a_reader_in_auto_mode_keeps_its_progress_through_a_long_backlog(broker)
     assert position() < last, "what has not been written is not done"
 
 
+def test_what_is_dropped_for_a_slow_reader_in_auto_mode_comes_again(serve, tmp_path):
+    root = serve()  # its log is in memory, so a stuck reader is cut off
+    flags = "--parent", root.address, "--data-dir", tmp_path / "state"
+    child = with_stomp(serve, *flags, config='limits.pending = "1MiB"').connected()
+    stuck, received = durable(child, "t", "auto"), []
+    root.publish(BACKLOG, "t")
+    wait_for(lambda: "cut off a slow reader" in child.log)
+    while (message := stuck.read()).command == "MESSAGE":
+        received.append(message.body)
+    assert received == BACKLOG[: len(received)]
+    assert BACKLOG.index(durable(child, "t", "auto").read().body) <= len(received)
+
+
 def test_deleting_a_name_whose_messages_are_still_queued_is_no_error(broker):
     client = durable(broker, "deleted", "auto")
     broker.publish(BACKLOG, "deleted")
