@@ -20,24 +20,23 @@ from .calls import Calls
 from .config import Config
 from .durable import Durables
 from .errors import BrokerError, ConfigError
-from .fields import Fields
 from .log import log_for
 from .logger import Throttle
+from .meter import Meter
 from .protocols.common.output_queue import OutputQueues
 from .protocols.common.partial_input import PartialInput
+from .root import Root, unique_topics
+from .routing.fields import Fields
 from .routing.publisher import Intake
-from .routing.repeats import unique_topics
-from .routing.root import Root
+from .routing.query_set import QuerySet
 from .routing.router import Router
 from .routing.scheduler import RunningLoop
-from .routing.sieve import Sieve
 from .routing.subscriber import Sink, Subscriber
 from .saved import SavedQueries
 from .sources import Sources
 from .storage import DataDir
 from .storage.quarantine import Quarantine
 from .tree.child import ChildConnection
-from .tree.meter import Meter
 from .tree.parent import Dialler
 
 SHORT_QUERY = 500  # a longer one is parsed in a thread, so that nobody else waits for it
@@ -190,9 +189,9 @@ class Node:
         )
 
 
-def _accept(config: Config) -> Sieve | None:
+def _accept(config: Config) -> QuerySet | None:
     try:
         queries = [parse(text, day_first=config.day_first) for text in config.accept]
     except QueryError as error:
         raise ConfigError(f"accept: {error}") from None
-    return Sieve(queries, day_first=config.day_first) if queries else None
+    return QuerySet(queries, day_first=config.day_first) if queries else None

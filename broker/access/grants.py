@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from seshat.filters.syntax import all_of
 from seshat.filters.syntax.tree import ALWAYS, Query
-from seshat.overlay.interest import Interest, globs_overlap, topic_matches
+from seshat.overlay.interest import Interest
+from seshat.overlay.topics import globs_overlap, topic_matches
 
 from ..errors import BrokerError
 

@@ -6,9 +6,8 @@ from ..logger import Throttle
 from ..storage import DataDir
 from .interface import Log
 from .memory import MemoryLog
-from .records import Store
 from .sqlite import SqliteStore
-from .stored import StoredLog
+from .stored import Store, StoredLog
 
 RETAIN_IN_MEMORY = 256 << 20
 RETAIN_STORED = 10 << 30

@@ -15,7 +15,7 @@ from ..logger import Throttle
 from ..storage import DamageError, DataDir, Schema, StorageError
 from ..storage.database import is_damage
 from .interface import PAGE_SIZE
-from .records import Header, Record, unpack
+from .stored import Header, Record, unpack
 
 T = TypeVar("T")
 

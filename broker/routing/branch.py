@@ -16,7 +16,6 @@ from ..config import Limits
 from .cursor import Cursor
 from .delivery import Delivery
 from .router import Router
-from .sampling import visible
 from .table import Subscription
 
 
@@ -63,7 +62,7 @@ class Branch:
                 self.beat()  # or what its newest interests missed would later pass for matching nothing
                 then(page)
             elif isinstance(question, Sample):
-                then(Page(page.first, page.last, visible(self._router, page.batches, self.cursor.grants)))
+                then(Page(page.first, page.last, self._router.visible(page.batches, self.cursor.grants)))
             else:
                 wanted: list[Delivery] = []
                 last = self._router.replay(page, self.cursor, wanted.append)

@@ -6,6 +6,8 @@ reached the broker's own position, and turns live in the same step, so nothing f
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
@@ -13,10 +15,12 @@ from seshat.overlay.stream import Fetch, Page
 
 from ..access.grants import Grants
 from .delivery import Delivery
-from .turns import Turns
+from .scheduler import Scheduler
 
 if TYPE_CHECKING:
     from .router import Router
+
+PAGES_AT_ONCE = 2
 
 
 class Consumer(Protocol):
@@ -30,11 +34,35 @@ class Consumer(Protocol):
     def caught_up(self, cursor: Cursor) -> None: ...
 
 
+class Fetches:
+    """Bounds how many pages of the log the cursors of one client fetch at once."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._free = PAGES_AT_ONCE
+        self._waiting: deque[Callable[[], None]] | None = None  # an idle connection does without
+
+    def start(self, fetch: Callable[[], None]) -> None:
+        """`fetch` runs in a later turn of the loop, and must lead to `done`."""
+        if self._free:
+            self._free -= 1
+            self._scheduler.call_soon(fetch)
+        else:
+            self._waiting = self._waiting or deque()
+            self._waiting.append(fetch)
+
+    def done(self) -> None:
+        if self._waiting:
+            self._scheduler.call_soon(self._waiting.popleft())
+        else:
+            self._free += 1
+
+
 class Cursor:
     """It gets nothing until it is told where to be, by `seek` or `follow`."""
 
     def __init__(
-        self, router: Router, consumer: Consumer, grants: Grants, turns: Turns | None = None
+        self, router: Router, consumer: Consumer, grants: Grants, fetches: Fetches | None = None
     ) -> None:
         self.consumer = consumer
         self.grants = grants
@@ -42,7 +70,7 @@ class Cursor:
         self.placed = False
         self.floor = 0  # it wants nothing below this; while it is behind, this is the next to read
         self._router = router
-        self._turns = turns or Turns(router.scheduler)
+        self._fetches = fetches or Fetches(router.scheduler)
         self._held = False
         self._fetch: Fetch | None = None
         self._announces_gaps = True
@@ -85,7 +113,7 @@ class Cursor:
             self.consumer.caught_up(self)
         else:
             self._fetch = fetch = Fetch(self.floor)
-            self._turns.take(partial(self._ask, fetch))
+            self._fetches.start(partial(self._ask, fetch))
 
     def _ask(self, fetch: Fetch) -> None:
         if fetch is self._fetch and self._held:
@@ -93,10 +121,10 @@ class Cursor:
         if fetch is self._fetch:
             self._router.ask(fetch, partial(self._read, fetch))
         else:
-            self._turns.done()
+            self._fetches.done()
 
     def _read(self, fetch: Fetch, page: Page) -> None:
-        self._turns.done()
+        self._fetches.done()
         if fetch is not self._fetch:
             return
         # The page may reach beyond this broker's position. That part will come live.

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
+from seshat.filters.syntax.tree import ALWAYS
 from seshat.overlay.ends import Upstream
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import Uplink
@@ -23,9 +24,8 @@ from seshat.overlay.stream import Locate, Numbered, Page, Publication, Question,
 from ..access.grants import Grants
 from .cursor import Cursor
 from .delivery import Delivery
-from .pace import TURN
-from .scheduler import Scheduler
-from .sieve import Sieve
+from .query_set import QuerySet
+from .scheduler import TURN, Scheduler
 from .table import NEVER, Subscription, Table
 
 SWEEP_TIME = 0.005  # a client that leaves with 100,000 subscriptions is cleared up in turns this long
@@ -55,7 +55,7 @@ class Router:
         self,
         scheduler: Scheduler,
         index: Index,
-        accept: Sieve | None = None,
+        accept: QuerySet | None = None,
         quarantine: Callable[[Batch], None] | None = None,
     ) -> None:
         self.id = secrets.token_hex(8)
@@ -177,16 +177,21 @@ class Router:
         self._work(deadline=math.inf)
 
     def replay(self, page: Page, cursor: Cursor, take: Callable[[Delivery], None]) -> int:
-        """Gives `take` what a page from the log holds for a cursor, as far as one turn reaches: to where?"""
+        """Gives `take` what a page from the log holds for a cursor, for one turn. Returns how far it got."""
         deadline = self.scheduler.time() + TURN
         for messages in page.batches:
-            for last in self._route(self.admitted(messages), lambda _, delivery: take(delivery), cursor):
+            for last in self._route(self._accepted(messages), lambda _, delivery: take(delivery), cursor):
                 if self.scheduler.time() > deadline:
                     return last
         return page.last
 
-    def admitted(self, messages: Numbered) -> Numbered:
-        return self._accept.filter(messages) if self._accept else messages
+    def visible(self, sample: Iterable[Numbered], grants: Grants) -> list[Numbered]:
+        """The part of the root's sample that somebody here may see."""
+        batches = [self._accepted(messages) for messages in sample if grants.may_receive(messages.topic)]
+        if grants.restrict != ALWAYS:
+            restriction = QuerySet([grants.restrict], day_first=self.table.index.day_first)
+            batches = [restriction.filter(messages) for messages in batches]
+        return [messages for messages in batches if messages]
 
     def needs(self) -> Iterator[int]:
         return (position for child in self.children for position in child.needs())
@@ -233,7 +238,7 @@ class Router:
         self, messages: Numbered, give: Callable[[Cursor, Delivery], None], only: Cursor | None = None
     ) -> Iterator[int]:
         """Yields the last position of each slice that is done."""
-        for part in self.table.pace.slices(messages):
+        for part in self.table.slicer.slices(messages):
             started = self.scheduler.time()
             routes = self.table.route(part, only)
             if not only:
@@ -241,10 +246,14 @@ class Router:
             for cursor, delivery in routes:
                 self.counters.messages_out += len(delivery.messages)
                 give(cursor, delivery)
-            self.table.pace.took(len(part), self.scheduler.time() - started)
+            self.table.slicer.took(len(part), self.scheduler.time() - started)
             yield part.positions[-1]
 
-    def _admit(self, accept: Sieve, batch: Batch) -> array[int]:
+    def _accepted(self, messages: Numbered) -> Numbered:
+        """For messages that come a second time, and so are neither counted nor quarantined."""
+        return self._accept.filter(messages) if self._accept else messages
+
+    def _admit(self, accept: QuerySet, batch: Batch) -> array[int]:
         passing = accept.passing(batch)
         self.counters.refused += len(batch) - len(passing)
         if self._quarantine and len(passing) < len(batch):

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+TURN = 0.02  # seconds of routing, after which the connections get theirs
+
 
 class Scheduler(Protocol):
     def time(self) -> float:

@@ -15,11 +15,10 @@ from seshat.overlay.stream import Locate, Page
 from ..access.grants import Grants
 from ..config import Limits
 from ..errors import BrokerError
-from .cursor import Cursor
+from .cursor import Cursor, Fetches
 from .delivery import Delivery
 from .router import Router
 from .table import NEVER, Subscription
-from .turns import Turns
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,8 @@ class Subscriber:
         self._router = router
         self._sink = sink
         self._most = limits.subscriptions
-        self._turns = Turns(router.scheduler)
-        self._cursor = Cursor(router, self, grants, self._turns)
+        self._fetches = Fetches(router.scheduler)
+        self._cursor = Cursor(router, self, grants, self._fetches)
         self._cursor.follow()
         self._replays: dict[Cursor, Subscription] = {}
         self._watchers: dict[str, Watcher] = {}
@@ -92,7 +91,7 @@ class Subscriber:
         self.require_room(name)
         if watcher:
             self._watchers[name] = watcher
-        cursor = Cursor(self._router, self, self.grants, self._turns) if since else self._cursor
+        cursor = Cursor(self._router, self, self.grants, self._fetches) if since else self._cursor
         subscription = self.subscriptions[name] = self._router.subscribe(cursor, name, interest, NEVER)
         if since:
             self._replays[cursor] = subscription  # before `then`, which may ask for the position

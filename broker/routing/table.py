@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from seshat.filters.index import Index
-from seshat.overlay.interest import Interest, topic_matches
+from seshat.overlay.interest import Interest
 from seshat.overlay.stream import Numbered
+from seshat.overlay.topics import topic_matches
 
 from .delivery import Deliveries, Delivery, Hit
-from .pace import Pace
+from .slicer import Slicer
 
 if TYPE_CHECKING:
     from .cursor import Cursor
@@ -36,7 +37,7 @@ class Subscription:
 class Table:
     def __init__(self, index: Index) -> None:
         self.index = index
-        self.pace = Pace()
+        self.slicer = Slicer()
         self._audiences: dict[int, dict[Subscription, None]] = {}
         self._serials = itertools.count()
         self._size = 0
@@ -54,7 +55,7 @@ class Table:
         subscription.key = self.index.add(subscription.interest.query)
         self._audiences.setdefault(subscription.key, {})[subscription] = None
         self._size += 1
-        self.pace.added(self._size)
+        self.slicer.added(self._size)
 
     def remove(self, subscription: Subscription) -> None:
         audience = self._audiences[subscription.key]

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from seshat.overlay.interest import Cover, Interest, never_matches
 
-from ..routing.pace import TURN
+from ..routing.scheduler import TURN
 from .runner import SavedQuery
 
 

@@ -18,9 +18,9 @@ from ..config import SourceSettings
 from ..errors import BrokerError, describe
 from ..input import Decoder, Event, InputError
 from ..logger import Throttle
+from ..meter import Meter
 from ..protocols.common.turn_taking import TURN
 from ..routing.publisher import Publisher
-from ..tree.meter import Meter
 
 if TYPE_CHECKING:
     from ..node import Node

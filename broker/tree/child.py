@@ -12,9 +12,9 @@ from seshat.overlay.link import LinkError, LinkToChild
 from seshat.overlay.report import LinkReport, Report
 
 from ..access.grants import Grants
+from ..meter import Meter
 from ..routing.branch import Branch
 from .connection import LinkConnection
-from .meter import Meter
 
 if TYPE_CHECKING:
     from ..node import Node

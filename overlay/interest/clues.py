@@ -17,9 +17,9 @@ from msgspec import msgpack
 
 from seshat.filters.syntax.tree import And, Condition, Field, Kind, Literal, Not, Or, Query
 
+from ..topics import is_pattern
 from .normal import is_plain, literals
 from .rules import PRESENCE, Interest, is_denied_span
-from .topics import is_pattern
 from .values import ORDERINGS, End, span_of
 
 # Everything gives this key. Needs that tell only part of the story ask for it, which files them apart from

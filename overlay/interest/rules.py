@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from seshat.filters.syntax.tree import ALWAYS, And, Condition, Field, Not, Operand, Or, Query, Step
 
+from ..topics import glob_covers
 from .normal import is_plain, joined, normal
-from .topics import glob_covers
 from .values import ORDERINGS, exclusive, passes_too, span_of
 
 STEPS = 15_000  # for one proof: enough to look once at each part of the longest query

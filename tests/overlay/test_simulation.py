@@ -17,8 +17,9 @@ from seshat.filters.batch import Batch
 from seshat.filters.evaluator import evaluate
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import parse
-from seshat.overlay.interest import Interest, topic_matches
+from seshat.overlay.interest import Interest
 from seshat.overlay.stream import Publication
+from seshat.overlay.topics import topic_matches
 from support.simulation import LIMITS, World
 
 SEEDS = int(os.environ.get("SESHAT_SEEDS", "300"))

@@ -6,7 +6,8 @@ from random import Random
 from seshat.filters.evaluator import Evaluation
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import parse
-from seshat.overlay.interest import Interest, topic_matches
+from seshat.overlay.interest import Interest
+from seshat.overlay.topics import topic_matches
 
 ORDERED = [
     ["1", "2", "3", "2.5"],

@@ -8,8 +8,7 @@ import inspect
 from seshat.broker.config import make_config
 from seshat.broker.log import log_for
 from seshat.broker.logger import Throttle
-from seshat.broker.routing.repeats import unique_topics
-from seshat.broker.routing.root import Root
+from seshat.broker.root import Root, unique_topics
 from seshat.broker.routing.scheduler import RunningLoop
 from seshat.broker.storage import DataDir
 from seshat.filters.batch import Batch

@@ -7,8 +7,8 @@ from functools import partial
 from seshat.broker.access.grants import UNLIMITED
 from seshat.broker.config import Limits
 from seshat.broker.log import MemoryLog, StorageError
+from seshat.broker.root import Root
 from seshat.broker.routing.branch import Branch
-from seshat.broker.routing.root import Root
 from seshat.broker.routing.router import Router
 from seshat.filters.index import Index
 from seshat.overlay.link import TICK, Failover, LinkToChild, LinkToParent, Terms, Uplink

@@ -8,7 +8,7 @@ all that is needed of the stream is one order.
 import msgspec
 
 from ...storage import DamageError
-from ..records import Header
+from ..stored import Header
 from .connection import UnavailableError
 from .pipelining import AT_ONCE, pipelined
 from .stream import Message, Stream

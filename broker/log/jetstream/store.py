@@ -19,7 +19,7 @@ from ...errors import ConfigError
 from ...logger import logger
 from ...storage import DamageError, StorageError
 from ..interface import PAGE_SIZE, OvertakenError
-from ..records import Header, Record, unpack
+from ..stored import Header, Record, unpack
 from .connection import Connection, UnavailableError, UnwelcomeError
 from .credentials import credentials
 from .envelopes import Envelope, Envelopes, opened

@@ -1,6 +1,6 @@
 import pytest
 
-from seshat.broker.log import stored
+from seshat.broker.log.stored import log as stored
 from support.logs import Roots
 from support.nats import Cluster
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from seshat.broker.log import chain
+from seshat.broker.log.stored import chain
 from seshat.overlay.stream import Fetch, Locate, Receipt, Sample, Ticket
 from support.brokers import readings
 from support.logs import in_loop, numbered, until

@@ -9,7 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from seshat.broker.errors import ConfigError
-from seshat.broker.log import chain, sqlite, stored
+from seshat.broker.log import sqlite
+from seshat.broker.log.stored import chain
+from seshat.broker.log.stored import log as stored
 from seshat.broker.storage import StorageError
 from seshat.overlay.stream import Receipt
 from support.brokers import readings

@@ -1,8 +1,8 @@
 from seshat.broker.access.grants import UNLIMITED
 from seshat.broker.config import Limits
+from seshat.broker.routing.cursor import PAGES_AT_ONCE
 from seshat.broker.routing.router import Router
 from seshat.broker.routing.subscriber import Since, Subscriber
-from seshat.broker.routing.turns import PAGES_AT_ONCE
 from seshat.filters.index import Index
 from seshat.overlay.interest import EVERYTHING
 from seshat.overlay.stream import Fetch, LogInfo, Page, Reach

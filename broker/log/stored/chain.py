@@ -7,12 +7,12 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from ..logger import logger
-from ..storage import DamageError, StorageError
+from ...logger import logger
+from ...storage import DamageError, StorageError
+from ..interface import Entry, Follower, OvertakenError, new_log
+from ..tail import Tail
 from .archive import Archive
-from .interface import Entry, Follower, OvertakenError, new_log
 from .records import Header, Record, State, Store, pack
-from .tail import Tail
 
 TAIL_SIZE = 64 << 20
 RECORD_SIZE = 128  # what a record takes in its store, besides its body

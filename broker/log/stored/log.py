@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from seshat.overlay.stream import LogInfo, Page
 
-from ..logger import Throttle
-from ..storage import DamageError, StorageError
+from ...logger import Throttle
+from ...storage import DamageError, StorageError
+from ..interface import Entry, Follower, LogReport, OvertakenError
 from .chain import Chain
-from .interface import Entry, Follower, LogReport, OvertakenError
 from .records import Store
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""Keeps the messages of a batch that match any of a few fixed queries."""
+"""A few fixed queries, such as those of `accept`. A message passes if it matches any of them."""
 
 from array import array
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from seshat.filters.syntax.tree import Query
 from seshat.overlay.stream import Numbered
 
 
-class Sieve:
+class QuerySet:
     def __init__(self, queries: Iterable[Query], *, day_first: bool) -> None:
         self._index = Index(day_first=day_first)
         for query in queries:

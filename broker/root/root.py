@@ -28,10 +28,10 @@ from seshat.overlay.stream import (
 )
 
 from ..log import Entry, Log, OvertakenError, StorageError, cost_of
-from .ledger import Ledger
-from .recent import Recent
+from ..routing.scheduler import Scheduler
+from .receipts import Receipts
 from .repeats import Period, Seen
-from .scheduler import Scheduler
+from .samples import Samples
 
 GROUP_SIZE = 4 << 20
 LINK_PATIENCE = 10.0  # how long publishers wait for a link that needs what they would evict
@@ -66,9 +66,9 @@ class Root:
         self._unique = unique
         self._downstream = downstream
         self._scheduler = scheduler
-        self._ledger = Ledger()
-        self._recent = Recent()
-        self._samples: dict[str, int] = {}  # as recalled
+        self._receipts = Receipts()
+        self._samples = Samples()
+        self._sample_starts: dict[str, int] = {}  # by topic, as recalled
         self._announced = False
         self._queue: deque[Waiting] = deque()
         self._busy = False  # appending, or waiting for a link
@@ -99,7 +99,7 @@ class Root:
             case Fetch(first):
                 self.log.read(first, then)
             case Sample(after):
-                then(Page(head + 1, head, self._recent.sample() if head != after else ()))
+                then(Page(head + 1, head, self._samples.sample() if head != after else ()))
             case _:
                 assert_never(question)
 
@@ -118,14 +118,14 @@ class Root:
 
     def summary(self) -> bytes:
         keys = {topic: list(seen.periods) for topic, seen in self._unique.items()}
-        samples = self._recent.starts() if self._announced else self._samples | self._recent.starts()
-        return msgspec.msgpack.encode(Summary(list(self._ledger), keys, samples))
+        samples = self._samples.starts() if self._announced else self._sample_starts | self._samples.starts()
+        return msgspec.msgpack.encode(Summary(list(self._receipts), keys, samples))
 
     def recall(self, summary: bytes) -> None:
         recalled = msgspec.msgpack.decode(summary, type=Summary)
-        self._ledger, self._samples = Ledger(), recalled.samples
+        self._receipts, self._sample_starts = Receipts(), recalled.samples
         for ticket, receipt in recalled.receipts:
-            self._ledger.record(ticket, receipt)
+            self._receipts.record(ticket, receipt)
         for topic, seen in self._unique.items():
             seen.recall(recalled.keys.get(topic, ()))
 
@@ -135,13 +135,13 @@ class Root:
 
     def committed(self, entry: Entry) -> None:
         if entry.ticket:
-            self._ledger.record(entry.ticket, entry.receipt())
+            self._receipts.record(entry.ticket, entry.receipt())
         if entry.keys and (seen := self._unique.get(entry.topic)):
             seen.add(entry.keys, entry.time)
         if not entry.batch:
             return
         messages = entry.numbered()
-        self._recent.add(messages)
+        self._samples.add(messages)
         if self._announced:
             self._downstream.receive(Page(self._downstream.received + 1, messages.positions[-1], [messages]))
 
@@ -149,12 +149,12 @@ class Root:
         """So that the fields of every topic are known after a restart."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + SAMPLE_PATIENCE
-        for topic, position in self._samples.items():
+        for topic, position in self._sample_starts.items():
             page: asyncio.Future[Page] = loop.create_future()
             self.log.read(position, page.set_result)
             if not (await asyncio.wait([page], timeout=max(0, deadline - loop.time())))[0]:
                 return
-            self._recent.restore(each for each in page.result().batches if each.topic == topic and each)
+            self._samples.restore(each for each in page.result().batches if each.topic == topic and each)
 
     def _locate(self, moment: float | None, then: Callable[[int], None]) -> None:
         if moment is None:
@@ -191,7 +191,7 @@ class Root:
             if self.log.would_evict(needed, size) and (group or (needed <= head and self._has_patience())):
                 break
             if ticket := publication.ticket:
-                if ticket in tickets:  # by two ways at once: the ledger will know the second
+                if ticket in tickets:  # by two ways at once: the second gets the receipt of the first
                     break
                 tickets.add(ticket)
             group.append(self._queue.popleft())
@@ -217,7 +217,7 @@ class Root:
         """Repeats make an entry too, even an empty one: they fail if the append of their originals does."""
         publication = waiting.publication
         topic, batch, ticket, keys = publication.topic, publication.batch, publication.ticket, b""
-        if known := ticket and self._ledger.find(ticket):
+        if known := ticket and self._receipts.find(ticket):
             return known
         if waiting.keys:
             batch, keys = self._unique[topic].sift(batch, waiting.keys, pending[topic], time.time())

@@ -9,9 +9,9 @@ from sortedcontainers import SortedKeyList
 
 from seshat.overlay.stream import Page
 
-from ..storage import StorageError
+from ...storage import StorageError
+from ..tail import Tail
 from .records import Header, State, Store
-from .tail import Tail
 
 MOST_MARKS = 4096
 STRETCHES = 4  # kept once read, as a record may be several pages, and a page several turns

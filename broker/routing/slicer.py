@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from seshat.overlay.stream import Numbered
 
-TURN = 0.02  # seconds of routing, after which the connections get theirs
+from .scheduler import TURN
+
 MOST_MATCHES = 4_000_000  # what one slice could come to, should every query suddenly match
 ALWAYS_ALLOWED = 1024
 
 
-class Pace:
+class Slicer:
     """Like TCP's slow start: new queries shrink the slices, and each quick slice lets them grow."""
 
     def __init__(self) -> None:

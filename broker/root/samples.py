@@ -14,7 +14,7 @@ SAMPLE_MESSAGES = 256
 SAMPLE_SIZE = 256 << 10
 
 
-class Recent:
+class Samples:
     """Keeping is cheap, for it happens to every batch. The choosing is left until somebody asks."""
 
     def __init__(self) -> None:

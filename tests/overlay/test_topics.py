@@ -1,8 +1,7 @@
 from fnmatch import fnmatchcase
 from itertools import product
 
-from seshat.overlay.interest import globs_overlap, topic_matches
-from seshat.overlay.interest.topics import glob_covers
+from seshat.overlay.topics import glob_covers, globs_overlap, topic_matches
 
 
 def spellings(alphabet, longest):

@@ -16,8 +16,8 @@ from msgspec import Struct
 from seshat.filters.batch import Batch
 from seshat.overlay.stream import LogInfo, Ticket
 
-from ..storage import DamageError
-from .interface import Entry
+from ...storage import DamageError
+from ..interface import Entry
 
 
 class State(Struct, frozen=True, array_like=True):

@@ -9,10 +9,9 @@ from seshat.filters.syntax import names
 from seshat.filters.syntax.tree import Query
 from seshat.overlay.stream import Numbered, Page, Sample
 
-from .access.grants import Grants
-from .errors import BrokerError
-from .routing.router import Router
-from .routing.sampling import visible
+from ..access.grants import Grants
+from ..errors import BrokerError
+from .router import Router
 
 MOST_CHECKED = 16  # names of one query
 REST = 20  # checking new queries takes no more than one part in so many of the time
@@ -72,7 +71,7 @@ class Fields:
         try:
             page = await self._sample(known.position)
             if page.last != known.position:
-                batches = visible(self._router, page.batches, grants)
+                batches = self._router.visible(page.batches, grants)
                 known.survey = await asyncio.to_thread(self._survey, batches) if batches else self._survey([])
                 known.position = page.last
         finally:

@@ -4,9 +4,8 @@ from hypothesis import strategies as st
 
 from seshat.broker.config import make_config
 from seshat.broker.errors import ConfigError
-from seshat.broker.routing import keys
-from seshat.broker.routing.keys import Keys
-from seshat.broker.routing.repeats import unique_topics
+from seshat.broker.root import keys, unique_topics
+from seshat.broker.root.keys import Keys
 from seshat.filters.batch import Batch
 from support.brokers import readings
 
