@@ -18,7 +18,7 @@ LONGEST_NAME = 255
 def version_of(frame: Frame) -> str:
     offered = {version.strip() for version in frame.headers.get("accept-version", "1.0").split(",")}
     if not (shared := offered.intersection(VERSIONS)):
-        raise BrokerError("refused", "this broker speaks STOMP 1.1 and 1.2; write accept-version:1.1,1.2")
+        raise BrokerError("syntax", "this broker speaks STOMP 1.1 and 1.2; write accept-version:1.1,1.2")
     return max(shared)
 
 
@@ -92,6 +92,6 @@ def durable_name_of(frame: Frame, client_id: str, *, implied: bool = False) -> s
 def refuse_transactions(frame: Frame) -> None:
     if "transaction" in frame.headers or frame.command in ("BEGIN", "COMMIT", "ABORT"):
         raise BrokerError(
-            "refused",
+            "syntax",
             "transactions are not supported; send without one, and ask for a receipt on the last frame",
         )
