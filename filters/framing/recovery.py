@@ -137,7 +137,7 @@ class Search:
 def _pattern(initials: bytes, commands: bool) -> re.Pattern[bytes]:
     """Stops only at names with those first bytes, if any are given. The input ends in `open` and `last`."""
     first = b"[%s]" % re.escape(initials) if initials else NAME_START
-    name = b"%s%s{0,%d}+" % (first, NAME_PART, LONGEST - 1)
+    name = b"%s(?>%s{0,%d})" % (first, NAME_PART, LONGEST - 1)
     tags = rb"/(?P<closed>%s)[ \t\r\n]{0,64}+>|(?:!DOCTYPE\s{1,8})?(?P<name>%s)" % (name, name)
     begun = rb"(?:/|!DOCTYPE\s{1,8})?%s|/%s[ \t\r\n]{1,64}+|\?(?:x|xm|xml)?" % (name, name)
     marks = rb"<(?:(?P<open>(?:%s)\Z)|(?P<section>!--|!\[CDATA\[)|\?xml\s|\?|%s)" % (begun, tags)

@@ -24,7 +24,7 @@ class Wrapper:
 
     def __init__(self, record: str, size: int, depth: int) -> None:
         self.record = record.rpartition(":")[2].encode(errors="surrogateescape")
-        prefix = rb"(?:(?:(?!:)%s)*+:)?" % NAME_PART
+        prefix = rb"(?:(?:(?!:)%s|(?!))*+:)?" % NAME_PART
         self.record_start = re.compile(rb"<%s%s[ \t\r\n/>]" % (prefix, re.escape(self.record)))
         self._scopes = [Scope()]
         self._size, self._depth = size, depth

@@ -10,7 +10,8 @@ NAME_START = rb"[A-Za-z_:\x80-\xff]"
 _NAME_BYTE = rb"[-.\w:\x80-\xff]"
 _SECOND_BYTE = rb"(?<=[\x80-\xff])[@\[-^`{-~]"  # of a character in Shift_JIS, GBK or Big5
 NAME_PART = b"(?:%s|%s)" % (_NAME_BYTE, _SECOND_BYTE)
-NAME_REST = b"%s*+(?:%s%s*+)*+" % (_NAME_BYTE, _SECOND_BYTE, _NAME_BYTE)  # any number of parts, and quicker
+# Before Python 3.11.5, a possessive group ends at the wrong place unless its last choice is `(?!)`.
+NAME_REST = b"%s*+(?:%s%s*+|(?!))*+" % (_NAME_BYTE, _SECOND_BYTE, _NAME_BYTE)  # NAME_PART*, but quicker
 NAME = NAME_START + NAME_REST
 
 COMMENT, CDATA, DOCTYPE, DECLARATION, INSTRUCTION = b"<!--", b"<![CDATA[", b"<!DOCTYPE", b"<?xml ", b"<?"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from ..syntax.shared_grammar import Terms
 
-_ESCAPED = re.compile(r"(?:[^\\]|\\[\\%_])*+")
+_ESCAPED = re.compile(r"(?>(?:[^\\]+|\\[\\%_])*)")
 
 
 class Like(Operator):

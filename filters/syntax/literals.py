@@ -10,7 +10,7 @@ from .tree import Arithmetic, Field, Kind, Literal
 
 CLOSING_QUOTES = {'"': '"', "'": "'", "“": "”", "”": "”", "‘": "’", "’": "’"}
 QUOTES = "".join(CLOSING_QUOTES)
-QUOTED = "|".join(f"{start}(?:[^{end}]++|{end}{end})*+{end}" for start, end in CLOSING_QUOTES.items())
+QUOTED = "|".join(f"{start}(?>(?:[^{end}]+|{end}{end})*){end}" for start, end in CLOSING_QUOTES.items())
 BARE = rf"(?![${QUOTES}])[^\s&|()\[\]{{}},]++"
 
 _SHORT_DECIMAL = re.compile(r"(?!-0\Z)-?(?:0|[1-9][0-9]{0,19})(?:\.[0-9]{0,19}[1-9])?")  # in its one spelling

@@ -30,7 +30,7 @@ from .shared_grammar import FOREIGN, NAME_END, Terms, query_set, written
 from .source import Source
 from .tree import ALWAYS, Condition, Field, Query, Step, Target
 
-_NAME = rf"[^\W\d](?:[\w.$-]|{FOREIGN})*+"
+_NAME = rf"[^\W\d](?>(?:[\w.$-]+|{FOREIGN})*)"
 _STEP = rf"(?P<at>@?)(?P<tick>`?)(?:{_NAME}:)?(?P<name>{_NAME}|\*)(?P=tick)"
 _RESERVED = rf"(?ai:AND|OR|NOT){NAME_END}"
 

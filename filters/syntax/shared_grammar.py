@@ -99,7 +99,7 @@ class Terms:
     def negations(self) -> ParserElement:
         """Gives whether an odd number of NOTs stand here, if any do."""
         return Terminal(
-            rf"(?:(?:{self.pattern(['NOT'])})\s*+)++", lambda match: len(match[0].split()) % 2 == 1
+            rf"(?>(?:(?:{self.pattern(['NOT'])})\s*)+)", lambda match: len(match[0].split()) % 2 == 1
         )
 
 

@@ -42,10 +42,10 @@ from .walk import fields_in, fields_of
 Expression = Argument | Query
 
 _RESERVED = "NULL|TRUE|FALSE|NOT|AND|OR|BETWEEN|LIKE|IN|IS|ESCAPE"
-_NAME = rf"[^\W\d](?:[\w$]|\.(?=\w)|{FOREIGN})*+"
+_NAME = rf"[^\W\d](?>(?:[\w$]+|\.(?=\w)|{FOREIGN})*)"
 _FIELD = rf"(?!(?ai:{_RESERVED}){SQL_NAME_END})\$?(?P<at>@?)(?:{_NAME}:)?(?P<name>{_NAME})"
-_DIGITS = "[0-9](?:_*+[0-9])*+"
-_NUMBER = rf"""(?xi) (?P<based> 0x[0-9a-f](?:_*+[0-9a-f])*+ | 0b[01](?:_*+[01])*+ ) l?
+_DIGITS = "(?>[0-9](?:[0-9_]*[0-9])?)"
+_NUMBER = rf"""(?xi) (?P<based> 0x[0-9a-f](?:[0-9a-f_]*[0-9a-f])? | 0b[01](?:[01_]*[01])? ) l?
     | (?P<integer> {_DIGITS} ) (?![.efd]) l?
     | (?P<decimal> (?: {_DIGITS} \.? (?:{_DIGITS})? | \. {_DIGITS} ) (?: e[+-]?{_DIGITS} )? ) [fd]?"""
 _LONGEST_FOLDED = 60  # 1/3 stays as it is, rather than become a thousand digits

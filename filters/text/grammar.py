@@ -23,8 +23,8 @@ _WORD_END = rf"(?!{_CHARACTER}|[*?])"
 _CONJUNCTION = rf"(?:AND|&&|OR|\|\|){_WORD_END}"
 _MODIFIER = rf"[+!-](?![{_BLANK}])|NOT{_WORD_END}"
 # A sign before a space is no modifier, but a term without words.
-_TERM = rf"(?!{_CONJUNCTION}|NOT{_WORD_END}|[+-])(?:{_CHARACTER}|[*?])++|[+!-](?=[{_BLANK}])"
-_PHRASE = r'"(?:[^"\\]|\\.)*+"'
+_TERM = rf"(?!{_CONJUNCTION}|NOT{_WORD_END}|[+-])(?>(?:{_CHARACTER}|[*?])+)|[+!-](?=[{_BLANK}])"
+_PHRASE = r'"(?>(?:[^"\\]+|\\.)*)"'
 _REGEX = r"/(?:\\/|[^/])*/"
 _BOUND = r'"(?:\\"|[^"])+"(?![^ \]}])|[^ \]}]++'
 _FLOAT = re.compile(r"([+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?)[fFdD]?")
@@ -49,7 +49,7 @@ class TextSource(Source):
 @cache
 def grammar() -> Callable[[Source], TextQuery]:
     boost = Then(Terminal(r"\^"), need(Terminal(r"(?<=\^)[0-9]++(?:\.[0-9]++)?"), "a number after ^"))
-    tilde = Terminal(f"~{_CHARACTER}*+", lambda match: match)
+    tilde = Terminal(f"~{_CHARACTER}*", lambda match: match)
     suffixes = maybe(First(Then(boost, maybe(tilde)), Then(tilde, maybe(boost))))
     bound = need(Terminal(_BOUND, _bound), "an end of the range")
     to = need(Terminal(r"TO(?![^ \]}])"), "TO")
@@ -105,7 +105,7 @@ def _group(source: Source, at: int, *tokens: Any) -> TextQuery | None:
 
 def _term(source: Source, at: int, typed: str, tilde: re.Match[str] | None = None) -> TextQuery | None:
     wildcards = [token for token in re.findall(r"\\?.", typed, re.DOTALL) if token in ("*", "?")]
-    if wildcards == ["*"] and re.fullmatch(rf"{_CHARACTER}*+\*", typed, re.DOTALL):
+    if wildcards == ["*"] and re.fullmatch(rf"(?>{_CHARACTER}*)\*", typed, re.DOTALL):
         return Wildcard(re.sub(r"[\\*?]", r"\\\g<0>", lower(_unescape(typed[:-1], at))) + "*")
     text = _unescape(typed, at)
     if wildcards:

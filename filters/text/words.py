@@ -10,7 +10,8 @@ from typing import Any
 
 LONGEST_WORD = 255  # in UTF-16 units, as Java counts
 
-_ASCII_WORD = re.compile(r"\w++(?:(?:(?<=[a-z])[:.'](?=[a-z])|(?<=\d)[,;.'](?=\d))\w++)*+", re.ASCII)
+# Before Python 3.11.5, a possessive group ends at the wrong place unless its last choice is `(?!)`.
+_ASCII_WORD = re.compile(r"\w++(?:(?:(?<=[a-z])[:.'](?=[a-z])|(?<=\d)[,;.'](?=\d))\w++|(?!))*+", re.ASCII)
 
 _MARK = r"[\p{WB=Format}\p{WB=Extend}\p{WB=ZWJ}--\p{Emoji_Modifier}]"
 # Lucene's tables are those of Unicode 9 and Emoji 11. These characters have changed sides since.
