@@ -6,10 +6,12 @@ from seshat.broker.config import make_config
 from seshat.broker.errors import ConfigError
 from seshat.broker.root import keys, unique_topics
 from seshat.broker.root.keys import Keys
+from seshat.filters import field_reader
 from seshat.filters.batch import Batch
 from support.brokers import readings
 
 NAMES = st.sampled_from("abc")
+ROOTS = st.sampled_from(["<a>{}</a>", '<r b="4">{}</r>', '<a a="5">{}</a>'])
 TEXTS = st.sampled_from(["", " ", "1", " 1\n", "&#49;", "<![CDATA[2]]>", "é", "e\u0301"])
 ELEMENTS = st.recursive(
     TEXTS,
@@ -60,12 +62,12 @@ def test_what_is_a_repeat(paths, one, other, is_repeat):
     assert len(admitted(seen_for(unique=paths), [one.encode(), other.encode()])) == 2 - is_repeat
 
 
-@given(st.lists(PATHS, min_size=1, max_size=2), st.lists(ELEMENTS, min_size=1, max_size=4))
-def test_both_scanners_give_the_same_keys(paths, contents):
-    batch = Batch.of(f"<a>{content}</a>".encode() for content in contents)
+@given(st.lists(PATHS, min_size=1, max_size=2), st.lists(ELEMENTS, min_size=1, max_size=4), ROOTS)
+def test_both_scanners_give_the_same_keys(paths, contents, root):
+    batch = Batch.of(root.format(content).encode() for content in contents)
     scanned = Keys(paths).of(batch)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(keys, "SCANNER", "lxml")
+        patch.setattr(field_reader, "SCANNER", "lxml")
         assert Keys(paths).of(batch) == scanned
 
 
