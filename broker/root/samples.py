@@ -1,9 +1,10 @@
 """A few of the latest messages of each topic, from which a broker tells what fields there are."""
 
 from array import array
+from bisect import bisect_right
 from collections import OrderedDict, deque
 from collections.abc import Iterable
-from itertools import chain
+from itertools import accumulate, chain
 
 from seshat.overlay.stream import Numbered
 
@@ -12,6 +13,7 @@ BATCHES = 32  # of one topic
 TOPIC_SIZE = 256 << 10  # the latest batch is kept, however large
 SAMPLE_MESSAGES = 256
 SAMPLE_SIZE = 256 << 10
+SAMPLE_LIMIT = 4 << 20  # the pick that passes it is the last
 
 
 class Samples:
@@ -47,14 +49,14 @@ class Samples:
             self.add(held[position])
 
     def sample(self) -> list[Numbered]:
-        shares = len(self._batches)
-        return [
-            _spread(
-                messages, SAMPLE_MESSAGES // shares // len(batches), SAMPLE_SIZE // shares // len(batches)
-            )
-            for batches in self._batches.values()
-            for messages in batches
-        ]
+        picks: list[Numbered] = []
+        for batches in self._batches.values():
+            shares = len(self._batches) * len(batches)
+            picks += [_spread(each, SAMPLE_MESSAGES // shares, SAMPLE_SIZE // shares) for each in batches]
+        # Each batch gives a message, however large. Together they must still fit in one frame of a link.
+        picks.sort(key=lambda messages: messages.batch.size)
+        sizes = list(accumulate(messages.batch.size for messages in picks))
+        return sorted(picks[: bisect_right(sizes, SAMPLE_LIMIT) + 1], key=lambda each: each.positions[0])
 
 
 def _spread(messages: Numbered, count: int, size: int) -> Numbered:
