@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, field
+from collections import defaultdict
 
 from seshat.filters.inspect import Survey
+from seshat.filters.inspect.paths import Outline
 from seshat.filters.syntax import names
 from seshat.filters.syntax.tree import Query
 from seshat.overlay.stream import Numbered, Page, Sample
@@ -13,28 +14,37 @@ from ..access.grants import Grants
 from ..errors import BrokerError
 from .router import Router
 
-MOST_CHECKED = 16  # names of one query
+MOST_CHECKED = 16  # names of one query, and as many paths
 REST = 20  # checking new queries takes no more than one part in so many of the time
 PATIENCE = 5.0
 
 
-@dataclass
 class Known:
-    survey: Survey
-    position: int = 0
-    good_until: float = 0.0
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """The root's sample as one user may see it."""
+
+    def __init__(self) -> None:
+        self.survey = Survey()
+        self.outline = Outline(self.survey)
+        self.position = 0  # the log's head when it was taken
+        self.good_until = 0.0
+        self.lock = asyncio.Lock()
+
+    def unseen(self, query: Query) -> list[str]:
+        return sorted(name for name in names(query) if name != "*" and name not in self.survey)
+
+    def misplaced(self, query: Query) -> list[tuple[str, str]]:
+        return list(self.outline.misplaced([query], MOST_CHECKED))
 
 
 class Fields:
     def __init__(self, router: Router) -> None:
         self._router = router
         self._day_first = router.table.index.day_first
-        self._known: dict[Grants, Known] = {}
+        self._known: defaultdict[Grants, Known] = defaultdict(Known)
 
     async def survey(self, grants: Grants) -> Survey:
         grants.require_subscribe("*")
-        known = self._known_to(grants)
+        known = self._known[grants]
         async with known.lock:
             await self._refresh(known, grants)
         return known.survey
@@ -44,9 +54,9 @@ class Fields:
         self._known.clear()
 
     async def misspelt(self, query: Query, grants: Grants) -> list[tuple[str, str]]:
-        """The query's names that no recent message has, each with a near one that some has."""
-        known = self._known_to(grants)
-        if not (unseen := sorted(name for name in names(query) if name != "*" and name not in known.survey)):
+        """The query's names and paths that no recent message has, each with a near one that some has."""
+        known = self._known[grants]
+        if not (known.unseen(query) or known.misplaced(query)):
             return []
         async with known.lock:
             if time.monotonic() > known.good_until:
@@ -54,17 +64,8 @@ class Fields:
                     await self._refresh(known, grants)
                 except BrokerError:
                     return []
-        survey = known.survey
-        return [
-            (name, near)
-            for name in unseen[:MOST_CHECKED]
-            if name not in survey and (near := survey.near(name))
-        ]
-
-    def _known_to(self, grants: Grants) -> Known:
-        if grants not in self._known:
-            self._known[grants] = Known(Survey(day_first=self._day_first))
-        return self._known[grants]
+        guesses = ((name, known.survey.near(name)) for name in known.unseen(query)[:MOST_CHECKED])
+        return [(name, near) for name, near in guesses if near] + known.misplaced(query)
 
     async def _refresh(self, known: Known, grants: Grants) -> None:
         started = time.monotonic()
@@ -72,8 +73,8 @@ class Fields:
             page = await self._sample(known.position)
             if page.last != known.position:
                 batches = self._router.visible(page.batches, grants)
-                known.survey = await asyncio.to_thread(self._survey, batches) if batches else self._survey([])
-                known.position = page.last
+                survey = await asyncio.to_thread(self._survey, batches) if batches else Survey()
+                known.survey, known.outline, known.position = survey, Outline(survey), page.last
         finally:
             known.good_until = started + REST * (time.monotonic() - started)
 
