@@ -32,6 +32,7 @@ class Broker:
         self._address = self._config.listen
         self._http = self._config.http
         self._stomp = self._config.stomp
+        self._running: Node | None = None
 
     @property
     def address(self) -> str:
@@ -60,11 +61,11 @@ class Broker:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:  # it undoes these steps in reverse
-            self._node = node = Node(self._config)
+            node = Node(self._config)
             stack.push_async_callback(node.close)
             await node.open()
-            tasks = [asyncio.create_task(self._keep_time())]
-            stack.push_async_callback(self._drain, tasks)
+            tasks = [asyncio.create_task(_keep_time(node))]
+            stack.push_async_callback(_drain, node, tasks)
             stack.callback(node.gate.close)
             self._address = await line.listen(node, self._config.listen)
             node.name = node.name or f"{socket.gethostname()}:{self._address.port}"
@@ -78,7 +79,7 @@ class Broker:
             await node.sources.start()
             if node.dialler:
                 tasks.append(asyncio.create_task(node.dialler.run()))
-            self._stack = stack.pop_all()
+            self._running, self._stack = node, stack.pop_all()
         logger.info("listening", name=node.name, address=self.address, version=VERSION)
         if self._http:
             logger.info("serving the console", url=f"{'https' if node.gate.tls else 'http'}://{self._http}/")
@@ -91,31 +92,39 @@ class Broker:
     async def __aexit__(self, *exception: object) -> None:
         await self._stack.aclose()
         logger.info("stopped", name=self._node.name)
+        self._running = None
 
-    async def _keep_time(self) -> None:
-        while True:
-            self._node.tick(asyncio.get_running_loop().time())
-            await asyncio.sleep(TICK)
+    @property
+    def _node(self) -> Node:
+        if not self._running:
+            raise RuntimeError("the broker is not running: use it inside `async with`")
+        return self._running
 
-    async def _drain(self, tasks: list[asyncio.Task[None]]) -> None:
-        node = self._node
-        for client in node.clients:
-            client.stop_reading()
-        await node.sources.stop()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(SETTLE_TIME):
-                await node.intake.empty()
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-        node.router.flush()
-        for child in list(node.children):
-            child.end.leave("the parent is stopping")
-        for client in list(node.clients):
-            client.goodbye("shutdown", "the broker is stopping")
-        with suppress(TimeoutError):
-            async with asyncio.timeout(FLUSH_TIME):
-                while node.clients:
-                    await asyncio.sleep(POLL)
-        for client in list(node.clients):
-            client.transport.abort()
+
+async def _keep_time(node: Node) -> None:
+    while True:
+        node.tick(asyncio.get_running_loop().time())
+        await asyncio.sleep(TICK)
+
+
+async def _drain(node: Node, tasks: list[asyncio.Task[None]]) -> None:
+    for client in node.clients:
+        client.stop_reading()
+    await node.sources.stop()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(SETTLE_TIME):
+            await node.intake.empty()
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+    node.router.flush()
+    for child in list(node.children):
+        child.end.leave("the parent is stopping")
+    for client in list(node.clients):
+        client.goodbye("shutdown", "the broker is stopping")
+    with suppress(TimeoutError):
+        async with asyncio.timeout(FLUSH_TIME):
+            while node.clients:
+                await asyncio.sleep(POLL)
+    for client in list(node.clients):
+        client.transport.abort()
