@@ -201,21 +201,30 @@ class Router:
         then(replace(receipt, refused=receipt.refused + refused) if refused else receipt)
 
     def _take_turn(self) -> None:
-        try:
-            self._work(deadline=self.scheduler.time() + TURN)
-        finally:  # one consumer's failure must not stop the stream
-            if self._backlog:
-                self.pause(self)
-                self.scheduler.call_soon(self._take_turn)
-            elif self in self._pausers:
-                self.resume(self)
+        self._work(deadline=self.scheduler.time() + TURN)
+        if self._backlog:
+            self.pause(self)
+            self.scheduler.call_soon(self._take_turn)
+        elif self in self._pausers:
+            self.resume(self)
 
     def _work(self, deadline: float) -> None:
         while self._backlog:
-            for _ in self._backlog[0]:
-                if self.scheduler.time() > deadline:
-                    return
+            try:
+                for _ in self._backlog[0]:
+                    if self.scheduler.time() > deadline:
+                        return
+            except Exception as error:  # the rest of that page shows as a gap before the next
+                self._report(error)
             self._backlog.popleft()
+
+    def _report(self, error: Exception) -> None:
+        """Leaves a bug to the event loop to log. Raised here, it would stop the stream for everybody."""
+
+        def fail() -> None:
+            raise error
+
+        self.scheduler.call_soon(fail)
 
     def _deliver(self, page: Page) -> Iterator[None]:
         """Yields wherever others may have a turn."""
@@ -241,11 +250,15 @@ class Router:
         for part in self.table.slicer.slices(messages):
             started = self.scheduler.time()
             routes = self.table.route(part, only)
+            messages.batch.scan = None  # the log may keep the batch for long
             if not only:
                 self.position = part.positions[-1]
             for cursor, delivery in routes:
                 self.counters.messages_out += len(delivery.messages)
-                give(cursor, delivery)
+                try:
+                    give(cursor, delivery)
+                except Exception as error:
+                    self._report(error)
             self.table.slicer.took(len(part), self.scheduler.time() - started)
             yield part.positions[-1]
 

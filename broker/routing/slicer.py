@@ -29,7 +29,6 @@ class Slicer:
         while start < len(messages):
             stop = min(len(messages), start + self._stride)
             yield messages if stop - start == len(messages) else messages.take(array("I", range(start, stop)))
-            messages.batch.scan = None  # the log may keep the batch for long
             start = stop
 
     def took(self, count: int, seconds: float) -> None:

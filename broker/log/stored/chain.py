@@ -7,7 +7,6 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from ...logger import logger
 from ...storage import DamageError, StorageError
 from ..interface import Entry, Follower, OvertakenError, new_log
 from ..tail import Tail
@@ -134,9 +133,6 @@ class Chain:
             self.tail.add(entry)
         self.tail.head = header.after.head
         for entry in entries:
-            try:
-                self._follower.committed(entry)
-            except Exception:  # it is stored, so the entries after it are owed to the other consumers
-                logger.exception("a consumer failed")
+            self._follower.committed(entry)
         if header.after.head > max(header.before.head, header.after.last):
             self._follower.passed(header.after.head, lost=False)
