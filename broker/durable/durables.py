@@ -153,7 +153,7 @@ class Durables:
         self._scouts[user].take(name)
 
     def _free(self, name: Name, code: str, text: str) -> None:
-        name.evict(code, text)
+        name.dismiss_holder(code, text)
         if scout := self._scouts.get(name.record.user):
             scout.drop(name.record.name)
 

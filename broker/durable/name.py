@@ -50,7 +50,7 @@ class Name:
         if self.holder and self.settled:
             self.advance(self.holder.subscriber.position_of(self.record.name) + 1)
 
-    def evict(self, code: str, text: str) -> None:
+    def dismiss_holder(self, code: str, text: str) -> None:
         if holder := self.holder:
             holder.subscriber.unsubscribe([self.record.name])
             holder.on_loss(code, text)

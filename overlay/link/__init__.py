@@ -1,6 +1,7 @@
 """The link protocol: a child's end, a parent's end, and the frames between them."""
 
-from .end import TICK, LinkEnd, LinkError, Terms, Wire
+from .codec import LinkError
+from .end import TICK, LinkEnd, Terms, Wire
 from .failover import Failover
 from .frames import VERSION
 from .to_child import Branch, LinkToChild

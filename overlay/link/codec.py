@@ -4,9 +4,6 @@ The length has its own checksum because a damaged one would otherwise leave the 
 """
 
 import struct
-import sys
-from array import array
-from collections.abc import Iterable
 from operator import lt
 from typing import Any, Generic, TypeVar
 from zlib import crc32
@@ -15,6 +12,7 @@ import msgspec
 
 from seshat.filters.batch import Batch
 
+from ..arrays import from_bytes, to_bytes
 from ..stream import LARGEST, Numbered
 from ..topics import is_topic
 
@@ -71,17 +69,17 @@ class FrameReader(Generic[F]):
 
 def _pack(value: object) -> tuple[object, ...]:
     if isinstance(value, Numbered):
-        return value.topic, value.batch, _to_bytes("q", value.positions)
+        return value.topic, value.batch, to_bytes("q", value.positions)
     assert isinstance(value, Batch)
     compact = value.compact()
-    return compact.data, _to_bytes("I", compact.bounds)
+    return compact.data, to_bytes("I", compact.bounds)
 
 
 def _unpack(kind: type, value: Any) -> Batch | Numbered:
     if kind is Batch:
         return _unpack_batch(value)
     topic, batch, positions = value
-    numbered = Numbered(topic, _unpack_batch(batch), _from_bytes("q", positions))
+    numbered = Numbered(topic, _unpack_batch(batch), from_bytes("q", positions))
     if not is_topic(topic) or len(numbered) != len(numbered.batch):
         raise ValueError("a batch without a topic, or without a position for each message")
     if not all(map(lt, numbered.positions, numbered.positions[1:])):
@@ -93,25 +91,11 @@ def _unpack(kind: type, value: Any) -> Batch | Numbered:
 
 def _unpack_batch(value: object) -> Batch:
     data, packed = msgspec.convert(value, tuple[bytes, bytes])
-    bounds = _from_bytes("I", packed)
+    bounds = from_bytes("I", packed)
     edges = bounds.tolist()
     if not edges or len(edges) % 2 or edges[-1] > len(data) or edges != sorted(edges):
         raise ValueError("a batch whose messages do not lie in its data")
     return Batch(data, bounds)
-
-
-def _to_bytes(code: str, numbers: Iterable[int]) -> bytes:
-    return _little_endian(array(code, numbers)).tobytes()
-
-
-def _from_bytes(code: str, data: bytes) -> "array[int]":
-    return _little_endian(array(code, data))
-
-
-def _little_endian(numbers: "array[int]") -> "array[int]":
-    if sys.byteorder == "big":
-        numbers.byteswap()
-    return numbers
 
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=_pack)

@@ -8,8 +8,6 @@ from msgspec import Struct
 from .codec import F, FrameReader, LinkError, encode
 from .frames import WINDOW, Goodbye
 
-__all__ = ["TICK", "LinkEnd", "LinkError", "Terms", "Wire"]
-
 TICK = 0.5  # seconds between heartbeats
 SILENCE = 5.0
 

@@ -13,7 +13,8 @@ from ..interest import Interest
 from ..report import Report, trimmed
 from ..stream import Locate, Page, Reach, Receipt
 from ..topics import is_glob, is_topic
-from .end import LinkEnd, LinkError, Terms, Wire
+from .codec import LinkError
+from .end import LinkEnd, Terms, Wire
 from .frames import (
     OPEN_READS,
     WINDOW,

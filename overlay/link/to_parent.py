@@ -13,7 +13,8 @@ from seshat.filters.syntax import encode
 from ..interest import Change
 from ..report import Report
 from ..stream import Locate, Page, Publication, Question, Reach
-from .end import LinkEnd, LinkError, Terms, Wire
+from .codec import LinkError
+from .end import LinkEnd, Terms, Wire
 from .frames import (
     OPEN_READS,
     WINDOW,

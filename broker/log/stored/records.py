@@ -5,8 +5,6 @@ and a missing one shows. Some records hold no entries but a summary of what the 
 starts from the latest summary, and nothing from there on is evicted.
 """
 
-import sys
-from array import array
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -14,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from seshat.filters.batch import Batch
+from seshat.overlay.arrays import from_bytes, to_bytes
 from seshat.overlay.stream import LogInfo, Ticket
 
 from ...storage import DamageError
@@ -107,7 +106,7 @@ _BODY = msgspec.msgpack.Decoder(list[Stored])
 def pack(entries: Sequence[Entry]) -> bytes:
     def stored(entry: Entry) -> Stored:
         batch = entry.batch if 8 * entry.batch.size > 7 * len(entry.batch.data) else entry.batch.compact()
-        data, bounds = batch.data, _little_endian(batch.bounds).tobytes()
+        data, bounds = batch.data, to_bytes("I", batch.bounds)
         # A view is written just as bytes are, and saves a copy.
         return Stored(entry.topic, entry.first, data, bounds, entry.ticket, entry.duplicates, entry.keys)  # type: ignore[arg-type]
 
@@ -116,7 +115,7 @@ def pack(entries: Sequence[Entry]) -> bytes:
 
 def unpack(header: Header, body: bytes) -> Record:
     def entry(stored: Stored) -> Entry:
-        batch = Batch(stored.data, _little_endian(array("I", stored.bounds)))
+        batch = Batch(stored.data, from_bytes("I", stored.bounds))
         return Entry(
             stored.topic, batch, stored.ticket, stored.duplicates, stored.keys, stored.first, header.time
         )
@@ -125,10 +124,3 @@ def unpack(header: Header, body: bytes) -> Record:
         return Record(header, [entry(each) for each in _BODY.decode(body)] if header.latest_summary else ())
     except ValueError as error:
         raise DamageError(f"record {header.number} is damaged: {error}") from None
-
-
-def _little_endian(numbers: "array[int]") -> "array[int]":
-    if sys.byteorder == "big":
-        numbers = array("I", numbers)
-        numbers.byteswap()
-    return numbers
