@@ -59,7 +59,7 @@ class LineConnection(Connection):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self.replies = Replies(self.output)
-        self._warnings = PublisherWarnings(self.output, self._nothing_accepted)
+        self._warnings = PublisherWarnings(self.output, self._may_be_a_person)
 
     # Input
 
@@ -69,7 +69,6 @@ class LineConnection(Connection):
 
     def feed(self, data: memoryview) -> None:
         self._reader.feed(data)
-        self._warnings.still_typing()
 
     def finish_input(self) -> None:
         self._reader.finish()
@@ -133,6 +132,7 @@ class LineConnection(Connection):
 
     def _out_of_input(self) -> None:
         self._count_partial()
+        self._warnings.restart_idle_time()
         if self._input_ended:
             self.stop_reading()
             self._run(self._wind_up())
@@ -163,8 +163,9 @@ class LineConnection(Connection):
                 self.output.write(wire.warning(error.code, error.reason))
             self.close()
 
-    def _nothing_accepted(self) -> bool:
-        return not (self.publisher.totals.accepted or self.publisher.outstanding)
+    def _may_be_a_person(self) -> bool:
+        """Nothing of its own was accepted, and nothing that it has sent may still be."""
+        return not (self.publisher.totals.accepted or self.publisher.outstanding or self._waiting)
 
     def on_refusal(self, count: int) -> None:
         messages = f"{count} message{'s' * (count > 1)}"

@@ -16,9 +16,9 @@ IDLE = 1.0
 
 
 class PublisherWarnings:
-    def __init__(self, output: OutputQueue, nothing_accepted: Callable[[], bool]) -> None:
+    def __init__(self, output: OutputQueue, may_be_a_person: Callable[[], bool]) -> None:
         self._output = output
-        self._nothing_accepted = nothing_accepted
+        self._may_be_a_person = may_be_a_person
         self._holding = True
         self._held: list[bytes] = []
         self._omitted: dict[str, int] = {}
@@ -30,14 +30,14 @@ class PublisherWarnings:
             return
         self._held.append(wire.warning(code, text))
         if self._holding:
-            self.still_typing()
+            self.restart_idle_time()
         else:
             self._flush()
 
-    def still_typing(self) -> None:
+    def restart_idle_time(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._held and self._nothing_accepted():
+        if self._held and self._may_be_a_person():
             self._timer = asyncio.get_running_loop().call_later(IDLE, self._on_idle)
 
     def release(self) -> None:
@@ -46,7 +46,7 @@ class PublisherWarnings:
         self._flush()
 
     def _on_idle(self) -> None:
-        if self._nothing_accepted():
+        if self._may_be_a_person():
             self._flush()
 
     def _flush(self) -> None:

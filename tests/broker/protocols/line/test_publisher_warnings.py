@@ -1,0 +1,22 @@
+import asyncio
+
+from seshat.broker import Broker, Client
+from seshat.broker.protocols.line import publisher_warnings
+from support.brokers import HOST, PATIENCE
+
+
+def test_a_publisher_whose_input_is_still_being_worked_through_is_not_idle(monkeypatch):
+    async def run():
+        async with Broker(listen=f"{HOST}:0") as broker, Client(broker.address) as client:
+            subscription = await client.subscribe("*")
+            reader, writer = await asyncio.open_connection(*broker.address.split(":"))
+            writer.write(b"<m></x></m>\n" * 2000 + b"<good/>")
+            assert (await anext(subscription)).body == b"<good/>"
+            writer.write_eof()
+            told = await reader.read()
+            writer.close()
+            return told.decode().splitlines()
+
+    monkeypatch.setattr(publisher_warnings, "IDLE", 0.001)
+    lines = asyncio.run(asyncio.wait_for(run(), PATIENCE))
+    assert lines[100:] == ["-WARN bad-xml and 1900 more"], "it is told once, at the end"
