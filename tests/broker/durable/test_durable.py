@@ -1,5 +1,7 @@
+import json
 import random
 import resource
+import signal
 import socket
 import struct
 from contextlib import suppress
@@ -91,16 +93,22 @@ def test_a_name_that_nobody_holds_moves_on_as_far_as_its_next_match(serve, keepe
     assert not peer.warnings("gap")
 
 
-def test_a_name_moves_on_though_its_maker_left_before_the_reply(keeper):
-    broker = keeper()
-    maker, peer = broker.connect(), broker.connect()
-    maker.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    maker.send(f"PING\nSUBSCRIBE {JOB}\n")
-    maker.reply()
-    maker.close()
-    wait_for(lambda: names(peer))
-    end = broker.publish(readings([0, 2]))["position"]
-    wait_for(lambda: names(peer)[0]["position"] == end)
+def test_a_name_moves_on_though_its_maker_left_before_the_reply(serve, keeper):
+    root = serve()
+    with Relay(root.port) as relay:
+        child = keeper("--parent", relay.address).connected()
+        maker, peer = child.connect(), child.connect()
+        maker.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        root.process.send_signal(signal.SIGSTOP)
+        relay.upward.clear()
+        maker.send(f"SUBSCRIBE {JOB}\n")
+        wait_for(lambda: b"Locate" in relay.upward)
+        maker.close()
+        wait_for(lambda: json.loads(peer.ok("STATS"))["connections"] == 1)
+        root.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: names(peer))
+        end = root.publish(readings([0, 2]))["position"]
+        wait_for(lambda: names(peer)[0]["position"] == end)
 
 
 def test_a_second_connection_takes_the_name_over_and_may_change_the_query(keeper):

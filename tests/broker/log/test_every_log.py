@@ -105,6 +105,15 @@ async def test_a_publication_that_comes_twice_is_stored_once(roots):
 
 @every_log
 @in_loop
+async def test_a_copy_that_comes_after_its_receipt_was_forgotten_is_not_stored(roots):
+    root = await roots.start()
+    for body, sequence in [(b"<a/>", 1), (b"<b/>", 2), (b"<a/>", 1)]:
+        await root.publish([body], ticket=Ticket("o", sequence, settled=sequence))
+    assert root.bodies == [b"<a/>", b"<b/>"]
+
+
+@every_log
+@in_loop
 async def test_repeats_are_dropped_within_and_across_batches(roots):
     root = await roots.start(**UNIQUE)
     batches = [[0], [1, 2, 1], [2, 3], [3, 0]]

@@ -1,0 +1,43 @@
+"""A root in memory with its router, on a made-up clock."""
+
+from seshat.broker.access.grants import UNLIMITED
+from seshat.broker.config import Limits
+from seshat.broker.log import MemoryLog
+from seshat.broker.root import Root
+from seshat.broker.routing.router import Router
+from seshat.broker.routing.subscriber import Subscriber
+from seshat.filters.batch import Batch
+from seshat.filters.index import Index
+from seshat.overlay.interest import EVERYTHING
+from seshat.overlay.stream import Publication
+
+from .brokers import readings
+from .simulation import Clock
+
+
+class Reader:
+    def __init__(self, router, watcher=None):
+        self.bodies, self.gaps = [], []
+        self.subscriber = Subscriber(router, self, UNLIMITED, Limits())
+        self.subscriber.subscribe("all", EVERYTHING, None, lambda _: None, watcher)
+
+    def deliver(self, delivery):
+        self.bodies += delivery.messages.batch
+
+    def gap(self, name, first, last):
+        self.gaps.append((first, last))
+
+
+def root_router():
+    clock = Clock()
+    clock.time = lambda: clock.now
+    router, log = Router(clock, Index()), MemoryLog(1 << 20, 60)
+    router.upstream = log._follower = root = Root(router, log, clock)
+    root.announce()
+    return router
+
+
+def publish(router, number):
+    receipts = []
+    router.publish(Publication("t", Batch.of(readings([number]))), UNLIMITED, receipts.append)
+    return receipts[0].position
