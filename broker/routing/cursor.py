@@ -19,6 +19,7 @@ from .scheduler import Scheduler
 
 if TYPE_CHECKING:
     from .router import Router
+    from .table import Subscription
 
 PAGES_AT_ONCE = 2
 
@@ -66,6 +67,7 @@ class Cursor:
     ) -> None:
         self.consumer = consumer
         self.grants = grants
+        self.subscriptions: set[Subscription] = set()  # the table keeps this
         self.live = False
         self.placed = False
         self.floor = 0  # it wants nothing below this; while it is behind, this is the next to read

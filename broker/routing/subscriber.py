@@ -142,7 +142,7 @@ class Subscriber:
 
     def caught_up(self, cursor: Cursor) -> None:
         if subscription := self._replays.pop(cursor, None):
-            subscription.cursor, subscription.start = self._cursor, cursor.floor
+            self._router.table.move(subscription, self._cursor, cursor.floor)
             cursor.close()
 
     def _begin(self, subscription: Subscription, then: Callable[[bool], None], start: int | None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -54,6 +54,7 @@ class Table:
         subscription.interest = subscription.cursor.grants.narrow(subscription.asked)
         subscription.key = self.index.add(subscription.interest.query)
         self._audiences.setdefault(subscription.key, {})[subscription] = None
+        subscription.cursor.subscriptions.add(subscription)
         self._size += 1
         self.slicer.added(self._size)
 
@@ -63,7 +64,14 @@ class Table:
         if not audience:
             del self._audiences[subscription.key]
         self.index.remove(subscription.key)
+        subscription.cursor.subscriptions.remove(subscription)
         self._size -= 1
+
+    def move(self, subscription: Subscription, cursor: Cursor, start: int) -> None:
+        """To another cursor of the same user."""
+        subscription.cursor.subscriptions.remove(subscription)
+        subscription.cursor, subscription.start = cursor, start
+        cursor.subscriptions.add(subscription)
 
     def route(self, messages: Numbered, only: Cursor | None = None) -> list[tuple[Cursor, Delivery]]:
         """What the batch holds for each cursor that follows the live stream, or for `only`."""
@@ -72,7 +80,7 @@ class Table:
         found: defaultdict[Cursor, list[tuple[int, Hit, str]]] = defaultdict(list)
         for key, indices in matches.items():
             earliest, latest, whole = positions[indices[0]], positions[indices[-1]], Hit(key, 0)
-            for subscription in self._audiences[key]:
+            for subscription in self._candidates(key, only) if only else self._audiences[key]:
                 cursor = subscription.cursor
                 if not (cursor is only if only else cursor.live):
                     continue
@@ -90,3 +98,8 @@ class Table:
                 _, hits, names = zip(*sorted(matched), strict=True)
                 routes.append((cursor, deliveries.of(hits, names)))
         return routes
+
+    def _candidates(self, key: int, cursor: Cursor) -> Iterable[Subscription]:
+        """From the shorter list, or a crowd that replays one query would take quadratic time."""
+        audience, own = self._audiences[key], cursor.subscriptions
+        return audience if len(audience) <= len(own) else [each for each in own if each.key == key]

@@ -1,5 +1,9 @@
+import sys
+
 import pytest
 
+from seshat.broker.routing import table
+from seshat.broker.routing.subscriber import Since
 from seshat.filters.index import Index
 from support.brokers import readings
 from support.routing import Reader, publish, root_router
@@ -29,3 +33,23 @@ def test_a_batch_that_cannot_be_matched_is_reported_and_shows_as_a_gap():
     assert (reader.bodies, reader.gaps) == (readings([2]), [(lost, lost)])
     with pytest.raises(ZeroDivisionError):
         router.scheduler.run(0)
+
+
+def test_a_replay_costs_the_table_no_more_when_a_crowd_replays_the_same_query():
+    def lines_for_each(crowd):
+        def trace(frame, event, _):
+            lines.append(event)
+            return trace
+
+        router, lines, before = root_router(), [], sys.gettrace()
+        since = Since(publish(router, 1))
+        readers = [Reader(router, since=since) for _ in range(crowd)]
+        sys.settrace(lambda frame, *_: trace if frame.f_code.co_filename == table.__file__ else None)
+        try:
+            router.scheduler.run(0)
+        finally:
+            sys.settrace(before)
+        assert [reader.bodies for reader in readers] == [readings([1])] * crowd
+        return len(lines) / crowd
+
+    assert 0 < lines_for_each(200) == lines_for_each(10)
