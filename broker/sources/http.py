@@ -6,12 +6,13 @@ import asyncio
 import time
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import aiohttp
 
 from ..config import SourceSettings
 from ..errors import describe
+from ..protocols.common.sockets import keep_last_input
 from ..version import VERSION
 from .base import LONGEST_DELAY, Source, SourceError, silence
 from .reading import Reading
@@ -28,6 +29,14 @@ HEADERS = {"User-Agent": f"seshat-broker/{VERSION}", "Accept-Encoding": "gzip"}
 VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **options: Any) -> aiohttp.connector.Connection:
+        connection = await super().connect(*args, **options)
+        if connection.transport:
+            keep_last_input(connection.transport)
+        return connection
+
+
 class HttpSource(Source):
     def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
         super().__init__(node, settings, name)
@@ -39,7 +48,7 @@ class HttpSource(Source):
 
     async def attempt(self) -> None:
         async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._context, force_close=True, use_dns_cache=False),
+            connector=_Connector(ssl=self._context, force_close=True, use_dns_cache=False),
             headers=HEADERS,
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,

@@ -7,7 +7,7 @@ import ssl
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from ..config import SourceSettings
-from ..protocols.common.sockets import keep_alive
+from ..protocols.common.sockets import keep_alive, keep_last_input
 from .base import Source, SourceError
 from .reading import BLOCK, Reading
 
@@ -62,6 +62,7 @@ class Arrivals(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        keep_last_input(transport)
 
     def data_received(self, data: bytes) -> None:
         self._pieces.append(data)

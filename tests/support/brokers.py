@@ -14,6 +14,7 @@ from .forking import launch
 
 HOST = "127.0.0.1"
 PATIENCE = 30
+SLOWLY = {"SESHAT_SCANNER": "lxml"}  # for a broker that a little input outruns
 
 # Below the kernel's own range, so that no outgoing connection takes a port between two starts of a broker.
 PORT_BLOCKS = range(10_000, 32_000, 500)

@@ -25,6 +25,12 @@ def limit_unsent(transport: asyncio.BaseTransport) -> None:
         )
 
 
+def keep_last_input(transport: asyncio.BaseTransport) -> None:
+    """At a socket's end, uvloop's TLS drops what it has not handed over. So it must not read ahead."""
+    if transport.get_extra_info("ssl_object") and not transport.is_closing():
+        transport.set_read_buffer_limits(high=1, low=0)  # type: ignore[attr-defined]
+
+
 def has_failed(transport: asyncio.BaseTransport) -> bool:
     """The loop stops watching a socket after its end of input, so it does not see such a failure."""
     return bool(transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from typing import cast
 
 from ...config import Address
+from .sockets import keep_last_input
 
 TURN = 0.01  # seconds of work, after which the other connections get theirs
 READ_AHEAD = 128 << 10  # what may gather while it waits
@@ -56,8 +57,12 @@ class TurnTakingProtocol(asyncio.BufferedProtocol, ABC):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self._encrypted = bool(transport.get_extra_info("ssl_object"))
+        keep_last_input(transport)
 
     def get_buffer(self, sizehint: int) -> memoryview:
+        if self._encrypted:  # it holds one read's worth already, and may lose what does not fit
+            return _scratch.view
         return _scratch.view if self.trusted and not self._waiting else _scratch.view[:SHORT_READ]
 
     def buffer_updated(self, nbytes: int) -> None:

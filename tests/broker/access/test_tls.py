@@ -3,7 +3,7 @@ import ssl
 import pytest
 
 from support.access import Authority, reload
-from support.brokers import HOST, free_port, in_thread, readings, wait_for
+from support.brokers import HOST, SLOWLY, free_port, in_thread, readings, wait_for
 from support.programs import cli
 
 
@@ -48,13 +48,14 @@ def test_plain_text_and_silence_on_a_tls_port_harm_nobody(serve, authority):
     assert authority.connect(broker).ask("PING") == "+OK"
 
 
-def test_a_publisher_that_closes_at_once_loses_nothing(serve, authority):
-    broker = serve(config=authority.section("root"))
+@pytest.mark.parametrize("env", [{}, SLOWLY], ids=["keeping up", "falling behind"])
+def test_a_publisher_that_closes_at_once_loses_nothing(serve, authority, env):
+    broker = serve(config=authority.section("root"), env=env)
     (reader := authority.connect(broker)).ok("MODE framed")
     reader.ok("*")
-    for start in range(0, 3000, 300):
+    for start in range(0, 3000, 600):
         publisher = authority.connect(broker)
-        publisher.send(b"".join(readings(range(start, start + 300), size=1000)))
+        publisher.send(b"".join(readings(range(start, start + 600), size=1000)))
         publisher.close()
     assert sorted(reader.bodies(3000)) == sorted(readings(range(3000), size=1000))
 

@@ -1,7 +1,9 @@
 import gzip
 import resource
 
-from support.brokers import wait_for
+import pytest
+
+from support.brokers import SLOWLY, readings, wait_for
 from support.sources import Site, everything, source, state_of
 
 MONDAY = "Mon, 05 Jan 2026 10:00:00 GMT"
@@ -59,6 +61,15 @@ def test_https_is_verified_and_the_path_gives_the_format(serve, authority, certi
         assert everything(broker).bodies(1) == [b"<record><city>Oslo</city><price>3</price></record>"]
         assert "certificate verify failed" in state_of(broker, state="down")["reason"]
         assert broker.stats()["sources"][1]["name"] == f"https://{site.address}#2"
+
+
+@pytest.mark.parametrize("count", [1100, 2500])
+def test_a_page_over_tls_is_whole_though_its_server_closed_long_before(serve, authority, certified, count):
+    messages = readings(range(count), size=1000)
+    with Site((200, {}, b"".join(messages)), context=certified()) as site:
+        broker = serve(config=source(f"https://{site.address}/", ca=authority.file), env=SLOWLY)
+        assert everything(broker).bodies(count) == messages
+        assert len(site.requests) == 1
 
 
 def test_a_packed_page_that_breaks_off_has_its_cut_message_counted(serve):

@@ -9,7 +9,7 @@ import pytest
 
 from seshat.broker import Broker
 from seshat.broker.errors import ConfigError
-from support.brokers import HOST, Relay, free_port, in_thread, readings, wait_for
+from support.brokers import HOST, SLOWLY, Relay, free_port, in_thread, readings, wait_for
 from support.sources import Upstream, everything, source, state_of
 
 
@@ -102,6 +102,15 @@ def test_tls_checks_the_name_and_shows_a_certificate(serve, upstream, authority,
     context.load_verify_locations(authority.file)
     upstream.accept(context).sendall(b"<a/>")
     assert everything(broker).bodies(1) == [b"<a/>"]
+
+
+@pytest.mark.parametrize("count", [450, 1100])
+def test_a_tls_feed_that_closes_early_loses_nothing(serve, upstream, authority, certified, count):
+    broker = serve(config=source(f"tls://{upstream.address}", ca=authority.file), env=SLOWLY)
+    messages = readings(range(count), size=1000)
+    with upstream.accept(certified()) as feed:
+        feed.sendall(b"".join(messages))
+    assert everything(broker).bodies(count) == messages
 
 
 def test_tls_trusts_no_unknown_authority(serve, upstream, certified):
