@@ -30,6 +30,8 @@ class Engine:
 
     def add(self, query: str, *, sql: bool = False) -> int:
         """Adds a query, or with `sql` a selector, and returns a new id for it. Raises QueryError."""
+        if not isinstance(query, str):
+            raise TypeError(f"a query is str, not {type(query).__name__}")
         tree = parse(query, sql=sql, day_first=self._day_first)
         with self._lock.writing():
             handle, query_id = self._index.add(tree), next(self._new_ids)

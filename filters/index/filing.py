@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..syntax.tree import Query
 from .keys import WIDTHS, Key, Lookup, Route
-from .needs import Choice, Need, Substring, needs_of
+from .needs import Need, Substring, needs_of
 
 MOST_KEYS = 10  # on one route; what is left out is still verified
 FEW_ROUTES = 8
@@ -31,13 +31,12 @@ def _routes(needs: list[Need], uses: Uses) -> list[Route]:
     keys: Route = []
     choices: list[list[Route]] = []
     for need in needs:
-        if isinstance(need, Choice):
-            choices.append([route for part in need.alternatives for route in _routes(part, uses)])
+        if isinstance(need, Key):
+            keys.append(need)
         elif isinstance(need, Substring):
             keys += _fragments(need, uses)
         else:
-            keys.append(need)
-    keys = _without_repeats(keys)
+            choices.append([route for part in need.alternatives for route in _routes(part, uses)])
     if not choices:
         return [keys]
     if len(choices) > 1:
@@ -46,7 +45,7 @@ def _routes(needs: list[Need], uses: Uses) -> list[Route]:
     for choice in choices[1:]:
         if len(routes) * len(choice) <= FEW_ROUTES:
             routes = [route + other for route in routes for other in choice]
-    keys = _rarest(keys, MOST_STEPS // max(len(routes), 1), uses)
+    keys = _rarest(_without_repeats(keys), MOST_STEPS // max(len(routes), 1), uses)
     return [keys + route for route in routes] if keys else routes
 
 

@@ -46,7 +46,7 @@ def needs_of(query: Query, verdict: bool = True, inside: str | None = ROOT) -> l
         return _of_condition(query, verdict, inside)
     if isinstance(query, Not):
         return needs_of(query.part, not verdict, inside)
-    parts = (needs_of(part, verdict, inside) for part in query.parts)
+    parts = [needs_of(part, verdict, inside) for part in query.parts]
     return _all(parts) if isinstance(query, And) == verdict else _any(parts)
 
 
@@ -65,17 +65,19 @@ def _of_condition(condition: Condition, verdict: bool, inside: str | None) -> li
     operator, subject = condition.operator, condition.subject
     if operator not in _NEED_VALUES and (operator, verdict) not in (("exists", True), ("null", False)):
         return []
-    needs = _of_operand(subject, inside)
     if not has_only_literals(condition):
         # `a BETWEEN $b AND 5` can be false without a b, so only a lone operand is certain to be there.
-        return needs + _of_operand(condition.operands[0], inside) if len(condition.operands) == 1 else needs
+        lone = _of_operand(condition.operands[0], inside) if len(condition.operands) == 1 else []
+        return _of_operand(subject, inside) + lone
     if isinstance(subject, Field) and (name := _name_of(subject, inside)) is not None:
-        path = subject if inside == ROOT and not _is_bare(subject) else None
         if operator in ORDERINGS:
-            needs += _of_ordering(condition, verdict, name, path)
-        elif verdict:
-            needs += _of_value(condition, name)
-    return needs
+            path = subject if inside == ROOT and not _is_bare(subject) else None
+            needs = _of_ordering(condition, verdict, name, path)
+        else:
+            needs = _of_value(condition, name) if verdict else []
+        if needs:  # which say already that the field is present
+            return _of_brackets(subject) + needs
+    return _of_operand(subject, inside)
 
 
 def _of_operand(operand: Operand, inside: str | None) -> list[Need]:
@@ -84,12 +86,16 @@ def _of_operand(operand: Operand, inside: str | None) -> list[Need]:
         return _all(_of_operand(term, inside) for term in operand.terms)
     if isinstance(operand, Literal) or not operand.steps:
         return []
+    needs, name = _of_brackets(operand), operand.steps[-1].name
+    return needs if name == "*" else [*needs, Key(name, Lookup.PRESENT)]
+
+
+def _of_brackets(field: Field) -> list[Need]:
     needs: list[Need] = []
-    for step in operand.steps:
+    for step in field.steps:
         if step.where is not None:
             needs += needs_of(step.where, True, None if step.name == "*" else step.name)
-    name = operand.steps[-1].name
-    return needs if name == "*" else [*needs, Key(name, Lookup.PRESENT)]
+    return needs
 
 
 def _name_of(field: Field, inside: str | None) -> str | None:
@@ -113,7 +119,7 @@ def _is_bare(field: Field) -> bool:
 
 def _of_value(condition: Condition, name: str) -> list[Need]:
     """What holds when some value satisfies a condition on literals."""
-    literals = [operand for operand in condition.operands if isinstance(operand, Literal)]
+    literals: tuple[Literal, ...] = condition.operands  # type: ignore[assignment]
     match condition.operator:
         case "=":
             return _equal(name, literals[0])

@@ -22,10 +22,13 @@ def has_only_literals(condition: Condition) -> bool:
 
 def fields_of(condition: Condition) -> tuple[Field, ...]:
     """The distinct fields that a condition reads, its subject's first. Those inside brackets are not."""
-    if isinstance(condition.subject, Field) and has_only_literals(condition):
-        return (condition.subject,)
-    operands = (condition.subject, *condition.operands)
-    return tuple({field: None for operand in operands for field in fields_in(operand)})
+    fields: dict[Field, None] = {}
+    for operand in (condition.subject, *condition.operands):
+        if isinstance(operand, Field):
+            fields[operand] = None
+        elif isinstance(operand, Arithmetic):
+            fields.update(dict.fromkeys(fields_in(operand)))
+    return tuple(fields)
 
 
 def outer_conditions(query: Query) -> Iterator[Condition]:

@@ -62,6 +62,8 @@ def test_a_message_may_be_text_or_any_bytes():
 
 
 def test_wrong_arguments_are_refused():
+    with pytest.raises(TypeError, match="a query is str, not bytes"):
+        Engine().add(b"a = 1")
     with pytest.raises(TypeError, match="bytes or str"):
         Engine().match(None)
     with pytest.raises(TypeError, match="several messages"):

@@ -46,19 +46,19 @@ def compile_condition(condition: Condition, paths: tuple[CompiledPath, ...]) -> 
 
 def _of_relation(condition: Condition, paths: tuple[CompiledPath, ...]) -> CompiledCheck:
     sides, outcomes = (condition.subject, *condition.operands), _OUTCOMES.get(condition.operator, 0)
-    variables = [_variable(path) for path in paths]
     if condition.every or len(sides) != 2:
         raise _NotCompiledError
     if outcomes and any(isinstance(side, Arithmetic) for side in sides):
+        variables = [_variable(path) for path in paths]
         places = {path.source: place for place, path in enumerate(paths)}
         return CompiledCheck(
             Op.ARITHMETIC, [_term(side, places) for side in sides] + variables, flags=outcomes
         )
     if len(paths) == 2 and all(isinstance(side, Field) for side in sides):
         if outcomes:
-            return CompiledCheck(Op.PAIR, variables[1:], flags=outcomes)
+            return CompiledCheck(Op.PAIR, [_variable(paths[1])], flags=outcomes)
         if condition.operator == "contains":
-            return CompiledCheck(Op.PAIR_CONTAINS, variables[1:])
+            return CompiledCheck(Op.PAIR_CONTAINS, [_variable(paths[1])])
     raise _NotCompiledError
 
 

@@ -58,7 +58,7 @@ class CheckStore:
 
     def _compile(self, condition: Condition) -> CompiledCheck:
         paths = tuple(map(self._acquire_path, fields_of(condition)))
-        if isinstance(condition.subject, Field):  # many conditions have it, so they keep one copy
+        if isinstance(condition.subject, Field) and condition.subject is not paths[0].source:  # keep one copy
             condition = replace(condition, subject=paths[0].source)
         check = compile_condition(condition, self._alone[paths[0].source] if len(paths) == 1 else paths)
         check.source, check.number = condition, self._take_number()
@@ -113,14 +113,16 @@ def _group(op: Op, parts: list[CompiledCheck], source: Query) -> CompiledCheck:
 def _gathered(alternatives: tuple[Query, ...]) -> list[Query]:
     """The same alternatives, with `a = 1 | a = 2` as `a IN (1, 2)`."""
     others: list[Query] = []
-    wanted: dict[Field, list[Literal]] = defaultdict(list)
+    equalities: dict[Field, list[Condition]] = defaultdict(list)
     for part in alternatives:
         match part:
             case Condition("=", Field() as field, (Literal() as literal,), False) if literal.text:
-                wanted[field].append(literal)
+                equalities[field].append(part)
             case _:
                 others.append(part)
-    by_kind = attrgetter("kind")
-    return [
-        Condition("in", field, tuple(sorted(each, key=by_kind))) for field, each in wanted.items()
-    ] + others
+    return [each[0] if len(each) == 1 else _as_list(each) for each in equalities.values()] + others
+
+
+def _as_list(equalities: list[Condition]) -> Condition:
+    literals = sorted([each.operands[0] for each in equalities], key=attrgetter("kind"))
+    return Condition("in", equalities[0].subject, tuple(literals))
