@@ -83,12 +83,14 @@ def test_wide_queries_give_the_evaluators_answers():
     many = range(40)
     queries = [
         " | ".join(f"a = {n}" for n in many) + " | a = x | a = '' | b > 3",
+        " | ".join(f"ALL a = {n} | c{n} = 1" for n in many),
         f"a IN ({', '.join(f'{n}, w{n}' for n in many)})",
         " & ".join(f"(a = {n} | b > {n % 3})" for n in many),
         " & ".join(f"a ! {n + 2}" for n in many),
     ]
     values = ["1", "39.0", "40", "x", "w7", ""]
-    assert_same_answers(queries, [f"<m><a>{a}</a><b>{b}</b></m>" for a in values for b in values])
+    messages = [f"<m><a>{a}</a><b>{b}</b></m>" for a in values for b in values]
+    assert_same_answers(queries, [*messages, "<m><a>1</a><a>2</a></m>", "<m c7='1'/>"])
 
 
 def test_a_new_operator_needs_only_its_registration_and_runs_only_for_candidates(monkeypatch):
