@@ -31,7 +31,7 @@ class Sqlite(BlockingDestination):
 
     def write(self, matches: Sequence[Match]) -> None:
         try:
-            with closing(sqlite3.connect(self._path, self._timeout)) as connection, connection:
+            with closing(sqlite3.connect(self._path, timeout=self._timeout)) as connection, connection:
                 connection.execute(CREATE.format(self._table))
                 connection.executemany(INSERT.format(self._table), map(row, matches))
         except (sqlite3.IntegrityError, sqlite3.DataError) as error:
