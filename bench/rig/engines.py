@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lxml import etree
@@ -54,6 +54,7 @@ class Filter:
     workload: Workload
     copies: int
     options: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
     peak: int = 0
     loaded_lxml: bool = False
 
@@ -76,7 +77,7 @@ class Filter:
                 [COMMAND, "filter", "--count", *queries, *self.options, self.path],
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                env=ENVIRONMENT | {"PYTHONPROFILEIMPORTTIME": "1"},  # which names each module loaded
+                env=ENVIRONMENT | self.variables | {"PYTHONPROFILEIMPORTTIME": "1"},  # names each import
             ) as process:
                 # The peak in `rusage` would include the memory of this process, from before the exec.
                 while process.stdout and not select.select([process.stdout], [], [], 0.02)[0]:

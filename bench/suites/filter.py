@@ -1,4 +1,4 @@
-"""The whole `filter` command, on one thread and on two."""
+"""The whole `filter` command, on one thread, on two, and without the compiled modules."""
 
 from dataclasses import replace
 
@@ -14,3 +14,6 @@ def run(bench: Bench) -> None:
     lxml = lxml_loop(bench, one.workload)
     bench.measure("One thread", one.rate, lxml, bar=Bar(least=15), peak=one.peak_memory)
     bench.measure("Two threads", two.rate, Side("one", one.rate), bar=Bar(least=1.5), peak=two.peak_memory)
+    plain = Filter.over(bench.scratch / "few.xml", one.workload, bench.size(5e6, quick=1))
+    plain.variables["SESHAT_SCANNER"] = "lxml"
+    bench.measure("Without a C compiler, on 5 MB", plain.rate, lxml, peak=plain.peak_memory)
