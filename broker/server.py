@@ -1,6 +1,7 @@
 """A broker's life: start listening, keep time, and stop without losing what is queued."""
 
 import asyncio
+import functools
 import socket
 from contextlib import AsyncExitStack, suppress
 from typing import Self
@@ -83,10 +84,7 @@ class Broker:
         logger.info("listening", name=node.name, address=self.address, version=VERSION)
         if self._http:
             logger.info("serving the console", url=f"{'https' if node.gate.tls else 'http'}://{self._http}/")
-        if SCANNER != "compiled":
-            logger.warning(
-                "the compiled scanner is not in use, so messages take the slower path, through lxml"
-            )
+        _warn_if_not_compiled()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -99,6 +97,12 @@ class Broker:
         if not self._running:
             raise RuntimeError("the broker is not running: use it inside `async with`")
         return self._running
+
+
+@functools.cache  # once, however many brokers a process has
+def _warn_if_not_compiled() -> None:
+    if SCANNER != "compiled":
+        logger.warning("the compiled scanner is not in use, so messages take the slower path, through lxml")
 
 
 async def _keep_time(node: Node) -> None:

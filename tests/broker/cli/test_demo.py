@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 
+from seshat.filters.scan import SCANNER
 from support.brokers import HOST, Peer, free_port, wait_for
 from support.http import Web
 from support.programs import cli
@@ -20,7 +21,8 @@ def test_the_query_that_the_demo_suggests_gets_its_quotes():
                 quote = person.line()
         finally:
             demo.send_signal(signal.SIGINT)
-        assert (demo.wait(30), demo.stderr.read()) == (0, "")
+        assert demo.wait(30) == 0
+        assert ["slower path" in line for line in demo.stderr] == [True] * (SCANNER == "lxml")
     assert "<Symbol>TDDD<" in quote
     assert float(re.search(r"<CurrentPrice>([^<]+)", quote)[1]) > 100
 
