@@ -87,7 +87,10 @@ class Peer:
         self.messages, self.notices, self.items, self.positions = [], [], [], []
 
     def send(self, data):
-        self.socket.sendall(data.encode() if isinstance(data, str) else data)
+        """Not `sendall`, whose timeout runs on however well a slow broker is reading."""
+        rest = memoryview(data.encode() if isinstance(data, str) else data)
+        while rest:
+            rest = rest[self.socket.send(rest) :]
 
     def line(self):
         return self.file.readline().decode().removesuffix("\n")

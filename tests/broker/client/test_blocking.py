@@ -20,8 +20,8 @@ def test_threads_share_a_client_and_closing_it_ends_their_loops(serve):
         reader = in_thread(read, client.subscribe("*"))
         receipt = client.publish_many([b"<bad>", *sent])
         assert (receipt.accepted, receipt.rejected, len(receipt.errors)) == (6000, 1, 1)
-        assert receipt.position == client.stats()["position"]
         all_there.wait()
+        assert receipt.position == client.stats()["position"]
     reader.join()
     assert received == [*sent, "ended"]
     with pytest.raises(BrokerError, match="closed"):

@@ -48,11 +48,11 @@ def test_a_child_reads_what_it_missed_once_for_all_its_queries(serve, keeper):
     for n in range(30):
         save(peer, f"above-{n}", f"n >= {n}")
     child.kill()
-    root.publish(readings(range(30)))
+    root.publish(readings([20]))
     peer = child.start().connect()
-    wait_for(lambda: found(peer, "above-29"))
-    assert [listed(peer)[f"above-{n}"]["matched"] for n in (0, 10)] == [30, 20]
-    assert root.stats()["messages_out"] == 30
+    wait_for(lambda: found(peer, "above-20"))
+    assert [listed(peer)[f"above-{n}"]["matched"] for n in range(30)] == [1] * 21 + [0] * 9
+    assert root.stats()["messages_out"] == 1
 
 
 @pytest.mark.parametrize("reached_before", [True, False])
