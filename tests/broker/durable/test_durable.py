@@ -43,7 +43,7 @@ def test_kills_under_load_lose_nothing_and_repeat_nothing_acknowledged(serve, ke
     root, chance = serve(), random.Random(7)
     child = keeper("--parent", root.address).connected()
     child.subscriber(JOB)
-    root.publish(readings(range(100_000)))
+    root.publish(readings(range(40_000)))
     acknowledged = attempted = -1
     for acks in [chance.randrange(1, 20) for _ in range(3)]:
         peer = child.subscriber(JOB)

@@ -152,6 +152,9 @@ def test_kills_under_load_lose_nothing_that_was_acknowledged_or_delivered(serve,
     acknowledged, delivered, sent = [], [], 0
     for _ in range(4):
         publisher, subscriber = broker.connect(), broker.subscriber("n LIKE '%00'")
+        acknowledged += (batch := readings(range(sent, sent := sent + 101)))
+        broker.publish(batch)
+        delivered += subscriber.receive(1)
         (killer := threading.Timer(chance.uniform(0.02, 0.2), broker.kill)).start()
         with contextlib.suppress(OSError, AssertionError):
             while True:
