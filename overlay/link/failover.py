@@ -1,6 +1,6 @@
 """Which parent to try next, and when."""
 
-import itertools
+from collections import deque
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
@@ -13,27 +13,28 @@ A = TypeVar("A")
 
 
 class Failover(Generic[A]):
-    """Goes round the addresses for ever, and waits longer after each whole round that fails."""
+    """Tries the addresses in order, for ever, and waits longer after each whole round that fails."""
 
     def __init__(self, addresses: Sequence[A]) -> None:
-        self._count = len(addresses)
-        self._addresses = itertools.cycle(addresses)
-        self._failures = 0
+        self._addresses = addresses
+        self._round = deque(addresses)  # those yet to fail in this round
         self._delay = FIRST_DELAY
 
     def next_address(self) -> A:
-        return next(self._addresses)
+        return self._round[0]
 
     def should_leave(self, orphaned_for: float) -> bool:
-        return self._count > 1 and orphaned_for >= ORPHAN_PATIENCE
+        return len(self._addresses) > 1 and orphaned_for >= ORPHAN_PATIENCE
 
     def delay_after(self, connected_for: float) -> float:
-        """How long to wait, after an attempt that had the root in reach for so many seconds."""
+        """Ends an attempt that had the root in reach for so many seconds. Gives how long to wait."""
+        tried = self._round.popleft()
         if connected_for >= STEADY:
-            self._failures, self._delay = 0, FIRST_DELAY
+            # The parent that was just lost comes last: if it hangs, trying it takes seconds.
+            self._round = deque([*(each for each in self._addresses if each != tried), tried])
+            self._delay = FIRST_DELAY
+        if self._round:
             return 0.0
-        self._failures += 1
-        if self._failures % self._count:
-            return 0.0
+        self._round.extend(self._addresses)
         delay, self._delay = self._delay, min(2 * self._delay, LONGEST_DELAY)
         return delay
