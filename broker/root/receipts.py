@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from seshat.overlay.stream import Receipt, Ticket
 
 MOST_ORIGINS = 100_000  # each start of a child is a new origin; the longest silent is forgotten first
+MOST_RECEIPTS = 100_000  # of one origin; its intake lets a child have some 16,000 publications under way
+FORGOTTEN = Receipt(failure="the root no longer knows whether it has stored these messages")
 
 
 @dataclass(slots=True)
@@ -30,7 +32,7 @@ class Receipts:
         if not (origin := self._origins.get(ticket.origin)):
             return None
         if ticket.sequence < origin.settled:
-            return Receipt()  # a late copy, by a way that its origin has left: nobody waits for this
+            return FORGOTTEN  # as a rule a late copy, by a way that its origin has left, and nobody waits
         return origin.receipts.get(ticket.sequence)
 
     def record(self, ticket: Ticket, receipt: Receipt) -> None:
@@ -38,6 +40,8 @@ class Receipts:
         self._origins.move_to_end(ticket.origin)
         origin.receipts[ticket.sequence] = receipt
         origin.settled = max(origin.settled, ticket.settled)
+        if len(origin.receipts) > MOST_RECEIPTS:  # the oldest counts as settled, so no copy of it is stored
+            origin.settled = max(origin.settled, next(iter(origin.receipts)) + 1)
         while origin.receipts and next(iter(origin.receipts)) < origin.settled:
             origin.receipts.popitem(last=False)
         if len(self._origins) > MOST_ORIGINS:
