@@ -27,7 +27,7 @@ class Scout:
         if name.interest:
             subscription = self._router.subscribe(self._cursor, name.record.name, name.interest, NEVER)
             self._names[subscription.name] = name, subscription
-            self._router.ask(Locate(), partial(self._begin, name, subscription))
+            self._router.ask(Locate(), partial(self._begin, name, subscription), asker=subscription)
 
     def drop(self, name: str) -> None:
         if found := self._names.get(name):

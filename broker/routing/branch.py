@@ -18,12 +18,16 @@ from .delivery import Delivery
 from .router import Router
 from .table import Subscription
 
+# A child stops asking when it hears that the root is out of reach. One that had more under way links again.
+MOST_UNASKED = 10_000
+
 
 class Branch:
     def __init__(self, router: Router, child: Downstream, grants: Grants, limits: Limits) -> None:
         self.cursor = Cursor(router, self, grants)
         self.subscriptions: dict[Interest, Subscription] = {}
         self._repeats: Counter[Interest] = Counter()
+        self._unasked = 0
         self._limits = limits
         self._router = router
         self._child = child
@@ -68,7 +72,10 @@ class Branch:
                 last = self._router.replay(page, self.cursor, wanted.append)
                 then(Page(page.first, last, [delivery.messages for delivery in wanted]))
 
-        self._router.ask(question, answer)
+        self._unasked = 0 if self._router.reach.connected else self._unasked + 1
+        if self._unasked > MOST_UNASKED:
+            raise LinkError("too many questions wait for a root that is out of reach")
+        self._router.ask(question, answer, asker=self)
 
     def submit(self, publication: Publication, then: Callable[[Receipt], None]) -> None:
         """A child is trusted no further than its user: what it sends is checked like any publisher's."""
@@ -93,6 +100,7 @@ class Branch:
     def close(self) -> None:
         del self._router.children[self]
         self.cursor.close()
+        self._router.drop_questions(self)
         self._router.unsubscribe(self.subscriptions.values())
 
     # What the router tells

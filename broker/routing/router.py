@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -71,6 +72,7 @@ class Router:
         self._quarantine = quarantine
         self._cancelled: deque[Subscription] = deque()
         self._fences: dict[object, Callable[[int | None], None]] = {}
+        self._unasked: dict[object, list[Callable[[], None]]] = {}  # by asker, until the root is in reach
         self._pausers: set[object] = set()
         self._backlog: deque[Iterator[None]] = deque()  # pages that wait for their turn, or are half done
 
@@ -105,6 +107,7 @@ class Router:
         sweeping = bool(self._cancelled)
         for subscription in subscriptions:
             subscription.start = NEVER
+            self.drop_questions(subscription)
             self._cancelled.append(subscription)
         if not sweeping:
             self._sweep()
@@ -118,7 +121,7 @@ class Router:
             self.upstream.register(subscription.interest)
             self.upstream.withdraw(before)
 
-    def ask(self, question: Question, then: Callable[[Page], None]) -> None:
+    def ask(self, question: Question, then: Callable[[Page], None], asker: object = None) -> None:
         """No answer overtakes the stream, or pages filtered by older interests could follow a fence."""
 
         def in_turn(answer: Page) -> None:
@@ -127,7 +130,14 @@ class Router:
             else:
                 then(answer)
 
-        self.upstream.ask(question, in_turn)
+        if self.reach.connected:
+            self.upstream.ask(question, in_turn)
+        else:
+            self._unasked.setdefault(asker, []).append(partial(self.upstream.ask, question, in_turn))
+
+    def drop_questions(self, asker: object) -> None:
+        """Those that wait for the root to be in reach. Any that are on their way are still answered."""
+        self._unasked.pop(asker, None)
 
     def fence(self, then: Callable[[int | None], None]) -> None:
         """Gives the position from which all subscriptions so far are in force, or None without the root."""
@@ -161,7 +171,11 @@ class Router:
             child.reached(reach, self.position)
         if new_log and before.log:
             self._start_over(owed)
-        if not reach.connected:
+        if reach.connected:
+            unasked, self._unasked = self._unasked, {}
+            for ask in chain.from_iterable(unasked.values()):
+                ask()
+        else:
             fences, self._fences = self._fences, {}
             for then in fences.values():
                 then(None)

@@ -99,7 +99,7 @@ class Subscriber:
         if since:
             if self._full:
                 cursor.hold()
-            self._router.ask(Locate(since.time), partial(self._locate, cursor, since))
+            self._router.ask(Locate(since.time), partial(self._locate, cursor, since), asker=subscription)
 
     def unsubscribe(self, names: Iterable[str]) -> None:
         ended = [self.subscriptions.pop(name) for name in names]

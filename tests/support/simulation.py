@@ -3,6 +3,7 @@
 import heapq
 import itertools
 from functools import partial
+from random import Random
 
 from seshat.broker.access.grants import UNLIMITED
 from seshat.broker.config import Limits
@@ -215,3 +216,17 @@ class World:
         if not (self.on_disk and self.logs):
             SlowLog(self, self.retain, on_disk=self.on_disk)
         return self.logs[-1]
+
+
+class Chain(World):
+    """A root, its child and its grandchild, in calm weather."""
+
+    def __init__(self, on_disk):
+        self.chance, self.clock = Random(0), Clock()
+        self.retain, self.on_disk, self.stormy = 1 << 20, on_disk, False
+        self.logs, self.reasons = [], set()
+        self.brokers = [SimulatedBroker(self) for _ in range(3)]
+        for depth, broker in enumerate(self.brokers):
+            broker.parents = self.brokers[:depth][-1:]
+            broker.start()
+        self.clock.run(0)

@@ -4,7 +4,6 @@ The link is one of two in a chain of three real routers. It may end; the other o
 """
 
 from array import array
-from random import Random
 from zlib import crc32
 
 from seshat.broker.access.grants import UNLIMITED
@@ -15,7 +14,7 @@ from seshat.overlay import stream
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import codec, frames
 from seshat.overlay.report import LinkReport, Report
-from support.simulation import LIMITS, Clock, SimulatedBroker, World
+from support.simulation import LIMITS, Chain
 
 DOWN, LOWER_LINK, EARLY, ON_DISK = 1, 2, 4, 8
 BETWEEN_FRAMES = b"\xc1\xc1"  # MessagePack has no use for this byte
@@ -66,18 +65,6 @@ WORDS = [
     *(b"\xd3" + number.to_bytes(8, signed=True) for number in (-1, -(2**63))),
     *[b"\xcb\x7f\xf8" + bytes(6), b"\xcb\x7f\xf0" + bytes(6), b"\xc0", b"\x90", b"\xc4\x00", b"\xa0"],
 ]
-
-
-class Chain(World):
-    def __init__(self, on_disk):
-        self.chance, self.clock = Random(0), Clock()
-        self.retain, self.on_disk, self.stormy = 1 << 20, on_disk, False
-        self.logs, self.reasons = [], set()
-        self.brokers = [SimulatedBroker(self) for _ in range(3)]
-        for depth, broker in enumerate(self.brokers):
-            broker.parents = self.brokers[:depth][-1:]
-            broker.start()
-        self.clock.run(0)
 
 
 class Client:
