@@ -1,4 +1,7 @@
-"""One durable name, and how its place moves. It never passes a message that is not acknowledged."""
+"""One durable name, and how its place moves. It never passes a message that is not acknowledged.
+
+It stays before a gap too, so that if its holder dies before reading the warning, the next is warned again.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -8,6 +11,8 @@ from seshat.overlay.interest import Interest
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
 from .store import Record
+
+TIME_TO_READ = 60.0  # a holder that stays this long after the warning of a gap is taken to have read it
 
 
 class Holder(NamedTuple):
@@ -31,6 +36,8 @@ class Name:
         self._router = router
         self._keeper = keeper
         self._delivered = 0  # the position of the last message that the holder was given
+        self._missed = 0  # the end of the last gap, while the holder may not have read the warning
+        self._warned_at = 0.0
 
     @property
     def since(self) -> Since:
@@ -38,7 +45,7 @@ class Name:
 
     @property
     def settled(self) -> bool:
-        return self._delivered < (self.record.position or 1)
+        return max(self._delivered, self._missed) < (self.record.position or 1)
 
     def advance(self, position: int) -> None:
         """Nothing before that position is wanted any more."""
@@ -47,6 +54,8 @@ class Name:
 
     def move_on(self) -> None:
         """Passes what did not match, or a quiet subscription would fall off the end of the log."""
+        if self._missed and self._router.scheduler.time() - self._warned_at >= TIME_TO_READ:
+            self._missed = 0  # with no message after it, nothing would ever be acknowledged
         if self.holder and self.settled:
             self.advance(self.holder.subscriber.position_of(self.record.name) + 1)
 
@@ -60,14 +69,19 @@ class Name:
             self.advance(first)
         self._delivered = last
 
+    def missed(self, first: int, last: int) -> None:
+        if self.settled:
+            self.advance(first)
+        self._missed, self._warned_at = last, self._router.scheduler.time()
+
     def rewound(self, position: int) -> None:
-        self._delivered = 0
+        self._delivered = self._missed = 0
         self._place(position)
 
     def ended(self, position: int) -> None:
         if self.settled and self._router.idle:
             self.advance(position + 1)
-        self.holder, self._delivered = None, 0
+        self.holder, self._delivered, self._missed = None, 0, 0
         self._keeper.released(self)
 
     def _place(self, position: int) -> None:

@@ -42,6 +42,9 @@ class Watcher(Protocol):
     def delivered(self, first: int, last: int) -> None:
         """Its next messages lie from one position to the other. The client has not got them yet."""
 
+    def missed(self, first: int, last: int) -> None:
+        """These positions are a gap. The client has not been told yet."""
+
     def rewound(self, position: int) -> None:
         """It goes on from here, as the log has not got to where it was."""
 
@@ -136,9 +139,12 @@ class Subscriber:
         concerned = [self._replays[cursor]] if cursor in self._replays else list(self.subscriptions.values())
         for subscription in concerned:
             if subscription.cursor is cursor and subscription.start <= last:
-                if last + 1 < first:  # in another log, whose positions are lower
-                    self._rewind(subscription.name, last + 1)
-                self._sink.gap(subscription.name, max(first, subscription.start), last)
+                start = max(first, subscription.start)
+                if last < first:  # in another log, whose positions are lower
+                    self._rewind_to_gap(subscription.name, last)
+                elif watcher := self._watchers.get(subscription.name):
+                    watcher.missed(start, last)
+                self._sink.gap(subscription.name, start, last)
 
     def caught_up(self, cursor: Cursor) -> None:
         if subscription := self._replays.pop(cursor, None):
@@ -160,12 +166,18 @@ class Subscriber:
             cursor.seek(0, or_earliest=True)
         else:
             log = self._router.reach.log
-            furthest = log.start if log and since.log not in (None, log.id) else answer.first
+            another_log = log is not None and since.log not in (None, log.id)
+            furthest = log.start if log and another_log else answer.first
             cursor.seek(min(since.position, furthest))
             if since.position > furthest:
-                self._rewind(subscription.name, furthest)
+                if another_log:
+                    self._rewind_to_gap(subscription.name, furthest - 1)
+                elif watcher := self._watchers.get(subscription.name):
+                    watcher.rewound(furthest)
                 self._sink.gap(subscription.name, since.position, since.position)
 
-    def _rewind(self, name: str, position: int) -> None:
+    def _rewind_to_gap(self, name: str, position: int) -> None:
+        """The position just before a log's start stands for what was lost with the other log."""
         if watcher := self._watchers.get(name):
             watcher.rewound(position)
+            watcher.missed(position, position)
