@@ -9,7 +9,7 @@ from seshat.filters.scan.checking import unfit
 from seshat.overlay.ends import Downstream
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import LinkError
-from seshat.overlay.stream import Locate, Numbered, Page, Publication, Question, Reach, Receipt, Sample
+from seshat.overlay.stream import Fetch, Locate, Numbered, Page, Publication, Question, Reach, Receipt
 
 from ..access.grants import Grants
 from ..config import Limits
@@ -61,21 +61,26 @@ class Branch:
         self.cursor.seek(self._sent + 1)
 
     def ask(self, question: Question, then: Callable[[Page], None]) -> None:
+        def read(page: Page) -> int:
+            wanted: list[Delivery] = []
+            last = self._router.replay(page, self.cursor, wanted.append)
+            then(Page(page.first, last, [delivery.messages for delivery in wanted]))
+            return last
+
         def answer(page: Page) -> None:
             if isinstance(question, Locate):
                 self.beat()  # or what its newest interests missed would later pass for matching nothing
                 then(page)
-            elif isinstance(question, Sample):
-                then(Page(page.first, page.last, self._router.visible(page.batches, self.cursor.grants)))
             else:
-                wanted: list[Delivery] = []
-                last = self._router.replay(page, self.cursor, wanted.append)
-                then(Page(page.first, last, [delivery.messages for delivery in wanted]))
+                then(Page(page.first, page.last, self._router.visible(page.batches, self.cursor.grants)))
 
         self._unasked = 0 if self._router.reach.connected else self._unasked + 1
         if self._unasked > MOST_UNASKED:
             raise LinkError("too many questions wait for a root that is out of reach")
-        self._router.ask(question, answer, asker=self)
+        if isinstance(question, Fetch):
+            self._router.pages.fetch(question.first, read, asker=self)
+        else:
+            self._router.ask(question, answer, asker=self)
 
     def submit(self, publication: Publication, then: Callable[[Receipt], None]) -> None:
         """A child is trusted no further than its user: what it sends is checked like any publisher's."""

@@ -121,14 +121,14 @@ class Cursor:
         if fetch is self._fetch and self._held:
             self._fetch = None
         if fetch is self._fetch:
-            self._router.ask(fetch, partial(self._read, fetch))
+            self._router.pages.fetch(fetch.first, partial(self._read, fetch))
         else:
             self._fetches.done()
 
-    def _read(self, fetch: Fetch, page: Page) -> None:
+    def _read(self, fetch: Fetch, page: Page) -> int:
         self._fetches.done()
         if fetch is not self._fetch:
-            return
+            return page.last
         # The page may reach beyond this broker's position. That part will come live.
         last = min(page.last, self._router.position)
         if page.first > self.floor and self._announces_gaps:
@@ -139,3 +139,4 @@ class Cursor:
         if fetch is self._fetch:
             self.floor, self._fetch = max(self.floor, last + 1), None
             self._advance()
+        return last if last < wanted.last else page.last

@@ -25,6 +25,7 @@ from seshat.overlay.stream import Locate, Numbered, Page, Publication, Question,
 from ..access.grants import Grants
 from .cursor import Cursor
 from .delivery import Delivery
+from .pages import Pages
 from .query_set import QuerySet
 from .scheduler import TURN, Scheduler
 from .table import NEVER, Subscription, Table
@@ -62,6 +63,7 @@ class Router:
         self.id = secrets.token_hex(8)
         self.scheduler = scheduler
         self.table = Table(index)
+        self.pages = Pages(self.ask)
         self.counters = Counters()
         self.reach = Reach()
         self.received = 0
@@ -100,7 +102,7 @@ class Router:
 
     def subscribe(self, cursor: Cursor, name: str, interest: Interest, start: int) -> Subscription:
         subscription = self.table.add(cursor, name, interest, start)
-        self.upstream.register(subscription.interest)
+        self._register(subscription.interest)
         return subscription
 
     def unsubscribe(self, subscriptions: Iterable[Subscription]) -> None:
@@ -118,7 +120,7 @@ class Router:
             before = subscription.interest
             self.table.remove(subscription)
             self.table.file(subscription)
-            self.upstream.register(subscription.interest)
+            self._register(subscription.interest)
             self.upstream.withdraw(before)
 
     def ask(self, question: Question, then: Callable[[Page], None], asker: object = None) -> None:
@@ -163,6 +165,7 @@ class Router:
         before, new_log = self.reach, reach.log != self.reach.log
         if new_log:
             self.flush()
+            self.pages.forget()
         self.reach = reach
         owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.placed] if new_log else []
         if new_log:
@@ -209,6 +212,10 @@ class Router:
 
     def needs(self) -> Iterator[int]:
         return (position for child in self.children for position in child.needs())
+
+    def _register(self, interest: Interest) -> None:
+        self.pages.forget()
+        self.upstream.register(interest)
 
     def _settle(self, refused: int, then: Callable[[Receipt], None], receipt: Receipt) -> None:
         self.counters.duplicates += receipt.duplicates

@@ -16,10 +16,10 @@ from .simulation import Clock
 
 
 class Reader:
-    def __init__(self, router, watcher=None, since=None):
+    def __init__(self, router, watcher=None, since=None, interest=EVERYTHING):
         self.bodies, self.gaps = [], []
         self.subscriber = Subscriber(router, self, UNLIMITED, Limits())
-        self.subscriber.subscribe("all", EVERYTHING, since, lambda _: None, watcher)
+        self.subscriber.subscribe("all", interest, since, lambda _: None, watcher)
 
     def deliver(self, delivery):
         self.bodies += delivery.messages.batch

@@ -1,12 +1,19 @@
+import itertools
+
+import pytest
+
 from seshat.broker.access.grants import UNLIMITED
 from seshat.broker.config import Limits
 from seshat.broker.routing.cursor import PAGES_AT_ONCE
 from seshat.broker.routing.router import Router
 from seshat.broker.routing.subscriber import Since, Subscriber
 from seshat.filters.index import Index
-from seshat.overlay.interest import EVERYTHING
+from seshat.filters.syntax import parse
+from seshat.overlay.interest import EVERYTHING, Interest
 from seshat.overlay.stream import Fetch, LogInfo, Page, Reach
-from support.simulation import Clock
+from support.brokers import readings
+from support.routing import Reader, publish
+from support.simulation import Chain, Clock
 
 HEAD = 100
 
@@ -36,3 +43,36 @@ def test_the_replays_of_one_client_read_few_pages_at_once_and_all_catch_up():
         assert len(root.reads) == min(left, PAGES_AT_ONCE)
         root.reads.pop()(Page(1, HEAD))
     assert subscriber.position == HEAD
+
+
+@pytest.fixture
+def slow_chain():
+    """Below the root, every slice of routing outlasts its turn. The log is one page of 20 batches."""
+    chain = Chain(on_disk=False)
+    root, log = chain.brokers[0], chain.logs[0]
+    root.life.time = lambda: chain.clock.now
+    for broker in chain.brokers[1:]:
+        broker.life.time = itertools.count().__next__
+    for number in range(20):
+        publish(root.router, number)
+    chain.clock.run(2)
+    chain.reads, read = [], log.read
+    log.read = lambda first, then: (chain.reads.append(first), read(first, then))
+    return chain
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_page_that_takes_many_turns_is_fetched_from_the_root_once(slow_chain, depth):
+    reader = Reader(slow_chain.brokers[depth].router, since=Since())
+    slow_chain.clock.run(2)
+    assert (reader.bodies, len(slow_chain.reads)) == (readings(range(20)), 1)
+
+
+def test_the_rest_of_a_page_does_not_serve_a_query_that_came_after_it(slow_chain):
+    router = slow_chain.brokers[1].router
+    leaver = Reader(router, interest=Interest("*", parse("parity = even")), since=Since())
+    leaver.deliver = lambda _: leaver.subscriber.close()
+    slow_chain.clock.run(2)
+    reader = Reader(router, since=Since(slow_chain.logs[0].first + 1))
+    slow_chain.clock.run(2)
+    assert reader.bodies == readings(range(1, 20))
