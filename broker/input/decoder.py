@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from seshat.filters.batch import Batch
 from seshat.filters.framing import MESSAGE_SIZE, Framer
 from seshat.filters.scan import DEEPEST, Names
 
@@ -48,6 +49,11 @@ class Decoder:
         """The framer, once it is known that the input's bytes go straight to it."""
         return self._format.framer if self._unpacker.packed is False else None
 
+    @property
+    def buffered(self) -> int:
+        """The bytes of XML, unpacked and converted, that are no whole message yet. 0 in other formats."""
+        return self._format.buffered
+
     def feed(self, data: bytes) -> Iterator[Event]:
         return self._decode(self._unpacker.feed(data))
 
@@ -74,4 +80,8 @@ class Decoder:
                 raise
             if piece is None:
                 return
-            yield from self._format.feed(piece)
+            event = None
+            for event in self._format.feed(piece):
+                yield event
+            if event is None and self._unpacker.packed:  # a little gzip can hold many such pieces
+                yield Batch.of(())

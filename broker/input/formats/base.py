@@ -35,6 +35,10 @@ class Format(ABC):
     def framer(self) -> Framer | None:
         return None
 
+    @property
+    def buffered(self) -> int:
+        return 0
+
     @abstractmethod
     def feed(self, data: bytes) -> Iterator[Event]: ...
 

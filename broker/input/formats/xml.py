@@ -39,6 +39,10 @@ class Reader(Format):
     def framer(self) -> Framer | None:
         return self._framer if self._transcoder.codec == "utf-8" and not self.setup.options.encoding else None
 
+    @property
+    def buffered(self) -> int:
+        return self._framer.buffered
+
     def feed(self, data: bytes) -> Iterator[Event]:
         self._take(data, final=False)
         return self._events()

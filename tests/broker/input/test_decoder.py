@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from seshat.broker.input import InputError, InputOptions
+from seshat.broker.input.compression import PIECE
 from support.decoding import decode, decoder_for, outline, spread
 
 DECLARED = '<?xml version="1.0" encoding="%s"?><a>é<![CDATA[<?xml version="1.0" encoding="utf-16"?>]]></a>'
@@ -122,3 +123,15 @@ def test_a_code_page_is_guessed_only_for_tables(name, text, message):
     assert (rejected.line, "--encoding" in rejected.reason, following) == (1, True, message)
     assert decode(name, data, encoding="cp1252") == [message]
     assert decode(name, data, repair=True) == [message.replace("é", "\ufffd")]
+
+
+def test_gzip_that_holds_no_message_for_long_still_lets_the_caller_pause():
+    events = list(decoder_for("a.xml").feed(gzip.compress(b" " * (8 * PIECE))))
+    assert len(events) >= 8 and not any(events)
+
+
+@pytest.mark.parametrize("pack", [str.encode, lambda text: gzip.compress(text.encode("utf-16"))])
+def test_an_unfinished_message_counts_as_what_it_unpacks_to(pack):
+    decoder, unfinished = decoder_for("a.xml"), "<a>" + "x" * 5000
+    assert spread(decoder.feed(pack("<whole/>" + unfinished))) == ["<whole/>"]
+    assert decoder.buffered == len(unfinished)
