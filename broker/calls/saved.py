@@ -11,13 +11,7 @@ from seshat.overlay.topics import is_glob, is_topic
 
 from ..access.grants import Grants
 from ..destinations import iso_time
-from ..errors import BrokerError
-from ..saved import match_store, query_store
-from ..saved.match_store import Ref, Search
-from ..saved.optimize import findings
-from ..saved.query_store import Definition, Tally
-from ..saved.visibility import visible
-from ..storage.failures import for_client
+from ..saved import Definition, Ref, Search, Tally
 from .arguments import Arguments, Limit, Listing, Owned, page_of
 
 if TYPE_CHECKING:
@@ -68,29 +62,16 @@ async def remove_query(node: Node, grants: Grants, which: Owned) -> object:
 
 
 async def list_queries(node: Node, grants: Grants, listing: Listing) -> object:
-    await node.saved.settle()
-    owned = {(user, name): saved for user, own in node.saved.by_user.items() for name, saved in own.items()}
-    page, following = page_of(owned, grants, listing)
-    tallies = await for_client(
-        node.saved.require_database().run(query_store.tallies, [saved.id for saved in page])
-    )
+    page, following = page_of(node.saved.by_owner(), grants, listing)
     items = [
-        _describe(
-            saved.definition,
-            tallies[saved.id],
-            _cause(node.saved.failure(saved.definition.destination), grants),
-        )
-        for saved in page
-        if saved.id in tallies
+        _describe(definition, tally, _cause(node.saved.failure(definition.destination), grants))
+        for definition, tally in await node.saved.tallies(page)
     ]
     return {"items": items, "next": following}
 
 
 async def optimize_queries(node: Node, grants: Grants, whose: Whose) -> object:
-    owner = grants.owner_to_list(whose.user)
-    node.saved.require_database()
-    by_user = [list(own.values()) for user, own in node.saved.by_user.items() if owner in (None, user)]
-    return {"items": await findings(by_user)}
+    return {"items": await node.saved.findings(grants.owner_to_list(whose.user))}
 
 
 async def list_matches(node: Node, grants: Grants, which: WhichMatches) -> object:
@@ -98,13 +79,8 @@ async def list_matches(node: Node, grants: Grants, which: WhichMatches) -> objec
     search = Search(
         grants.owner_to_list(which.user), which.name, which.position, after, which.newest_first, which.limit
     )
-    await node.saved.settle()
-    if not (found := await for_client(node.saved.require_database().run(match_store.find, search))):
-        raise BrokerError("not-found", f"there is no saved query called {which.name}")
-    page, more = found
-    shown = visible(page, grants, day_first=node.config.day_first)
-    following = ".".join(map(str, next(reversed(page)))) if more else None
-    return {"items": [match.as_json() for match in shown.values()], "next": following}
+    matches, last = await node.saved.matches(search, grants)
+    return {"items": [match.as_json() for match in matches], "next": last and ".".join(map(str, last))}
 
 
 async def list_destinations(node: Node, grants: Grants, arguments: Arguments) -> object:

@@ -1,5 +1,7 @@
 """Saved queries: they run with nobody connected, store what they match, and send it to a destination."""
 
+from .match_store import Ref, Search
 from .queries import SavedQueries
+from .query_store import Definition, Tally
 
-__all__ = ["SavedQueries"]
+__all__ = ["Definition", "Ref", "SavedQueries", "Search", "Tally"]

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from seshat.filters.syntax import Query, parse
 from seshat.overlay.interest import Interest
@@ -19,8 +19,9 @@ from ..storage import Database, DataDir
 from ..storage.failures import at_start, for_client
 from . import match_store, query_store
 from .expiry import keep_expiring
-from .match_store import Ref
-from .query_store import Definition
+from .match_store import Ref, Search
+from .optimize import Finding, findings
+from .query_store import Definition, Tally
 from .runner import Runner, SavedQuery
 from .schema import SCHEMA
 from .sender import Sender
@@ -35,7 +36,7 @@ class SavedQueries:
             name: Sender(name, *make_destination(name, settings), throttle)
             for name, settings in config.destinations.items()
         }
-        self.by_user: defaultdict[str, dict[str, SavedQuery]] = defaultdict(dict)
+        self._by_user: defaultdict[str, dict[str, SavedQuery]] = defaultdict(dict)
         self._config = config
         self._router = router
         self._users = users
@@ -84,9 +85,9 @@ class SavedQueries:
                 f"there is no destination called {definition.destination}; this broker has {known}",
             )
         async with self._changing:
-            if definition.name in self.by_user[definition.user]:
+            if definition.name in self._by_user[definition.user]:
                 raise BrokerError("exists", f"there is a saved query called {definition.name} already")
-            if len(self.by_user[definition.user]) >= most:
+            if len(self._by_user[definition.user]) >= most:
                 raise BrokerError("too-many", f"this user is at limits.saved_queries, {most}")
             saved = self._run(await for_client(database.run(query_store.add, definition)), definition, query)
         await self._runner.begin(saved)
@@ -94,17 +95,38 @@ class SavedQueries:
     async def remove(self, user: str, name: str) -> None:
         database = self.require_database()
         async with self._changing:
-            if not (saved := self.by_user.get(user, {}).get(name)):
+            if not (saved := self._by_user.get(user, {}).get(name)):
                 raise BrokerError("not-found", f"there is no saved query called {name}")
             await for_client(database.run(query_store.remove, saved.id, saved.definition.destination))
-            del self.by_user[user][name]
+            del self._by_user[user][name]
             self._runner.remove(saved)
 
-    async def settle(self) -> None:
-        """So that a listing shows all that has reached this broker, unless the disk is failing."""
+    def by_owner(self) -> dict[tuple[str, str], SavedQuery]:
+        """All of them, by user and name."""
         self.require_database()
-        if not self._runner.writer.failure:
-            await self._runner.writer.flush()
+        return {(user, name): saved for user, own in self._by_user.items() for name, saved in own.items()}
+
+    async def tallies(self, queries: Sequence[SavedQuery]) -> list[tuple[Definition, Tally]]:
+        """Without any that is removed meanwhile."""
+        database = await self._up_to_date()
+        tallies = await for_client(database.run(query_store.tallies, [saved.id for saved in queries]))
+        return [(saved.definition, tallies[saved.id]) for saved in queries if saved.id in tallies]
+
+    async def matches(self, search: Search, grants: Grants) -> tuple[list[Match], Ref | None]:
+        """What the grants let one see of a page of matches, and where it ends if more follow."""
+        database = await self._up_to_date()
+        if not (found := await for_client(database.run(match_store.find, search))):
+            raise BrokerError("not-found", f"there is no saved query called {search.name}")
+        page, more = found
+        shown = visible(page, grants, day_first=self._config.day_first)
+        return list(shown.values()), next(reversed(page)) if more else None
+
+    async def findings(self, owner: str | None) -> list[Finding]:
+        """Which queries of that user, or of each, add nothing to the others."""
+        self.require_database()
+        return await findings(
+            [list(own.values()) for user, own in self._by_user.items() if owner in (None, user)]
+        )
 
     def failure(self, destination: str | None) -> str | None:
         """Why the matches of a query with that destination are not getting on."""
@@ -121,11 +143,18 @@ class SavedQueries:
         if self._database:
             self._runner.writer.tick()
 
+    async def _up_to_date(self) -> Database:
+        """So that a listing shows all that has reached this broker, unless the disk is failing."""
+        database = self.require_database()
+        if not self._runner.writer.failure:
+            await self._runner.writer.flush()
+        return database
+
     def _run(self, id: int, definition: Definition, query: Query) -> SavedQuery:
         saved = SavedQuery(
             id, definition, Interest(definition.topics, query), self._users.grants_of(definition.user)
         )
-        self.by_user[definition.user][definition.name] = saved
+        self._by_user[definition.user][definition.name] = saved
         self._runner.add(saved)
         return saved
 
