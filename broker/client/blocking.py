@@ -67,7 +67,7 @@ class BlockingSubscription:
     def ack(self, message: Message) -> None:
         """Marks a durable subscription as done up to this message. `close` waits until that is on disk."""
         self._subscription._check_ack()
-        self._loop_thread.call(lambda: self._subscription._acknowledge(message))
+        self._loop_thread.call(lambda: self._subscription._acknowledger.acknowledge(message.position))
 
     def close(self) -> None:
         """Raises BrokerError if the last acknowledgement could not be stored."""

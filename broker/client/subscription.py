@@ -10,6 +10,7 @@ from typing import Self
 
 from ..errors import BrokerError
 from . import wire
+from .acknowledger import Acknowledger
 from .connection import Connection, Unprompted
 from .connector import Connector, Hello
 from .reader import Notice, Reached, Reply, numbers
@@ -18,7 +19,6 @@ from .results import GapError, Message
 from .resume_point import ResumePoint, Start
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
-ACK_INTERVAL = 0.02  # each ACK is a write to the broker's disk, so those of a burst go as one
 EVICTIONS = frozenset({"exists", "not-found"})  # the durable name was taken over, or removed
 HOPELESS = frozenset({"denied", "syntax", "too-large", "no-data-dir"})  # as answers to a fresh connection
 
@@ -44,9 +44,7 @@ class Subscription:
         self._point = ResumePoint(start, self._loop.time(), durable=bool(request.durable))
         self._queue = ReceiveQueue(lambda full: self._connection.set_paused(full))
         self._at_hand: deque[Message] = deque()
-        self._ack_time = 0.0
-        self._ack_timer: asyncio.TimerHandle | None = None
-        self._ack_stored = 0
+        self._acknowledger = Acknowledger(request, self._point, lambda: self._connection)
         self._closed = False
 
     def __aiter__(self) -> Self:
@@ -81,7 +79,7 @@ class Subscription:
     def ack(self, message: Message) -> None:
         """Marks a durable subscription as done up to this message. `close` waits until that is on disk."""
         self._check_ack()
-        self._acknowledge(message)
+        self._acknowledger.acknowledge(message.position)
 
     async def close(self) -> None:
         """Raises BrokerError if the last acknowledgement could not be stored."""
@@ -92,14 +90,21 @@ class Subscription:
         self._keeper.cancel()
         self._at_hand.clear()
         self._queue.close()
-        if self._ack_timer:
-            self._ack_timer.cancel()
+        self._acknowledger.cancel_timer()
         try:
             await asyncio.wait([self._keeper])
-            if self._point.acknowledged > self._ack_stored:
-                await self._store_last_ack()
+            if self._acknowledger.pending:
+                if (error := self._connection.error) and error.code not in EVICTIONS:
+                    await self._attach(*await self._connector.connect(avoid=self._connection))
+                await self._acknowledger.store()
         finally:
             self._connection.close()
+
+    def _check_ack(self) -> None:
+        if not self._request.durable:
+            raise ValueError("only a durable subscription takes acknowledgements")
+        if self._closed:
+            raise BrokerError("closed", "the subscription was closed")
 
     # Connections
 
@@ -118,8 +123,8 @@ class Subscription:
             await connection.ask(self._request.subscribe(start))
             on_failure.pop_all()
         self._point.begin()
-        if self._point.acknowledged > self._ack_stored:
-            self._send_ack()
+        if self._acknowledger.pending:
+            self._acknowledger.send()
 
     async def _keep(self) -> None:
         try:
@@ -174,39 +179,3 @@ class Subscription:
     def _learn_log(self, answer: Reply | BrokerError) -> None:
         if isinstance(answer, Reply):
             self._point.log = Hello.of(answer.text).log
-
-    # Acknowledgements. Nobody waits for one, as its reply is queued behind messages yet to be read.
-
-    def _check_ack(self) -> None:
-        if not self._request.durable:
-            raise ValueError("only a durable subscription takes acknowledgements")
-        if self._closed:
-            raise BrokerError("closed", "the subscription was closed")
-
-    def _acknowledge(self, message: Message) -> None:
-        self._point.acknowledge(message.position)
-        if self._ack_time + ACK_INTERVAL <= self._loop.time():
-            self._send_ack()
-        elif not self._ack_timer:
-            self._ack_timer = self._loop.call_later(ACK_INTERVAL, self._send_ack)
-
-    def _send_ack(self) -> None:
-        if self._ack_timer:
-            self._ack_timer.cancel()
-        self._ack_timer, self._ack_time = None, self._loop.time()
-        connection, position = self._connection, self._point.acknowledged
-
-        def answered(answer: Reply | BrokerError) -> None:
-            if isinstance(answer, Reply):
-                self._ack_stored = position
-            elif not connection.error:
-                log.warning("an acknowledgement was not stored: %s", answer.reason)
-
-        if position:
-            connection.send(self._request.ack(position), answered)
-
-    async def _store_last_ack(self) -> None:
-        if (error := self._connection.error) and error.code not in EVICTIONS:
-            await self._attach(*await self._connector.connect(avoid=self._connection))
-        if position := self._point.acknowledged:
-            await self._connection.ask(self._request.ack(position))
