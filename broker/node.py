@@ -138,16 +138,6 @@ class Node:
             if child.grants in changes.signed_out or not child.grants.link:
                 child.end.leave("the users have changed")
 
-    def welcome(self, client: Client) -> None:
-        def check() -> None:
-            if client in self.clients and not client.grants.signed_in:
-                client.goodbye("denied", f"nobody signed in within limits.handshake_timeout, {patience:g} s")
-
-        self.clients.add(client)
-        if not client.grants.signed_in:
-            patience = self.config.limits.handshake_timeout
-            asyncio.get_running_loop().call_later(patience, check)
-
     def subscriber(self, sink: Sink, grants: Grants) -> Subscriber:
         return Subscriber(self.router, sink, grants, self.config.limits)
 

@@ -65,7 +65,14 @@ class Connection(TurnTakingProtocol):
         self.subscriber = self.node.subscriber(self, self.grants)
         keep_alive(transport)
         limit_unsent(transport)
-        self.node.welcome(self)
+        self.node.clients.add(self)
+        if not self.grants.signed_in:
+            patience = self.node.config.limits.handshake_timeout
+            asyncio.get_running_loop().call_later(patience, self._dismiss_stranger, patience)
+
+    def _dismiss_stranger(self, patience: float) -> None:
+        if self in self.node.clients and not self.grants.signed_in:
+            self.goodbye("denied", f"nobody signed in within limits.handshake_timeout, {patience:g} s")
 
     def sign_in(self, grants: Grants) -> None:
         self.grants = self.publisher.grants = grants
