@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from .operators import Decider, decider
@@ -10,6 +10,7 @@ from .scan.document import Element
 from .syntax.tree import And, Condition, Field, Not, Query, Step, Target
 from .syntax.walk import fields_of
 from .values import Value
+from .values.nested import SHORT, Budget
 
 ABOVE_ROOT = 0
 
@@ -26,7 +27,8 @@ class Evaluation:
     """One message, which remembers its values and verdicts. `at` is the place that a bracket is testing."""
 
     def __init__(self, root: Element, day_first: bool = False) -> None:
-        self._day_first = day_first
+        self._root, self._day_first = root, day_first
+        self._budget: Budget | None = None
         self._places = [Place(Target.ELEMENT, ABOVE_ROOT, "")]
         self._ends = [0]  # for each place, the first that is not inside it
         self._named: dict[str, list[int]] = {}
@@ -94,9 +96,11 @@ class Evaluation:
             content = self._places[place].content
             if isinstance(content, str):
                 self._values[place] = Value(content, self._day_first)
+            elif content.children and (size := content.size) > SHORT:
+                self._budget = self._budget or Budget(self._root.size)
+                self._values[place] = self._budget.value(size, partial(_value_of, content, self._day_first))
             else:
-                spaced = content.spaced_text if content.children else None
-                self._values[place] = Value(content.text, self._day_first, spaced)
+                self._values[place] = _value_of(content, self._day_first)
         return self._values[place]
 
     def _number(self, root: Element) -> None:
@@ -119,6 +123,10 @@ class Evaluation:
 
 def evaluate(query: Query, root: Element, day_first: bool = False) -> bool | None:
     return Evaluation(root, day_first).verdict(query)
+
+
+def _value_of(element: Element, day_first: bool) -> Value:
+    return Value(element.text, day_first, element.spaced_text if element.children else None)
 
 
 @lru_cache(maxsize=1024)

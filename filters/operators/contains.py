@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from ..syntax.tree import Literal, Operand
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ..syntax.shared_grammar import Terms
 
 _MANY_PARTS = 200  # one pass in Python costs about as much as this many searches
+_PORTION = 8 << 20  # characters
 
 
 class Contains(Operator):
@@ -38,13 +40,29 @@ class Contains(Operator):
 
 
 def _any_pair_contains(left: Sequence[Value], right: Sequence[Value]) -> bool | None:
-    whole = "\0".join(set(readings.read_all(readings.text, left)))  # XML cannot hold a NUL
-    by_length: dict[int, set[str]] = {}
-    for part in readings.read_all(readings.text, right):
-        by_length.setdefault(len(part), set()).add(part)
-    if not (whole and by_length):
+    if not (any(value.text for value in left) and any(value.text for value in right)):
         return None
-    return any(_holds_any(whole, parts, length) for length, parts in by_length.items())
+    wholes = map("\0".join, _portions(left))  # XML cannot hold a NUL
+    return any(
+        _holds_any(whole, set(alike), length)
+        for whole in wholes
+        for parts in _portions(right)
+        for length, alike in groupby(sorted(parts, key=len), len)
+    )
+
+
+def _portions(values: Sequence[Value]) -> Iterator[set[str]]:
+    """The distinct texts. Only those of a huge message, or of nested elements, need more than one set."""
+    portion: set[str] = set()
+    size = 0
+    for text in readings.read_all(readings.text, values):
+        if text not in portion:
+            if size > _PORTION:
+                yield portion
+                portion, size = set(), 0
+            portion.add(text)
+            size += len(text)
+    yield portion
 
 
 def _holds_any(whole: str, parts: set[str], length: int) -> bool:

@@ -58,6 +58,6 @@ def _any_pair_equal(left: Sequence[Value], right: Sequence[Value]) -> bool | Non
     if not (any(value.text for value in left) and any(value.text for value in right)):
         return None
     return any(
-        not set(readings.read_all(read_left, left)).isdisjoint(readings.read_all(read_right, right))
+        not readings.distinct(read_left, left).isdisjoint(readings.read_all(read_right, right))
         for read_left, read_right in ((readings.text, readings.text), *readings.PAIRS)
     )

@@ -53,9 +53,9 @@ class Ordering(Operator):
         """Only the most favourable of the others matters, so the pairs need not all be tried."""
         favourable = max if self.name.startswith("<") else min
         bounds = [
-            (reading, favourable(keys))
+            (reading, bound)
             for reading, read_other in readings.PAIRS
-            if (keys := readings.read_all(read_other, others))
+            if (bound := favourable(readings.read_all(read_other, others), default=None)) is not None
         ]
 
         def test(value: Value) -> bool | None:

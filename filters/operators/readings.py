@@ -1,6 +1,6 @@
 """The ways to read a value so that it can be compared. Each gives None for a value of another type."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..syntax.tree import Kind, Literal
@@ -62,5 +62,10 @@ def key_of(literal: Literal) -> Any:
     return literal.text if literal.kind is Kind.TEXT else BY_KIND[literal.kind](Value(literal.text))
 
 
-def read_all(reading: Reading, values: Iterable[Value]) -> list[Any]:
-    return [key for value in values if value.text and (key := reading(value)) is not None]
+def read_all(reading: Reading, values: Iterable[Value]) -> Iterator[Any]:
+    """One at a time, because those of nested elements may not fit in memory together."""
+    return (key for value in values if value.text and (key := reading(value)) is not None)
+
+
+def distinct(reading: Reading, values: Iterable[Value]) -> set[object]:
+    return {key for value in values if value.text and (key := value.key(reading)) is not None}

@@ -28,6 +28,11 @@ class Element:
         self._last = len(self._pieces)
 
     @property
+    def size(self) -> int:
+        """About the length of `spaced_text`."""
+        return sum(map(len, self._pieces[self._first : self._last])) + self._last - self._first
+
+    @property
     def text(self) -> str:
         """All the text inside, untrimmed."""
         return "".join(self._pieces[self._first : self._last])

@@ -69,3 +69,7 @@ class Value:
     @_Once
     def words(self) -> Words:
         return Words(split_words(self.text if self._spaced is None else normalize(self._spaced)))
+
+    def key(self, reading: Callable[[Value], Any]) -> object:
+        """What stands for that reading in a set."""
+        return reading(self)

@@ -68,6 +68,10 @@ def _labels(value: Value, way: Way) -> Iterable[object]:
         text = value.text.encode()
         return (text[start : start + way.variant] for start in range(len(text)))
     if way.variant == Kind.TEXT:
-        return [value.text.encode()]
+        return [value.key(_encoded)]
     quantity = read_quantity(value, way.variant)
     return [place_of(quantity)] if quantity else []
+
+
+def _encoded(value: Value) -> bytes:
+    return value.text.encode()

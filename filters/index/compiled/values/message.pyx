@@ -10,7 +10,10 @@ from ..support.bits cimport is_ascii
 from ..support.memory cimport allot, free_blocks, reserve, rewind
 from .character_tables cimport is_surely_normal
 
+from functools import partial
+
 from ....values import Value as PythonValue, normalize
+from ....values.nested import SHORT, Budget
 
 
 cdef int load(Message* message, Cursor text, size_t length, const Record* records, uint32_t count) except -1 nogil:
@@ -104,19 +107,35 @@ cdef int normalise(Message* message, Text* text) except -1 with gil:
 cdef object python_value(Message* message, uint32_t record):
     """The record as a `values.Value`, which is made once for each message."""
     cdef dict values = <dict>message.python_values
-    cdef Text spaced
+    cdef const Record* span = &message.records[record]
     message.asked = True
     if message.python_stamp != message.stamp:
         message.python_stamp = message.stamp
         values.clear()
-    if record not in values:
-        text = as_str(text_of(message, record))
-        if message.records[record].flags & (ENCODED | ATTRIBUTE) == ENCODED:
-            read_raw(message, record, True, &spaced)
-            values[record] = PythonValue(text, message.day_first, as_str(&spaced))
-        else:
-            values[record] = PythonValue(text, message.day_first)
-    return values[record]
+    if record in values:
+        return values[record]
+    if span.flags & (ENCODED | ATTRIBUTE) != ENCODED:
+        value = PythonValue(as_str(text_of(message, record)), message.day_first)
+    elif span.end - span.start <= SHORT:
+        value = decoded_value(message.text.start, span, message.day_first)
+    else:
+        if None not in values:  # a value that is read again must not point into the batch, which it may outlive
+            values[None] = Budget(message.text.length), message.text.start[:message.text.length]
+        budget, copy = values[None]
+        value = budget.value(span.end - span.start, partial(read_value, copy, span[0], message.day_first))
+    values[record] = value
+    return value
+
+
+def read_value(bytes text not None, Record record, bint day_first):
+    return decoded_value(text, &record, day_first)
+
+
+cdef object decoded_value(Cursor text, const Record* record, bint day_first):
+    cdef bytearray room = bytearray(record.end - record.start)
+    cdef uint8_t* out = room
+    joined = out[:decode(text, record, out, False)].decode()
+    return PythonValue(joined, day_first, out[:decode(text, record, out, True)].decode())
 
 
 cdef inline str as_str(const Text* text):
