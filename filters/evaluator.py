@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from .operators import Decider, decider
 from .scan.document import Element
@@ -15,7 +16,7 @@ from .values.nested import SHORT, Budget
 ABOVE_ROOT = 0
 
 
-class Place(NamedTuple):
+class Place(Struct, gc=False):
     """An element or an attribute. Places are numbered in document order, attributes after their element."""
 
     target: Target
@@ -114,11 +115,13 @@ class Evaluation:
             for name, text in element.attributes:
                 named.setdefault(name, []).append(len(places))
                 places.append(Place(Target.ATTRIBUTE, here, text))
-            waiting += [(child, here) for child in reversed(element.children)]
+            if element.children:
+                waiting += [(child, here) for child in reversed(element.children)]
         ends = self._ends = list(range(1, len(places) + 1))
         for place in range(len(places) - 1, ABOVE_ROOT, -1):
             parent = places[place].parent
-            ends[parent] = max(ends[parent], ends[place])
+            if ends[parent] < ends[place]:
+                ends[parent] = ends[place]
 
 
 def evaluate(query: Query, root: Element, day_first: bool = False) -> bool | None:

@@ -4,6 +4,7 @@ import re
 
 from ..errors import MessageError
 
+_AT_ROOT = re.compile(rb"[ \t\r\n]*+<[^!?]")
 _REMARK = re.compile(rb"[ \t\r\n]*+(?:<!--.*?-->|<\?.*?\?>)", re.DOTALL)
 _OPENING = re.compile(rb"[ \t\r\n]*+<!DOCTYPE[ \t\r\n]")
 _PART = re.compile(rb"""[^"'<>\[\]]++|"[^"]*+"|'[^']*+'|<!--.*?-->|<\?.*?\?>|<![A-Z]++|[>\[\]]""", re.DOTALL)
@@ -11,6 +12,8 @@ _PART = re.compile(rb"""[^"'<>\[\]]++|"[^"]*+"|'[^']*+'|<!--.*?-->|<\?.*?\?>|<![
 
 def without_doctype(message: bytes) -> bytes:
     """Takes UTF-8 with no declaration. lxml cannot find a DOCTYPE in the result."""
+    if _AT_ROOT.match(message):
+        return message
     start = _past_remarks(message, 0)
     opening = _OPENING.match(message, start)
     end = _past_doctype(message, opening.end()) if opening else start

@@ -31,6 +31,8 @@ def wide_encoding(head: bytes) -> str | None:
         return "utf-32"
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
+    if b"\0" not in head:
+        return None
     if re.match(rb"<\0[^\0<]\0", head):
         return "utf-16-le"
     return "utf-16-be" if re.match(rb"\0<\0[^\0<]", head) else None

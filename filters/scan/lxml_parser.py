@@ -139,4 +139,4 @@ def _attributes(node: etree._Element) -> list[tuple[str, str]]:
 
 def _local(name: str) -> str:
     """lxml writes a declared prefix as `{uri}`, and leaves an undeclared one as it is."""
-    return name.rpartition("}")[2].rpartition(":")[2]
+    return name.rpartition("}")[2].rpartition(":")[2] if "}" in name or ":" in name else name
