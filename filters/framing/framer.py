@@ -11,7 +11,6 @@ from ..scan.backend import count_lines
 from ..scan.encoding import to_utf8
 from . import tokens
 from .events import Fault
-from .recovery import Marks, Search
 from .repair import repaired
 from .slow_path import Rules, Walk
 from .splitting import Scope, Wrapper
@@ -48,6 +47,8 @@ class Framer(Stream[Never]):
     ) -> None:
         super().__init__(names, Rules(message_size, depth, repair))
         self._wrapper = Wrapper(split, message_size, depth) if split else None
+        if self._wrapper:
+            self._record, self._shortcut = self._wrapper.record, False
 
     def guess(self, block: bytes) -> Guess | None:
         """Frames a later block of the input, from where a message seems to start. Safe from any thread."""
@@ -66,10 +67,10 @@ class Framer(Stream[Never]):
         If so, its batch is the next event, and feeding goes on from its end.
         """
         scope = self._wrapper.scope if self._wrapper else None
-        if not (self._between and self._at == self._buffer.end and scope == guess.scope):
+        if not (self._between and self.at == self.buffer.end and scope == guess.scope):
             return False
-        self._buffer.pass_over(guess.end - guess.start, guess.lines)
-        self._at = self._buffer.end
+        self.buffer.pass_over(guess.end - guess.start, guess.lines)
+        self.at = self.buffer.end
         self._remember(guess.batch[-1])
         return True
 
@@ -87,52 +88,48 @@ class Framer(Stream[Never]):
             return self._runner.records(data, start, stop, self._wrapper.record, scope)
         return super()._fast_path(data, start, stop)
 
-    def _stray(self) -> Iterator[Step]:
-        buffer = self._buffer
+    def stray(self) -> Iterator[Step]:
+        buffer = self.buffer
         if self._wrapper:
-            self._at = buffer.skip(_TEXT, self._at)
+            self.at = buffer.skip(_TEXT, self.at)
             return
-        yield self._reject(Fault("bad-xml", "text stands outside any message"), self._at)
+        yield self.reject(Fault("bad-xml", "text stands outside any message"), self.at)
         if not self._last_root:  # with nothing to go by, words alone are not taken for a message's tail
-            while (end := buffer.skip(_WORDS, self._at)) >= buffer.end - 1 and not buffer.finished:
-                self._at = end
-                yield self._starve()
-            self._at = end
+            while (end := buffer.skip(_WORDS, self.at)) >= buffer.end - 1 and not buffer.finished:
+                self.at = end
+                yield self.starve()
+            self.at = end
             if buffer.peek(end) == b"<" and buffer.peek(end + 1) != b"/":
                 return
-        yield from self._skip(self._search(self._at, Marks(lines=True)))
+        yield from self.skip_to_message()
 
     def _at_message(self) -> bool:
-        return not self._wrapper or bool(self._buffer.match(self._wrapper.record_start, self._at))
+        return not self._wrapper or bool(self.buffer.match(self._wrapper.record_start, self.at))
 
     def _unusual(self) -> Iterator[Step]:
-        buffer, wrapper, start = self._buffer, self._wrapper, self._at
+        buffer, wrapper, start = self.buffer, self._wrapper, self.at
         if wrapper and not self._at_message():
-            walk = Walk(buffer, start, self._rules, one_token=True)
+            walk = Walk(buffer, start, self.rules, one_token=True)
             if not (yield from self._follow(walk)):
                 return
             if not self._at_message():
-                self._at = walk.at
+                self.at = walk.at
                 try:
                     wrapper.note(buffer.slice(start, walk.at))
                 except MessageError as error:
-                    yield self._reject(Fault("bad-xml", str(error)), start)
+                    yield self.reject(Fault("bad-xml", str(error)), start)
                 return
         yield from super()._unusual()
 
-    def _search(self, anchor: int, marks: Marks) -> Search:
-        record = self._wrapper.record if self._wrapper else b""
-        return super()._search(anchor, marks._replace(record=record))
-
-    def _prepared(self, message: bytes) -> bytes:
+    def prepared(self, message: bytes) -> bytes:
         wrapper = self._wrapper
         codec = wrapper.scope.codec if wrapper else None
         try:
-            return super()._prepared(
+            return super().prepared(
                 wrapper.stand_alone(to_utf8(message, wrapper.scope.codec)) if wrapper else message
             )
         except MessageError:
-            if not self._rules.repair:
+            if not self.rules.repair:
                 raise
         message = repaired(message, codec)
-        return super()._prepared(wrapper.stand_alone(message) if wrapper else message)
+        return super().prepared(wrapper.stand_alone(message) if wrapper else message)

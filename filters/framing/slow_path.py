@@ -117,6 +117,18 @@ class Walk:
         return kind
 
     def _message(self) -> Steps:
+        if tag := self._buffer.match(self._patterns.root, self.at, self._limit):
+            self.is_message = True
+            self.at += len(tag[0])
+            if not tag[0].endswith(b"/>"):
+                self.open.append(Open(self.start, bytes(tag[1])))
+        else:
+            yield from self._through_root()
+        while self.open:
+            yield from self._content()
+
+    def _through_root(self) -> Steps:
+        """Token by token, to the end of the root's start tag or of a remark that stands alone."""
         while (kind := (yield from self._kind())) != START_TAG:
             if self.is_message and kind not in (DOCTYPE, COMMENT, INSTRUCTION):
                 self.token -= 1  # reading may resume at this very token
@@ -132,8 +144,6 @@ class Walk:
             self.token = self.at
         self.is_message = True
         yield from self._start_tag()
-        while self.open:
-            yield from self._content()
 
     def _one_token(self) -> Steps:
         kind = yield from self._kind()

@@ -23,13 +23,14 @@ SEPARATORS = re.compile(rb"(?:[ \t\r\n\0]++|%s|\]\]>\]\]>){1,64}" % BOM)
 SPACES = re.compile(rb"[ \t\r\n]*")
 TAG_NAME = re.compile(rb"<(%s)" % NAME)
 
+_BEGUN = {each[:end] for each in (COMMENT, CDATA, DOCTYPE, DECLARATION) for end in range(len(each))}
 _LAST_NAME = re.compile(rb"/?(%s)" % NAME)
 _OPENER = re.compile(rb"<!--|<!\[CDATA\[|<!DOCTYPE|(<\?xml\s)|<\?|</|(<%s)" % NAME_START)
 
 
 def kind_of(head: bytes) -> bytes | None:
     """What the token that starts with these nine bytes is. None if there are too few to tell."""
-    if any(opener.startswith(head) and opener != head for opener in (COMMENT, CDATA, DOCTYPE, DECLARATION)):
+    if head in _BEGUN:
         return None
     found = _OPENER.match(head)
     if not found:
@@ -38,6 +39,7 @@ def kind_of(head: bytes) -> bytes | None:
 
 
 class Patterns(NamedTuple):
+    root: re.Pattern[bytes]  # a whole start tag with no flaw
     content: re.Pattern[bytes]  # text and childless elements, then a start tag or an end tag if one follows
     deepest: re.Pattern[bytes]  # the same where no element may start
     in_tag: dict[bytes, re.Pattern[bytes]]  # by the quote that is open, if any
@@ -54,12 +56,26 @@ def patterns(repair: bool) -> Patterns:
     text = rb"%s++|&(?:%s{1,31}+;|%s{32})|\](?=[^\]]|\][^>])" % (plain, entity, entity)
     leaf = rb"<(%s)%s(?:(?<=/)>|>%s*+</\1>)" % (NAME, attributes, plain)
     start, end = rb"<(?P<start>%s)%s(?<!/)>" % (NAME, attributes), rb"</(?P<end>%s)[ \t\r\n]*+>" % NAME
+    valued = b"""%s(?:(?<==)(?:"%s"|'%s')%s){0,64}""" % (bare, double, single, bare)
     return Patterns(
+        root=re.compile(b"<(%s)%s>" % (NAME, valued)),
         content=re.compile(b"(?:%s|%s){0,32}(?:%s|%s)?" % (text, leaf, start, end)),
         deepest=re.compile(b"(?:%s){0,32}(?:%s)?" % (text, end)),
         in_tag={b"": re.compile(bare), b'"': re.compile(double), b"'": re.compile(single)},
         unfinished=re.compile(rb"(?:&%s{0,31}|\]\]?)?\Z" % entity),
     )
+
+
+@cache
+def likely_message() -> re.Pattern[bytes]:
+    """A UTF-8 message, up to the next tag with its root's name if that is an end tag.
+
+    The name may not end in "-", or the end tag could be the end of a comment after the root.
+    It holds no processing instruction, of which the walk accepts fewer than lxml does.
+    """
+    declaration = rb"""<\?xml version=["']1\.0["'](?: encoding=["'](?i:utf-8)["'])? ?\?>[ \t\r\n]*+"""
+    rest = rb"[^<]*+(?:<(?!\?|/?\1[ \t\r\n/>])[^<]*+|(?!))*+</\1>"
+    return re.compile(rb"(?:%s)?<(%s)(?<!-)(?:[^<>]*+(?<=/)>|%s)" % (declaration, NAME, rest))
 
 
 def root_name(message: bytes) -> bytes:

@@ -19,9 +19,10 @@ def events_however_read(make_reader, data, size):
         events += event if isinstance(event, Batch) else [event]
 
     assert read(make_reader(names), in_pieces(data, size)) == events, "the reads matter"
-    plain = make_reader(names)
-    plain._runner = None
-    assert read(plain, [data]) == events, "the walk differs from the fast path"
+    for shortcut in (False, True):
+        plain = make_reader(names)
+        plain._runner, plain._shortcut = None, shortcut and not plain._record
+        assert read(plain, [data]) == events, "the walk or the shortcut differs from the fast path"
     return events
 
 

@@ -6,10 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from seshat.filters.batch import Batch
-from seshat.filters.framing.events import PAUSE, STRIDE, Fault, Rejected, too_large
-from seshat.filters.framing.recovery import Marks
-from seshat.filters.framing.slow_path import Rules
-from seshat.filters.framing.stream import Step, Stream
+from seshat.filters.framing import PAUSE, STRIDE, Fault, Rejected, Rules, Step, Stream, too_large
 from seshat.filters.scan import Names
 from seshat.filters.scan.encoding import narrow, wide_encoding
 
@@ -66,7 +63,7 @@ class LineReader(Stream[Line | Hangup]):
         if self._hung_up:
             return
         # A person may give up in the middle of a message. Such a key comes in a read of its own.
-        after_line = self._buffer.data.endswith(b"\n")
+        after_line = self.buffer.data.endswith(b"\n")
         if not self._in_body and (data == TELNET_CTRL_C or (data == b"\x04" and after_line)):
             self._interrupted = True
             self.finish()
@@ -82,16 +79,16 @@ class LineReader(Stream[Line | Hangup]):
         self._hung_up = isinstance(event, Hangup)
         return event
 
-    def _stray(self) -> Iterator[Step | Line | Hangup]:
-        start = self._at
-        if start == 0 and self._buffer.peek(0, 2) in (b"\xfe", b"\xff"):  # perhaps half a byte order mark
-            yield from self._await_input()
-        if start == 0 and wide_encoding(self._buffer.peek(0, 4)):
-            yield self._reject(Fault("bad-xml", "UTF-16 must be sent with PUB or `seshat-broker publish`"), 0)
-            yield from self._skip(self._search(start, Marks(lines=True)))
+    def stray(self) -> Iterator[Step | Line | Hangup]:
+        start = self.at
+        if start == 0 and self.buffer.peek(0, 2) in (b"\xfe", b"\xff"):  # perhaps half a byte order mark
+            yield from self.await_input()
+        if start == 0 and wide_encoding(self.buffer.peek(0, 4)):
+            yield self.reject(Fault("bad-xml", "UTF-16 must be sent with PUB or `seshat-broker publish`"), 0)
+            yield from self.skip_to_message()
             return
         yield from self._counted_run()
-        if self._at > start:
+        if self.at > start:
             return
         line = yield from self._read_line(first=start == 0)
         if not line:
@@ -107,63 +104,54 @@ class LineReader(Stream[Line | Hangup]):
 
     def _counted_run(self) -> Iterator[Step]:
         """The fast path for PUB. It waits for the rest of an unfinished one, so as to take that too."""
-        buffer = self._buffer
-        while self._runner:
-            batch, end, unfinished = self._runner.counted(
-                buffer.data, self._at - buffer.base, len(buffer.data)
-            )
-            self._at = buffer.base + end
-            if batch:
-                yield batch
-            if batch or not unfinished or buffer.finished:
-                return
-            self._in_body = b"\n" in buffer.peek(self._at, 16)
-            yield from self._await_input()
+        while (yield from self.run_counted()) and not self.buffer.finished:
+            self._in_body = b"\n" in self.buffer.peek(self.at, 16)
+            yield from self.await_input()
             self._in_body = False
 
     def _body(self, size: int) -> Iterator[Step]:
-        buffer, start, end = self._buffer, self._at, self._at + size
-        wanted = size <= self._rules.size
+        buffer, start, end = self.buffer, self.at, self.at + size
+        wanted = size <= self.rules.size
         if not wanted:
-            yield self._reject(too_large(self._rules.size), start)
+            yield self.reject(too_large(self.rules.size), start)
         while buffer.end < end and not buffer.finished:
-            yield self._starve(start if wanted else buffer.end)
-        self._at = min(end, buffer.end)
+            yield self.starve(start if wanted else buffer.end)
+        self.at = min(end, buffer.end)
         if wanted and end > buffer.end:
-            yield self._reject(
-                Fault("bad-xml", f"the input ends after {self._at - start} of {size} bytes"), start
+            yield self.reject(
+                Fault("bad-xml", f"the input ends after {self.at - start} of {size} bytes"), start
             )
         elif wanted:
-            yield self._checked(buffer.slice(start, end), start)
+            yield self.checked(buffer.slice(start, end), start)
 
-    def _prepared(self, message: bytes) -> bytes:
-        return super()._prepared(narrow(message))
+    def prepared(self, message: bytes) -> bytes:
+        return super().prepared(narrow(message))
 
     def _read_line(self, first: bool) -> Generator[Step | Line | Hangup, None, str]:
         """The line without telnet's sequences; empty if there is nothing to act on."""
-        buffer, line, too_long = self._buffer, self._line, False
+        buffer, line, too_long = self.buffer, self._line, False
         for turn in count(1):
-            start, self._at = self._at, buffer.skip(_ORDINARY, self._at)
+            start, self.at = self.at, buffer.skip(_ORDINARY, self.at)
             if not too_long:
-                line += buffer.slice(start, min(self._at, start + self._line_length + 2))
+                line += buffer.slice(start, min(self.at, start + self._line_length + 2))
                 if too_long := len(line) - line.endswith(b"\r") > self._line_length:
                     is_http = first and _LONG_HTTP_REQUEST.match(_text(line[: self._line_length]))
                     yield Hangup("this port does not speak HTTP") if is_http else Line("", too_long=True)
-            head = buffer.peek(self._at, 2)
+            head = buffer.peek(self.at, 2)
             if head.startswith(INTERRUPTS):
                 yield Hangup("interrupted at the terminal")
             elif head.startswith((b"\n", b"\0")) or (not head and buffer.finished):
-                self._at += len(head[:1])
+                self.at += len(head[:1])
                 break
-            elif (end := buffer.skip(_TELNET, self._at)) > self._at:
-                self._at = end
+            elif (end := buffer.skip(_TELNET, self.at)) > self.at:
+                self.at = end
                 if not line:  # a message may follow
                     break
-            elif not head or (buffer.match(_TELNET_BEGUN, self._at) and not buffer.finished):
-                yield self._starve()
+            elif not head or (buffer.match(_TELNET_BEGUN, self.at) and not buffer.finished):
+                yield self.starve()
             elif head.startswith(IAC):
                 line += b"" if too_long else IAC
-                self._at += 1
+                self.at += 1
             if turn % STRIDE == 0:
                 yield PAUSE
         text = "" if too_long or (self._interrupted and not head) else _text(line)

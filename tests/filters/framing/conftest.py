@@ -4,14 +4,15 @@ from seshat.filters.framing import Framer
 from seshat.filters.scan import Names
 
 
-@pytest.fixture(params=["fast path", "walk only"])
+@pytest.fixture(params=["fast path", "shortcut", "walk only"])
 def framer(request):
-    """Makes framers. Without the fast path they frame as they do where nothing is compiled."""
+    """Makes framers. With the shortcut they frame as they do where nothing is compiled."""
 
     def make(**options):
         made = Framer(Names(), **options)
-        if request.param == "walk only":
+        if request.param != "fast path":
             made._runner = None
+            made._shortcut = request.param == "shortcut" and not options.get("split")
         return made
 
     return make

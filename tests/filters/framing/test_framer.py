@@ -65,6 +65,17 @@ def test_unusual_messages_are_passed_on_unchanged(framer, xml):
     assert however_read(framer, b"<a/>" + xml + b"<z/>") == [b"<a/>", xml, b"<z/>"]
 
 
+@pytest.mark.parametrize("name", [b"a", b"a--"])
+def test_an_end_tag_in_a_comment_after_the_root_does_not_lengthen_the_message(framer, name):
+    root = b"<%s b='>'/>" % name
+    assert however_read(framer, root + b"<!-- </%s>" % name + b"<!-- -->" * (name != b"a--")) == [root]
+
+
+def test_an_instruction_that_holds_the_start_of_another_is_taken_for_cut_off(framer):
+    events = however_read(framer, b"<a><?p <?q ?></a><z/>")
+    assert events == [Rejected("bad-xml", "a <? is not closed by ?>", 1), b"<z/>"]
+
+
 def test_the_limits_are_exact(framer):
     fits, deep = b"<m>" + b"x" * 93 + b"</m>", b"<a><b><c/></b></a>"
     events = however_read(
