@@ -1,4 +1,5 @@
 import json
+import socket
 
 import pytest
 
@@ -86,6 +87,7 @@ def test_a_reader_in_auto_mode_keeps_its_progress_through_a_long_backlog(broker)
         return next(item["position"] for item in listed if item["name"] == "backlog")
 
     client = durable(broker, "backlog", "auto")
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)  # or it may grow to hold the rest
     last = broker.publish(BACKLOG, "backlog")["position"]
     read = int(client.take(1500)[-1].headers["message-id"])
     wait_for(lambda: position() > read - 1000, pause=0.1)
