@@ -60,7 +60,7 @@ class Delivery:
 class Hit(NamedTuple):
     """A query's matches in a batch, less the first `skip`, which came before the subscription began."""
 
-    key: int
+    handle: int
     skip: int
 
 
@@ -75,8 +75,11 @@ class Deliveries:
 
     def of(self, hits: tuple[Hit, ...], names: tuple[str, ...]) -> Delivery:
         if (selection := self._selections.get(hits)) is None:
-            matches = [self._matches[key][skip:] if skip else self._matches[key] for key, skip in hits]
+            matches = [self._indices(hit) for hit in hits]
             selection = self._selections[hits] = Selection(self._source, matches)
         if (delivery := self._deliveries.get((selection, names))) is None:
             delivery = self._deliveries[selection, names] = Delivery(selection, names)
         return delivery
+
+    def _indices(self, hit: Hit) -> "array[int]":
+        return self._matches[hit.handle][hit.skip :] if hit.skip else self._matches[hit.handle]

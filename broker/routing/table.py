@@ -29,7 +29,7 @@ class Subscription:
     name: str
     asked: Interest
     interest: Interest  # what was asked, within the user's restriction
-    key: int  # of its query, in the index
+    handle: int  # of its query, in the index
     serial: int
     start: int  # the first position that it wants; NEVER before it is in force, and once it is cancelled
 
@@ -52,18 +52,18 @@ class Table:
 
     def file(self, subscription: Subscription) -> None:
         subscription.interest = subscription.cursor.grants.narrow(subscription.asked)
-        subscription.key = self.index.add(subscription.interest.query)
-        self._audiences.setdefault(subscription.key, {})[subscription] = None
+        subscription.handle = self.index.add(subscription.interest.query)
+        self._audiences.setdefault(subscription.handle, {})[subscription] = None
         subscription.cursor.subscriptions.add(subscription)
         self._size += 1
         self.slicer.added(self._size)
 
     def remove(self, subscription: Subscription) -> None:
-        audience = self._audiences[subscription.key]
+        audience = self._audiences[subscription.handle]
         del audience[subscription]
         if not audience:
-            del self._audiences[subscription.key]
-        self.index.remove(subscription.key)
+            del self._audiences[subscription.handle]
+        self.index.remove(subscription.handle)
         subscription.cursor.subscriptions.remove(subscription)
         self._size -= 1
 
@@ -78,9 +78,9 @@ class Table:
         matches = self.index.select(messages.batch) if self._audiences and messages else {}
         topic, positions = messages.topic, messages.positions
         found: defaultdict[Cursor, list[tuple[int, Hit, str]]] = defaultdict(list)
-        for key, indices in matches.items():
-            earliest, latest, whole = positions[indices[0]], positions[indices[-1]], Hit(key, 0)
-            for subscription in self._candidates(key, only) if only else self._audiences[key]:
+        for handle, indices in matches.items():
+            earliest, latest, whole = positions[indices[0]], positions[indices[-1]], Hit(handle, 0)
+            for subscription in self._candidates(handle, only) if only else self._audiences[handle]:
                 cursor = subscription.cursor
                 if not (cursor is only if only else cursor.live):
                     continue
@@ -89,7 +89,7 @@ class Table:
                     continue
                 skip = start > earliest and bisect_left(indices, bisect_left(positions, start))
                 found[cursor].append(
-                    (subscription.serial, Hit(key, skip) if skip else whole, subscription.name)
+                    (subscription.serial, Hit(handle, skip) if skip else whole, subscription.name)
                 )
 
         deliveries, routes = Deliveries(messages, matches), []
@@ -99,7 +99,7 @@ class Table:
                 routes.append((cursor, deliveries.of(hits, names)))
         return routes
 
-    def _candidates(self, key: int, cursor: Cursor) -> Iterable[Subscription]:
+    def _candidates(self, handle: int, cursor: Cursor) -> Iterable[Subscription]:
         """From the shorter list, or a crowd that replays one query would take quadratic time."""
-        audience, own = self._audiences[key], cursor.subscriptions
-        return audience if len(audience) <= len(own) else [each for each in own if each.key == key]
+        audience, own = self._audiences[handle], cursor.subscriptions
+        return audience if len(audience) <= len(own) else [each for each in own if each.handle == handle]
