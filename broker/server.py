@@ -121,14 +121,30 @@ async def _drain(node: Node, tasks: list[asyncio.Task[None]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.wait(tasks)
+    if node.intake.messages:
+        logger.warning("stopping with messages that may not have been stored", count=node.intake.messages)
     node.router.flush()
-    for child in list(node.children):
-        child.end.leave("the parent is stopping")
+    if node.root and not node.root.log.info.on_disk:
+        node.router.pause(node)  # its log ends with it, so its children are first given all of that
+    else:
+        _leave_children(node)
     for client in list(node.clients):
         client.goodbye("shutdown", "the broker is stopping")
     with suppress(TimeoutError):
         async with asyncio.timeout(FLUSH_TIME):
-            while node.clients:
+            while node.clients or _children_lag(node):
+                node.router.poll()
                 await asyncio.sleep(POLL)
+    _leave_children(node)
     for client in list(node.clients):
         client.transport.abort()
+
+
+def _children_lag(node: Node) -> bool:
+    unsent = any(position <= node.router.position for position in node.router.needs())
+    return unsent or any(child.end.awaits_credit for child in node.children)
+
+
+def _leave_children(node: Node) -> None:
+    for child in list(node.children):
+        child.end.leave("the parent is stopping")

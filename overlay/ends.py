@@ -1,8 +1,8 @@
 """The two faces that the parts of a tree show each other.
 
-A broker's router is a `Downstream`, and does not know whether its `Upstream` is the log itself or a link
-to a parent. A link only carries the calls of both across a socket. Calls take effect in the order in which
-they are made, in each direction, and every guarantee of the tree rests on that.
+A broker's router is a `Downstream`, and its `Upstream` is the log itself or a link to a parent. A link only
+carries the calls of both across a socket. Calls take effect in the order in which they are made, in each
+direction, and every guarantee of the tree rests on that.
 """
 
 from collections.abc import Callable, Iterable
@@ -40,4 +40,7 @@ class Downstream(Protocol):
     def receive(self, page: Page) -> None: ...
 
     def needs(self) -> Iterable[int]:
-        """For each lagging link below, the first position that it has yet to read from the log."""
+        """The first positions that links below may yet read from the log, as they last said."""
+
+    def poll(self) -> None:
+        """Has those links say it again now, as somebody waits for them."""

@@ -172,6 +172,7 @@ class Root:
                 if group := self._next_group():
                     self._append(group)
                 else:
+                    self._downstream.poll()
                     self._scheduler.call_later(RECHECK, self._carry_on)
         finally:
             self._pumping = False

@@ -118,6 +118,9 @@ class Branch:
             yield self.cursor.floor
         yield from self._child.needs()
 
+    def poll(self) -> None:
+        self._child.poll()
+
     def deliver(self, delivery: Delivery) -> None:
         self._send(delivery.messages.positions[-1], delivery.messages)
 

@@ -32,10 +32,11 @@ class Intake:
 
     def __init__(self, router: Router) -> None:
         self.router = router
+        self.messages = 0
         self._size = 0
         self._room = asyncio.Event()
         self._empty = asyncio.Event()
-        self.change(0)
+        self.change(0, 0)
 
     @property
     def has_room(self) -> bool:
@@ -47,7 +48,8 @@ class Intake:
     async def empty(self) -> None:
         await self._empty.wait()
 
-    def change(self, size: int) -> None:
+    def change(self, messages: int, size: int) -> None:
+        self.messages += messages
         self._size += size
         (self._room.set if self._size < IN_FLIGHT else self._room.clear)()
         (self._empty.clear if self._size else self._empty.set)()
@@ -69,8 +71,9 @@ class Publisher:
         """Never waits. The caller awaits the intake's room before it reads more."""
         cost = batch.size + BATCH_COST
         self.outstanding += 1
-        self._intake.change(cost)
-        self._intake.router.publish(Publication(topic, batch), self.grants, partial(self._settle, cost))
+        self._intake.change(len(batch), cost)
+        settle = partial(self._settle, len(batch), cost)
+        self._intake.router.publish(Publication(topic, batch), self.grants, settle)
 
     def reject(self) -> None:
         self.totals.rejected += 1
@@ -96,7 +99,7 @@ class Publisher:
             raise BrokerError("storage", failure)
         return replace(self.totals)
 
-    def _settle(self, cost: int, receipt: Receipt) -> None:
+    def _settle(self, messages: int, cost: int, receipt: Receipt) -> None:
         totals = self.totals
         totals.accepted += receipt.accepted
         totals.refused += receipt.refused
@@ -105,7 +108,7 @@ class Publisher:
         self._failure = receipt.failure or self._failure
         if receipt.refused and self._on_refusal:
             self._on_refusal(receipt.refused)
-        self._intake.change(-cost)
+        self._intake.change(-messages, -cost)
         self.outstanding -= 1
         if not self.outstanding:
             self._settled.set()

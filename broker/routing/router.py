@@ -47,6 +47,8 @@ class Child(Protocol):
 
     def needs(self) -> Iterable[int]: ...
 
+    def poll(self) -> None: ...
+
 
 class Router:
     """A `Downstream`. Whoever makes it sets its `upstream`: a `Root` or an `Uplink`."""
@@ -211,7 +213,14 @@ class Router:
         return [messages for messages in batches if messages]
 
     def needs(self) -> Iterator[int]:
-        return (position for child in self.children for position in child.needs())
+        if self.children and isinstance(self.upstream, Uplink):
+            yield self.position + 1  # a child may run out of credit for what is still on its way here
+        for child in self.children:
+            yield from child.needs()
+
+    def poll(self) -> None:
+        for child in list(self.children):
+            child.poll()
 
     def _register(self, interest: Interest) -> None:
         self.pages.forget()

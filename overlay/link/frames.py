@@ -57,6 +57,10 @@ class Credit(Frame):
     report: Report | None = None
 
 
+class Poll(Frame):
+    """Asks for a `Credit` now, not at the next heartbeat."""
+
+
 class Answer(Frame):
     number: int
     page: Page
@@ -74,4 +78,4 @@ class Goodbye(Frame):
 
 
 Up = Hello | Register | Withdraw | Resume | Ask | Submit | Credit | Goodbye
-Down = Reach | Page | Answer | Settle | Goodbye
+Down = Reach | Page | Poll | Answer | Settle | Goodbye

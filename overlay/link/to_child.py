@@ -22,6 +22,7 @@ from .frames import (
     Ask,
     Credit,
     Hello,
+    Poll,
     Register,
     Resume,
     Settle,
@@ -56,6 +57,7 @@ class LinkToChild(LinkEnd[Up]):
         self._room = WINDOW
         self._open_reads = 0
         self._needs: int | None = None
+        self._polled = False
         self.received = 0
         self.report = Report("")
         self.messages_sent = self.bytes_sent = 0
@@ -76,6 +78,17 @@ class LinkToChild(LinkEnd[Up]):
 
     def needs(self) -> Iterable[int]:
         return () if self._needs is None else (self._needs,)
+
+    def poll(self) -> None:
+        if self._branch and not self._polled and (self._needs is not None or self.awaits_credit):
+            self._polled = True
+            self._branch.beat()
+            self.send(Poll())
+
+    @property
+    def awaits_credit(self) -> bool:
+        """The child has not yet said that it has dealt with all that it was sent."""
+        return self._credit < WINDOW
 
     def _heartbeat(self) -> None:
         if self._branch:
@@ -109,6 +122,7 @@ class LinkToChild(LinkEnd[Up]):
                 self._room -= size
                 branch.submit(publication, partial(self._settle, number, size))
             case Credit():
+                self._polled = False
                 self._needs, self.report = frame.needs, trimmed(frame.report or self.report)
                 self._credit = min(self._credit + frame.size, WINDOW)
                 if self._credit > 0:

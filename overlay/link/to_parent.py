@@ -23,6 +23,7 @@ from .frames import (
     Credit,
     Down,
     Hello,
+    Poll,
     Register,
     Resume,
     Settle,
@@ -43,6 +44,7 @@ class LinkToParent(LinkEnd[Down]):
         self._fenced = False
         self.resumed = False
         self._owed = 0  # credit for pages that were dealt with
+        self._needs: int | None = None  # as the parent was last told
         self._asked: set[int] = set()
         self._open_reads: set[int] = set()
         self._waiting_reads: deque[Ask] = deque()
@@ -69,6 +71,8 @@ class LinkToParent(LinkEnd[Down]):
             return
         self._asked.add(number)
         if isinstance(question, Locate):
+            if self._needs is None and any(self._uplink.downstream.needs()):
+                self.give_credit()  # this is the fence of a first child, whose stream is about to start
             self.send(Ask(number, question))
         else:
             self._waiting_reads.append(Ask(number, question))
@@ -82,7 +86,8 @@ class LinkToParent(LinkEnd[Down]):
     def give_credit(self, report: Report | None = None) -> None:
         size = 0 if self._uplink.paused else self._owed
         self._owed -= size
-        self.send(Credit(size, min(self._uplink.downstream.needs(), default=None), report))
+        self._needs = min(self._uplink.downstream.needs(), default=None)
+        self.send(Credit(size, self._needs, report))
 
     def _heartbeat(self) -> None:
         self.give_credit(self._report())
@@ -100,6 +105,9 @@ class LinkToParent(LinkEnd[Down]):
                 self._owed += size
                 if self._owed >= WINDOW // 8 and not self._uplink.paused:
                     self.give_credit()
+            case Poll():
+                self._uplink.downstream.poll()
+                self.give_credit()
             case Answer(number, page) if number == FENCE and self._fenced and not self.resumed:
                 self._resume(head=page.last)
             case Answer(number, page) if number in self._asked:
@@ -133,6 +141,7 @@ class LinkToParent(LinkEnd[Down]):
         uplink.reached(self._parent, head)
         self.send(Resume(self._parent.log.id, uplink.downstream.received))
         self.resumed = True
+        self.give_credit()
         for number, (question, _) in uplink.questions.items():
             self.ask(number, question)
         for number, (publication, _) in uplink.publications.items():

@@ -91,6 +91,31 @@ def test_publishers_wait_rather_than_evict_what_a_link_needs(serve):
     assert reader.bodies(len(messages)) == messages
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_root_in_memory_hands_its_log_down_before_it_stops(serve, depth):
+    leaf = root = serve()
+    for _ in range(depth):
+        leaf = below(serve, leaf)
+    reader, idle, messages = leaf.subscriber("*"), root.subscriber(), readings(range(1200), size=10_000)
+    leaf.process.send_signal(signal.SIGSTOP)
+    root.publish(messages)
+    root.process.terminate()
+    idle.until(lambda: idle.warnings("shutdown"))
+    leaf.process.send_signal(signal.SIGCONT)
+    assert reader.bodies(len(messages)) == messages
+    assert root.process.wait(30) == 0
+
+
+def test_a_child_that_stops_without_a_parent_says_how_many_messages_it_held(serve):
+    child = serve("--parent", f"{HOST}:{free_port()}")
+    child.connect().send(b"".join(readings(range(10))))
+    wait_for(lambda: child.stats()["messages_in"] == 10)
+    child.process.terminate()
+    assert child.process.wait(30) == 0
+    (warning,) = (json.loads(line) for line in child.log.splitlines() if "may not have been stored" in line)
+    assert warning["count"] == 10
+
+
 def test_what_the_log_no_longer_has_is_announced(serve):
     root = serve("--retain", "512KiB")
     with Relay(root.port) as relay:

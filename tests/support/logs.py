@@ -69,6 +69,9 @@ class OpenRoot:
     def needs(self):
         return self.needed
 
+    def poll(self):
+        pass
+
     @property
     def bodies(self):
         return [body for _, body in self.delivered]

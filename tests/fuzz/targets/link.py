@@ -48,7 +48,7 @@ UPWARD = [
     [frames.Credit(100, START, REPORT)],
 ]
 DOWNWARD = [
-    [page(START + 2), page(START + 9)],
+    [page(START + 2), frames.Poll(), page(START + 9)],
     [stream.Reach(("top",), stream.LogInfo("log-1", 2 * START, True), True), page(2 * START)],
     *([frames.Answer(number, page(START))] for number in range(3, 9)),
     *([frames.Settle(number, stream.Receipt(2, 1, 1, START, "full"))] for number in range(3, 9)),
