@@ -92,3 +92,10 @@ def test_a_page_that_could_not_be_stored_is_fetched_whole_again(keeper):
         assert not any(sent["If-None-Match"] for _, sent in site.requests)
         resource.prlimit(broker.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
         assert everything(broker).bodies(1) == [item(0)]
+
+
+@pytest.mark.parametrize(("keys", "text"), [({}, "é"), ({"encoding": "cp1251"}, "й")])
+def test_the_charset_of_an_answer_counts_unless_the_source_has_an_encoding(serve, keys, text):
+    with Site((200, {"Content-Type": "text/xml; charset=iso-8859-1"}, b"<a>\xe9</a>")) as site:
+        broker = serve(config=source(f"http://{site.address}/", **keys))
+        assert everything(broker).bodies(1) == [f"<a>{text}</a>".encode()]
