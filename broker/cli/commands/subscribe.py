@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import signal
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from ..options import sql_option, topics_option
 from ..terminal import complain
 
 GRACE = 3  # seconds after a signal, for a write to end and the last acknowledgement to be stored
+PIPE_CHECK = 0.25  # seconds between two looks at standard output
 
 
 @click.command()
@@ -45,12 +47,14 @@ def command(
 
     async def follow() -> None:
         _cancel_on_signal()
+        watch = asyncio.create_task(_cancel_on_closed_pipe(asyncio.current_task()))
         try:
             subscription = await client.subscribe(
                 query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_tell_gap
             )
             await _copy(subscription, sys.maxsize if count is None else count, acknowledge=bool(durable))
         finally:
+            watch.cancel()
             await client.close()
 
     with suppress(asyncio.CancelledError):
@@ -70,6 +74,18 @@ async def _copy(subscription: Subscription, left: int, *, acknowledge: bool) -> 
 
 def _tell_gap(gap: GapError) -> None:
     complain(f"gap: {gap}")
+
+
+async def _cancel_on_closed_pipe(task: asyncio.Task[None] | None) -> None:
+    """On a quiet stream no write finds it out. The loop's own watching would make the pipe non-blocking."""
+    assert task
+    output = select.poll()
+    output.register(sys.stdout, select.POLLERR | select.POLLHUP)
+    while True:
+        await asyncio.sleep(PIPE_CHECK)
+        if any(events & (select.POLLERR | select.POLLHUP) for _, events in output.poll(0)):
+            task.cancel()
+            return
 
 
 def _cancel_on_signal() -> None:

@@ -132,6 +132,15 @@ def test_a_signal_ends_subscribe_although_nobody_reads_its_output(serve):
         assert (process.wait(), process.stderr.read()) == (0, b"")
 
 
+def test_a_closed_pipe_ends_subscribe_though_nothing_more_comes(serve):
+    broker = serve()
+    broker.publish([b"<a/>"])
+    with running("subscribe", "--broker", broker.address, "--from", "earliest", "*") as process:
+        assert process.stdout.readline() == b"<a/>\n"
+        process.stdout.close()
+        assert (process.wait(30), process.stderr.read()) == (0, b"")
+
+
 def test_a_closed_pipe_ends_subscribe_quietly(serve):
     broker = serve()
     broker.publish(readings(range(10_000)))
