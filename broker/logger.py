@@ -30,6 +30,17 @@ class _Logger:
 logger = _Logger()
 
 
+class _Libraries(logging.Handler):
+    """Makes what libraries log, and Python's warnings, lines like our own."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        write = logger.error if record.levelno >= logging.ERROR else logger.warning
+        try:
+            write(record.getMessage(), logger=record.name, exc_info=record.exc_info)
+        except (OSError, TypeError, ValueError):  # logging must not fail its caller
+            self.handleError(record)
+
+
 def start_logging(level: int = logging.INFO) -> None:
     readable = [structlog.dev.ConsoleRenderer(repr_native_str=True)]  # quoted, as values come from clients
     json = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
@@ -42,6 +53,8 @@ def start_logging(level: int = logging.INFO) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
+    logging.basicConfig(handlers=[_Libraries(logging.WARNING)], force=True)
+    logging.captureWarnings(True)
 
 
 @dataclass

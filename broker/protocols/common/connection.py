@@ -102,7 +102,7 @@ class Connection(TurnTakingProtocol):
 
     def eof_received(self) -> bool:
         self._end_input()
-        return True  # a subscriber that half-closes goes on receiving
+        return not self._encrypted  # a subscriber that half-closes goes on receiving, but TLS cannot
 
     def _end_input(self) -> None:
         if not self._input_ended:

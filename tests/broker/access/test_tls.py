@@ -1,3 +1,4 @@
+import socket
 import ssl
 
 import pytest
@@ -86,3 +87,14 @@ def test_a_key_that_does_not_fit_is_named(authority, tmp_path):
     )
     done = cli("serve", "--listen", f"{HOST}:{free_port()}", "--config", config)
     assert done.returncode == 2 and b"tls.key" in done.stderr
+
+
+def test_a_half_close_ends_the_connection_quietly_and_loses_no_message(serve, authority):
+    broker = serve(config=authority.section("root"))
+    (reader := authority.connect(broker)).ok("MODE framed")
+    reader.ok("*")
+    (peer := authority.connect(broker)).ok("other = 1")
+    peer.send("<a/>")
+    socket.socket.shutdown(peer.socket, socket.SHUT_WR)
+    assert (peer.file.read(), reader.bodies(1)) == (b"", [b"<a/>"])
+    assert "eof_received" not in broker.log
