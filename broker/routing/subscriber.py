@@ -65,6 +65,7 @@ class Subscriber:
         self._cursor.follow()
         self._replays: dict[Cursor, Subscription] = {}
         self._watchers: dict[str, Watcher] = {}
+        self._located: dict[str, int] = {}  # where each replay from a time began
         self._full = False
 
     @property
@@ -107,6 +108,7 @@ class Subscriber:
     def unsubscribe(self, names: Iterable[str]) -> None:
         ended = [self.subscriptions.pop(name) for name in names]
         for subscription in ended:
+            self._located.pop(subscription.name, None)
             if watcher := self._watchers.pop(subscription.name, None):
                 watcher.ended(subscription.cursor.position)
             if self._replays.pop(subscription.cursor, None):
@@ -144,10 +146,13 @@ class Subscriber:
                     self._rewind_to_gap(subscription.name, last)
                 elif watcher := self._watchers.get(subscription.name):
                     watcher.missed(start, last)
+                if self._located.pop(subscription.name, None) == first and (log := self._router.reach.log):
+                    start = min(start, log.start)  # the times of evicted messages went with them
                 self._sink.gap(subscription.name, start, last)
 
     def caught_up(self, cursor: Cursor) -> None:
         if subscription := self._replays.pop(cursor, None):
+            self._located.pop(subscription.name, None)
             self._router.table.move(subscription, self._cursor, cursor.floor)
             cursor.close()
 
@@ -161,6 +166,7 @@ class Subscriber:
         if not (subscription := self._replays.get(cursor)):
             return
         if since.time is not None:
+            self._located[subscription.name] = answer.first
             cursor.seek(answer.first)
         elif since.position is None:
             cursor.seek(0, or_earliest=True)

@@ -240,3 +240,11 @@ def test_a_damaged_frame_closes_that_link_and_loses_nothing(serve):
         assert reader.bodies(10) == readings(range(10))
     assert "damaged frame" in child.log
     assert "no link" not in other.log
+
+
+def test_the_gap_of_a_replay_from_an_age_takes_in_all_that_was_evicted(serve):
+    root = serve("--retain", "10KiB")
+    first, _, _, last = (root.publish(readings([n], size=20_000))["position"] for n in range(4))
+    reader = serve("--parent", root.address).connected().subscriber("--from 10m *")
+    assert reader.receive(1)[0].position == last
+    assert reader.notices == [f"-WARN gap name=1 from={first} to={last - 1}"]
