@@ -37,7 +37,7 @@ class PublisherWarnings:
     def restart_idle_time(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._held and self._may_be_a_person():
+        if self._held:  # who it is shows only later, as a refused batch is still outstanding here
             self._timer = asyncio.get_running_loop().call_later(IDLE, self._on_idle)
 
     def release(self) -> None:

@@ -15,6 +15,8 @@ _COMPARISON = re.compile(
 )
 # A name and a word, though the name is spelt like an operator: `ACK matches 17`.
 _NAME_AND_WORD = re.compile(r"(?!IS\s+NULL\b)\w+\s+[\w-]+", re.IGNORECASE)
+# A query's first field, though it is spelt like an operator: `SUBSCRIBE matches > 0`.
+_FIELD_AND_COMPARISON = re.compile(rf"(NOT\s+)?(?!NOT\b)\w+\s+({_COMPARISON.pattern})", re.IGNORECASE)
 _OPTION = re.compile(r"--([\w-]*)(=?)\s*")
 _VALUE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(\S*))\s*""")
 
@@ -26,6 +28,8 @@ def split_command(line: str, commands: Container[str]) -> tuple[str, str]:
     if not (word.isascii() and name in commands):
         return "SUBSCRIBE", line
     if name in ("ACK", "AUTH") and _NAME_AND_WORD.fullmatch(argument):
+        return name, argument
+    if name == "SUBSCRIBE" and _FIELD_AND_COMPARISON.match(argument):
         return name, argument
     return ("SUBSCRIBE", line) if _COMPARISON.match(argument) else (name, argument)
 

@@ -20,3 +20,10 @@ def test_a_publisher_whose_input_is_still_being_worked_through_is_not_idle(monke
     monkeypatch.setattr(publisher_warnings, "IDLE", 0.001)
     lines = asyncio.run(asyncio.wait_for(run(), PATIENCE))
     assert lines[100:] == ["-WARN bad-xml and 1900 more"], "it is told once, at the end"
+
+
+def test_a_person_at_a_child_is_told_that_the_root_refused(serve):
+    root = serve("--accept", "odd = 1")
+    person = serve("--parent", root.address).connected().connect()
+    person.send("<m><odd>0</odd></m>\n")
+    assert person.line() == "-WARN refused 1 message not admitted"

@@ -25,6 +25,10 @@ from seshat.broker.routing.subscriber import Since
         "ack is null",
         "ack matches 'a'",
         "auth like a%",
+        "subscribe like 'a%'",
+        "subscribe not in (1)",
+        "subscribe is not null",
+        "subscribe between 1 and 2",
     ],
 )
 def test_a_commands_word_before_a_comparison_is_a_field(line):
@@ -45,6 +49,13 @@ def test_a_commands_word_before_a_comparison_is_a_field(line):
 )
 def test_commands_are_known_in_any_case(line, parts):
     assert split_command(line, COMMANDS) == parts
+
+
+@pytest.mark.parametrize(
+    "query", ["matches > 0", "like = 1", "between = 1", "includes IN (1)", "NOT like = 1", "within is null"]
+)
+def test_subscribe_takes_a_field_that_is_spelt_like_an_operator(query):
+    assert split_command(f"SUBSCRIBE {query}", COMMANDS) == ("SUBSCRIBE", query)
 
 
 def test_options_end_where_the_query_begins():
