@@ -40,7 +40,7 @@ class Downstream(Protocol):
     def receive(self, page: Page) -> None: ...
 
     def needs(self) -> Iterable[int]:
-        """The first positions that links below may yet read from the log, as they last said."""
+        """The first positions that links and saved queries may yet read from the log, as last heard."""
 
     def poll(self) -> None:
-        """Has those links say it again now, as somebody waits for them."""
+        """Has the links below say it again now, as somebody waits for them."""

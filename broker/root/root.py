@@ -74,6 +74,7 @@ class Root:
         self._busy = False  # appending, or waiting for a link
         self._pumping = False
         self._waiting_since: float | None = None
+        self._given_up = 0  # nobody waits any more for a link that needs this position, or an earlier one
 
     async def open(self) -> None:
         await self.log.open(self)
@@ -185,11 +186,14 @@ class Root:
         group: list[Waiting] = []
         tickets, size = set(), 0
         head = self.log.head  # a link that is up to date may still fall behind within this group
-        needed = min((at for at in self._downstream.needs() if at >= self.log.first), default=head + 1)
+        lost = max(self.log.first - 1, self._given_up)
+        needed = min((at for at in self._downstream.needs() if at > lost), default=head + 1)
         while self._queue and size < GROUP_SIZE:
             publication = self._queue[0].publication
             size += cost_of(publication.batch)
-            if self.log.would_evict(needed, size) and (group or (needed <= head and self._has_patience())):
+            if self.log.would_evict(needed, size) and (group or needed <= head):
+                if not group:
+                    self._wait_for(needed)
                 break
             if ticket := publication.ticket:
                 if ticket in tickets:  # by two ways at once: the second gets the receipt of the first
@@ -199,11 +203,13 @@ class Root:
             self._waiting_since = None
         return group
 
-    def _has_patience(self) -> bool:
+    def _wait_for(self, needed: int) -> None:
+        """Once the time is up, each link that is still in the way is given up in turn."""
         now = self._scheduler.time()
         if self._waiting_since is None:
             self._waiting_since = now
-        return now - self._waiting_since < LINK_PATIENCE
+        if now - self._waiting_since >= LINK_PATIENCE:
+            self._given_up = needed
 
     def _append(self, group: list[Waiting]) -> None:
         pending: dict[str, set[bytes]] = defaultdict(set)

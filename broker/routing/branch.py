@@ -1,7 +1,7 @@
 """A child broker as a consumer of this one, which it uses as its `Upstream`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -33,6 +33,7 @@ class Branch:
         self._child = child
         self._sent = router.position  # the pages so far end here
         router.children[self] = None
+        router.awaited.add(self.cursor)
         self.reached(router.reach, router.position)
 
     # What the child asks
@@ -113,10 +114,8 @@ class Branch:
     def reached(self, reach: Reach, position: int) -> None:
         self._child.reached(Reach((*reach.path, self._router.id), reach.log, reach.connected), position)
 
-    def needs(self) -> Iterator[int]:
-        if self.cursor.placed and not self.cursor.live:
-            yield self.cursor.floor
-        yield from self._child.needs()
+    def needs(self) -> Iterable[int]:
+        return self._child.needs()
 
     def poll(self) -> None:
         self._child.poll()

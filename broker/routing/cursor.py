@@ -106,6 +106,7 @@ class Cursor:
     def close(self) -> None:
         self.live, self.placed, self._fetch = False, False, None
         self._router.cursors.discard(self)
+        self._router.awaited.discard(self)
 
     def _advance(self) -> None:
         if not self.placed or self.live or self._held or self._fetch:

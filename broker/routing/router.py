@@ -72,6 +72,7 @@ class Router:
         self.position = 0  # consumers have been given all that they want up to here
         self.cursors: set[Cursor] = set()
         self.children: dict[Child, None] = {}
+        self.awaited: set[Cursor] = set()  # the root holds publishers up before these miss anything
         self._accept = accept
         self._quarantine = quarantine
         self._cancelled: deque[Subscription] = deque()
@@ -213,8 +214,9 @@ class Router:
         return [messages for messages in batches if messages]
 
     def needs(self) -> Iterator[int]:
-        if self.children and isinstance(self.upstream, Uplink):
-            yield self.position + 1  # a child may run out of credit for what is still on its way here
+        if self.awaited and isinstance(self.upstream, Uplink):
+            yield self.position + 1  # they may fall behind in what is still on its way here
+        yield from (cursor.floor for cursor in self.awaited if cursor.placed and not cursor.live)
         for child in self.children:
             yield from child.needs()
 

@@ -56,6 +56,7 @@ class Runner:
     def add(self, saved: SavedQuery) -> None:
         """It matches nothing until `begin` or `resume` has said from where."""
         self._running[str(saved.id)] = saved
+        self._router.awaited.add(self._cursor)
         self._subscribe(saved, NEVER)
 
     async def begin(self, saved: SavedQuery) -> None:
@@ -74,6 +75,8 @@ class Runner:
     def remove(self, saved: SavedQuery) -> None:
         del self._running[str(saved.id)]
         self._router.unsubscribe([saved.subscription])
+        if not self._running:
+            self._router.awaited.discard(self._cursor)
 
     def restrict_again(self, changed: Container[Grants]) -> None:
         for saved in self._running.values():

@@ -1,6 +1,8 @@
 """The frames of the link protocol."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from ..report import Report
 from ..stream import Page, Publication, Question, Reach, Receipt, Whole
@@ -11,6 +13,7 @@ VERSION = 1
 WINDOW = 8 << 20
 # How many questions that are answered with messages may be open at once. It bounds what answers can queue.
 OPEN_READS = 4
+MOST_NEEDS = 64
 
 
 class Frame(Struct, array_like=True, tag=True):
@@ -53,7 +56,7 @@ class Credit(Frame):
     """Gives back the size of pages that were dealt with. It is also the child's heartbeat."""
 
     size: Whole
-    needs: Whole | None
+    needs: Annotated[list[Whole], Meta(max_length=MOST_NEEDS)]  # several, as the lowest may be gone already
     report: Report | None = None
 
 

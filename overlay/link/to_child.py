@@ -56,7 +56,7 @@ class LinkToChild(LinkEnd[Up]):
         self._credit = WINDOW
         self._room = WINDOW
         self._open_reads = 0
-        self._needs: int | None = None
+        self._needs: list[int] = []
         self._polled = False
         self.received = 0
         self.report = Report("")
@@ -77,10 +77,10 @@ class LinkToChild(LinkEnd[Up]):
             self._branch.pause()
 
     def needs(self) -> Iterable[int]:
-        return () if self._needs is None else (self._needs,)
+        return self._needs
 
     def poll(self) -> None:
-        if self._branch and not self._polled and (self._needs is not None or self.awaits_credit):
+        if self._branch and not self._polled and (self._needs or self.awaits_credit):
             self._polled = True
             self._branch.beat()
             self.send(Poll())

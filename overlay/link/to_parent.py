@@ -16,6 +16,7 @@ from ..stream import Locate, Page, Publication, Question, Reach
 from .codec import LinkError
 from .end import LinkEnd, Terms, Wire
 from .frames import (
+    MOST_NEEDS,
     OPEN_READS,
     WINDOW,
     Answer,
@@ -44,7 +45,7 @@ class LinkToParent(LinkEnd[Down]):
         self._fenced = False
         self.resumed = False
         self._owed = 0  # credit for pages that were dealt with
-        self._needs: int | None = None  # as the parent was last told
+        self._needs: list[int] = []  # as the parent was last told
         self._asked: set[int] = set()
         self._open_reads: set[int] = set()
         self._waiting_reads: deque[Ask] = deque()
@@ -71,8 +72,8 @@ class LinkToParent(LinkEnd[Down]):
             return
         self._asked.add(number)
         if isinstance(question, Locate):
-            if self._needs is None and any(self._uplink.downstream.needs()):
-                self.give_credit()  # this is the fence of a first child, whose stream is about to start
+            if not self._needs and any(self._uplink.downstream.needs()):
+                self.give_credit()  # this is the fence of the first that may need the log
             self.send(Ask(number, question))
         else:
             self._waiting_reads.append(Ask(number, question))
@@ -86,7 +87,8 @@ class LinkToParent(LinkEnd[Down]):
     def give_credit(self, report: Report | None = None) -> None:
         size = 0 if self._uplink.paused else self._owed
         self._owed -= size
-        self._needs = min(self._uplink.downstream.needs(), default=None)
+        needs = sorted(set(self._uplink.downstream.needs()))
+        self._needs = needs[:: len(needs) // MOST_NEEDS + 1]
         self.send(Credit(size, self._needs, report))
 
     def _heartbeat(self) -> None:

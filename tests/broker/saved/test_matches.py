@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from support.access import publish_as, reload, signed_in, users
-from support.brokers import Relay, readings, wait_for
+from support.brokers import Relay, in_thread, readings, wait_for
 from support.programs import cli
 from support.saved import call, found, listed, matches, save
 
@@ -126,6 +126,18 @@ def test_a_failing_disk_holds_back_only_the_saved_queries_and_loses_no_match(ser
     assert {name: (query["gaps"], query["failure"]) for name, query in listed(peer).items()} == {
         "all": (0, None)
     }
+
+
+def test_publishers_wait_rather_than_evict_what_a_saved_query_has_yet_to_store(serve, keeper):
+    root, unlimited = serve("--retain", "4MiB"), resource.RLIM_INFINITY
+    child = keeper("--parent", root.address).connected()
+    save(peer := child.connect(), "all", "*")
+    resource.prlimit(child.process.pid, resource.RLIMIT_FSIZE, (10_000, unlimited))
+    in_thread(root.publish, readings(range(50), size=1_000_000))
+    wait_for(lambda: root.stats()["messages_in"] >= 32)
+    resource.prlimit(child.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    wait_for(lambda: listed(peer)["all"]["matched"] == 50 or listed(peer)["all"]["gaps"])
+    assert listed(peer)["all"]["gaps"] == 0
 
 
 def test_grants_hold_for_stored_matches_as_they_are_now(keeper):

@@ -45,7 +45,7 @@ UPWARD = [
         frames.Ask(11, stream.Sample(0)),
     ],
     [frames.Submit(9, stream.Publication("rail", BATCH, stream.Ticket("origin", 2, 1)))] * 2,
-    [frames.Credit(100, START, REPORT)],
+    [frames.Credit(100, [START], REPORT)],
 ]
 DOWNWARD = [
     [page(START + 2), frames.Poll(), page(START + 9)],

@@ -20,7 +20,7 @@ HOLDING = {
     "a ticket's settled": lambda number: Submit(1, Publication("a", BATCH, Ticket("origin", 1, number))),
     "where to resume": lambda number: Resume("log", number),
     "what to fetch": lambda number: Ask(1, Fetch(number)),
-    "what a child needs": lambda number: Credit(0, number),
+    "what a child needs": lambda number: Credit(0, [number]),
 }
 
 
