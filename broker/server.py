@@ -9,8 +9,10 @@ from typing import Self
 from seshat.filters.scan import SCANNER
 
 from .config import Config, make_config
+from .heap import reuse_blocks_up_to
 from .logger import logger
 from .node import Node
+from .protocols.common.turn_taking import LONG_READ
 from .protocols.feed import open_feeds
 from .protocols.line import connection as line
 from .protocols.stomp import connection as stomp
@@ -61,6 +63,7 @@ class Broker:
         logger.info("reloaded the users and the certificates")
 
     async def __aenter__(self) -> Self:
+        reuse_blocks_up_to(4 * LONG_READ)
         async with AsyncExitStack() as stack:  # it undoes these steps in reverse
             node = Node(self._config)
             stack.push_async_callback(node.close)

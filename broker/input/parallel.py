@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, TypeVar
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Framer, Guess, Rejected
 
+from ..heap import reuse_blocks_up_to
 from .decoder import Decoder
 from .events import Event, InputError, Notice
 from .streams import is_regular, read_stream
@@ -55,8 +56,7 @@ def _map_blocks(
         guess = framer.guess(block)
         return block, (guess, work(guess.batch)) if guess else None
 
-    # glibc hands freed blocks back to the system, to fault them in again, until it has freed a larger one.
-    bytes(8 * BLOCK)
+    reuse_blocks_up_to(8 * BLOCK)
     offsets = range(file.tell(), os.fstat(file.fileno()).st_size, BLOCK)
     left = b""  # of the block before, after its guess
     for block, ahead in _in_order((partial(job, offset) for offset in offsets), threads):
