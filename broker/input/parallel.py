@@ -5,25 +5,20 @@ it from such a guess and does the work. The framer then reads only the bytes bet
 proves each of them right or wrong. That saves even a single thread from copying the blocks together.
 """
 
-from __future__ import annotations
-
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from io import FileIO
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Framer, Guess, Rejected
 
 from ..heap import reuse_blocks_up_to
 from .decoder import Decoder
-from .events import Event, InputError, Notice
+from .events import Event, Notice
 from .streams import is_regular, read_stream
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
+from .workers import in_order
 
 T = TypeVar("T")
 Work = Callable[[Batch], T]
@@ -43,7 +38,7 @@ def map_batches(
     def job(event: Event) -> T | Rejected | Notice:
         return work(event) if isinstance(event, Batch) else event
 
-    yield from _in_order(
+    yield from in_order(
         (partial(job, event) if event else None for event in read_stream(file, decoder)), threads
     )
 
@@ -59,7 +54,7 @@ def _map_blocks(
     reuse_blocks_up_to(8 * BLOCK)
     offsets = range(file.tell(), os.fstat(file.fileno()).st_size, BLOCK)
     left = b""  # of the block before, after its guess
-    for block, ahead in _in_order((partial(job, offset) for offset in offsets), threads):
+    for block, ahead in in_order((partial(job, offset) for offset in offsets), threads):
         file.seek(len(block), os.SEEK_CUR)
         done = 0
         if ahead:
@@ -78,24 +73,3 @@ def _map_blocks(
 
 def _worked(events: Iterable[Event], work: Work[T]) -> Iterator[T | Rejected | Notice]:
     return (work(event) if isinstance(event, Batch) else event for event in events if event)
-
-
-def _in_order(jobs: Iterable[Callable[[], T] | None], threads: int) -> Iterator[T]:
-    """The results of the jobs, of which only a few run ahead. None asks for all results so far."""
-    if threads == 1:
-        yield from (job() for job in jobs if job)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    running: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(threads, "seshat-input") as pool:
-        try:
-            for job in jobs:
-                if job:
-                    running.append(pool.submit(job))
-                while len(running) > (2 * threads if job else 0):
-                    yield running.popleft().result()
-        except (InputError, OSError):
-            yield from (future.result() for future in running)
-            raise
-        yield from (future.result() for future in running)
