@@ -96,5 +96,7 @@ def test_a_half_close_ends_the_connection_quietly_and_loses_no_message(serve, au
     (peer := authority.connect(broker)).ok("other = 1")
     peer.send("<a/>")
     socket.socket.shutdown(peer.socket, socket.SHUT_WR)
-    assert (peer.file.read(), reader.bodies(1)) == (b"", [b"<a/>"])
+    while socket.socket.recv(peer.socket, 4096):  # below TLS, which may try to answer the end with an alert
+        pass
+    assert reader.bodies(1) == [b"<a/>"]
     assert "eof_received" not in broker.log

@@ -233,11 +233,13 @@ async def test_a_replay_joins_the_live_stream():
 
 @on_asyncio
 async def test_an_unread_subscription_holds_little_and_loses_nothing_when_it_is_cut_off(serve):
-    broker, sent = serve(config="[limits]\npending = '1MiB'"), readings(range(3000), size=10_000)
+    broker, sent = serve(config="[limits]\npending = '1MiB'"), []
     async with Client(broker.address) as client:
         subscription = await client.subscribe("*")
-        assert (await client.publish_many(sent)).accepted == len(sent)
-        await until(lambda: "cut off a slow reader" in broker.log)
+        while "cut off a slow reader" not in broker.log:  # the kernel's buffers may take tens of MB first
+            assert len(sent) < 20_000
+            sent += (more := readings(range(len(sent), len(sent) + 1000), size=10_000))
+            assert (await client.publish_many(more)).accepted == len(more)
         assert subscription._queue._size < 2 * receive_queue.CAPACITY
         assert await bodies(subscription, len(sent)) == sent
 
