@@ -67,6 +67,8 @@ async def test_what_is_evicted_for_size_shows_as_a_gap(roots):
     await until(lambda: root.log.report().bytes < 1.3 * 2**20)
     start = root.delivered[0][0]
     kept, gaps = await root.replay(start)
+    while kept[0][0] < root.log.first:  # it was still evicting, behind the first page
+        kept, gaps = await root.replay(start)
     assert gaps == [(start, kept[0][0] - 1)] and kept == root.delivered[-len(kept) :]
     assert 90 <= len(kept) <= 130
     assert (await root.ask(Locate(0.0))).first == root.log.first - 1
