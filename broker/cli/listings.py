@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..client import BlockingClient
-from .terminal import printable
+from ..one_line import one_line
 
 Json = dict[str, Any]
 
@@ -22,7 +22,7 @@ def items(client: BlockingClient, call: str, limit: int | None = None, **argumen
 
 
 def show(found: Iterable[Json], as_json: bool, lines: Callable[[Iterable[Json]], Iterable[str]]) -> None:
-    for line in map(json.dumps, found) if as_json else map(printable, lines(found)):
+    for line in map(json.dumps, found) if as_json else map(one_line, lines(found)):
         print(line)
 
 

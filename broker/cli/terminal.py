@@ -2,14 +2,9 @@
 
 import sys
 
+from ..one_line import one_line
+
 
 def complain(text: str) -> None:
     """One line on standard error, whatever the text holds."""
-    print(f"seshat-broker: {printable(text)}", file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """With escapes for whatever would break the line or drive the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    print(f"seshat-broker: {one_line(text)}", file=sys.stderr)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import click
 
+from ...one_line import one_line
 from ..connecting import Target, client_options
 from ..listings import Json
 from ..options import json_option
-from ..terminal import printable
 
 HEADINGS = ("BROKER", "CLIENTS", "SUBSCRIPTIONS", "IN/S", "OUT/S", "LINK QUERIES", "SHARE", "BACKLOG")
 
@@ -54,7 +54,7 @@ def _sources(broker: Json, where: str) -> Iterator[str]:
         state = f"DOWN ({source['reason']})" if source["state"] == "down" else source["state"]
         heard = "never heard" if source["idle"] is None else f"heard {source['idle']:,.0f} s ago"
         counts = "{accepted:,} accepted, {rejected:,} rejected, {duplicates:,} duplicates".format_map(source)
-        yield printable(f"source    {source['name']}{where}: {state}, {heard}, {counts}")
+        yield one_line(f"source    {source['name']}{where}: {state}, {heard}, {counts}")
     for child in broker["children"]:
         yield from _sources(child, f" at {child['name']}")
 
@@ -62,7 +62,7 @@ def _sources(broker: Json, where: str) -> Iterator[str]:
 def _rows(broker: Json, branch: str, indent: str) -> Iterator[tuple[str, ...]]:
     link = broker.get("link")
     yield (
-        branch + printable(broker["name"]),  # a child chooses its own name
+        branch + one_line(broker["name"]),  # a child chooses its own name
         *(f"{broker[key]:,.0f}" for key in ("connections", "subscriptions", "rate_in", "rate_out")),
         *((f"{link['queries']:,}", f"{link['share']:.1%}", f"{link['backlog']:,}") if link else ("", "", "")),
     )

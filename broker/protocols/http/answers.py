@@ -4,7 +4,7 @@ import msgspec
 from aiohttp import web
 
 from ...errors import BrokerError
-from ..common.one_line import short_line
+from ...one_line import short_line
 
 STATUSES = {
     "denied": 403,

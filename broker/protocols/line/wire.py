@@ -1,7 +1,7 @@
 """What the broker writes on the line protocol. A reply is one line, whatever the input held."""
 
+from ...one_line import one_line, short_line
 from ...routing.delivery import Delivery
-from ..common.one_line import one_line, short_line
 
 
 def ok(text: str = "") -> bytes:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...one_line import short_line
 from ...routing.delivery import Delivery
-from ..common.one_line import short_line
 
 VERSIONS = ("1.1", "1.2")
 PART = 256 << 10
