@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .client import BlockingClient, BlockingSubscription, Client, GapError, Message, Receipt, Subscription
-    from .errors import BrokerError, ConfigError
+    from .common.errors import BrokerError, ConfigError
     from .server import Broker
 
 __all__ = [
@@ -23,8 +23,8 @@ __all__ = [
 
 _MODULES = dict.fromkeys(__all__, ".client") | {
     "Broker": ".server",
-    "BrokerError": ".errors",
-    "ConfigError": ".errors",
+    "BrokerError": ".common.errors",
+    "ConfigError": ".common.errors",
 }
 
 if not TYPE_CHECKING:  # or a checker would let any misspelt name pass

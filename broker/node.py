@@ -17,12 +17,12 @@ from .access.grants import Grants
 from .access.tls import contexts
 from .access.users import Users
 from .calls import Calls
+from .common.errors import BrokerError, ConfigError
+from .common.logger import Throttle
+from .common.meter import Meter
 from .config import Config
 from .durable import Durables
-from .errors import BrokerError, ConfigError
 from .log import log_for
-from .logger import Throttle
-from .meter import Meter
 from .protocols.common.output_queue import OutputQueues
 from .protocols.common.partial_input import PartialInput
 from .root import Root, unique_topics

@@ -8,15 +8,15 @@ from typing import Self
 
 from seshat.filters.scan import SCANNER
 
+from .common.heap import reuse_blocks_up_to
+from .common.logger import logger
+from .common.version import VERSION
 from .config import Config, make_config
-from .heap import reuse_blocks_up_to
-from .logger import logger
 from .node import Node
 from .protocols.common.turn_taking import LONG_READ
 from .protocols.feed import open_feeds
 from .protocols.line import connection as line
 from .protocols.stomp import connection as stomp
-from .version import VERSION
 
 TICK = 1.0
 POLL = 0.01

@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from ..common.errors import ConfigError, describe
+from ..common.logger import Throttle
 from ..config import Address, Limits
-from ..errors import ConfigError, describe
-from ..logger import Throttle
 
 BACKLOG = 4096
 AT_ONCE = 64  # connections accepted in one turn

@@ -7,7 +7,7 @@ from seshat.filters.syntax.tree import ALWAYS, Query
 from seshat.overlay.interest import Interest
 from seshat.overlay.topics import globs_overlap, topic_matches
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 
 
 @dataclass(eq=False)

@@ -3,8 +3,8 @@
 import ssl
 from typing import NamedTuple
 
+from ..common.errors import keyed
 from ..config import Config, Tls
-from ..errors import keyed
 from .certificates import client_context, loaded
 
 

@@ -11,9 +11,9 @@ from seshat.filters.errors import QueryError
 from seshat.filters.syntax import parse
 from seshat.filters.syntax.tree import ALWAYS
 
+from ..common.errors import BrokerError, ConfigError
+from ..common.logger import Throttle
 from ..config import Config, User
-from ..errors import BrokerError, ConfigError
-from ..logger import Throttle
 from .grants import UNLIMITED, Grants
 
 FAILURE_DELAY = 0.5

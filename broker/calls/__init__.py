@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ..access.grants import Grants
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from . import durable, inspection, saved, status
 from .arguments import Arguments, Listing, Owned
 

@@ -13,7 +13,7 @@ from seshat.filters.syntax import conditions, names, parse
 from seshat.filters.syntax.tree import Query
 
 from ..access.grants import Grants
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from .arguments import Arguments
 
 if TYPE_CHECKING:

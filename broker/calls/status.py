@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from seshat.filters.scan import SCANNER
 
 from ..access.grants import Grants
-from ..version import VERSION
+from ..common.version import VERSION
 from .arguments import Arguments
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ import click
 from ..access.certificates import client_context
 from ..client import BlockingClient, Client
 from ..client.client import DEFAULT_ADDRESS, TIMEOUT
+from ..common.errors import BrokerError
 from ..config import Address, Duration
-from ..errors import BrokerError
 from .terminal import complain
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..client import BlockingClient
-from ..one_line import one_line
+from ..common.escaping import one_line
 
 Json = dict[str, Any]
 

@@ -9,7 +9,7 @@ import sys
 
 import click
 
-from ..errors import describe
+from ..common.errors import describe
 from .terminal import complain
 
 COMPLETION = "_SESHAT_BROKER_COMPLETE"

@@ -2,7 +2,7 @@
 
 import sys
 
-from ..one_line import one_line
+from ..common.escaping import one_line
 
 
 def complain(text: str) -> None:

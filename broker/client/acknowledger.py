@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from . import wire
 from .connection import Connection
 from .reader import Reply

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import msgspec
 
+from ..common.errors import BrokerError
 from ..config import DEFAULT_PORT
-from ..errors import BrokerError
 from . import wire
 from .connector import Connector
 from .publisher import Publisher

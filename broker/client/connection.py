@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import cast
 
-from ..errors import BrokerError, describe
+from ..common.errors import BrokerError, describe
 from . import wire
 from .reader import Notice, Reached, Reader, Reply
 from .results import Message

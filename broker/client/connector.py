@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from ..common.errors import BrokerError, describe
 from ..config import Address
-from ..errors import BrokerError, describe
 from . import wire
 from .connection import Connection
 from .reader import fields, numbers

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 
 T = TypeVar("T")
 

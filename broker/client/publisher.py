@@ -8,7 +8,7 @@ import asyncio
 import re
 from collections.abc import Iterable
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from . import wire
 from .connection import Connection, Unprompted
 from .reader import Notice, Reply, numbers

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from .results import Message
 
 LONGEST_LINE = 256 << 20  # a call's answer may quote messages

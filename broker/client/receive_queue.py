@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from .results import GapError, Message
 
 CAPACITY = 2 << 20

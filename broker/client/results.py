@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 
 
 class Message(Struct, frozen=True, gc=False):

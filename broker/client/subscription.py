@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from . import wire
 from .acknowledger import Acknowledger
 from .connection import Connection, Unprompted

@@ -9,7 +9,7 @@ import msgspec
 from seshat.filters.scan import encode_message
 from seshat.overlay.topics import is_glob, is_topic
 
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 
 HELLO = b"HELLO 1\n"
 FRAMED = b"MODE framed\n"

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from ..errors import ConfigError
-from ..text_file import text_of
+from ..common.errors import ConfigError
+from ..common.text_file import text_of
 from .paths import parse_path
 from .settings import Config
 from .tables import make_section

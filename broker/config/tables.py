@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from ..errors import ConfigError
+from ..common.errors import ConfigError
 from .paths import parse_path
 from .settings import Config, Section
 from .urls import Url

@@ -1,8 +1,8 @@
 """Where the matches of saved queries go. A kind of destination is a module here, and a row in KINDS."""
 
+from ..common.errors import keyed
+from ..common.kinds import Kind, class_for
 from ..config import DestinationSettings
-from ..errors import keyed
-from ..kinds import Kind, class_for
 from .base import Destination, RefusedError
 from .endpoint import Endpoint
 from .match import Match, iso_time

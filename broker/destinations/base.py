@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from ..threads import in_own_thread
+from ..common.threads import in_own_thread
 from .match import Match
 
 

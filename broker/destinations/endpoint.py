@@ -4,8 +4,8 @@ import ssl
 
 from ..access.certificates import client_context
 from ..access.users import secret
+from ..common.errors import describe
 from ..config import Address, DestinationSettings, Url
-from ..errors import describe
 from .base import RefusedError, UnavailableError
 
 LONGEST_REASON = 300

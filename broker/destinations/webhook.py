@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 import aiohttp
 
-from ..version import VERSION
+from ..common.version import VERSION
 from .base import Destination, RefusedError, UnavailableError
 from .endpoint import Endpoint
 from .match import Match

@@ -15,9 +15,9 @@ from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
 from ..access.users import Users
+from ..common.errors import BrokerError
+from ..common.logger import Throttle
 from ..config import Config
-from ..errors import BrokerError
-from ..logger import Throttle
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
 from ..storage import Database, DataDir

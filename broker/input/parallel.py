@@ -14,7 +14,7 @@ from typing import TypeVar
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Framer, Guess, Rejected
 
-from ..heap import reuse_blocks_up_to
+from ..common.heap import reuse_blocks_up_to
 from .decoder import Decoder
 from .events import Event, Notice
 from .streams import is_regular, read_stream

@@ -1,8 +1,8 @@
 """Which log a root keeps."""
 
+from ..common.errors import ConfigError
+from ..common.logger import Throttle
 from ..config import Config
-from ..errors import ConfigError
-from ..logger import Throttle
 from ..storage import DataDir
 from .interface import Log
 from .memory import MemoryLog

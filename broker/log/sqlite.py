@@ -10,8 +10,8 @@ from zlib import crc32
 
 import msgspec
 
-from ..errors import ConfigError
-from ..logger import Throttle
+from ..common.errors import ConfigError
+from ..common.logger import Throttle
 from ..storage import DamageError, DataDir, Schema, StorageError
 from ..storage.database import is_damage
 from .interface import PAGE_SIZE

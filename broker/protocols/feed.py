@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
-from ..errors import BrokerError, ConfigError
+from ..common.errors import BrokerError, ConfigError
 from ..routing.delivery import Delivery
 from .common.connection import Connection
 from .line import wire

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from seshat.filters.batch import Batch
 
+from ..common.errors import keyed
 from ..config import Topic
-from ..errors import keyed
 from .keys import KEY_SIZE, Keys
 
 PERIODS = 256  # keys are forgotten together, in so many parts of their time or of their number

@@ -11,7 +11,7 @@ from seshat.filters.syntax.tree import Query
 from seshat.overlay.stream import Numbered, Page, Sample
 
 from ..access.grants import Grants
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from .router import Router
 
 MOST_CHECKED = 16  # names of one query, and as many paths

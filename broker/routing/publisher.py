@@ -10,7 +10,7 @@ from seshat.filters.batch import Batch
 from seshat.overlay.stream import Publication, Receipt
 
 from ..access.grants import Grants
-from ..errors import BrokerError
+from ..common.errors import BrokerError
 from .router import Router
 
 IN_FLIGHT = 16 << 20  # what all publishers together may have on its way to the log

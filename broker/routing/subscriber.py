@@ -13,8 +13,8 @@ from seshat.overlay.interest import Interest
 from seshat.overlay.stream import Locate, Page
 
 from ..access.grants import Grants
+from ..common.errors import BrokerError
 from ..config import Limits
-from ..errors import BrokerError
 from .cursor import Cursor, Fetches
 from .delivery import Delivery
 from .router import Router

@@ -5,8 +5,8 @@ import time
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ..common.logger import Throttle
 from ..config import Config
-from ..logger import Throttle
 from ..storage import Database, StorageError
 from .writer import MOST_WAITING
 

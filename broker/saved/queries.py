@@ -10,10 +10,10 @@ from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
 from ..access.users import Users
+from ..common.errors import BrokerError
+from ..common.logger import Throttle
 from ..config import Config
 from ..destinations import Match, make_destination
-from ..errors import BrokerError
-from ..logger import Throttle
 from ..routing.router import Router
 from ..storage import Database, DataDir
 from ..storage.failures import at_start, for_client

@@ -14,7 +14,7 @@ from seshat.overlay.interest import Interest
 from seshat.overlay.stream import Locate, LogInfo, Page
 
 from ..access.grants import UNLIMITED, Grants
-from ..logger import Throttle
+from ..common.logger import Throttle
 from ..routing.cursor import Cursor
 from ..routing.delivery import Delivery
 from ..routing.router import Router

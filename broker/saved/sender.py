@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from ..common.logger import Throttle
 from ..destinations import Destination, Endpoint, Match, RefusedError
-from ..logger import Throttle
 from ..storage import Database
 from . import match_store
 from .match_store import Ref

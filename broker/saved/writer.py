@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 
-from ..logger import Throttle
+from ..common.logger import Throttle
 from ..storage import Database, StorageError
 from .query_store import Place, store_place
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from seshat.overlay.report import SourceReport
 
-from ..errors import keyed
-from ..kinds import Kind, class_for
+from ..common.errors import keyed
+from ..common.kinds import Kind, class_for
 from .base import Source
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ from seshat.filters.framing import Rejected
 from seshat.overlay.report import SourceReport
 
 from ..access.grants import UNLIMITED
+from ..common.errors import BrokerError, describe
+from ..common.logger import Throttle
+from ..common.meter import Meter
 from ..config import SourceSettings
-from ..errors import BrokerError, describe
 from ..input import Decoder, Event, InputError
-from ..logger import Throttle
-from ..meter import Meter
 from ..protocols.common.turn_taking import TURN
 from ..routing.publisher import Publisher
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import aiohttp
 
+from ..common.errors import describe
+from ..common.version import VERSION
 from ..config import SourceSettings
-from ..errors import describe
 from ..input.formats import format_of
 from ..protocols.common.sockets import keep_last_input
-from ..version import VERSION
 from .base import LONGEST_DELAY, Source, SourceError, silence
 from .charset import Recoder, codec_of
 from .reading import Reading

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from ..errors import ConfigError, describe
+from ..common.errors import ConfigError, describe
 from .schema import Schema, UnfitError, connect
 
 P = ParamSpec("P")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ..errors import ConfigError, describe
+from ..common.errors import ConfigError, describe
 from .database import Database
 from .schema import Schema, sync_folder
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from ..errors import BrokerError, ConfigError
+from ..common.errors import BrokerError, ConfigError
 from . import StorageError
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from seshat.filters.batch import Batch
 
-from ..errors import ConfigError, describe
-from ..logger import Throttle
+from ..common.errors import ConfigError, describe
+from ..common.logger import Throttle
 
 MOST_WAITING = 64 << 20
 

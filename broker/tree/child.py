@@ -12,7 +12,7 @@ from seshat.overlay.link import LinkError, LinkToChild
 from seshat.overlay.report import LinkReport, Report
 
 from ..access.grants import Grants
-from ..meter import Meter
+from ..common.meter import Meter
 from ..routing.branch import Branch
 from .connection import LinkConnection
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from seshat.overlay.link import Failover, LinkError, LinkToParent, Uplink
 
 from ..access.users import secret
+from ..common.errors import describe
+from ..common.logger import logger
 from ..config import Address
-from ..errors import describe
-from ..logger import logger
 from .connection import LinkConnection
 from .handshake import Handshake
 

@@ -4,8 +4,8 @@ import pytest
 
 from seshat.broker.calls import CALLS, UNDER_WAY
 from seshat.broker.calls.arguments import Arguments
+from seshat.broker.common.errors import BrokerError
 from seshat.broker.config import make_config
-from seshat.broker.errors import BrokerError
 from seshat.broker.node import Node
 
 

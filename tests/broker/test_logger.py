@@ -4,7 +4,7 @@ import sys
 
 PROGRAM = """
 import logging, warnings
-from seshat.broker.logger import start_logging
+from seshat.broker.common.logger import start_logging
 start_logging()
 logging.getLogger("asyncio").info("chatter")
 logging.getLogger("asyncio").error("two\\n%s", "lines", exc_info=ValueError("why"))

@@ -1,6 +1,6 @@
 import pytest
 
-from seshat.broker.text_file import text_of
+from seshat.broker.common.text_file import text_of
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])

@@ -5,9 +5,9 @@ import contextlib
 import functools
 import inspect
 
+from seshat.broker.common.logger import Throttle
 from seshat.broker.config import make_config
 from seshat.broker.log import log_for
-from seshat.broker.logger import Throttle
 from seshat.broker.root import Root, unique_topics
 from seshat.broker.routing.scheduler import RunningLoop
 from seshat.broker.storage import DataDir

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import click
 
 from ...client import Client, Subscription
+from ...common.errors import ConfigError
+from ...common.logger import start_logging
 from ...config import Address
-from ...errors import ConfigError
-from ...logger import start_logging
 from ...server import Broker
 from ..event_loop import run, stop_signal
 from ..quotes import quotes

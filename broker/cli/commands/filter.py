@@ -100,7 +100,7 @@ def _queries(given: Sequence[str], files: Sequence[str]) -> Iterator[tuple[str, 
 
 
 def _lines_of(path: str) -> list[str]:
-    from ...text_file import text_of  # so that -e alone does not wait for its imports
+    from ...common.text_file import text_of  # so that -e alone does not wait for its imports
 
     try:
         with click.open_file(path, "rb") as file:

@@ -10,9 +10,9 @@ from seshat.filters.batch import Batch
 from seshat.filters.framing import MESSAGE_SIZE
 
 from ...client import Client, wire
-from ...errors import BrokerError
+from ...common.errors import BrokerError
+from ...common.threads import in_own_thread
 from ...input import InputOptions
-from ...threads import in_own_thread
 from .. import options
 from ..connecting import Target, client_options
 from ..event_loop import run

@@ -12,10 +12,10 @@ from typing import Any, get_args
 
 import click
 
+from ...common.errors import ConfigError, describe
+from ...common.logger import logger, start_logging
 from ...config import Address, Config, Duration, Size, StreamUrl, load
 from ...config.loading import PLAIN_KEYS, PlainKey
-from ...errors import ConfigError, describe
-from ...logger import logger, start_logging
 from ...server import Broker
 from ..event_loop import run, stop_signal
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from ...one_line import one_line
+from ...common.escaping import one_line
 from ..connecting import Target, client_options
 from ..listings import Json
 from ..options import json_option

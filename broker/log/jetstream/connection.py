@@ -16,8 +16,8 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
+from ...common.errors import describe
 from ...config import StreamUrl
-from ...errors import describe
 from ...storage import StorageError
 
 TIMEOUT = 2.0

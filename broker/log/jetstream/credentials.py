@@ -9,8 +9,8 @@ import nkeys
 
 from ...access.tls import dialling
 from ...access.users import secret
+from ...common.errors import ConfigError, describe
 from ...config import Config
-from ...errors import ConfigError, describe
 
 
 def credentials(config: Config) -> dict[str, Any]:

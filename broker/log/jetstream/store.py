@@ -14,9 +14,9 @@ from typing import TypeVar
 
 import msgspec
 
+from ...common.errors import ConfigError
+from ...common.logger import logger
 from ...config import Config
-from ...errors import ConfigError
-from ...logger import logger
 from ...storage import DamageError, StorageError
 from ..interface import PAGE_SIZE, OvertakenError
 from ..stored import Header, Record, unpack

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ...errors import ConfigError
+from ...common.errors import ConfigError
 from ...storage import StorageError
 from .connection import Connection, UnavailableError
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from seshat.overlay.stream import LogInfo, Page
 
-from ...logger import Throttle
+from ...common.logger import Throttle
 from ...storage import DamageError, StorageError
 from ..interface import Entry, Follower, LogReport, OvertakenError
 from .chain import Chain

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...access.grants import Grants
-from ...logger import logger
+from ...common.logger import logger
 from ...routing.delivery import Delivery
 from ...routing.publisher import Publisher
 from .output_queue import OutputQueue

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from seshat.overlay.topics import is_glob, is_topic
 
+from ...common.errors import BrokerError
 from ...config import Duration
-from ...errors import BrokerError
 from ...routing.subscriber import Since
 
 

@@ -3,8 +3,8 @@
 import msgspec
 from aiohttp import web
 
-from ...errors import BrokerError
-from ...one_line import short_line
+from ...common.errors import BrokerError
+from ...common.escaping import short_line
 
 STATUSES = {
     "denied": 403,

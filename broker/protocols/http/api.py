@@ -4,7 +4,7 @@ import asyncio
 
 from aiohttp import web
 
-from ...errors import BrokerError
+from ...common.errors import BrokerError
 from . import answers
 from .connection import HttpConnection
 from .guard import signed_in

@@ -7,8 +7,8 @@ from typing import cast
 
 from aiohttp import EMPTY_PAYLOAD, StreamReader, web
 
+from ...common.errors import BrokerError
 from ...config import Address
-from ...errors import BrokerError
 from ...node import Node
 from ...routing.subscriber import Subscriber
 from ..common.output_queue import LAST_WORDS, LINGER

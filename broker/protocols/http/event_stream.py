@@ -5,8 +5,8 @@ import asyncio
 from seshat.overlay.interest import Interest
 
 from ...access.grants import Grants
+from ...common.logger import logger
 from ...config import Address
-from ...logger import logger
 from ...node import Node
 from ...routing.delivery import Delivery
 from ...routing.subscriber import Since

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ...access.grants import Grants
-from ...errors import BrokerError
+from ...common.errors import BrokerError
 from . import answers, other_sites
 from .connection import HttpConnection
 

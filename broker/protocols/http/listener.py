@@ -6,8 +6,8 @@ from functools import partial
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from ...common.logger import Throttle, logger
 from ...config import Address
-from ...logger import Throttle, logger
 from ...node import Node
 from . import answers, api, pages, publishing, subscribing
 from .connection import HttpConnection

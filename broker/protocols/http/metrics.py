@@ -12,8 +12,8 @@ from prometheus_client.registry import Collector
 
 from seshat.filters.scan import SCANNER
 
+from ...common.version import VERSION
 from ...node import Node
-from ...version import VERSION
 from .guard import signed_in
 
 COUNTERS = {

@@ -4,8 +4,8 @@ import ipaddress
 
 from aiohttp import web
 
+from ...common.errors import BrokerError
 from ...config import Address, Config
-from ...errors import BrokerError
 from ...node import Node
 
 

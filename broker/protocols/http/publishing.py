@@ -11,7 +11,7 @@ from aiohttp import web
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Rejected
 
-from ...errors import BrokerError
+from ...common.errors import BrokerError
 from ...input import Decoder, Event, InputError, InputOptions
 from ...routing.publisher import Publisher
 from ..common.parameters import parse_name

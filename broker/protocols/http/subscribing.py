@@ -7,7 +7,7 @@ from aiohttp import HttpVersion11, web
 
 from seshat.overlay.interest import Interest
 
-from ...errors import BrokerError
+from ...common.errors import BrokerError
 from ...routing.subscriber import Since
 from ..common.parameters import is_position, parse_glob, parse_since
 from . import sse

@@ -15,11 +15,11 @@ from seshat.filters.syntax.tree import Query
 from seshat.overlay import link
 from seshat.overlay.interest import Interest
 
+from ...common.errors import BrokerError
+from ...common.version import VERSION
 from ...durable import Request
-from ...errors import BrokerError
 from ...tree.child import ChildConnection
 from ...tree.handshake import LINK_COMMAND
-from ...version import VERSION
 from ..common.parameters import is_position, parse_name
 from . import wire
 from .requests import parse_subscribe

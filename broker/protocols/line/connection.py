@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Rejected
 
+from ...common.errors import BrokerError
 from ...config import Address
-from ...errors import BrokerError
 from ...routing.delivery import Delivery
 from ..common.connection import Connection
 from ..common.reply_order import Replies

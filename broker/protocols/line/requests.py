@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass
 
-from ...errors import BrokerError
+from ...common.errors import BrokerError
 from ...routing.subscriber import Since
 from ..common.parameters import parse_glob, parse_name, parse_since
 

@@ -1,6 +1,6 @@
 """What the broker writes on the line protocol. A reply is one line, whatever the input held."""
 
-from ...one_line import one_line, short_line
+from ...common.escaping import one_line, short_line
 from ...routing.delivery import Delivery
 
 

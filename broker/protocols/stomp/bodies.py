@@ -7,8 +7,8 @@ from seshat.filters.scan.checking import unfit
 from seshat.filters.scan.document import too_deep
 from seshat.filters.scan.encoding import narrow
 
+from ...common.errors import BrokerError
 from ...config import Limits
-from ...errors import BrokerError
 from .reader import too_large
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from seshat.filters.syntax.tree import ALWAYS
 from seshat.overlay.interest import Interest
 
+from ...common.errors import BrokerError
+from ...common.version import VERSION
 from ...durable import Request
-from ...errors import BrokerError
-from ...version import VERSION
 from . import requests, wire
 from .reader import Frame
 from .subscriptions import Subscription

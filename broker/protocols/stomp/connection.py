@@ -12,8 +12,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ...common.errors import BrokerError
 from ...config import Address
-from ...errors import BrokerError
 from ...routing.delivery import Delivery
 from ..common.connection import Connection
 from ..common.reply_order import Replies

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...errors import BrokerError
+from ...common.errors import BrokerError
 
 OPENING = ("CONNECT", "STOMP")
 RUN = 256 << 10  # of input, for one batch,

@@ -4,7 +4,7 @@ import re
 
 from seshat.overlay.topics import is_glob, is_topic
 
-from ...errors import BrokerError
+from ...common.errors import BrokerError
 from ...routing.subscriber import Since
 from ..common.parameters import parse_since
 from .reader import Frame

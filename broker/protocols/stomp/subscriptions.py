@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from ...errors import BrokerError
+from ...common.errors import BrokerError
 from ...routing.delivery import Delivery
 from .reader import Frame
 from .wire import Label

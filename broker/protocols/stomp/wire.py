@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...one_line import short_line
+from ...common.escaping import short_line
 from ...routing.delivery import Delivery
 
 VERSIONS = ("1.1", "1.2")

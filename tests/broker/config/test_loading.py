@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import Address, Duration, Size, load
-from seshat.broker.errors import ConfigError
 from support.brokers import HOST
 from support.programs import cli
 

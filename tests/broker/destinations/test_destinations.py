@@ -14,9 +14,9 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
+from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import make_config
 from seshat.broker.destinations import Match, RefusedError, make_destination
-from seshat.broker.errors import ConfigError
 from support.access import Authority
 from support.brokers import HOST, free_port, in_thread
 from support.receivers import Hook, connect_postgres, postgres

@@ -13,8 +13,9 @@ import nkeys
 import pytest
 import trustme
 
+from seshat.broker.common.errors import ConfigError
+from seshat.broker.common.logger import Throttle
 from seshat.broker.config import make_config
-from seshat.broker.errors import ConfigError
 from seshat.broker.log import log_for
 from seshat.broker.log.jetstream import store
 from seshat.broker.log.jetstream.connection import Connection, UnavailableError
@@ -22,7 +23,6 @@ from seshat.broker.log.jetstream.stream import NOT_YET, OVERLAP, RefusedError, S
 from seshat.broker.log.jetstream.turns import Turns
 from seshat.broker.log.stored import chain
 from seshat.broker.log.stored import log as stored
-from seshat.broker.logger import Throttle
 from seshat.overlay.stream import Fetch, Locate, Ticket
 from support.brokers import HOST, free_port, readings
 from support.logs import in_loop, until

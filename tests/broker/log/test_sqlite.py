@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from seshat.broker.errors import ConfigError
+from seshat.broker.common.errors import ConfigError
 from seshat.broker.log import sqlite
 from seshat.broker.log.stored import chain
 from seshat.broker.log.stored import log as stored

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from seshat.broker import Broker
-from seshat.broker.errors import ConfigError
+from seshat.broker.common.errors import ConfigError
 from support.access import Authority, publish_as, reload, signed_in, users
 from support.brokers import HOST, Peer, free_port, readings, wait_for
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import make_config
-from seshat.broker.errors import ConfigError
 from seshat.broker.root import keys, unique_topics
 from seshat.broker.root.keys import Keys
 from seshat.filters import field_reader

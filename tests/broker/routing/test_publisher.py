@@ -1,7 +1,7 @@
 import pytest
 
 from seshat.broker.access.grants import UNLIMITED
-from seshat.broker.errors import BrokerError
+from seshat.broker.common.errors import BrokerError
 from seshat.broker.log import StorageError
 from seshat.broker.routing.publisher import Intake, Publisher
 from seshat.filters.batch import Batch

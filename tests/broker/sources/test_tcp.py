@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from seshat.broker import Broker
-from seshat.broker.errors import ConfigError
+from seshat.broker.common.errors import ConfigError
 from support.brokers import HOST, SLOWLY, Relay, free_port, in_thread, readings, wait_for
 from support.sources import Upstream, everything, source, state_of
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from seshat.broker.errors import ConfigError
+from seshat.broker.common.errors import ConfigError
 from seshat.broker.storage import DataDir, Schema, StorageError
 from support.brokers import HOST, free_port
 from support.programs import cli

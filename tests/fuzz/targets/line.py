@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from seshat.broker.errors import BrokerError
+from seshat.broker.common.errors import BrokerError
 from seshat.broker.protocols.line.commands import COMMANDS
 from seshat.broker.protocols.line.reader import TELNET_CTRL_C, Line, LineReader
 from seshat.broker.protocols.line.requests import parse_subscribe, split_command

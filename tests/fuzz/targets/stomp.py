@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from seshat.broker.common.errors import BrokerError
 from seshat.broker.config import Limits
-from seshat.broker.errors import BrokerError
 from seshat.broker.protocols.stomp import requests, wire
 from seshat.broker.protocols.stomp.bodies import sound_part
 from seshat.broker.protocols.stomp.commands import COMMANDS

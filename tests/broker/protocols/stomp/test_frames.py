@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seshat.broker.errors import BrokerError
+from seshat.broker.common.errors import BrokerError
 from seshat.broker.protocols.stomp import wire
 from seshat.broker.protocols.stomp.reader import FrameReader, Sends
 from seshat.broker.protocols.stomp.subscriptions import Waiting
