@@ -61,8 +61,8 @@ class Batch:
         return total_size(self.bounds)
 
     def take(self, indices: "array[int]") -> "Batch":
-        """Those messages, sharing this batch's data."""
-        return Batch(self.data, take_bounds(self.bounds, indices))
+        """Those messages, sharing this batch's data and its scan."""
+        return Batch(self.data, take_bounds(self.bounds, indices), self.scan and self.scan.take(indices))
 
     def without(self, indices: "array[int]") -> "Batch":
         """All messages but those, whose indices ascend."""

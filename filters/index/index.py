@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from sys import maxsize
+from typing import NamedTuple
 
 from ..batch import Batch
 from ..scan import SCANNER, Names
-from ..syntax.tree import Query
+from ..syntax.tree import Field, Query
 from ..syntax.walk import fields_of, outer_conditions
 from .filing import routes_for
 from .matcher import Ids, Matcher
@@ -20,8 +21,18 @@ from .threads import in_threads
 SAMPLE_ROOM = 32 << 20  # bytes, for each thread
 
 
+class Partition(NamedTuple):
+    number: int  # by which the matcher knows it
+    handles: dict[Query, int]
+
+
 class Index:
-    """Several threads may select at once. `add` and `remove` must overlap with nothing."""
+    """A set of queries, divided into partitions that can be searched apart from each other.
+
+    A partition is named by any hashable value, and exists while it has a query. All partitions share their
+    compiled conditions and one scan of each batch. Several threads may select at once, but `add` and `remove`
+    must overlap with nothing.
+    """
 
     def __init__(self, day_first: bool = False, threads: int = 1, *, keep_samples: bool = False) -> None:
         self.names = Names()
@@ -29,16 +40,17 @@ class Index:
         self._threads = threads
         self._matcher = _new_matcher(self.names, day_first, SAMPLE_ROOM if keep_samples else 0)
         self._name_uses: Counter[str] = Counter()
-        self._handles: dict[Query, int] = {}
+        self._partitions: dict[Hashable, Partition] = {}
+        self._free_partitions: list[int] = []
         self._queries: list[Query | None] = []  # by handle
         self._uses = array("I")  # by handle
         self._free_handles = array("I")
 
     def __len__(self) -> int:
-        return len(self._handles)
+        return len(self._queries) - len(self._free_handles)
 
     def __iter__(self) -> Iterator[Query]:
-        return iter(self._handles)
+        return chain.from_iterable(partition.handles for partition in self._partitions.values())
 
     @property
     def candidates(self) -> int:
@@ -50,60 +62,76 @@ class Index:
         """How many things it holds, of all sorts. It is 0 again after the last removal."""
         return len(self._matcher) + len(self._queries) + len(self._name_uses)
 
-    def add(self, query: Query) -> int:
-        """The query's handle. Equal queries share one, which is free for reuse once all are removed."""
-        handle = self._handles.get(query)
+    def add(self, query: Query, partition: Hashable = None) -> int:
+        """Adds a query and returns its handle. Equal queries in one partition share a handle."""
+        number, handles = self._partitions.get(partition) or self._new_partition(partition)
+        handle = handles.get(query)
         if handle is None:
             routes = routes_for(query, self._matcher.uses)
             for name in set(_names_in(query)):
                 self._hold(name)
             handle = self._new_handle()
-            query = self._queries[handle] = self._matcher.add(handle, query, routes)
-            self._handles[query] = handle
+            query = self._queries[handle] = self._matcher.add(handle, number, query, routes)
+            handles[query] = handle
         self._uses[handle] += 1
         return handle
 
-    def remove(self, handle: int) -> None:
-        """Undoes one `add`. Raises KeyError for a handle that is not in use."""
+    def remove(self, handle: int, partition: Hashable = None) -> None:
+        """Undoes one `add`; after the last, the handle may be reused. Raises KeyError if it is not in use."""
         query = self._queries[handle] if 0 <= handle < len(self._queries) else None
         if query is None:
             raise KeyError(handle)
+        number, handles = self._partitions[partition]
         self._uses[handle] -= 1
         if self._uses[handle]:
             return
         self._matcher.remove(handle)
         for name in set(_names_in(query)):
             self._release(name)
-        del self._handles[query]
+        del handles[query]
         self._queries[handle] = None
         self._free_handles.append(handle)
-        if not self._handles:
-            self._handles, self._queries, self._uses, self._free_handles = {}, [], array("I"), array("I")
+        if not handles:
+            del self._partitions[partition]
+            self._free_partitions.append(number)
+        if not self._partitions:
+            self._queries, self._free_partitions = [], []
+            self._uses, self._free_handles = array("I"), array("I")
 
-    def select(self, batch: Batch) -> dict[int, array[int]]:
-        """For each handle that matched, the ascending indices of its messages."""
-        prepared = self._matcher.prepare(batch)
+    def select(
+        self, batch: Batch, partitions: Iterable[Hashable] = (None,), only: Collection[int] | None = None
+    ) -> dict[int, array[int]]:
+        """Returns, for each handle that matched, the ascending indices of its messages.
+
+        Only the queries of `partitions` run. `only` narrows them further, to some of their handles.
+        """
+        prepared, numbers = self._matcher.prepare(batch), self._numbers_of(partitions)
         if self._threads == 1:
-            return self._matcher.select(prepared, 0, maxsize)
-        work = partial(self._matcher.select, prepared)
+            return self._matcher.select(prepared, numbers, only, 0, maxsize)
+        work = partial(self._matcher.select, prepared, numbers, only)
         selected, *later = in_threads(work, len(batch), self._threads)
         for share in later:
             for handle, indices in share.items():
                 selected[handle] = selected[handle] + indices if handle in selected else indices
         return selected
 
-    def select_any(self, batch: Batch) -> array[int]:
-        """The ascending indices of the messages that match any query."""
-        work = partial(self._matcher.select_any, self._matcher.prepare(batch))
+    def select_any(self, batch: Batch, partition: Hashable = None) -> array[int]:
+        """Returns the ascending indices of the messages that match any query of the partition."""
+        work = partial(self._matcher.select_any, self._matcher.prepare(batch), self._numbers_of([partition]))
         selected, *later = in_threads(work, len(batch), self._threads)
         return sum(later, selected)
 
     def match(self, messages: list[bytes | str], ids: Ids, threads: int = 1) -> list[list[int]]:
-        """For each message, the ascending ids of the handles that it matches. Raises MessageError."""
+        """Returns, for each message, the ascending ids of its matches. Raises MessageError."""
+        numbers = self._numbers_of([None])
         if threads == 1:
-            return self._matcher.match(messages, ids, 0, len(messages))
-        work = partial(self._matcher.match, messages, ids)
+            return self._matcher.match(messages, ids, numbers, 0, len(messages))
+        work = partial(self._matcher.match, messages, ids, numbers)
         return list(chain.from_iterable(in_threads(work, len(messages), threads)))
+
+    def values(self, batch: Batch, fields: Sequence[Field]) -> list[list[list[str]]]:
+        """Returns, for each message, the values of each field. Some query must be using those fields."""
+        return self._matcher.values(self._matcher.prepare(batch), fields)
 
     def unseen_names(self) -> list[str]:
         """Those that a query uses and that no message has had so far, sorted."""
@@ -112,6 +140,13 @@ class Index:
     def samples(self) -> list[bytes]:
         """With `keep_samples`, the first message in which each field had a value that could not be read."""
         return self._matcher.samples()
+
+    def _numbers_of(self, partitions: Iterable[Hashable]) -> list[int]:
+        return [self._partitions[name].number for name in partitions if name in self._partitions]
+
+    def _new_partition(self, name: Hashable) -> Partition:
+        number = self._free_partitions.pop() if self._free_partitions else len(self._partitions)
+        return self._partitions.setdefault(name, Partition(number, {}))
 
     def _new_handle(self) -> int:
         if self._free_handles:

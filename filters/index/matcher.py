@@ -1,11 +1,12 @@
 """What an index asks of its matcher, the compiled one or the plain one."""
 
 from array import array
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from ..batch import Batch
 from ..scan import encode_message
-from ..syntax.tree import Query
+from ..syntax.tree import Field, Query
 from .keys import Key, Route
 
 Ids = list[int | dict[int, None]]
@@ -30,19 +31,27 @@ class Matcher(Protocol):
 
     def remove_name(self, name: str) -> None: ...
 
-    def add(self, handle: int, query: Query, routes: list[Route]) -> Query:
+    def add(self, handle: int, partition: int, query: Query, routes: list[Route]) -> Query:
         """Returns an equal query for the caller to keep, which may share parts with others."""
 
     def remove(self, handle: int) -> None: ...
 
     def prepare(self, batch: Batch) -> object:
-        """What `select` and `select_any` take in place of the batch."""
+        """What `select`, `select_any` and `values` take in place of the batch."""
 
-    def select(self, prepared: object, start: int, stop: int) -> "dict[int, array[int]]": ...
+    def select(
+        self, prepared: object, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
+    ) -> "dict[int, array[int]]": ...
 
-    def select_any(self, prepared: object, start: int, stop: int) -> "array[int]": ...
+    def select_any(
+        self, prepared: object, partitions: Sequence[int], start: int, stop: int
+    ) -> "array[int]": ...
 
-    def match(self, messages: list[bytes | str], ids: Ids, start: int, stop: int) -> list[list[int]]: ...
+    def match(
+        self, messages: list[bytes | str], ids: Ids, partitions: Sequence[int], start: int, stop: int
+    ) -> list[list[int]]: ...
+
+    def values(self, prepared: object, fields: Sequence[Field]) -> list[list[list[str]]]: ...
 
     def has_seen(self, name: str) -> bool: ...
 

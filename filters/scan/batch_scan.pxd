@@ -19,6 +19,7 @@ cdef class Scan:
     cdef readonly Names names
     cdef readonly unsigned long long version
     cdef size_t capacity
+    cdef bint is_part  # of another scan, which owns `records`
     cdef list owners  # of the memory that `messages` points into
 
     cdef bint append(self, Cursor text, size_t length, size_t first) noexcept nogil

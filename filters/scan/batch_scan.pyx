@@ -24,7 +24,8 @@ cdef class Scan:
 
     def __dealloc__(self):
         free(self.messages)
-        free(self.records.items)
+        if not self.is_part:
+            free(self.records.items)
 
     cdef bint append(self, Cursor text, size_t length, size_t first) noexcept nogil:
         """Adds the message whose records run from `first` to the last. False if memory has run out."""
@@ -53,6 +54,21 @@ cdef class Scan:
         scan_message(plain, len(plain), &self.names.table, &self.records)
         message[0] = Scanned(plain, len(plain), self.records.count - first, first)
         return 0
+
+    def take(self, const uint32_t[::1] indices):
+        """The scan of some of the messages. It shares this one's records."""
+        cdef Scan part = Scan(self.names, self)
+        cdef Py_ssize_t at
+        part.version, part.records, part.is_part = self.version, self.records, True
+        part.messages = <Scanned*>realloc(NULL, (indices.shape[0] + 1) * sizeof(Scanned))
+        if part.messages == NULL:
+            raise MemoryError
+        for at in range(indices.shape[0]):
+            if indices[at] >= self.count:
+                raise IndexError(indices[at])
+            part.messages[at] = self.messages[indices[at]]
+        part.count = part.capacity = indices.shape[0]
+        return part
 
     def malformed(self):
         """The indices of the messages that got no records."""

@@ -64,11 +64,11 @@ cdef class CompiledMatcher:
     def remove_name(self, name):
         del self.numbers[name]
 
-    def add(self, size_t handle, query, list routes):
+    def add(self, size_t handle, partition, query, list routes):
         check = self.checks.acquire(query)
         self.filed.extend([None] * (<Py_ssize_t>handle + 1 - len(self.filed)))
         self.filed[handle] = check
-        self.tree.file(handle, check, routes, self.checks.paths)
+        self.tree.file(handle, partition, check, routes, self.checks.paths)
         return check.source
 
     def remove(self, size_t handle):
@@ -81,33 +81,44 @@ cdef class CompiledMatcher:
     def prepare(self, batch):
         return records_of(batch, self.names)
 
-    def select(self, Scan scan not None, size_t start, size_t stop):
+    def select(self, Scan scan not None, partitions, only, size_t start, size_t stop):
         cdef Worker worker = self.take_worker(scan)
         try:
+            worker.choose(partitions, only)
             worker.run(start, min(stop, scan.count))
             return worker.indices_by_handle()
         finally:
             self.return_worker(worker)
 
-    def select_any(self, Scan scan not None, size_t start, size_t stop):
+    def select_any(self, Scan scan not None, partitions, size_t start, size_t stop):
         cdef Worker worker = self.take_worker(scan)
         try:
+            worker.choose(partitions, None)
             worker.walk.one_is_enough = True
             worker.run(start, min(stop, scan.count))
             return worker.indices()
         finally:
             self.return_worker(worker)
 
-    def match(self, list messages not None, list ids not None, size_t start, size_t stop):
+    def match(self, list messages not None, list ids not None, partitions, size_t start, size_t stop):
         cdef Worker worker = self.take_worker(None)
         cdef list results = []
         try:
+            worker.choose(partitions, None)
             for start in range(start, stop, ROUND):
                 match_round(worker, messages[start:min(start + ROUND, stop)], ids, results)
                 PyErr_CheckSignals()
         finally:
             self.return_worker(worker)
         return results
+
+    def values(self, Scan scan not None, fields):
+        cdef list paths = [self.checks.paths[field] for field in fields]
+        cdef Worker worker = self.take_worker(scan)
+        try:
+            return [worker.read_fields(index, paths) for index in range(scan.count)]
+        finally:
+            self.return_worker(worker)
 
     def has_seen(self, name):
         cdef size_t number = self.numbers[name]

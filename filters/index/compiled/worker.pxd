@@ -25,6 +25,8 @@ cdef class Worker:
     cdef list samples
 
     cdef int begin(self, size_t names, size_t memos, size_t handles) except -1
+    cdef int choose(self, partitions, only) except -1
+    cdef list read_fields(self, size_t index, list paths)
     cdef void finish(self) noexcept
     cdef int run(self, size_t start, size_t stop) except -1
     cdef Py_ssize_t advance(self, size_t index, size_t stop, bint until_asked) except -1 nogil

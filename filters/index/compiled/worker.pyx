@@ -5,15 +5,20 @@ from cpython cimport array
 from cpython.list cimport PyList_GetItem
 from cpython.ref cimport PyObject
 from libc.stdlib cimport free
+from libc.string cimport memset
 
 from ...scan.scanner cimport WHOLE, scan_message
+from .selection.tree cimport TOP, child_of
 from .selection.walk cimport find_matches
 from .support.memory cimport append, reserve
-from .values.message cimport Memo, Message, Name, free_scratch, load
+from .values.message cimport NONE, Memo, Message, Name, free_scratch, load, text_of
+from .verification.checks cimport CompiledPath
+from .verification.evaluator cimport resolve
 
 import array
 
 cdef enum:
+    FEW_QUERIES = 8  # verifying so many on every message is quicker than searching for candidates
     HELD = 128  # messages that are done with the GIL held, after one has needed Python
     MOST_KEPT = 1 << 22  # bytes of scratch that stay for the next run
 
@@ -33,6 +38,9 @@ cdef class Worker:
         free(self.walk.message.names)
         free(self.walk.message.memos)
         free(self.walk.tried)
+        free(self.walk.tops.items)
+        free(self.walk.direct.items)
+        free(self.walk.allowed)
         free(self.walk.found.items)
         free(self.hits.items)
         free(self.texts)
@@ -47,6 +55,45 @@ cdef class Worker:
         reserve(&self.walk.tried, &self.walk.tried_capacity, handles, sizeof(self.walk.tried[0]))
         self.scanned, self.walk.one_is_enough = NULL, False
         return 0
+
+    cdef int choose(self, partitions, only) except -1:
+        """Sets the queries that the next run tries: those of the partitions, or `only` some handles of them."""
+        cdef Walk* walk = &self.walk
+        cdef uint32_t number
+        walk.tops.count = walk.direct.count = 0
+        walk.restricted = only is not None
+        if walk.restricted and len(only) <= FEW_QUERIES:
+            for number in only:
+                append(&walk.direct, number)
+            return 0
+        for number in partitions if walk.index.nodes.count else ():
+            number = child_of(walk.index, TOP, number)
+            if number:
+                append(&walk.tops, number)
+        if walk.restricted:
+            reserve(&walk.allowed, &walk.allowed_capacity, walk.tried_capacity, 1)
+            memset(walk.allowed, 0, walk.allowed_capacity)
+            for number in only:
+                walk.allowed[number] = True
+        return 0
+
+    cdef list read_fields(self, size_t index, list paths):
+        """The values of each path in one scanned message, as text."""
+        cdef Message* message = &self.walk.message
+        cdef const Scanned* scanned = &self.scanned[index]
+        cdef const Text* text
+        cdef CompiledPath path
+        cdef size_t at
+        cdef list fields = [[] for _ in paths]
+        if scanned.count:
+            load(message, scanned.text, scanned.length, self.scanned_records.items + scanned.first, scanned.count)
+            for path, values in zip(paths, fields):
+                resolve(message, &path.path, NONE)
+                for at in range(message.stack.count):
+                    text = text_of(message, message.stack.items[at])
+                    values.append(text.start[:text.length].decode())
+                message.stack.count = 0
+        return fields
 
     cdef void finish(self) noexcept:
         """Lets go of what an unusual run has left."""

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from threading import Lock
 from typing import cast
 
 from ...batch import Batch
 from ...errors import MessageError
+from ...evaluator import Evaluation
 from ...scan import parse_message
 from ...syntax.tree import Field, Query
 from ..keys import Key, Route
@@ -22,8 +23,8 @@ class PlainMatcher:
     def __init__(self, day_first: bool, sample_room: int) -> None:
         self.candidates = 0
         self._day_first = day_first
-        self._top = Node()
-        self._filed: dict[int, tuple[Query, list[Route]]] = {}
+        self._tops: dict[int, Node] = {}  # by partition
+        self._filed: dict[int, tuple[Query, int, list[Route]]] = {}
         self._uses: Counter[Key] = Counter()
         self._unseen: set[str] = set()
         self._samples: list[bytes] = []
@@ -32,7 +33,7 @@ class PlainMatcher:
         self._noting = Lock()
 
     def __len__(self) -> int:
-        filed = len(self._top.fans) + len(self._top.queries) + len(self._filed) + len(self._uses)
+        filed = len(self._tops) + len(self._filed) + len(self._uses)
         return filed + len(self._unseen)
 
     def uses(self, key: Key) -> int:
@@ -44,16 +45,19 @@ class PlainMatcher:
     def remove_name(self, name: str) -> None:
         self._unseen.discard(name)
 
-    def add(self, handle: int, query: Query, routes: list[Route]) -> Query:
-        self._filed[handle] = query, routes
+    def add(self, handle: int, partition: int, query: Query, routes: list[Route]) -> Query:
+        self._filed[handle] = query, partition, routes
         for route in routes:
-            file(self._top, route, handle)
+            file(self._tops.setdefault(partition, Node()), route, handle)
             self._uses.update(route)
         return query
 
     def remove(self, handle: int) -> None:
-        for route in self._filed.pop(handle)[1]:
-            unfile(self._top, route, handle)
+        _, partition, routes = self._filed.pop(handle)
+        for route in routes:
+            unfile(top := self._tops[partition], route, handle)
+            if not (top.queries or top.fans):
+                del self._tops[partition]
             for step in route:
                 self._uses[step] -= 1
                 if not self._uses[step]:
@@ -62,18 +66,29 @@ class PlainMatcher:
     def prepare(self, batch: Batch) -> object:
         return batch
 
-    def select(self, prepared: object, start: int, stop: int) -> dict[int, array[int]]:
+    def select(
+        self, prepared: object, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
+    ) -> dict[int, array[int]]:
         selected: dict[int, array[int]] = {}
-        for index, handles in self._matched(cast(Batch, prepared), start, stop):
+        for index, handles in self._matched(cast(Batch, prepared), partitions, only, start, stop):
             for handle in handles:
                 selected.setdefault(handle, array("I")).append(index)
         return selected
 
-    def select_any(self, prepared: object, start: int, stop: int) -> array[int]:
-        return array("I", [at for at, found in self._matched(cast(Batch, prepared), start, stop) if found])
+    def select_any(self, prepared: object, partitions: Sequence[int], start: int, stop: int) -> array[int]:
+        matched = self._matched(cast(Batch, prepared), partitions, None, start, stop)
+        return array("I", [index for index, handles in matched if handles])
 
-    def match(self, messages: list[bytes | str], ids: Ids, start: int, stop: int) -> list[list[int]]:
-        return [_ids_of(self._handles(as_bytes(message)), ids) for message in messages[start:stop]]
+    def match(
+        self, messages: list[bytes | str], ids: Ids, partitions: Sequence[int], start: int, stop: int
+    ) -> list[list[int]]:
+        return [
+            _ids_of(self._handles(as_bytes(message), partitions), ids) for message in messages[start:stop]
+        ]
+
+    def values(self, prepared: object, fields: Sequence[Field]) -> list[list[list[str]]]:
+        evaluations = (Evaluation(parse_message(message)) for message in cast(Batch, prepared))
+        return [[[value.text for value in each.values(field)] for field in fields] for each in evaluations]
 
     def has_seen(self, name: str) -> bool:
         return name not in self._unseen
@@ -81,17 +96,24 @@ class PlainMatcher:
     def samples(self) -> list[bytes]:
         return list(self._samples)
 
-    def _matched(self, batch: Batch, start: int, stop: int) -> Iterator[tuple[int, list[int]]]:
+    def _matched(
+        self, batch: Batch, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
+    ) -> Iterator[tuple[int, list[int]]]:
         """The index and the matching handles of each message that is well-formed."""
         for index in range(start, min(stop, len(batch)) if self._filed else start):
             try:
-                yield index, self._handles(batch[index])
+                yield index, self._handles(batch[index], partitions, only)
             except MessageError:
                 continue
 
-    def _handles(self, message: bytes) -> list[int]:
+    def _handles(
+        self, message: bytes, partitions: Sequence[int], only: Collection[int] | None = None
+    ) -> list[int]:
         walk = Walk(parse_message(message), self._day_first)
-        candidates = set(walk.candidates(self._top))
+        tops = filter(None, map(self._tops.get, partitions))
+        candidates = {
+            handle for top in tops for handle in walk.candidates(top) if only is None or handle in only
+        }
         handles = [handle for handle in candidates if walk.verdict(self._filed[handle][0])]
         with self._noting:
             self.candidates += len(candidates)

@@ -1,5 +1,6 @@
 """The index is held equal to the evaluator."""
 
+from array import array
 from functools import cache
 from random import Random
 
@@ -138,3 +139,40 @@ def test_samples_are_kept_only_on_request_once_each_and_within_their_room(monkey
         index = index_of(*queries, keep_samples=keep)
         selected(index, [both, again, second, late])
         assert index.samples() == kept
+
+
+def test_only_the_queries_of_the_chosen_partitions_run():
+    index, batch = Index(), Batch.of([b"<m a='1'/>", b"<m a='2'/>"])
+    rail, road = index.add(parse("a = 1"), "rail"), index.add(parse("a = 1"), "road")
+    sea = index.add(parse("a > 0"), "sea")
+    assert (index.select(batch, ["air"]), index.candidates) == ({}, 0)
+    assert (index.select(batch, ["rail"]).keys(), index.candidates) == ({rail}, 1)
+    assert index.select(batch, ["road", "sea"]).keys() == {road, sea}
+    assert list(index.select_any(batch, "sea")) == [0, 1]
+    index.remove(rail, "rail")
+    air = index.add(parse("a = 2"), "air")
+    assert index.select(batch, ["rail", "air"]).keys() == {air}
+    for handle, partition in [(road, "road"), (sea, "sea"), (air, "air")]:
+        index.remove(handle, partition)
+    assert index.size == 0
+
+
+@pytest.mark.parametrize("count", [0, 1, 8, 9, 30])
+def test_only_the_chosen_handles_are_verified(count):
+    index, batch = Index(), Batch.of([b"<m a='50'/>"])
+    handles = [index.add(parse(f"a > {n}")) for n in range(40)]
+    for chosen in (set(handles[:count]), set(handles[40 - count :])):
+        assert index.select(batch, only=chosen).keys() == chosen
+    assert index.candidates == 2 * count
+    assert len(index.select(batch)) == 40
+
+
+def test_a_part_of_a_scanned_batch_gives_its_own_matches_and_values():
+    index = Index()
+    handle = index.add(query := parse("b/@a > 1"))
+    batch = Batch.of([b"<m><b a='%d'/><b a=' &#48; '/></m>" % n for n in range(4)])
+    index.select(batch)
+    part = batch.take(array("I", [0, 3]))
+    del batch
+    assert list(index.select(part)[handle]) == [1]
+    assert index.values(part, [query.subject]) == [[["0", "0"]], [["3", "0"]]]

@@ -9,12 +9,12 @@ cdef enum:  # Lookup, in keys.py, and one more: the fans of all paths that end i
     EQUAL, WORD, PREFIX, FRAGMENT, PRESENT, RANGE, PATHS
 
 cdef enum:
-    TOP = 1
+    TOP = 1  # its children are the partitions, labelled by their numbers
     CODES = 128  # a fan's label is its name's or path's number * CODES + lookup * VARIANTS + variant
     VARIANTS = 16
 
 cdef enum Children:
-    FANS, PATH_FANS, KEYS, RANGES
+    FANS, PATH_FANS, KEYS, RANGES, PARTITIONS
 
 cdef struct Node:
     uint32_t label  # among its siblings: a fan's label, a key's hash, or the number of a range

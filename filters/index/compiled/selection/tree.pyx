@@ -45,21 +45,23 @@ cdef class Tree:
             return 0
         return get(&self.index.uses, pair(self.fan_label(key), label_of(key.payload)))
 
-    def file(self, uint32_t query, CompiledCheck check not None, list routes not None, paths):
+    def file(self, uint32_t query, uint32_t partition, CompiledCheck check not None, list routes not None, paths):
         """`paths` gives the compiled form of each field. The caller keeps those and the check alive."""
         cdef Index* index = &self.index
         cdef uint32_t node
         # All allocation comes first, so that a failure leaves the tree as it was.
         cdef size_t steps = sum(map(len, routes))
         reserve(&index.queries, &index.query_capacity, query + 1, sizeof(Filed))
-        stock(&index.nodes, 3 * steps + 1, sizeof(Node))
+        stock(&index.nodes, 3 * steps + 2, sizeof(Node))
         stock(&index.ranges, steps, sizeof(Range))
         stock(&index.entries, len(routes), sizeof(Entry))
-        make_room(&index.edges, 2 * steps)
+        make_room(&index.edges, 2 * steps + 2)
         make_room(&index.uses, steps)
         index.queries[query] = Filed(&check.check, 0)
         for route in routes:
-            node = TOP if index.nodes.count else take(&index.nodes, sizeof(Node))
+            if not index.nodes.count:
+                node_at(index, take(&index.nodes, sizeof(Node))).children = PARTITIONS
+            node = descend(index, TOP, partition, FANS)
             for key in route:
                 node = self.follow(node, key, paths)
             add_entry(index, node, query)

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
 from ..support.memory cimport Numbers
 from ..values.message cimport Message
@@ -6,6 +6,11 @@ from .tree cimport Index
 
 cdef struct Walk:
     const Index* index
+    Numbers tops  # the nodes of the partitions that are searched
+    Numbers direct  # handles that are verified without a search
+    uint8_t* allowed  # by handle; if `restricted`, only these are verified
+    size_t allowed_capacity
+    bint restricted
     Message message
     uint64_t* tried  # by handle, the stamp of the last message that the query was a candidate for
     size_t tried_capacity

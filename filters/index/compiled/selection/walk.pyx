@@ -18,12 +18,19 @@ from ..verification.evaluator cimport resolve, verdict
 from .message_keys cimport KeySet, keys_of, has_key
 from .ranges cimport Range
 from .tree cimport (
-    CODES, EQUAL, FRAGMENT, KEYS, PATH_FANS, RANGES, TOP, VARIANTS, Entry, Node, child_of, entry_at, node_at, range_at
+    CODES, EQUAL, FRAGMENT, KEYS, PATH_FANS, RANGES, VARIANTS, Entry, Node, child_of, entry_at, node_at, range_at
 )
 
 
 cdef int find_matches(Walk* walk) except -1 nogil:
-    return visit(walk, TOP) if walk.index.nodes.count else 0
+    cdef uint32_t number
+    for number in walk.direct.items[:walk.direct.count]:
+        if verify(walk, number):
+            return 1
+    for number in walk.tops.items[:walk.tops.count]:
+        if visit(walk, number):
+            return 1
+    return 0
 
 
 cdef int visit(Walk* walk, uint32_t number) except -1 nogil:
@@ -56,15 +63,20 @@ cdef int verify_entries(Walk* walk, uint32_t number) except -1 nogil:
     while number:
         entry = entry_at(walk.index, number)
         number = entry.next
-        if walk.tried[entry.query] == walk.message.stamp:
+        if walk.tried[entry.query] == walk.message.stamp or (walk.restricted and not walk.allowed[entry.query]):
             continue
         walk.tried[entry.query] = walk.message.stamp
-        walk.candidates += 1
-        if verdict(&walk.message, walk.index.queries[entry.query].check, NONE) == YES:
-            append(&walk.found, entry.query)
-            if walk.one_is_enough:
-                return 1
+        if verify(walk, entry.query):
+            return 1
     return 0
+
+
+cdef inline int verify(Walk* walk, uint32_t handle) except -1 nogil:
+    walk.candidates += 1
+    if verdict(&walk.message, walk.index.queries[handle].check, NONE) != YES:
+        return 0
+    append(&walk.found, handle)
+    return walk.one_is_enough
 
 
 cdef inline int enter(Walk* walk, uint32_t number) except -1 nogil:
