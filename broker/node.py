@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from seshat.filters.errors import QueryError
 from seshat.filters.index import Index
 from seshat.filters.syntax import parse
-from seshat.filters.syntax.tree import Query
+from seshat.filters.tree import Query
 from seshat.overlay.link import Uplink
 from seshat.overlay.report import Report
 

@@ -15,3 +15,9 @@ class QueryError(ValueError):
 
 class MessageError(ValueError):
     """A message that is not one well-formed XML document within the limits."""
+
+
+def abridge(text: str, length: int = 40) -> str:
+    """Shortens a user's text and escapes its control characters, so that a message can quote it."""
+    short = text if len(text) <= length else text[: length - 3] + "..."
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in short)

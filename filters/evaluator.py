@@ -8,10 +8,9 @@ from msgspec import Struct
 
 from .operators import Decider, decider
 from .scan.document import Element
-from .syntax.tree import And, Condition, Field, Not, Query, Step, Target
-from .syntax.walk import fields_of
+from .tree import And, Condition, Field, Not, Query, Step, StepTarget, fields_of
 from .values import Value
-from .values.nested import SHORT, Budget
+from .values.value import SHORT, Budget
 
 ABOVE_ROOT = 0
 
@@ -19,7 +18,7 @@ ABOVE_ROOT = 0
 class Place(Struct, gc=False):
     """An element or an attribute. Places are numbered in document order, attributes after their element."""
 
-    target: Target
+    target: StepTarget
     parent: int
     content: Element | str
 
@@ -30,7 +29,7 @@ class Evaluation:
     def __init__(self, root: Element, day_first: bool = False) -> None:
         self._root, self._day_first = root, day_first
         self._budget: Budget | None = None
-        self._places = [Place(Target.ELEMENT, ABOVE_ROOT, "")]
+        self._places = [Place(StepTarget.ELEMENT, ABOVE_ROOT, "")]
         self._ends = [0]  # for each place, the first that is not inside it
         self._named: dict[str, list[int]] = {}
         self._values: dict[int, Value] = {}
@@ -111,10 +110,10 @@ class Evaluation:
             element, parent = waiting.pop()
             here = len(places)
             named.setdefault(element.name, []).append(here)
-            places.append(Place(Target.ELEMENT, parent, element))
+            places.append(Place(StepTarget.ELEMENT, parent, element))
             for name, text in element.attributes:
                 named.setdefault(name, []).append(len(places))
-                places.append(Place(Target.ATTRIBUTE, here, text))
+                places.append(Place(StepTarget.ATTRIBUTE, here, text))
             if element.children:
                 waiting += [(child, here) for child in reversed(element.children)]
         ends = self._ends = list(range(1, len(places) + 1))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from .batch import Batch
 from .evaluator import Evaluation
 from .scan import SCANNER, Element, Names, parse_message
-from .syntax.tree import Field
+from .tree import Field
 from .values.value import normalize
 
 COMMON_LAYOUT = 64  # a message with more records than this is not worth remembering the layout of

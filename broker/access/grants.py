@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from seshat.filters.syntax import all_of
-from seshat.filters.syntax.tree import ALWAYS, Query
+from seshat.filters.tree import ALWAYS, Query
 from seshat.overlay.interest import Interest
 from seshat.overlay.topics import globs_overlap, topic_matches
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from seshat.filters.errors import QueryError
 from seshat.filters.syntax import parse
-from seshat.filters.syntax.tree import ALWAYS
+from seshat.filters.tree import ALWAYS
 
 from ..common.errors import BrokerError, ConfigError
 from ..common.logger import Throttle

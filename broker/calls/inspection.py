@@ -10,7 +10,7 @@ from seshat.filters.errors import MessageError, QueryError
 from seshat.filters.inspect import Explanation, explain
 from seshat.filters.scan import encode_message, parse_message
 from seshat.filters.syntax import conditions, names, parse
-from seshat.filters.syntax.tree import Query
+from seshat.filters.tree import Query
 
 from ..access.grants import Grants
 from ..common.errors import BrokerError

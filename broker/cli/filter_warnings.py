@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from seshat.filters.batch import Batch
+from seshat.filters.errors import abridge
 from seshat.filters.index import Index
-from seshat.filters.syntax.literals import abridge
 
 MOST_WARNINGS = 10  # of each kind
 SAMPLE = 256 << 10
@@ -45,14 +45,14 @@ class Mismatches:
             yield from islice(self._unreadable(index, samples), MOST_WARNINGS)
 
     def _unreadable(self, index: Index, samples: list[bytes]) -> Iterator[str]:
-        from seshat.filters.inspect.unreadable import unreadable_values
+        from seshat.filters.inspect.mistakes import unreadable_values
 
         for field, value in unreadable_values(list(index), samples, index.day_first).items():
             path = "/".join(step.name for step in field.steps) or "."
             yield f'{path} has values that could not be read for comparing, such as "{abridge(value)}"'
 
     def _misplaced(self, index: Index) -> Iterator[str]:
-        from seshat.filters.inspect.paths import misplaced
+        from seshat.filters.inspect.mistakes import misplaced
 
         for path, meant in misplaced(islice(index, MOST_QUERIES), self._first):
             yield f"the first messages have no field {abridge(path, 100)}; did you mean {meant}?"

@@ -10,7 +10,7 @@ from seshat.filters.batch import Batch
 from seshat.filters.errors import QueryError
 from seshat.filters.field_reader import FieldReader
 from seshat.filters.syntax import parse
-from seshat.filters.syntax.tree import Condition, Field
+from seshat.filters.tree import Condition, Field
 
 KEY_SIZE = 16
 WHOLE = "*"

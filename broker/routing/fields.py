@@ -5,9 +5,9 @@ import time
 from collections import defaultdict
 
 from seshat.filters.inspect import Survey
-from seshat.filters.inspect.paths import Outline
+from seshat.filters.inspect.mistakes import Outline
 from seshat.filters.syntax import names
-from seshat.filters.syntax.tree import Query
+from seshat.filters.tree import Query
 from seshat.overlay.stream import Numbered, Page, Sample
 
 from ..access.grants import Grants

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
-from seshat.filters.syntax.tree import Query
+from seshat.filters.tree import Query
 from seshat.overlay.stream import Numbered
 
 

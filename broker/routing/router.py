@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
-from seshat.filters.syntax.tree import ALWAYS
+from seshat.filters.tree import ALWAYS
 from seshat.overlay.ends import Upstream
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import Uplink

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from seshat.filters.batch import Batch
-from seshat.filters.syntax.tree import ALWAYS, Query
+from seshat.filters.tree import ALWAYS, Query
 
 from ..access.grants import Grants
 from ..destinations import Match

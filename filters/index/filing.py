@@ -9,9 +9,8 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ..syntax.tree import Query
-from .keys import WIDTHS, Key, Lookup, Route
-from .needs import Need, Substring, needs_of
+from ..tree import Query
+from .keys import WIDTHS, Key, Lookup, Need, Route, Substring, needs_of
 
 MOST_KEYS = 10  # on one route; what is left out is still verified
 FEW_ROUTES = 8

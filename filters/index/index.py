@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from ..batch import Batch
 from ..scan import SCANNER, Names
-from ..syntax.tree import Field, Query
-from ..syntax.walk import fields_of, outer_conditions
+from ..tree import Field, Query, fields_of, outer_conditions
 from .filing import routes_for
 from .matcher import Ids, Matcher
 from .threads import in_threads

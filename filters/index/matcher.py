@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ..batch import Batch
 from ..scan import encode_message
-from ..syntax.tree import Field, Query
+from ..tree import Field, Query
 from .keys import Key, Route
 
 Ids = list[int | dict[int, None]]

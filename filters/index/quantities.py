@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..operators.readings import BY_KIND
-from ..syntax.tree import Kind, Literal
+from ..tree import Literal, LiteralKind
 from ..values import Number, Value
 
 DIGITS = 19
@@ -30,19 +30,19 @@ class Quantity(NamedTuple):
 
 @lru_cache(maxsize=256)
 def quantity_of(literal: Literal) -> Quantity | None:
-    if literal.kind == Kind.NUMBER and len(literal.text) <= DIGITS and "e" not in literal.text:
+    if literal.kind == LiteralKind.NUMBER and len(literal.text) <= DIGITS and "e" not in literal.text:
         return _of_short_decimal(literal.text)
     return read_quantity(Value(literal.text), literal.kind)
 
 
 def read_quantity(value: Value, kind: int) -> Quantity | None:
-    """None if the value cannot be read as this Kind, which is any but text."""
-    reading = BY_KIND[Kind(kind)](value)
+    """None if the value cannot be read as this LiteralKind, which is any but text."""
+    reading = BY_KIND[LiteralKind(kind)](value)
     if reading is None:
         return None
-    if kind == Kind.NUMBER:
+    if kind == LiteralKind.NUMBER:
         return _of_number(reading)
-    if kind in (Kind.BOOLEAN, Kind.DATE):
+    if kind in (LiteralKind.BOOLEAN, LiteralKind.DATE):
         return Quantity(int(reading))
     seconds, fraction = reading
     return Quantity(seconds, int(fraction[:DIGITS].ljust(DIGITS, "0")), len(fraction) <= DIGITS)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from .. import operators
+from ..errors import abridge
 from ..evaluator import ABOVE_ROOT, Evaluation
 from ..scan.document import Element
-from ..syntax.literals import abridge, quote
-from ..syntax.rendering import Writer, needs_sql
-from ..syntax.tree import And, Arithmetic, Condition, Field, Not, Query, Step
-from ..syntax.walk import fields_of
+from ..syntax.rendering import QueryWriter, needs_sql
+from ..tree import And, Arithmetic, Condition, Field, Not, Query, Step, fields_of
+from ..values.literals import quote
 from .survey import near_name
 
 _MOST_VALUES = 10
@@ -20,7 +20,7 @@ _VALUE_LENGTH = 200
 _VERDICTS = {True: "true", False: "false", None: "unknown"}
 
 
-class Finding(Struct):
+class FieldFinding(Struct):
     """What the message has for one field of a condition, or what arithmetic came to."""
 
     field: str
@@ -39,7 +39,7 @@ class Explanation(Struct):
     kind: str
     text: str
     verdict: bool | None
-    findings: list[Finding] = []
+    findings: list[FieldFinding] = []
     parts: list["Explanation"] = []
 
     def lines(self, depth: int = 0) -> Iterator[str]:
@@ -53,7 +53,7 @@ class Explanation(Struct):
 
 
 def explain(query: Query, root: Element, day_first: bool = False) -> Explanation:
-    return _Explainer(Evaluation(root, day_first)).query(query, ABOVE_ROOT, Writer(needs_sql(query)))
+    return _Explainer(Evaluation(root, day_first)).query(query, ABOVE_ROOT, QueryWriter(needs_sql(query)))
 
 
 class _Explainer:
@@ -61,7 +61,7 @@ class _Explainer:
         self.evaluation = evaluation
         self.trials_left = _MOST_TRIALS
 
-    def query(self, query: Query, at: int, writer: Writer) -> Explanation:
+    def query(self, query: Query, at: int, writer: QueryWriter) -> Explanation:
         text, verdict = writer.query(query), self.evaluation.verdict(query, at)
         if isinstance(query, Condition):
             trials = [trial for field in fields_of(query) for trial in self.trials(field, at)]
@@ -72,20 +72,20 @@ class _Explainer:
         parts = (query.part,) if isinstance(query, Not) else query.parts
         return Explanation(kind, text, verdict, parts=[self.query(part, at, writer) for part in parts])
 
-    def findings(self, condition: Condition, at: int, writer: Writer) -> Iterator[Finding]:
+    def findings(self, condition: Condition, at: int, writer: QueryWriter) -> Iterator[FieldFinding]:
         found = {field: self.evaluation.values(field, at) for field in fields_of(condition)}
         for field, values in found.items():
             unreadable = operators.unreadable(condition, field, values)
             shown = [
                 [each.text[:_VALUE_LENGTH] for each in some[:_MOST_VALUES]] for some in (values, unreadable)
             ]
-            yield Finding(
+            yield FieldFinding(
                 writer.path(field), len(values), shown[0], shown[1], None if values else self.hint(field)
             )
         for side in (condition.subject, *condition.operands):
             if isinstance(side, Arithmetic):
                 results = [value.text[:_VALUE_LENGTH] for value in operators.calculate(side, found)]
-                yield Finding(writer.arithmetic(side), len(results), results, [])
+                yield FieldFinding(writer.arithmetic(side), len(results), results, [])
 
     def hint(self, field: Field) -> str | None:
         names = (near_name(step.name, self.evaluation.names) for step in field.steps if step.name != "*")
@@ -101,12 +101,12 @@ class _Explainer:
             ranked = sorted((not self.evaluation.verdict(step.where, place), n, place) for n, place in places)
             for number, place in sorted(each[1:] for each in ranked[: min(_MOST_ELEMENTS, self.trials_left)]):
                 self.trials_left -= 1
-                inside = self.query(step.where, place, Writer(in_bracket=True))
+                inside = self.query(step.where, place, QueryWriter(in_bracket=True))
                 text = f"{step.name} {number} of {len(places)}"
                 yield Explanation("element", text, inside.verdict is True, parts=[inside])
 
 
-def _describe(finding: Finding) -> str:
+def _describe(finding: FieldFinding) -> str:
     def listed(values: list[str]) -> str:
         return ", ".join(quote(abridge(value, 60)) for value in values)
 

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TypedDict
 
+from ..errors import abridge
 from ..scan import parse_message
 from ..scan.document import Element
-from ..syntax.literals import abridge
 from ..values import Value
 
 MOST_FIELDS = 2000

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, InvalidOperation, Overflow, Underflow
 
-from ..syntax.tree import Arithmetic, Field, Literal, Operand
+from ..tree import Arithmetic, Field, Literal, Operand
 from ..values import Value, read_number, write_number
 from ..values.numbers import LongInteger
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import QueryError
-from ..syntax.literals import Argument, Written, as_text
-from ..syntax.tree import Kind, Literal, Operand
+from ..tree import Literal, LiteralKind, Operand
 from ..values import Value
+from ..values.literals import Argument, Written, as_text
 
 if TYPE_CHECKING:
     from pyparsing import ParserElement
@@ -70,7 +70,7 @@ class Operator:
 
     def only_string(self, operands: tuple[Operand, ...]) -> Literal:
         match operands:
-            case (Literal(Kind.TEXT) as literal,):
+            case (Literal(LiteralKind.TEXT) as literal,):
                 return literal
         raise QueryError(f"expected one string after {self.spellings[0]}")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..syntax.literals import Argument
-from ..syntax.tree import Literal, Operand
+from ..tree import Literal, Operand
 from ..values import Value
+from ..values.literals import Argument
 from .base import Decider, Operator, Test, for_any
 from .ordering import Ordering, has_order, read_bounds
 

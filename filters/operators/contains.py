@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from ..syntax.tree import Literal, Operand
+from ..tree import Literal, Operand
 from ..values import Value
 from . import readings
 from .base import Decider, Operator, Test

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from ..syntax.literals import Argument, Written, for_equality
-from ..syntax.tree import Kind, Literal, Operand
+from ..tree import Literal, LiteralKind, Operand
 from ..values import Value
+from ..values.literals import Argument, Written, for_equality
 from . import readings
 from .base import Decider, Operator, Test
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from ..syntax.shared_grammar import Terms
 
-_EMPTY = Literal(Kind.TEXT, "")
+_EMPTY = Literal(LiteralKind.TEXT, "")
 
 
 class Equal(Operator):

@@ -1,7 +1,7 @@
 """`INCLUDES`: a full-text query in Lucene's classic syntax. Each value is searched on its own."""
 
-from ..syntax.tree import Literal, Operand
 from ..text import parse_text, searcher, weigh_text
+from ..tree import Literal, Operand
 from .base import Operator, Test
 
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import QueryError
-from ..syntax.literals import Argument, Written
-from ..syntax.tree import Kind, Literal, Operand
 from ..text.globs import glob_matcher
 from ..text.words import lower
+from ..tree import Literal, LiteralKind, Operand
+from ..values.literals import Argument, Written
 from .base import Operator, Test
 
 if TYPE_CHECKING:
@@ -32,10 +32,10 @@ class Like(Operator):
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
         pattern, *escapes = [each for each in arguments if isinstance(each, Written)]
         if not escapes:
-            return (Literal(Kind.TEXT, pattern.text.replace("\\", "\\\\")),)
+            return (Literal(LiteralKind.TEXT, pattern.text.replace("\\", "\\\\")),)
         if len(escapes[0].text) != 1:
             raise QueryError("expected one character after ESCAPE", escapes[0].column)
-        return (Literal(Kind.TEXT, _with_backslashes(pattern.text, escapes[0].text)),)
+        return (Literal(LiteralKind.TEXT, _with_backslashes(pattern.text, escapes[0].text)),)
 
     def check(self, operands: tuple[Operand, ...]) -> None:
         self.require(_ESCAPED.fullmatch(self.only_string(operands).text) is not None, "a pattern")

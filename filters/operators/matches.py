@@ -1,7 +1,7 @@
 """`MATCHES`: a search with a regular expression of RE2, which never backtracks."""
 
-from ..syntax.tree import Literal, Operand
 from ..text.re2_patterns import compile_re2, weigh
+from ..tree import Literal, Operand
 from .base import Operator, Test
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from msgspec import msgpack
 
-from ..syntax.literals import Argument
-from ..syntax.tree import Literal, Operand
+from ..tree import Literal, Operand
 from ..values import Value
+from ..values.literals import Argument
 from . import readings
 from .base import Decider, Operator, Test
 from .equality import Equal

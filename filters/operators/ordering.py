@@ -6,9 +6,9 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..syntax.literals import Argument, Written, for_ordering
-from ..syntax.tree import Kind, Literal, Operand
+from ..tree import Literal, LiteralKind, Operand
 from ..values import Value
+from ..values.literals import Argument, Written, for_ordering
 from . import readings
 from .base import Decider, Operator, Test, for_any
 
@@ -72,4 +72,4 @@ def read_bounds(arguments: Sequence[Argument], day_first: bool) -> tuple[Operand
 
 
 def has_order(operand: Operand) -> bool:
-    return not (isinstance(operand, Literal) and operand.kind is Kind.BOOLEAN)
+    return not (isinstance(operand, Literal) and operand.kind is LiteralKind.BOOLEAN)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..syntax.tree import Literal, Operand
+from ..tree import Literal, Operand
 from .base import Decider, Operator
 
 if TYPE_CHECKING:

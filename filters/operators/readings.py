@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..syntax.tree import Kind, Literal
+from ..tree import Literal, LiteralKind
 from ..values import Value
 from ..values.times import Seconds
 
@@ -38,13 +38,13 @@ def instant(value: Value) -> Seconds | None:
     return value.moment.instant if value.moment else None
 
 
-BY_KIND: dict[Kind, Reading] = {
-    Kind.TEXT: text,
-    Kind.NUMBER: number,
-    Kind.BOOLEAN: boolean,
-    Kind.DATE: day,
-    Kind.TIME: clock,
-    Kind.INSTANT: instant,
+BY_KIND: dict[LiteralKind, Reading] = {
+    LiteralKind.TEXT: text,
+    LiteralKind.NUMBER: number,
+    LiteralKind.BOOLEAN: boolean,
+    LiteralKind.DATE: day,
+    LiteralKind.TIME: clock,
+    LiteralKind.INSTANT: instant,
 }
 
 # How the left and the right of two fields compare: as numbers if both are, and as times if both are.
@@ -59,7 +59,7 @@ PAIRS: tuple[tuple[Reading, Reading], ...] = (
 
 def key_of(literal: Literal) -> Any:
     """What `BY_KIND[literal.kind]` gives for an equal value."""
-    return literal.text if literal.kind is Kind.TEXT else BY_KIND[literal.kind](Value(literal.text))
+    return literal.text if literal.kind is LiteralKind.TEXT else BY_KIND[literal.kind](Value(literal.text))
 
 
 def read_all(reading: Reading, values: Iterable[Value]) -> Iterator[Any]:

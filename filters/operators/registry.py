@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from functools import cache
 
-from ..errors import QueryError
-from ..syntax.literals import abridge
-from ..syntax.tree import Condition, Field
-from ..syntax.walk import fields_of, has_only_literals
+from ..errors import QueryError, abridge
+from ..tree import Condition, Field, fields_of, has_only_literals
 from ..values import Value
 from .arithmetic import calculate
 from .base import Decider, Operator, Opposite

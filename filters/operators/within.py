@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from ..errors import QueryError
-from ..syntax.literals import abridge
-from ..syntax.tree import Literal
+from ..errors import QueryError, abridge
+from ..tree import Literal
 from ..values import Value
 from .base import Operator, Test
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from .. import operators
 from ..errors import QueryError
-from .canonical import negate
-from .literals import Argument, Written
-from .source import Source
-from .tree import Condition, Literal, Operand, Query
+from ..parsing.source import QueryText
+from ..tree import Condition, Literal, Operand, Query, negate
+from ..values.literals import Argument, Written
 
 
 class Predicate(NamedTuple):
@@ -20,7 +19,7 @@ class Predicate(NamedTuple):
     column: int
 
 
-def assemble(source: Source, subject: Operand, predicate: Predicate, every: bool = False) -> Query:
+def assemble(source: QueryText, subject: Operand, predicate: Predicate, every: bool = False) -> Query:
     operator, negated, arguments, column = predicate
     operands = operator.read(arguments, source.day_first)
     if every and not (operands and all(isinstance(operand, Literal) for operand in operands)):

@@ -5,12 +5,27 @@ import re
 import msgspec
 
 from .. import operators
-from ..errors import QueryError
-from .canonical import all_of, any_of, field_of, negate, step_of
-from .limits import MAX_DEPTH, MAX_LENGTH, MAX_WEIGHT, TOO_HEAVY
-from .literals import abridge, is_canonical
-from .tree import And, Arithmetic, Condition, Field, Kind, Literal, Not, Operand, Query, Target
-from .walk import has_only_literals
+from ..errors import QueryError, abridge
+from ..parsing.source import MAX_DEPTH, MAX_LENGTH, MAX_WEIGHT, TOO_HEAVY
+from ..tree import (
+    And,
+    Arithmetic,
+    Condition,
+    Field,
+    Literal,
+    LiteralKind,
+    Not,
+    Operand,
+    Query,
+    StepTarget,
+    all_of,
+    any_of,
+    field_of,
+    has_only_literals,
+    negate,
+    step_of,
+)
+from ..values.literals import is_canonical
 
 _GROWTH = 64  # the most bytes of encoding that a byte of text can come to
 _TEXT_GROWTH = 4  # LIKE doubles its backslashes, and a computed BETWEEN its subject
@@ -83,7 +98,7 @@ class _Checker:
         return self.arithmetic(operand, level, brackets)
 
     def literal(self, literal: Literal) -> Literal:
-        if literal.kind is Kind.TEXT:
+        if literal.kind is LiteralKind.TEXT:
             self.text_left -= len(literal.text)
             _require(self.text_left >= 0, "no more text than a query may hold")
         if not is_canonical(literal):
@@ -97,7 +112,7 @@ class _Checker:
             return self.lone_names[field]
         steps = []
         for place, step in enumerate(field.steps, 1):
-            _require(step.target is Target.ELEMENT or place == len(field.steps), "a path of elements")
+            _require(step.target is StepTarget.ELEMENT or place == len(field.steps), "a path of elements")
             _require(_NAME.fullmatch(step.name) is not None, "a name")
             where = None if step.where is None else self.query(step.where, level + 1, brackets + 1)
             steps.append(step_of(step.name, step.target, step.deep, where))
@@ -111,7 +126,9 @@ class _Checker:
         _require(level <= _MAX_LEVELS, _SHALLOW)
         _require(signs <= {"+", "-"} or signs <= {"*", "/"}, "a sum or a product")
         _require(len(terms) == len(arithmetic.signs) + 1 > 1, "a sign between each two terms")
-        _require(all(term.kind is Kind.NUMBER for term in terms if isinstance(term, Literal)), "numbers")
+        _require(
+            all(term.kind is LiteralKind.NUMBER for term in terms if isinstance(term, Literal)), "numbers"
+        )
         return Arithmetic(
             arithmetic.signs, tuple([self.operand(term, level + 1, brackets) for term in terms])
         )

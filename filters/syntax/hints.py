@@ -2,8 +2,8 @@
 
 import re
 
-from .literals import QUOTED, QUOTES
-from .source import Source
+from ..parsing.source import QueryText
+from ..values.literals import QUOTED, QUOTES
 
 # A pattern for the end of the text before, one for the start of the text after, and the hint.
 Hints = tuple[tuple[str, str, str], ...]
@@ -62,7 +62,7 @@ _SQL: Hints = (
 )
 
 
-class SeshatSource(Source):
+class SeshatText(QueryText):
     hints = _SESHAT
 
     def hint(self, at: int) -> str | None:
@@ -73,5 +73,5 @@ class SeshatSource(Source):
         return None
 
 
-class SqlSource(SeshatSource):
+class SqlText(SeshatText):
     hints = _SQL

@@ -1,9 +1,9 @@
 """The way in for query text. A grammar is imported and built when it is first needed."""
 
 from ..errors import QueryError
-from .limits import MAX_LENGTH
+from ..parsing.source import MAX_LENGTH
+from ..tree import Query
 from .shortcut import parse_simple
-from .tree import Query
 
 
 def parse(text: str, *, sql: bool = False, day_first: bool = False, max_length: int = MAX_LENGTH) -> Query:
@@ -22,6 +22,6 @@ def parse(text: str, *, sql: bool = False, day_first: bool = False, max_length: 
 def _parse_by_grammar(text: str, is_sql: bool, day_first: bool) -> Query:
     from . import hints, seshat, sql
 
-    source = hints.SqlSource(text) if is_sql else hints.SeshatSource(text)
+    source = hints.SqlText(text) if is_sql else hints.SeshatText(text)
     source.day_first = day_first
     return sql.grammar()(source) if is_sql else seshat.grammar().read(source)

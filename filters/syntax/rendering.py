@@ -3,24 +3,25 @@
 import re
 
 from .. import operators
-from .canonical import ITSELF, ROOT
-from .literals import quote
-from .tree import (
+from ..tree import (
     ALWAYS,
+    ITSELF,
     NEVER,
+    ROOT,
     And,
     Arithmetic,
     Condition,
     Field,
-    Kind,
     Literal,
+    LiteralKind,
     Not,
     Operand,
     Or,
     Query,
-    Target,
+    StepTarget,
+    conditions,
 )
-from .walk import conditions
+from ..values.literals import quote
 
 _KEYWORDS = {"AND", "OR", "NOT", "ALL", "TRUE", "FALSE", "ESCAPE"}
 _SQL_NAME = re.compile(r"@?[^\W\d]\w*")
@@ -40,10 +41,10 @@ def render(query: Query) -> str:
 
     A query put together from both dialects may fit neither. Its text is then only for people to read.
     """
-    return Writer(needs_sql(query)).query(query)
+    return QueryWriter(needs_sql(query)).query(query)
 
 
-class Writer:
+class QueryWriter:
     """Writes in one dialect, either at the top of a query or inside a bracket."""
 
     def __init__(self, sql: bool = False, in_bracket: bool = False) -> None:
@@ -79,9 +80,11 @@ class Writer:
         if isinstance(operand, Arithmetic):
             return self.arithmetic(operand)
         if isinstance(operand, Literal):
-            is_time = operand.kind in (Kind.DATE, Kind.TIME, Kind.INSTANT)
+            is_time = operand.kind in (LiteralKind.DATE, LiteralKind.TIME, LiteralKind.INSTANT)
             return (
-                quote(operand.text) if operand.kind is Kind.TEXT or (is_time and self.sql) else operand.text
+                quote(operand.text)
+                if operand.kind is LiteralKind.TEXT or (is_time and self.sql)
+                else operand.text
             )
         path = self.path(operand)
         if self.sql:
@@ -103,16 +106,16 @@ class Writer:
         text = ""
         for step in field.steps:
             name = step.name
-            if text or (step.deep and name == "*" and step.target is Target.ELEMENT):
+            if text or (step.deep and name == "*" and step.target is StepTarget.ELEMENT):
                 text += "//" if step.deep else "/"
             elif not step.deep:
                 text = "./" if self.in_bracket else "/"
-            elif step.target is not Target.ATTRIBUTE and _is_keyword(name):
+            elif step.target is not StepTarget.ATTRIBUTE and _is_keyword(name):
                 alone = len(field.steps) == 1 and step.where is None
                 name = f"`{name}`" if alone else f"//{name}"
-            text += f"@{name}" if step.target is Target.ATTRIBUTE else name
+            text += f"@{name}" if step.target is StepTarget.ATTRIBUTE else name
             if step.where is not None:
-                text += f"[{Writer(in_bracket=True).query(step.where)}]"
+                text += f"[{QueryWriter(in_bracket=True).query(step.where)}]"
         return text or "."
 
 

@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 from pyparsing import Forward
 
 from ..errors import QueryError
-from .assemble import Predicate, assemble
-from .canonical import ITSELF, ROOT, combine, field_of, negate, step_of
-from .combinators import (
-    Chain,
+from ..parsing.combinators import (
     First,
     Nested,
     Parsed,
     Rule,
+    Separated,
     Terminal,
     Then,
     here,
@@ -25,10 +23,24 @@ from .combinators import (
     reader,
     whole,
 )
-from .literals import BARE, QUOTED
+from ..parsing.source import QueryText
+from ..tree import (
+    ALWAYS,
+    ITSELF,
+    ROOT,
+    Condition,
+    Field,
+    Query,
+    Step,
+    StepTarget,
+    combine,
+    field_of,
+    negate,
+    step_of,
+)
+from ..values.literals import BARE, QUOTED
+from .assemble import Predicate, assemble
 from .shared_grammar import FOREIGN, NAME_END, Terms, query_set, written
-from .source import Source
-from .tree import ALWAYS, Condition, Field, Query, Step, Target
 
 _NAME = rf"[^\W\d](?>(?:[\w.$-]+|{FOREIGN})*)"
 _STEP = rf"(?P<at>@?)(?P<tick>`?)(?:{_NAME}:)?(?P<name>{_NAME}|\*)(?P=tick)"
@@ -36,15 +48,15 @@ _RESERVED = rf"(?ai:AND|OR|NOT){NAME_END}"
 
 
 class Grammar(NamedTuple):
-    read: Callable[[Source], Query]
-    quoted_path: Callable[[Source, int], Parsed | None]
+    read: Callable[[QueryText], Query]
+    quoted_path: Callable[[QueryText, int], Parsed | None]
 
 
 @cache
 def grammar() -> Grammar:
     queries = Forward()
     step = Rule(Terminal(_STEP, lambda match: match) + maybe(Nested("[]", queries, "&, |")), _step)
-    steps = Chain(step, Terminal("//?", matched), need(step, "a name"))
+    steps = Separated(step, Terminal("//?", matched), need(step, "a name"))
     anchored = Terminal(r"\.?//?", matched) + need(steps, "a name")
     path = First(Rule(First(steps, anchored), _path), Rule(Terminal(rf"\.{NAME_END}"), _itself))
     quoted_path = Terminal("`") + need(path, "a field") + need(Terminal("`"), "a closing backtick")
@@ -65,23 +77,23 @@ def grammar() -> Grammar:
     )
     term = First(Rule(Then(terms.negations(), condition), _negated), condition)
     connective = Terminal(rf"&&?|\|\|?|{terms.pattern(['AND', 'OR'])}", lambda match: match[0][0] in "&aA")
-    queries <<= query_set(Rule(Chain(term, connective), _query))
+    queries <<= query_set(Rule(Separated(term, connective), _query))
     return Grammar(whole(queries, "&, |"), reader(quoted_path))
 
 
-def _step(source: Source, at: int, match: re.Match[str], where: Query | None = None) -> Step:
+def _step(source: QueryText, at: int, match: re.Match[str], where: Query | None = None) -> Step:
     name = match["name"]
-    target = Target.ATTRIBUTE if match["at"] else Target.ELEMENT if name == "*" else Target.EITHER
+    target = StepTarget.ATTRIBUTE if match["at"] else StepTarget.ELEMENT if name == "*" else StepTarget.EITHER
     return Step(name, target, True, where)
 
 
-def _itself(source: Source, at: int) -> Field:
+def _itself(source: QueryText, at: int) -> Field:
     if not source.brackets:
         raise QueryError("expected a field, found .; that is an element's own value, in its bracket", at + 1)
     return ITSELF
 
 
-def _path(source: Source, at: int, *tokens: Any) -> Field:
+def _path(source: QueryText, at: int, *tokens: Any) -> Field:
     """The tokens are slashes and steps in turn."""
     if isinstance(tokens[0], Step):
         tokens = ("//", *tokens)
@@ -92,16 +104,16 @@ def _path(source: Source, at: int, *tokens: Any) -> Field:
     steps = []
     for index in range(1, len(tokens), 2):
         step, last = tokens[index], index == len(tokens) - 1
-        if step.target is Target.ATTRIBUTE and not last:
+        if step.target is StepTarget.ATTRIBUTE and not last:
             raise QueryError(
                 f"expected the path to end at @{step.name}; an attribute has no children", at + 1
             )
         deep = tokens[index - 1].endswith("//")
-        steps.append(step_of(step.name, step.target if last else Target.ELEMENT, deep, step.where))
+        steps.append(step_of(step.name, step.target if last else StepTarget.ELEMENT, deep, step.where))
     return field_of(steps)
 
 
-def _condition(source: Source, at: int, field: Field, following: Predicate | int) -> Query:
+def _condition(source: QueryText, at: int, field: Field, following: Predicate | int) -> Query:
     star = source[at] == "*" and len(field.steps) == 1 and field.steps[0].where is None
     if isinstance(following, Predicate):
         if star and following.operator.searches_whole_message:
@@ -114,9 +126,9 @@ def _condition(source: Source, at: int, field: Field, following: Predicate | int
     raise source.expected("an operator", following)
 
 
-def _negated(source: Source, at: int, odd: bool, query: Query) -> Query:
+def _negated(source: QueryText, at: int, odd: bool, query: Query) -> Query:
     return negate(query) if odd else query
 
 
-def _query(source: Source, at: int, *tokens: Any) -> Query:
+def _query(source: QueryText, at: int, *tokens: Any) -> Query:
     return combine(tokens[::2], tokens[1::2])

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from pyparsing import Empty, ParserElement
 
 from .. import operators
+from ..parsing.combinators import Nested, Rule, Separated, Switch, Terminal, Then, maybe, need
+from ..parsing.source import QueryText
+from ..tree import Field, Query, any_of
+from ..values.literals import QUOTED, Argument, Written
 from . import shortcut
 from .assemble import Predicate, assemble
-from .canonical import any_of
-from .combinators import Chain, Nested, Rule, Switch, Terminal, Then, maybe, need
-from .literals import QUOTED, Argument, Written
-from .source import Source
-from .tree import Field, Query
 
 # Beyond \w, XML allows combining marks and more in names.
 FOREIGN = r"[^\x00-\xb6\s‘’“”≠≤≥]"
@@ -54,7 +53,9 @@ class Terms:
         return maybe(Terminal(self.pattern([word])) + then)
 
     def list_of(self, item: ParserElement) -> ParserElement:
-        return need(Nested("()", Chain(item, Terminal(",")), "a comma", levels=0), "a list in parentheses")
+        return need(
+            Nested("()", Separated(item, Terminal(",")), "a comma", levels=0), "a list in parentheses"
+        )
 
     def predicate(self, prefix: bool = False) -> ParserElement:
         """Any operator that follows its subject, or any that precedes it, with its operands."""
@@ -64,7 +65,7 @@ class Terms:
         pattern = f"(?:{self.pattern(meanings)}){self.before_field() if prefix else ''}"
         key = Terminal(pattern, lambda match: " ".join(match[0].upper().split()))
 
-        def build(source: Source, at: int, spelling: str, *arguments: Argument) -> Predicate:
+        def build(source: QueryText, at: int, spelling: str, *arguments: Argument) -> Predicate:
             return Predicate(*meanings[spelling], arguments, at + 1)
 
         return Rule(Switch(key, branches), build)
@@ -72,20 +73,20 @@ class Terms:
     def simple_comparison(self) -> ParserElement:
         """The commonest condition, in one step."""
 
-        def build(source: Source, at: int, match: re.Match[str]) -> Query:
+        def build(source: QueryText, at: int, match: re.Match[str]) -> Query:
             return shortcut.comparison(source, match)
 
         return Rule(Terminal(shortcut.SQL if self.sql else shortcut.SESHAT, lambda match: match), build)
 
     def every(self, field: ParserElement, predicate: ParserElement) -> ParserElement:
-        def build(source: Source, at: int, subject: Field, rest: Predicate) -> Query:
+        def build(source: QueryText, at: int, subject: Field, rest: Predicate) -> Query:
             return assemble(source, subject, rest, every=True)
 
         keyword = Terminal(f"(?:{self.pattern(['ALL'])}){self.before_field()}")
         return Rule(Then(keyword, need(field, "a field") + need(predicate, "an operator")), build)
 
     def prefixed(self, field: ParserElement) -> ParserElement:
-        def build(source: Source, at: int, predicate: Predicate, subject: Field) -> Query:
+        def build(source: QueryText, at: int, predicate: Predicate, subject: Field) -> Query:
             return assemble(source, subject, predicate)
 
         return Rule(Then(self.predicate(prefix=True), need(field, "a field")), build)
@@ -104,7 +105,7 @@ class Terms:
 
 
 def query_set(member: ParserElement) -> ParserElement:
-    def build(source: Source, at: int, *members: Query) -> Query:
+    def build(source: QueryText, at: int, *members: Query) -> Query:
         return members[0] if len(members) == 1 else any_of(members)
 
-    return Rule(Chain(member, Terminal(",")), build)
+    return Rule(Separated(member, Terminal(",")), build)

@@ -8,11 +8,10 @@ import re
 from functools import cache, lru_cache
 
 from .. import operators
+from ..parsing.source import QueryText
+from ..tree import Field, Query, StepTarget, combine, field_of, step_of
+from ..values.literals import BARE, Written
 from .assemble import Predicate, assemble
-from .canonical import combine, field_of, step_of
-from .literals import BARE, Written
-from .source import Source
-from .tree import Field, Query, Target
 
 _NO_KEYWORD = r"(?!(?ai:and|or|not|all|exists|null|true|false|between|like|in|is|escape)\b)"
 _STRING = r""""[^"]*+"|'[^']*+'"""
@@ -32,7 +31,7 @@ SQL = (
 def parse_simple(text: str, sql: bool, day_first: bool) -> Query | None:
     parts: list[Query] = []
     conjunctions: list[bool] = []
-    pattern, at, source = _with_connective(sql), 0, Source(text)
+    pattern, at, source = _with_connective(sql), 0, QueryText(text)
     source.day_first = day_first
     while match := pattern.match(text, at):
         parts.append(comparison(source, match))
@@ -43,7 +42,7 @@ def parse_simple(text: str, sql: bool, day_first: bool) -> Query | None:
     return None
 
 
-def comparison(source: Source, match: re.Match[str]) -> Query:
+def comparison(source: QueryText, match: re.Match[str]) -> Query:
     operator, negated = operators.spellings(False, False)[match[2].upper()]
     predicate = Predicate(operator, negated, [Written.of(match[3], match.start(3) + 1)], match.start(2) + 1)
     return assemble(source, _field(match[1]), predicate)
@@ -56,5 +55,5 @@ def _with_connective(sql: bool) -> re.Pattern[str]:
 
 @lru_cache(maxsize=4096)
 def _field(name: str) -> Field:
-    target = Target.ATTRIBUTE if name.startswith("@") else Target.EITHER
+    target = StepTarget.ATTRIBUTE if name.startswith("@") else StepTarget.EITHER
     return field_of([step_of(name.removeprefix("@"), target, deep=True)])

@@ -12,19 +12,14 @@ from typing import Any
 from pyparsing import Forward
 
 from .. import operators
-from ..errors import QueryError
-from ..values import write_number
-from ..values.numbers import from_integer
-from . import seshat
-from .assemble import Predicate, assemble
-from .canonical import ROOT, all_of, combine, field_of, negate, step_of
-from .combinators import (
-    Chain,
+from ..errors import QueryError, abridge
+from ..parsing.combinators import (
     Element,
     First,
     Nested,
     Parsed,
     Rule,
+    Separated,
     Terminal,
     Then,
     here,
@@ -33,11 +28,34 @@ from .combinators import (
     need,
     whole,
 )
-from .literals import Argument, Written, abridge, for_equality, for_ordering
+from ..parsing.source import QueryText
+from ..tree import (
+    ALWAYS,
+    NEVER,
+    ROOT,
+    Arithmetic,
+    Condition,
+    Field,
+    Literal,
+    LiteralKind,
+    Not,
+    Operand,
+    Query,
+    StepTarget,
+    all_of,
+    combine,
+    field_of,
+    fields_in,
+    fields_of,
+    negate,
+    step_of,
+)
+from ..values import write_number
+from ..values.literals import Argument, Written, for_equality, for_ordering
+from ..values.numbers import from_integer
+from . import seshat
+from .assemble import Predicate, assemble
 from .shared_grammar import FOREIGN, SQL_NAME_END, Terms, query_set, string, written
-from .source import Source
-from .tree import ALWAYS, NEVER, Arithmetic, Condition, Field, Kind, Literal, Not, Operand, Query, Target
-from .walk import fields_in, fields_of
 
 Expression = Argument | Query
 
@@ -49,14 +67,14 @@ _NUMBER = rf"""(?xi) (?P<based> 0x[0-9a-f](?:[0-9a-f_]*[0-9a-f])? | 0b[01](?:[01
     | (?P<integer> {_DIGITS} ) (?![.efd]) l?
     | (?P<decimal> (?: {_DIGITS} \.? (?:{_DIGITS})? | \. {_DIGITS} ) (?: e[+-]?{_DIGITS} )? ) [fd]?"""
 _LONGEST_FOLDED = 60  # 1/3 stays as it is, rather than become a thousand digits
-_ZERO = Literal(Kind.NUMBER, "0")
-_TRUE = Literal(Kind.BOOLEAN, "true")
+_ZERO = Literal(LiteralKind.NUMBER, "0")
+_TRUE = Literal(LiteralKind.BOOLEAN, "true")
 
 
 class QuotedPath(Element):
     """A path in backticks is in the Seshat dialect, which is built only once one is met."""
 
-    def read(self, source: Source, at: int) -> Parsed | None:
+    def read(self, source: QueryText, at: int) -> Parsed | None:
         return (
             seshat.grammar().quoted_path(source, at)
             if source.startswith("`", source.skip_space(at))
@@ -65,15 +83,15 @@ class QuotedPath(Element):
 
 
 @cache
-def grammar() -> Callable[[Source], Query]:
+def grammar() -> Callable[[QueryText], Query]:
     expression = Forward()
     field = First(Terminal(_FIELD, _field), QuotedPath())
     boolean = Terminal(f"(?ai:TRUE|FALSE){SQL_NAME_END}", written)
     group = Nested("()", expression, "AND, OR")
     primary = First(group, field, string(), Terminal(_NUMBER, _number), boolean, what="a field or a value")
     factor = First(Rule(Then(Terminal(r"[+-][\s+-]*+", matched), primary), _signed), primary)
-    product = Rule(Chain(factor, Terminal("[*/]", matched)), _arithmetic)
-    total = Rule(Chain(product, Terminal("[+-]", matched)), _arithmetic)
+    product = Rule(Separated(factor, Terminal("[*/]", matched)), _arithmetic)
+    total = Rule(Separated(product, Terminal("[+-]", matched)), _arithmetic)
 
     terms = Terms(total, need(string(), "a string in quotes"), sql=True)
     predicate = terms.predicate()
@@ -88,12 +106,14 @@ def grammar() -> Callable[[Source], Query]:
     )
     term = First(Rule(Then(terms.negations(), condition + here()), _negated), condition)
     connective = Terminal(terms.pattern(["AND", "OR"]), lambda match: match[0].upper() == "AND")
-    expression <<= Rule(Chain(term + here(), connective), _expression)
+    expression <<= Rule(Separated(term + here(), connective), _expression)
     return whole(query, "AND, OR")
 
 
 def _field(match: re.Match[str]) -> Field:
-    return field_of([step_of(match["name"], Target.ATTRIBUTE if match["at"] else Target.EITHER, deep=True)])
+    return field_of(
+        [step_of(match["name"], StepTarget.ATTRIBUTE if match["at"] else StepTarget.EITHER, deep=True)]
+    )
 
 
 def _number(match: re.Match[str]) -> Written:
@@ -108,7 +128,7 @@ def _number(match: re.Match[str]) -> Written:
     return Written(digits, column)
 
 
-def _signed(source: Source, at: int, signs: str, value: Expression) -> Argument:
+def _signed(source: QueryText, at: int, signs: str, value: Expression) -> Argument:
     term, negative = _term(value, at), signs.count("-") % 2 == 1
     if isinstance(term, Literal):
         flipped = term.text[1:] if term.text.startswith("-") else "-" + term.text
@@ -116,7 +136,7 @@ def _signed(source: Source, at: int, signs: str, value: Expression) -> Argument:
     return Arithmetic("-" if negative else "+", (_ZERO, term))
 
 
-def _arithmetic(source: Source, at: int, *tokens: Any) -> Any:
+def _arithmetic(source: QueryText, at: int, *tokens: Any) -> Any:
     if len(tokens) == 1:
         return tokens[0]
     return Arithmetic("".join(tokens[1::2]), tuple([_term(token, at) for token in tokens[::2]]))
@@ -128,7 +148,7 @@ def _term(value: Expression, at: int) -> Operand:
     if not isinstance(value, Written):
         raise QueryError("expected a number or a field to calculate with, found a condition", at + 1)
     literal = for_equality(value, day_first=False)
-    if literal.kind is not Kind.NUMBER:
+    if literal.kind is not LiteralKind.NUMBER:
         raise QueryError(
             f"expected a number or a field to calculate with, found {abridge(value.text)}", value.column
         )
@@ -136,7 +156,7 @@ def _term(value: Expression, at: int) -> Operand:
 
 
 def _condition(
-    source: Source, at: int, subject: Expression, predicate: Predicate | None = None
+    source: QueryText, at: int, subject: Expression, predicate: Predicate | None = None
 ) -> Expression:
     if predicate is None:
         return subject
@@ -155,7 +175,7 @@ def _condition(
     return _compare(source, subject, predicate)
 
 
-def _compare(source: Source, subject: Argument, predicate: Predicate) -> Query:
+def _compare(source: QueryText, subject: Argument, predicate: Predicate) -> Query:
     subject, arguments = _fold(subject), [_fold(argument) for argument in predicate.arguments]
     operator = predicate.operator
     if operator.name == "in" and not all(isinstance(argument, Written) for argument in arguments):
@@ -196,20 +216,20 @@ def _truth(value: Expression) -> bool | None:
     return {"true": True, "false": False}.get(value.text.lower()) if bare else None  # type: ignore[union-attr]
 
 
-def _folded(source: Source, at: int, predicate: Predicate) -> Predicate:
+def _folded(source: QueryText, at: int, predicate: Predicate) -> Predicate:
     if not all(isinstance(argument, Argument) for argument in predicate.arguments):
         raise QueryError("expected a comparison with a literal after ALL", predicate.column)
     return predicate._replace(arguments=[_fold(argument) for argument in predicate.arguments])
 
 
-def _star(source: Source, at: int, predicate: Predicate | None = None) -> Expression:
+def _star(source: QueryText, at: int, predicate: Predicate | None = None) -> Expression:
     if predicate is None:
         return ALWAYS
-    anywhere = field_of([step_of("*", Target.ELEMENT, deep=True)])
+    anywhere = field_of([step_of("*", StepTarget.ELEMENT, deep=True)])
     return _condition(source, at, ROOT if predicate.operator.searches_whole_message else anywhere, predicate)
 
 
-def _query(source: Source, at: int, value: Expression, end: int) -> Query:
+def _query(source: QueryText, at: int, value: Expression, end: int) -> Query:
     """What must be a condition. A field alone is a boolean, unless it ends in a bracket."""
     if isinstance(value, Query):
         return value
@@ -222,12 +242,12 @@ def _query(source: Source, at: int, value: Expression, end: int) -> Query:
     return ALWAYS if truth else NEVER
 
 
-def _negated(source: Source, at: int, odd: bool, value: Expression, end: int) -> Query:
+def _negated(source: QueryText, at: int, odd: bool, value: Expression, end: int) -> Query:
     query = _query(source, at, value, end)
     return negate(query) if odd else query
 
 
-def _expression(source: Source, at: int, *tokens: Any) -> Any:
+def _expression(source: QueryText, at: int, *tokens: Any) -> Any:
     if len(tokens) == 2:
         return tokens[0]
     parts = [_query(source, at, value, end) for value, end in zip(tokens[::3], tokens[1::3], strict=True)]

@@ -8,12 +8,11 @@ from typing import Any
 
 from pyparsing import Forward, Suppress
 
-from ..errors import QueryError
-from ..syntax.combinators import Chain, First, Nested, Rule, Terminal, Then, matched, maybe, need, whole
-from ..syntax.literals import abridge
-from ..syntax.source import Source
-from .regex_matching import compile_regex
-from .tree import Everything, Fuzzy, Group, Phrase, Range, Regex, Term, TextQuery, Wildcard
+from ..errors import QueryError, abridge
+from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, Then, matched, maybe, need, whole
+from ..parsing.source import QueryText
+from .lucene_regex import compile_regex
+from .search import Everything, Fuzzy, Group, Phrase, Range, Regex, Term, TextQuery, Wildcard
 from .words import lower, split_words
 
 _BLANK = r" \t\n\r\u3000"
@@ -38,7 +37,7 @@ _HINTS = {
 }
 
 
-class TextSource(Source):
+class SearchText(QueryText):
     def skip_space(self, at: int) -> int:
         return _SPACE.match(self, at).end()  # type: ignore[union-attr]
 
@@ -47,7 +46,7 @@ class TextSource(Source):
 
 
 @cache
-def grammar() -> Callable[[Source], TextQuery]:
+def grammar() -> Callable[[QueryText], TextQuery]:
     boost = Then(Terminal(r"\^"), need(Terminal(r"(?<=\^)[0-9]++(?:\.[0-9]++)?"), "a number after ^"))
     tilde = Terminal(f"~{_CHARACTER}*", lambda match: match)
     suffixes = maybe(First(Then(boost, maybe(tilde)), Then(tilde, maybe(boost))))
@@ -68,7 +67,9 @@ def grammar() -> Callable[[Source], TextQuery]:
         what="a word, a phrase or a group",
     )
     modified = First(Then(Terminal(_MODIFIER, matched), clause), clause)
-    clauses <<= Rule(Chain(modified, First(Terminal(_CONJUNCTION, matched), Terminal(r"(?=[^)])"))), _group)
+    clauses <<= Rule(
+        Separated(modified, First(Terminal(_CONJUNCTION, matched), Terminal(r"(?=[^)])"))), _group
+    )
     return whole(Rule(clauses, lambda source, at, query: query or Group()), "another word")
 
 
@@ -77,7 +78,7 @@ def _refuse_field(colon: re.Match[str]) -> None:
     raise QueryError(reason, colon.start() + 1)
 
 
-def _group(source: Source, at: int, *tokens: Any) -> TextQuery | None:
+def _group(source: QueryText, at: int, *tokens: Any) -> TextQuery | None:
     """There is no precedence: AND makes its two neighbours required, and OR changes nothing."""
     clauses: list[tuple[str, TextQuery]] = []
     sign = ""
@@ -103,7 +104,7 @@ def _group(source: Source, at: int, *tokens: Any) -> TextQuery | None:
     return clauses[0][1] if clauses else None
 
 
-def _term(source: Source, at: int, typed: str, tilde: re.Match[str] | None = None) -> TextQuery | None:
+def _term(source: QueryText, at: int, typed: str, tilde: re.Match[str] | None = None) -> TextQuery | None:
     wildcards = [token for token in re.findall(r"\\?.", typed, re.DOTALL) if token in ("*", "?")]
     if wildcards == ["*"] and re.fullmatch(rf"(?>{_CHARACTER}*)\*", typed, re.DOTALL):
         return Wildcard(re.sub(r"[\\*?]", r"\\\g<0>", lower(_unescape(typed[:-1], at))) + "*")
@@ -117,7 +118,7 @@ def _term(source: Source, at: int, typed: str, tilde: re.Match[str] | None = Non
     return Group(optional=terms) if len(terms) > 1 else next(iter(terms), None)
 
 
-def _phrase(source: Source, at: int, typed: str, tilde: re.Match[str] | None = None) -> TextQuery | None:
+def _phrase(source: QueryText, at: int, typed: str, tilde: re.Match[str] | None = None) -> TextQuery | None:
     words = split_words(_unescape(typed[1:-1], at + 1))
     if len(words) < 2:
         return Term(words[0]) if words else None
@@ -127,7 +128,7 @@ def _phrase(source: Source, at: int, typed: str, tilde: re.Match[str] | None = N
     return Phrase(tuple(words), slop)
 
 
-def _regex(source: Source, at: int, typed: str, tilde: re.Match[str] | None = None) -> TextQuery:
+def _regex(source: QueryText, at: int, typed: str, tilde: re.Match[str] | None = None) -> TextQuery:
     pattern = lower(typed[1:-1])
     source.weigh(_CHARACTER_WEIGHT * len(pattern), at + 1)
     try:
@@ -138,7 +139,7 @@ def _regex(source: Source, at: int, typed: str, tilde: re.Match[str] | None = No
 
 
 def _range(
-    source: Source, at: int, opening: str, low: str | None, high: str | None, closing: str
+    source: QueryText, at: int, opening: str, low: str | None, high: str | None, closing: str
 ) -> TextQuery:
     return Range(low, high, opening == "[", closing == "]")
 

@@ -1,7 +1,7 @@
 """The way in for a full-text query. The grammar is imported and built when it is first needed."""
 
-from ..syntax.limits import MAX_LENGTH
-from .tree import TextQuery
+from ..parsing.source import MAX_LENGTH
+from .search import TextQuery
 
 
 class _Recent:
@@ -41,7 +41,7 @@ def weigh_text(text: str) -> int:
 
 
 def _parse(text: str) -> tuple[TextQuery, int]:
-    from .grammar import TextSource, grammar
+    from .grammar import SearchText, grammar
 
-    source = TextSource(text)
+    source = SearchText(text)
     return grammar()(source), source.weight

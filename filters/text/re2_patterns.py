@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ..errors import QueryError
-from ..syntax.limits import MAX_WEIGHT, TOO_HEAVY
+from ..parsing.source import MAX_WEIGHT, TOO_HEAVY
 
 _TOKEN = re.compile(
     r"""(?P<quoted> \\Q .*? (?:\\E|\Z) )

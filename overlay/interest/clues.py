@@ -15,7 +15,7 @@ from zlib import crc32
 
 from msgspec import msgpack
 
-from seshat.filters.syntax.tree import And, Condition, Field, Kind, Literal, Not, Or, Query
+from seshat.filters.tree import And, Condition, Field, Literal, LiteralKind, Not, Or, Query
 
 from ..topics import is_pattern
 from .normal import is_plain, literals
@@ -166,7 +166,7 @@ def _of_denial(name: str, condition: Condition) -> tuple[list[Clues], Clues]:
 
 
 def _is_text(literal: Literal) -> bool:
-    return literal.kind == Kind.TEXT
+    return literal.kind == LiteralKind.TEXT
 
 
 def _ends(name: str, condition: Condition) -> Clues:

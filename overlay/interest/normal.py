@@ -13,9 +13,9 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
-from seshat.filters.syntax.tree import And, Condition, Field, Kind, Literal, Not, Or, Query
 from seshat.filters.text import parse_text
-from seshat.filters.text.tree import Group, Phrase, Term, TextQuery
+from seshat.filters.text.search import Group, Phrase, Term, TextQuery
+from seshat.filters.tree import And, Condition, Field, Literal, LiteralKind, Not, Or, Query
 
 
 def normal(query: Query, negated: bool = False) -> Query:
@@ -30,7 +30,7 @@ def normal(query: Query, negated: bool = False) -> Query:
 
 
 def opaque(encoded: bytes) -> Query:
-    return Condition("opaque", Literal(Kind.TEXT, sha256(encoded).hexdigest()), ())
+    return Condition("opaque", Literal(LiteralKind.TEXT, sha256(encoded).hexdigest()), ())
 
 
 def joined(join: type[And | Or], parts: Iterable[Query]) -> Query:
@@ -59,10 +59,10 @@ def _condition(condition: Condition, negated: bool) -> Query:
 def _includes(condition: Condition, text: TextQuery) -> Query:
     if isinstance(text, Group) and not text.required and not text.excluded:
         return joined(Or, (_includes(condition, clause) for clause in text.optional))
-    words = tuple(Literal(Kind.TEXT, word) for word in sorted(set(_required_words(text))))
+    words = tuple(Literal(LiteralKind.TEXT, word) for word in sorted(set(_required_words(text))))
     parts = [Condition("words", condition.subject, words)] if words else []
     if not _is_only_words(text):
-        parts.append(Condition("clause", condition.subject, (Literal(Kind.TEXT, repr(text)),)))
+        parts.append(Condition("clause", condition.subject, (Literal(LiteralKind.TEXT, repr(text)),)))
     return joined(And, parts)
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from seshat.filters.syntax.tree import ALWAYS, And, Condition, Field, Not, Operand, Or, Query, Step
+from seshat.filters.tree import ALWAYS, And, Condition, Field, Not, Operand, Or, Query, Step
 
 from ..topics import glob_covers
 from .normal import is_plain, joined, normal

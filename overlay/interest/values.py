@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from seshat.filters.syntax.tree import Condition, Kind, Literal
+from seshat.filters.tree import Condition, Literal, LiteralKind
 
 from .normal import literals
 
@@ -20,7 +20,7 @@ End = tuple[Any, int]
 class Span(NamedTuple):
     """The values of one kind between two ends, both included. None is no end."""
 
-    kind: Kind
+    kind: LiteralKind
     low: End | None
     high: End | None
 
@@ -50,15 +50,15 @@ def span_of(condition: Condition) -> Span | None:
 
 
 def _sortable(literal: Literal) -> Decimal | str | None:
-    if literal.kind == Kind.NUMBER:
+    if literal.kind == LiteralKind.NUMBER:
         try:
             return Decimal(literal.text)
         except InvalidOperation:  # an exponent of more than 18 digits
             return None
-    if literal.kind == Kind.BOOLEAN:
+    if literal.kind == LiteralKind.BOOLEAN:
         return None
     # ISO 8601 sorts as text, except that `Z` would put a whole second after its own fractions.
-    return literal.text.removesuffix("Z") if literal.kind == Kind.INSTANT else literal.text
+    return literal.text.removesuffix("Z") if literal.kind == LiteralKind.INSTANT else literal.text
 
 
 def passes_too(narrow: Condition, wide: Condition) -> bool:
@@ -75,7 +75,7 @@ def passes_too(narrow: Condition, wide: Condition) -> bool:
     if wide.operator == "contains" and narrow.operator in ("contains", "="):
         # Only text equality fixes a value's spelling: 100 may be written 1e2.
         known, needle = literals(narrow)[0], literals(wide)[0]
-        return (narrow.operator == "contains" or known.kind == Kind.TEXT) and needle.text in known.text
+        return (narrow.operator == "contains" or known.kind == LiteralKind.TEXT) and needle.text in known.text
     return narrow.operator == wide.operator == "words" and set(wide.operands) <= set(narrow.operands)
 
 

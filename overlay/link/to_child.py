@@ -6,7 +6,7 @@ from typing import Protocol
 
 from seshat.filters.errors import QueryError
 from seshat.filters.syntax import decode
-from seshat.filters.syntax.tree import ALWAYS
+from seshat.filters.tree import ALWAYS
 
 from ..ends import Downstream, Upstream
 from ..interest import Interest

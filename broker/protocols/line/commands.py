@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from seshat.filters.syntax.tree import Query
+from seshat.filters.tree import Query
 from seshat.overlay import link
 from seshat.overlay.interest import Interest
 

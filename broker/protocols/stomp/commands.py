@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from seshat.filters.syntax.tree import ALWAYS
+from seshat.filters.tree import ALWAYS
 from seshat.overlay.interest import Interest
 
 from ...common.errors import BrokerError

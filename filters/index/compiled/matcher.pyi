@@ -3,7 +3,7 @@ from collections.abc import Collection, Sequence
 
 from ...batch import Batch
 from ...scan import Names
-from ...syntax.tree import Field, Query
+from ...tree import Field, Query
 from ..keys import Key, Route
 from ..matcher import Ids
 

@@ -12,7 +12,7 @@ from ...batch import Batch
 from ...errors import MessageError
 from ...evaluator import Evaluation
 from ...scan import parse_message
-from ...syntax.tree import Field, Query
+from ...tree import Field, Query
 from ..keys import Key, Route
 from ..matcher import Ids, as_bytes
 from .tree import Node, file, unfile

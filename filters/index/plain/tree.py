@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sortedcontainers import SortedKeyList
 
-from ...syntax.tree import Field
+from ...tree import Field
 from ..keys import Key, Lookup, Route
 from ..quantities import Quantity
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from ...evaluator import ABOVE_ROOT, Evaluation
 from ...operators import find
 from ...scan import Element
-from ...syntax.canonical import ROOT as ROOT_FIELD
-from ...syntax.tree import Condition, Field, Kind, Query, Step, Target
-from ...syntax.walk import fields_of
+from ...tree import ROOT as ROOT_FIELD
+from ...tree import Condition, Field, LiteralKind, Query, Step, StepTarget, fields_of
 from ...values import Value
 from ..keys import ROOT, Lookup
 from ..quantities import read_quantity
@@ -44,7 +43,7 @@ class Walk(Evaluation):
     def _children(self, fan: Fan, name: str, way: Way) -> Iterable[Node]:
         if way.lookup == Lookup.PRESENT or (way.lookup == Lookup.FRAGMENT and len(fan.children) <= FEW):
             return fan.children.values()
-        field = way.field or (ROOT_FIELD if name == ROOT else Field((Step(name, Target.EITHER, True),)))
+        field = way.field or (ROOT_FIELD if name == ROOT else Field((Step(name, StepTarget.EITHER, True),)))
         if isinstance(fan, RangeFan):
             places = self._places_of(field, way.variant)
             return fan.overlapping(min(places), max(places)) if places else ()
@@ -67,7 +66,7 @@ def _labels(value: Value, way: Way) -> Iterable[object]:
     if way.lookup == Lookup.FRAGMENT:
         text = value.text.encode()
         return (text[start : start + way.variant] for start in range(len(text)))
-    if way.variant == Kind.TEXT:
+    if way.variant == LiteralKind.TEXT:
         return [value.key(_encoded)]
     quantity = read_quantity(value, way.variant)
     return [place_of(quantity)] if quantity else []

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from seshat.filters.index.quantities import read_quantity
-from seshat.filters.syntax.tree import Kind
+from seshat.filters.tree import LiteralKind
 from seshat.filters.values import Value
 from support.matching import assert_same_answers, index_of, selected
 from support.strategies import NUMBERS, ODD_NUMBERS, TIMES
@@ -35,7 +35,7 @@ def test_numbers_and_times_are_read_as_python_reads_them(day_first):
     texts = USUAL + RARE + [mutated(random, random.choice(USUAL + RARE)).strip(" ") for _ in range(5000)]
     for text in texts:
         value = Value(text, day_first)
-        for kind in set(Kind) - {Kind.TEXT}:
+        for kind in set(LiteralKind) - {LiteralKind.TEXT}:
             reading = read_alone(text.encode(), kind, day_first)
             if reading is not NotImplemented or text in USUAL:
                 assert reading == read_quantity(value, kind), (text, kind)

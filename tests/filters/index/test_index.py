@@ -8,10 +8,10 @@ import pytest
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
-from seshat.filters.inspect.unreadable import unreadable_values
+from seshat.filters.inspect.mistakes import unreadable_values
 from seshat.filters.operators import OPERATORS, Operator
 from seshat.filters.syntax import parse
-from seshat.filters.syntax.tree import And, Condition, Kind, Literal
+from seshat.filters.tree import And, Condition, Literal, LiteralKind
 from support.matching import assert_agreement, assert_same_answers, index_of, selected
 from support.strategies import random_message, random_query
 
@@ -104,7 +104,7 @@ def test_a_new_operator_needs_only_its_registration_and_runs_only_for_candidates
             return lambda value: tested.append(value.text) or value.text.endswith(literals[0].text)
 
     monkeypatch.setitem(OPERATORS, "ends", EndsWith())
-    ends = Condition("ends", parse("a = 1").subject, (Literal(Kind.TEXT, "ce"),))
+    ends = Condition("ends", parse("a = 1").subject, (Literal(LiteralKind.TEXT, "ce"),))
     index = Index()
     handle = index.add(And((ends, parse("b = 1"))))
     messages = [b"<m a='ice' b='1'/>", b"<m a='rice' b='2'/>", b"<m a='fog' b='1'/>"]

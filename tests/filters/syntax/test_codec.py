@@ -9,16 +9,27 @@ from seshat.filters.evaluator import evaluate
 from seshat.filters.inspect import explain
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import decode, encode, parse
-from seshat.filters.syntax.tree import And, Arithmetic, Condition, Field, Kind, Literal, Not, Or, Step, Target
+from seshat.filters.tree import (
+    And,
+    Arithmetic,
+    Condition,
+    Field,
+    Literal,
+    LiteralKind,
+    Not,
+    Or,
+    Step,
+    StepTarget,
+)
 from support.strategies import queries, random_message, random_query
 
-A = Field((Step("a", Target.EITHER, True),))
-ONE = Literal(Kind.NUMBER, "1")
+A = Field((Step("a", StepTarget.EITHER, True),))
+ONE = Literal(LiteralKind.NUMBER, "1")
 PLAIN = Condition("=", A, (ONE,))
 
 
 def text(value):
-    return (Literal(Kind.TEXT, value),)
+    return (Literal(LiteralKind.TEXT, value),)
 
 
 @given(queries())
@@ -41,12 +52,12 @@ def test_the_longest_selector_fits_a_link():
         Condition("teleports", A, (ONE,)),
         Condition("=", A),
         Condition("=", A, (ONE, ONE)),
-        Condition("=", A, (Literal(Kind.NUMBER, "one"),)),
-        Condition("=", A, (Literal(Kind.DATE, "14:03:00"),)),
+        Condition("=", A, (Literal(LiteralKind.NUMBER, "one"),)),
+        Condition("=", A, (Literal(LiteralKind.DATE, "14:03:00"),)),
         Condition("=", A, (A,), every=True),
         Condition("=", A, (Arithmetic("+", (A,)),)),
         Condition("=", A, (Arithmetic("^", (A, A)),)),
-        Condition("<", A, (Literal(Kind.BOOLEAN, "true"),)),
+        Condition("<", A, (Literal(LiteralKind.BOOLEAN, "true"),)),
         Condition("in", A),
         Condition("like", A, (A,)),
         Condition("like", A, text("a\\")),
@@ -57,7 +68,7 @@ def test_the_longest_selector_fits_a_link():
         Condition("not between", A, (ONE, ONE)),
         Condition("exists", A, (ONE,)),
         Condition("exists", Field(())),
-        Condition("exists", Field((Step("a b", Target.EITHER, True),))),
+        Condition("exists", Field((Step("a b", StepTarget.EITHER, True),))),
         Or(tuple(Condition("matches", A, text(rf"\pL{{20}}{n}")) for n in range(20))),
     ],
 )

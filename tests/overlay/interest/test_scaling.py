@@ -6,17 +6,17 @@ from random import Random
 
 import pytest
 
-from seshat.filters.syntax.tree import And, Condition, Field, Kind, Literal, Not, Or, Step, Target
+from seshat.filters.tree import And, Condition, Field, Literal, LiteralKind, Not, Or, Step, StepTarget
 from seshat.overlay.interest import EVERYTHING, Cover, Interest, covers, never_matches
 
 
 def field(name, where=None):
-    return Field((Step(name, Target.EITHER, True, where),))
+    return Field((Step(name, StepTarget.EITHER, True, where),))
 
 
 def has(name, operator, *values):
     """Built without the parser, which would take most of the time."""
-    kinds = (Kind.TEXT if isinstance(value, str) else Kind.NUMBER for value in values)
+    kinds = (LiteralKind.TEXT if isinstance(value, str) else LiteralKind.NUMBER for value in values)
     return Condition(operator, field(name), tuple(map(Literal, kinds, map(str, values))))
 
 

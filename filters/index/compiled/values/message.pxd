@@ -33,7 +33,7 @@ cdef struct Value:
 cdef struct Name:
     uint64_t stamp  # of the last message that had it; `first` and `keys` are about that one
     uint32_t first
-    uint32_t unreadable  # a bit for each Kind that some value could not be read as
+    uint32_t unreadable  # a bit for each LiteralKind that some value could not be read as
     void* keys
 
 cdef struct Memo:

@@ -13,7 +13,7 @@ from .character_tables cimport is_surely_normal
 from functools import partial
 
 from ....values import Value as PythonValue, normalize
-from ....values.nested import SHORT, Budget
+from ....values.value import SHORT, Budget
 
 
 cdef int load(Message* message, Cursor text, size_t length, const Record* records, uint32_t count) except -1 nogil:

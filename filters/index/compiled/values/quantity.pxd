@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-cdef enum:  # Kind, in syntax/tree.py
+cdef enum:  # LiteralKind, in syntax/tree.py
     TEXT, NUMBER, BOOLEAN, DATE, TIME, INSTANT
 
 cdef enum State:

@@ -29,7 +29,7 @@ cpdef enum Flag:
 cdef enum Verdict:
     NO, YES, UNKNOWN, UNSURE  # the last is for Python to settle
 
-cdef enum:  # Target, in syntax/tree.py
+cdef enum:  # StepTarget, in syntax/tree.py
     ELEMENTS = 1
     ATTRIBUTES = 2
     EITHER = 3

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from enum import IntEnum, IntFlag
 
-from ....syntax.tree import Field, Query
+from ....tree import Field, Query
 from ...quantities import Quantity
 
 class Op(IntEnum):

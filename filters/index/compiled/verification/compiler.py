@@ -5,11 +5,11 @@ Whatever has no compiled form here is left to its operator, in Python, for candi
 
 from itertools import groupby
 
-from ....syntax.tree import Arithmetic, Condition, Field, Kind, Literal, Operand
 from ....text import parse_text, searcher
 from ....text.globs import pieces_of
-from ....text.tree import Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
-from ...needs import ORDERINGS
+from ....text.search import Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
+from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand
+from ...keys import ORDERINGS
 from ...quantities import quantity_of
 from .checks import CompiledCheck, CompiledPath, Flag, Op
 
@@ -73,7 +73,7 @@ def _term(operand: Operand, places: dict[Field, int], sign: str = "+") -> Compil
         case Arithmetic(signs, terms):
             parts = [_term(term, places, before) for before, term in zip("+" + signs, terms, strict=True)]
             return CompiledCheck(Op.SUM, parts, ord(sign))
-        case Literal(Kind.NUMBER):
+        case Literal(LiteralKind.NUMBER):
             return CompiledCheck(Op.CONSTANT, quantity_of(operand), ord(sign))
         case Field():
             variable = CompiledCheck(Op.VARIABLE, None, ord(sign))
@@ -84,8 +84,8 @@ def _term(operand: Operand, places: dict[Field, int], sign: str = "+") -> Compil
 
 def _of_literals(operator: str, literals: list[Literal]) -> CompiledCheck:
     match operator:
-        case "=" if literals[0] == Literal(Kind.TEXT, ""):
-            return CompiledCheck(Op.COMPARE, b"", Kind.TEXT, Flag.LEVEL | Flag.KEEP_EMPTY)
+        case "=" if literals[0] == Literal(LiteralKind.TEXT, ""):
+            return CompiledCheck(Op.COMPARE, b"", LiteralKind.TEXT, Flag.LEVEL | Flag.KEEP_EMPTY)
         case "=" | "<" | "<=" | ">" | ">=":
             return _comparison(operator, literals[0])
         case "between":
@@ -109,13 +109,13 @@ def _of_literals(operator: str, literals: list[Literal]) -> CompiledCheck:
 
 
 def _comparison(sign: str, literal: Literal) -> CompiledCheck:
-    operand = literal.text.encode() if literal.kind == Kind.TEXT else quantity_of(literal)
+    operand = literal.text.encode() if literal.kind == LiteralKind.TEXT else quantity_of(literal)
     if operand is None:
         raise _NotCompiledError
     return CompiledCheck(Op.COMPARE, operand, literal.kind, _OUTCOMES[sign])
 
 
-def _one_of(kind: Kind, literals: list[Literal]) -> CompiledCheck:
+def _one_of(kind: LiteralKind, literals: list[Literal]) -> CompiledCheck:
     return CompiledCheck(Op.ONE_OF, [_comparison("=", literal) for literal in literals], kind)
 
 

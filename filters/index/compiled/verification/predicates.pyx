@@ -73,7 +73,7 @@ cdef int lies_between(Message* message, const Check* check, uint32_t record) exc
 
 
 cdef int is_one_of(Message* message, const Check* check, uint32_t record) except -1 nogil:
-    """The parts are equalities of one Kind, sorted by label."""
+    """The parts are equalities of one LiteralKind, sorted by label."""
     cdef uint32_t label = 0, low = 0, high = check.count, middle
     cdef int outcome = NO
     if not label_of_value(message, record, check.kind, &label):

@@ -6,8 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from ....syntax.tree import And, Condition, Field, Literal, Not, Or, Query
-from ....syntax.walk import fields_of
+from ....tree import And, Condition, Field, Literal, Not, Or, Query, fields_of
 from .checks import CompiledCheck, CompiledPath, Op
 from .compiler import compile_condition
 

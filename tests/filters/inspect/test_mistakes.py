@@ -1,6 +1,6 @@
 import pytest
 
-from seshat.filters.inspect.paths import misplaced
+from seshat.filters.inspect.mistakes import misplaced
 from seshat.filters.syntax import parse
 
 MESSAGES = [b"<q id='1'><day><low>1</low></day><price>2</price></q>", b"<q><year><low>3</low></year></q>"]

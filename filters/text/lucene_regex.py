@@ -1,52 +1,56 @@
-"""Lucene's regular expressions, which are not Perl's.
+"""Parses Lucene's regular expressions, and matches words against them without backtracking.
 
-`^` and `$` are ordinary, `"..."` is literal, `@` is any text and `#` none, `<1-12>` is a range of
-numbers, `a&b` is both, and `~a` is anything but.
+The syntax is not Perl's: `^` and `$` are ordinary, `"..."` is literal, `@` is any text and `#` none, `<1-12>`
+is a range of numbers, `a&b` is both, and `~a` is anything but.
+
+RE2 does the matching, unless the expression has `&` or `~`, which RE2 lacks. Those are matched by Brzozowski
+derivatives: after each character, what remains to be matched is again an expression.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache, reduce
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from pyparsing import Forward
 
 from ..errors import QueryError
-from ..syntax.combinators import Chain, First, Nested, Rule, Terminal, Then, matched, maybe, whole
-from ..syntax.source import Source
+from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, Then, matched, maybe, whole
+from ..parsing.source import QueryText
+from .re2_patterns import compile_re2, weigh
 from .words import LONGEST_WORD
 
 
-class Node(Struct, frozen=True, cache_hash=True):
+class RegexNode(Struct, frozen=True, cache_hash=True):
     pass
 
 
-class Characters(Node, frozen=True):
+class Characters(RegexNode, frozen=True):
     """One character out of a set, which is spelt as both `re` and RE2 read it."""
 
     spelling: str
 
 
-class Series(Node, frozen=True):
+class Series(RegexNode, frozen=True):
     parts: tuple[Expression, ...]
 
 
-class Either(Node, frozen=True):
+class Either(RegexNode, frozen=True):
     parts: frozenset[Expression]
 
 
-class Both(Node, frozen=True):
+class Both(RegexNode, frozen=True):
     parts: frozenset[Expression]
 
 
-class Complement(Node, frozen=True):
+class Complement(RegexNode, frozen=True):
     part: Expression
 
 
-class Repeat(Node, frozen=True):
+class Repeat(RegexNode, frozen=True):
     part: Expression
     least: int
     most: int | None
@@ -63,15 +67,17 @@ _MEMBER = re.compile(r"(\\[dsw])|(?:\\|(?!\\))(.)(?:-(?:\\|(?!\\))(.))?", re.DOT
 _SET = rf"\[\^?+(?>{_MEMBER.pattern})(?:(?!\])(?>{_MEMBER.pattern}))*\]"
 _COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _MOST_SUFFIXES = 3
+_LONGEST_EXTENDED = 100  # derivatives run in Python, and grow with the expression
+_MOST_COUNTED = 256
 
 
-class RegexSource(Source):
+class RegexText(QueryText):
     def skip_space(self, at: int) -> int:
         return at
 
 
 def parse_regex(pattern: str) -> Expression:
-    return _grammar()(RegexSource(pattern)) if pattern else EMPTY
+    return _grammar()(RegexText(pattern)) if pattern else EMPTY
 
 
 def series(parts: Iterable[Expression]) -> Expression:
@@ -90,7 +96,7 @@ def both(parts: Iterable[Expression]) -> Expression:
 
 
 @cache
-def _grammar() -> Callable[[Source], Expression]:
+def _grammar() -> Callable[[QueryText], Expression]:
     union = Forward()
     atom = First(
         Terminal(r'\(\)|"([^"]*+)"', lambda match: series(map(_character, match[1] or ""))),
@@ -105,11 +111,11 @@ def _grammar() -> Callable[[Source], Expression]:
     count = Terminal(r"[?*+]|\{([0-9]++)(,?)([0-9]*+)\}", _count)
     bad_count = Then(Terminal(r"\{"), First(what="a count such as {2} or {2,5}"))
     repeated = Rule(
-        Terminal("~*+", matched) + atom + maybe(Chain(First(count, bad_count), Terminal(""))), _repeat
+        Terminal("~*+", matched) + atom + maybe(Separated(First(count, bad_count), Terminal(""))), _repeat
     )
-    sequence = Rule(Chain(repeated, Terminal("(?=[^)|&])")), lambda source, at, *parts: series(parts))
-    intersection = Rule(Chain(sequence, Terminal("&")), lambda source, at, *parts: both(parts))
-    union <<= Rule(Chain(intersection, Terminal(r"\|")), lambda source, at, *parts: either(parts))
+    sequence = Rule(Separated(repeated, Terminal("(?=[^)|&])")), lambda source, at, *parts: series(parts))
+    intersection = Rule(Separated(sequence, Terminal("&")), lambda source, at, *parts: both(parts))
+    union <<= Rule(Separated(intersection, Terminal(r"\|")), lambda source, at, *parts: either(parts))
     return whole(union, "more of the regular expression")
 
 
@@ -141,7 +147,7 @@ def _count(match: re.Match[str]) -> tuple[int, int | None]:
     return capped(least), capped(most or least) if most or not comma else None
 
 
-def _repeat(source: Source, at: int, tildes: str, part: Expression, *counts: Any) -> Expression:
+def _repeat(source: QueryText, at: int, tildes: str, part: Expression, *counts: Any) -> Expression:
     if len(counts) > _MOST_SUFFIXES:
         raise QueryError(f"expected at most {_MOST_SUFFIXES} repetitions in a row", at + 1)
     if len(tildes) % 2:
@@ -174,3 +180,87 @@ def _digits(low: str, high: str) -> Expression:
     if int(high[0]) - int(low[0]) > 1:
         ranges.append((f"{int(low[0]) + 1}{zeros}", f"{int(high[0]) - 1}{nines}"))
     return either(_digits(*each) for each in ranges)
+
+
+class _BeyondRe2Error(Exception):
+    pass
+
+
+class CompiledRegex(NamedTuple):
+    matches: Callable[[str], bool]
+    weight: int
+
+
+def compile_regex(pattern: str) -> CompiledRegex:
+    expression = parse_regex(pattern)
+    try:
+        translation = _for_re2(expression)
+        compiled = compile_re2(translation)
+    except _BeyondRe2Error:
+        if len(pattern) > _LONGEST_EXTENDED or _counted(expression) > _MOST_COUNTED:
+            limits = f"{_LONGEST_EXTENDED} characters and {_MOST_COUNTED} repetitions"
+            raise QueryError(f"a regular expression with & or ~ is limited to {limits}") from None
+        return CompiledRegex(lambda word: _may_end(reduce(_after, word, expression)), weight=0)
+    except QueryError as error:
+        raise QueryError(error.reason) from None  # its column is in the translation
+    return CompiledRegex(lambda word: compiled.fullmatch(word.encode()) is not None, weigh(translation))
+
+
+def _for_re2(expression: Expression) -> str:
+    match expression:
+        case Characters(spelling):
+            return spelling
+        case Series(parts):
+            return "".join(map(_for_re2, parts))
+        case Either(choices):
+            return f"(?:{'|'.join(map(_for_re2, choices))})" if choices else r"[^\s\S]"
+        case Repeat(part, least, most):
+            return f"(?:{_for_re2(part)}){{{least},{'' if most is None else most}}}"
+    raise _BeyondRe2Error
+
+
+def _counted(expression: Expression) -> int:
+    """The most that counts multiply to, one inside another."""
+    match expression:
+        case Characters():
+            return 1
+        case Repeat(part, least, most):
+            return max(most or least, 1) * _counted(part)
+        case Complement(part):
+            return _counted(part)
+    return max(map(_counted, expression.parts), default=1)
+
+
+def _may_end(expression: Expression) -> bool:
+    match expression:
+        case Characters():
+            return False
+        case Repeat(part, least):
+            return least == 0 or _may_end(part)
+        case Complement(part):
+            return not _may_end(part)
+        case Either(choices):
+            return any(map(_may_end, choices))
+    return all(map(_may_end, expression.parts))
+
+
+@lru_cache(maxsize=16_384)
+def _after(expression: Expression, character: str) -> Expression:
+    match expression:
+        case Characters(spelling):
+            return EMPTY if re.match(spelling, character) else NOTHING
+        case Repeat(part, least, most):
+            rest = Repeat(part, max(least - 1, 0), None if most is None else most - 1)
+            return NOTHING if most == 0 else series([_after(part, character), rest])
+        case Complement(part):
+            return Complement(_after(part, character))
+        case Either(choices):
+            return either(_after(choice, character) for choice in choices)
+        case Both(demands):
+            return both(_after(demand, character) for demand in demands)
+    ways = []
+    for index, part in enumerate(expression.parts):
+        ways.append(series([_after(part, character), *expression.parts[index + 1 :]]))
+        if not _may_end(part):
+            break
+    return either(ways)

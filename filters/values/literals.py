@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from ..errors import QueryError
-from ..values import Moment, normalize, read_moment, read_number, write_number
-from ..values.times import write_clock, write_day, write_instant
-from .tree import Arithmetic, Field, Kind, Literal
+from ..errors import QueryError, abridge
+from ..tree import Arithmetic, Field, Literal, LiteralKind
+from . import Moment, normalize, read_moment, read_number, write_number
+from .times import write_clock, write_day, write_instant
 
 CLOSING_QUOTES = {'"': '"', "'": "'", "“": "”", "”": "”", "‘": "’", "’": "’"}
 QUOTES = "".join(CLOSING_QUOTES)
@@ -39,14 +39,14 @@ Argument = Written | Field | Arithmetic
 
 
 def as_text(written: Written) -> Literal:
-    return Literal(Kind.TEXT, written.text)
+    return Literal(LiteralKind.TEXT, written.text)
 
 
 def for_equality(written: Written, day_first: bool) -> Literal:
     if written.quote:
         return as_text(written)
     if (word := written.text.lower()) in ("true", "false"):
-        return Literal(Kind.BOOLEAN, word)
+        return Literal(LiteralKind.BOOLEAN, word)
     return measure(written.text, day_first) or as_text(written)
 
 
@@ -76,18 +76,18 @@ def for_ordering(written: Written, day_first: bool) -> Literal:
 def measure(text: str, day_first: bool = False) -> Literal | None:
     """The number, date, time or instant that a text spells."""
     if _SHORT_DECIMAL.fullmatch(text):
-        return Literal(Kind.NUMBER, text)
+        return Literal(LiteralKind.NUMBER, text)
     if (number := read_number(text)) is not None:
-        return Literal(Kind.NUMBER, write_number(number))
+        return Literal(LiteralKind.NUMBER, write_number(number))
     moment = read_moment(text, day_first)
     return _of_moment(moment) if moment else None
 
 
 def is_canonical(literal: Literal) -> bool:
-    if literal.kind is Kind.TEXT:
+    if literal.kind is LiteralKind.TEXT:
         return literal.text == normalize(literal.text)
     if _SHORT_DECIMAL.fullmatch(literal.text):
-        return literal.kind is Kind.NUMBER
+        return literal.kind is LiteralKind.NUMBER
     return literal == for_equality(Written(literal.text, 1), day_first=False)
 
 
@@ -95,18 +95,12 @@ def quote(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def abridge(text: str, length: int = 40) -> str:
-    """Users' text, short and on one line, to be quoted in a message."""
-    short = text if len(text) <= length else text[: length - 3] + "..."
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in short)
-
-
 def _of_moment(moment: Moment) -> Literal | None:
     if moment.clock is None:
-        return Literal(Kind.DATE, write_day(moment.day or 0))
+        return Literal(LiteralKind.DATE, write_day(moment.day or 0))
     if moment.instant is None:
-        return Literal(Kind.TIME, write_clock(moment.clock))
+        return Literal(LiteralKind.TIME, write_clock(moment.clock))
     try:
-        return Literal(Kind.INSTANT, write_instant(moment.instant))
+        return Literal(LiteralKind.INSTANT, write_instant(moment.instant))
     except ValueError:
         return None

@@ -1,4 +1,4 @@
-"""Paths that lead nowhere although their names occur, such as `/Price` or `@Price` for `/Quote/Price`."""
+"""Finds two likely mistakes in queries: a path that leads nowhere, and a value that cannot be compared."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -6,11 +6,11 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from ..evaluator import Evaluation
-from ..scan import Element
-from ..syntax.rendering import Writer
-from ..syntax.tree import Field, Query, Target
-from ..syntax.walk import fields_of, outer_conditions
+from ..evaluator import ABOVE_ROOT, Evaluation
+from ..operators import find, unreadable
+from ..scan import Element, parse_message
+from ..syntax.rendering import QueryWriter
+from ..tree import Condition, Field, Query, StepTarget, fields_of, outer_conditions
 from .survey import Survey
 
 MOST_PATHS = 100
@@ -45,14 +45,14 @@ class Outline:
         paths = dict.fromkeys(path for query in queries for path in _paths(query) if not _is_lone_name(path))
         for path in islice(paths, most):
             if (found_at := self._found_at.get(path.steps[-1].name)) and not self._has(path):
-                yield Writer().path(path), found_at
+                yield QueryWriter().path(path), found_at
 
     def _leads_somewhere(self, path: Field) -> bool:
         return any(Evaluation(root).places(path) for root in self._roots)
 
 
 def _is_lone_name(path: Field) -> bool:
-    return len(path.steps) == 1 and path.steps[0].deep and path.steps[0].target is Target.EITHER
+    return len(path.steps) == 1 and path.steps[0].deep and path.steps[0].target is StepTarget.EITHER
 
 
 def _paths(query: Query) -> Iterator[Field]:
@@ -60,3 +60,33 @@ def _paths(query: Query) -> Iterator[Field]:
     for condition in outer_conditions(query):
         for field in fields_of(condition):
             yield Field(tuple([replace(step, where=None) for step in field.steps]))
+
+
+def unreadable_values(queries: list[Query], samples: Iterable[bytes], day_first: bool) -> dict[Field, str]:
+    """For each field, one value in the samples that an ordering, BETWEEN or WITHIN skipped."""
+    found: dict[Field, str] = {}
+    for sample in dict.fromkeys(samples):
+        evaluation = Evaluation(parse_message(sample), day_first)
+        for query in queries:
+            for field, text in _skipped(query, evaluation, ABOVE_ROOT):
+                found.setdefault(field, text)
+    return found
+
+
+def _skipped(query: Query, evaluation: Evaluation, at: int) -> Iterator[tuple[Field, str]]:
+    for condition in outer_conditions(query):
+        yield from _skipped_by(condition, evaluation, at)
+
+
+def _skipped_by(condition: Condition, evaluation: Evaluation, at: int) -> Iterator[tuple[Field, str]]:
+    for field in fields_of(condition):
+        if find(condition.operator).skips_unreadable:
+            for value in unreadable(condition, field, evaluation.values(field, at))[:1]:
+                yield field, value.text
+        # Only the outermost brackets are searched everywhere, so that nested ones do not multiply.
+        most = None if at == ABOVE_ROOT else 1
+        for index, step in enumerate(field.steps):
+            if step.where is not None:
+                tested = Field((*field.steps[:index], replace(step, where=None)))
+                for place in evaluation.places(tested, at)[:most]:
+                    yield from _skipped(step.where, evaluation, place)

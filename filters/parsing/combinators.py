@@ -1,7 +1,7 @@
 """The few pyparsing elements that the grammars are made of.
 
 The grammars never go back on a choice, so parsing is linear, and the first thing that is missing is the
-error. All that varies from one parse to the next is in its `Source`, so threads can share a grammar.
+error. All that varies from one parse to the next is in its `QueryText`, so threads can share a grammar.
 """
 
 import re
@@ -14,8 +14,7 @@ from typing import Any
 from pyparsing import ParseException, ParserElement, Token
 
 from ..errors import QueryError
-from .limits import MAX_DEPTH
-from .source import Source
+from .source import MAX_DEPTH, QueryText
 
 Parsed = tuple[int, list[Any]]
 
@@ -39,15 +38,15 @@ class Element(Token):
         raise ParseException(instring, loc, "")
 
     @abstractmethod
-    def read(self, source: Source, at: int) -> Parsed | None: ...
+    def read(self, source: QueryText, at: int) -> Parsed | None: ...
 
 
-def reader(element: ParserElement) -> Callable[[Source, int], Parsed | None]:
+def reader(element: ParserElement) -> Callable[[QueryText, int], Parsed | None]:
     if isinstance(element, Element):
         return element.read
     element.streamline()
 
-    def read(source: Source, at: int) -> Parsed | None:
+    def read(source: QueryText, at: int) -> Parsed | None:
         try:
             end, tokens = element._parse(source, at)
         except ParseException:
@@ -65,7 +64,7 @@ class Terminal(Element):
         self.pattern = re.compile(pattern, re.DOTALL)
         self.make = make
 
-    def read(self, source: Source, at: int) -> Parsed | None:
+    def read(self, source: QueryText, at: int) -> Parsed | None:
         match = self.pattern.match(source, source.skip_space(at))
         return match and (match.end(), [self.make(match)] if self.make else [])
 
@@ -78,7 +77,7 @@ class First(Element):
         self.choices = [reader(choice) for choice in choices]
         self.what = what
 
-    def read(self, source: Source, at: int) -> Parsed | None:
+    def read(self, source: QueryText, at: int) -> Parsed | None:
         for choice in self.choices:
             if parsed := choice(source, at):
                 return parsed
@@ -94,13 +93,13 @@ class Then(Element):
         super().__init__()
         self.head, self.rest = reader(head), reader(rest)
 
-    def read(self, source: Source, at: int) -> Parsed | None:
+    def read(self, source: QueryText, at: int) -> Parsed | None:
         head = self.head(source, at)
         rest = head and self.rest(source, head[0])
         return head and rest and (rest[0], head[1] + rest[1])
 
 
-class Chain(Element):
+class Separated(Element):
     """`item separator item ...`. After a separator, `then` is read where that differs from the first item."""
 
     def __init__(
@@ -109,7 +108,7 @@ class Chain(Element):
         super().__init__()
         self.first, self.separator, self.then = reader(item), reader(separator), reader(then or item)
 
-    def read(self, source: Source, at: int) -> Parsed | None:
+    def read(self, source: QueryText, at: int) -> Parsed | None:
         if not (parsed := self.first(source, at)):
             return None
         at, tokens = parsed
@@ -127,7 +126,7 @@ class Rule(Element):
         self.body = reader(body)
         self.build = build
 
-    def read(self, source: Source, at: int) -> Parsed | None:
+    def read(self, source: QueryText, at: int) -> Parsed | None:
         start = source.skip_space(at)
         parsed = self.body(source, start)
         return parsed and (parsed[0], [self.build(source, start, *parsed[1])])
@@ -141,7 +140,7 @@ class Switch(Element):
         self.key = key
         self.branches = {token: reader(branch) for token, branch in branches.items()}
 
-    def read(self, source: Source, at: int) -> Parsed | None:
+    def read(self, source: QueryText, at: int) -> Parsed | None:
         if not (key := self.key.read(source, at)):
             return None
         parsed = self.branches[key[1][0]](source, key[0])
@@ -158,7 +157,7 @@ class Nested(Element):
         self.body = reader(body)
         self.awaited = f"{before_closing} or {self.closing}" if before_closing else self.closing
 
-    def read(self, source: Source, at: int) -> Parsed | None:
+    def read(self, source: QueryText, at: int) -> Parsed | None:
         start = source.skip_space(at)
         if not source.startswith(self.opening, start):
             return None
@@ -201,7 +200,7 @@ def here() -> Terminal:
     return Terminal("", lambda match: match.start())
 
 
-def whole(element: ParserElement, before_end: str) -> Callable[[Source], Any]:
+def whole(element: ParserElement, before_end: str) -> Callable[[QueryText], Any]:
     """A function that reads all of a source as `element`, and returns its token."""
     grammar = (element + need(Terminal(r"\Z"), f"{before_end} or the end")).streamline()
     return lambda source: grammar._parse(source, 0)[1][0]

@@ -1,16 +1,21 @@
-"""The text being parsed, and all that varies from one parse to the next."""
+"""The text that is being parsed, the state of that parse, and the limits on a query."""
 
 import re
 
-from ..errors import QueryError
-from .limits import MAX_WEIGHT, TOO_HEAVY
-from .literals import abridge
+from ..errors import QueryError, abridge
+
+MAX_LENGTH = 64 * 1024  # bytes of UTF-8; the default of a parameter
+MAX_DEPTH = 32  # parentheses, brackets and braces, one inside another
+
+# Twenty characters of a regular expression can compile to megabytes, so length alone bounds nothing.
+MAX_WEIGHT = 200_000  # of all those in a query; `text.re2_patterns.weigh` has the scale
+TOO_HEAVY = "the regular expressions are too large; use fewer of them, or smaller counts in {}"
 
 _SPACE = re.compile(r"\s*")
 _FOUND = re.compile(r"\w+|[^\w\s]{1,2}")
 
 
-class Source(str):
+class QueryText(str):
     day_first = False
     depth = 0
     brackets = 0

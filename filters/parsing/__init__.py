@@ -1,0 +1,1 @@
+"""What the grammars of queries, of full-text searches and of regular expressions are all built from."""

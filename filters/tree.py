@@ -1,0 +1,206 @@
+"""The syntax tree that both dialects parse to, with functions to walk it and to build it.
+
+Nodes are immutable and hashable, and the parsers build only canonical trees, so queries that differ in
+spelling or in the order of their parts are equal. A link sends the nodes as they are, so their class names
+and the order of their fields are part of the link protocol.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from functools import lru_cache
+
+from msgspec import Struct, msgpack
+
+
+class SyntaxNode(Struct, frozen=True, gc=False, cache_hash=True, array_like=True, tag=True):
+    """A tree has no cycles, so a million queries need not burden the garbage collector."""
+
+
+class StepTarget(IntEnum):
+    """What a step may select. The members are bit masks."""
+
+    ELEMENT = 1
+    ATTRIBUTE = 2
+    EITHER = 3
+
+
+class Step(SyntaxNode, frozen=True):
+    """One step of a path, taken from an element, or at first from above the root."""
+
+    name: str  # without a namespace prefix; "*" is any name
+    target: StepTarget
+    deep: bool  # at any depth below, rather than only among the children and own attributes
+    where: Query | None = None  # the bracket
+
+
+class Field(SyntaxNode, frozen=True):
+    """A path. With no steps it is `.`, the element that a bracket is testing."""
+
+    steps: tuple[Step, ...]
+
+
+class LiteralKind(IntEnum):
+    """How a literal has a value read."""
+
+    TEXT = 0
+    NUMBER = 1
+    BOOLEAN = 2
+    DATE = 3
+    TIME = 4
+    INSTANT = 5
+
+
+class Literal(SyntaxNode, frozen=True):
+    """`text` is the one spelling of the value: NFC text, a decimal, `true` or `false`, or ISO 8601."""
+
+    kind: LiteralKind
+    text: str
+
+
+class Arithmetic(SyntaxNode, frozen=True):
+    """`terms[0] signs[0] terms[1] ...`, from left to right. Flat, so that a long sum is not a deep tree."""
+
+    signs: str
+    terms: tuple[Operand, ...]
+
+
+class Condition(SyntaxNode, frozen=True):
+    """`subject operator operands`. `operator` is a name in the registry of `operators`."""
+
+    operator: str
+    subject: Operand
+    operands: tuple[Operand, ...] = ()
+    every: bool = False  # ALL
+
+
+class Not(SyntaxNode, frozen=True):
+    part: Query
+
+
+class And(SyntaxNode, frozen=True):
+    parts: tuple[Query, ...]
+
+
+class Or(SyntaxNode, frozen=True):
+    parts: tuple[Query, ...]
+
+
+Operand = Field | Literal | Arithmetic
+Query = Condition | Not | And | Or
+
+ALWAYS = And(())
+NEVER = Or(())
+ITSELF = Field(())
+ROOT = Field((Step("*", StepTarget.ELEMENT, deep=False),))
+
+_LITERAL = frozenset((Literal,))
+_order = msgpack.Encoder().encode
+
+
+def fields_in(operand: Operand) -> Iterator[Field]:
+    if isinstance(operand, Field):
+        yield operand
+    elif isinstance(operand, Arithmetic):
+        for term in operand.terms:
+            yield from fields_in(term)
+
+
+def has_only_literals(condition: Condition) -> bool:
+    """Whether no field or sum stands on its right."""
+    return _LITERAL.issuperset(map(type, condition.operands))
+
+
+def fields_of(condition: Condition) -> tuple[Field, ...]:
+    """The distinct fields that a condition reads, its subject's first. Those inside brackets are not."""
+    fields: dict[Field, None] = {}
+    for operand in (condition.subject, *condition.operands):
+        if isinstance(operand, Field):
+            fields[operand] = None
+        elif isinstance(operand, Arithmetic):
+            fields.update(dict.fromkeys(fields_in(operand)))
+    return tuple(fields)
+
+
+def outer_conditions(query: Query) -> Iterator[Condition]:
+    """The conditions that stand outside all brackets, in order."""
+    ahead = [query]
+    while ahead:
+        query = ahead.pop()
+        if isinstance(query, Condition):
+            yield query
+        else:
+            ahead += (query.part,) if isinstance(query, Not) else query.parts[::-1]
+
+
+def conditions(query: Query) -> Iterator[Condition]:
+    """Every condition, those inside brackets included."""
+    for condition in outer_conditions(query):
+        yield condition
+        for field in fields_of(condition):
+            for step in field.steps:
+                if step.where is not None:
+                    yield from conditions(step.where)
+
+
+def names(query: Query) -> set[str]:
+    """The name of every step, `*` included."""
+    return {step.name for each in conditions(query) for field in fields_of(each) for step in field.steps}
+
+
+def all_of(parts: Iterable[Query]) -> Query:
+    return _join(And, parts, NEVER)
+
+
+def any_of(parts: Iterable[Query]) -> Query:
+    return _join(Or, parts, ALWAYS)
+
+
+def negate(query: Query) -> Query:
+    if isinstance(query, Not):
+        return query.part
+    return NEVER if query == ALWAYS else ALWAYS if query == NEVER else Not(query)
+
+
+def combine(parts: Sequence[Query], conjunctions: Sequence[bool]) -> Query:
+    """`parts[0] & parts[1] | parts[2] ...`; `conjunctions` is true for each `&`, which binds tighter."""
+    if not conjunctions:
+        return parts[0]
+    runs = [[parts[0]]]
+    for conjunction, part in zip(conjunctions, parts[1:], strict=True):
+        if conjunction:
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    return all_of(runs[0]) if len(runs) == 1 else any_of(map(all_of, runs))
+
+
+def field_of(steps: Iterable[Step]) -> Field:
+    """A million queries name few fields, so they share them. Brackets vary too much to keep."""
+    field = Field(tuple(steps))
+    for step in field.steps:
+        if step.where is not None or len(step.name) >= 256:
+            return field
+    return _shared(field) if len(field.steps) <= 16 else field
+
+
+def step_of(name: str, target: StepTarget, deep: bool, where: Query | None = None) -> Step:
+    return Step(sys.intern(name), target, deep, where)
+
+
+@lru_cache(maxsize=4096)
+def _shared(field: Field) -> Field:
+    return field
+
+
+def _join(kind: type[And] | type[Or], parts: Iterable[Query], decisive: Query) -> Query:
+    distinct: dict[bytes, Query] = {}
+    for part in parts:
+        if part == decisive:
+            return decisive
+        for member in part.parts if isinstance(part, kind) else (part,):
+            distinct[_order(member)] = member
+    members = tuple([distinct[key] for key in sorted(distinct)])
+    return members[0] if len(members) == 1 else kind(members)
