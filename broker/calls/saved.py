@@ -11,7 +11,7 @@ from seshat.overlay.topics import is_glob, is_topic
 
 from ..access.grants import Grants
 from ..destinations import iso_time
-from ..saved import Definition, Ref, Search, Tally
+from ..saved import Definition, MatchFilter, Ref, Tally
 from .arguments import Arguments, Limit, Listing, Owned, page_of
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ async def optimize_queries(node: Node, grants: Grants, whose: Whose) -> object:
 
 async def list_matches(node: Node, grants: Grants, which: WhichMatches) -> object:
     after = Ref(*map(int, which.after.split("."))) if which.after else None
-    search = Search(
+    search = MatchFilter(
         grants.owner_to_list(which.user), which.name, which.position, after, which.newest_first, which.limit
     )
     matches, last = await node.saved.matches(search, grants)

@@ -23,7 +23,7 @@ class ConfigError(Exception):
 
 @contextmanager
 def keyed(prefix: str = "") -> Iterator[None]:
-    """Makes a ValueError a ConfigError, whose text begins with the key."""
+    """Turns a ValueError into a ConfigError whose text begins with `prefix`, which names the key."""
     try:
         yield
     except ValueError as error:
@@ -31,7 +31,7 @@ def keyed(prefix: str = "") -> Iterator[None]:
 
 
 def describe(error: OSError) -> str:
-    """The cause in the system's words, without the number and the event loop's additions."""
+    """Returns the system's text for an error, without its number or what the event loop has added."""
     reason = os.strerror(error.errno) if error.errno and type(error).__module__ == "builtins" else None
     reason = reason or error.strerror or str(error)
     return f"{error.filename}: {reason}" if error.filename else reason

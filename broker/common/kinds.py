@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 
 class Kind(NamedTuple):
+    """The registration of one URL scheme."""
+
     name: str  # module:Class
     keys: tuple[str, ...] = ()  # the settings that it takes, of those that not every kind does
     extra: str | None = None  # what must be installed for it
 
 
 def class_for(package: str, kinds: Mapping[str, Kind], scheme: str, settings: object) -> Any:
-    """Raises a ValueError that starts with the key at fault."""
+    """Returns the class for a scheme, or raises a ValueError that starts with the key at fault."""
     if not (kind := kinds.get(scheme)):
         raise ValueError(f"url: expected one that starts with {', '.join(f'{known}:' for known in kinds)}")
     for key in (key for other in kinds.values() for key in other.keys):

@@ -13,7 +13,7 @@ PERIOD = 60.0
 
 
 class _Logger:
-    """Unconfigured, structlog prints to standard output, which belongs to the application that embeds us."""
+    """Logs through structlog once that is configured. Until then it would print to standard output."""
 
     _plain = structlog.wrap_logger(
         logging.getLogger("seshat.broker"),
@@ -31,7 +31,7 @@ logger = _Logger()
 
 
 class _Libraries(logging.Handler):
-    """Makes what libraries log, and Python's warnings, lines like our own."""
+    """Writes the log records of libraries, and Python's warnings, in the format of our own."""
 
     def emit(self, record: logging.LogRecord) -> None:
         write = logger.error if record.levelno >= logging.ERROR else logger.warning
@@ -58,16 +58,16 @@ def start_logging(level: int = logging.INFO) -> None:
 
 
 @dataclass
-class Period:
+class ThrottlePeriod:
     end: float
     count: int = 0
 
 
 class Throttle:
-    """For events that others can cause at will: BURST lines of each in a PERIOD, then a count."""
+    """Rate-limits events that clients can cause at will: BURST lines of each in a PERIOD, then a count."""
 
     def __init__(self) -> None:
-        self._periods: dict[str, Period] = {}
+        self._periods: dict[str, ThrottlePeriod] = {}
 
     def info(self, event: str, **details: object) -> None:
         if self._allows(event):
@@ -85,6 +85,6 @@ class Throttle:
 
     def _allows(self, event: str) -> bool:
         if event not in self._periods:
-            self._periods[event] = Period(time.monotonic() + PERIOD)
+            self._periods[event] = ThrottlePeriod(time.monotonic() + PERIOD)
         self._periods[event].count += 1
         return self._periods[event].count <= BURST

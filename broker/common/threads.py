@@ -1,4 +1,4 @@
-"""Blocking work that may never end, such as a read of a pipe or a write to a dead database."""
+"""Runs blocking work that may never end, such as a read of a pipe or a write to a dead database."""
 
 import asyncio
 import threading
@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
-    """Not in a pool: work that hangs must take no thread from others, nor keep the process from ending."""
+    """Runs `work` in a daemon thread. In a ThreadPoolExecutor, a hang would keep the process from ending."""
     done: Future[T] = Future()
 
     def run() -> None:

@@ -3,9 +3,7 @@
 from ..common.errors import keyed
 from ..common.kinds import Kind, class_for
 from ..config import DestinationSettings
-from .base import Destination, RefusedError
-from .endpoint import Endpoint
-from .match import Match, iso_time
+from .base import Destination, Endpoint, Match, RefusedError, iso_time
 
 __all__ = ["Destination", "Endpoint", "Match", "RefusedError", "iso_time", "make_destination"]
 

@@ -6,9 +6,7 @@ from io import FileIO
 
 import msgspec
 
-from .base import BlockingDestination
-from .endpoint import Endpoint
-from .match import Match
+from .base import BlockingDestination, Endpoint, Match
 
 
 class File(BlockingDestination):

@@ -1,4 +1,4 @@
-"""A mail for each match, with the message as its text."""
+"""Sends a mail for each match, with the message as its text."""
 
 import asyncio
 import hashlib
@@ -14,9 +14,8 @@ import aiosmtplib
 
 from seshat.filters.scan.encoding import decode_message
 
-from .base import Destination, RefusedError, UnavailableError
-from .endpoint import Endpoint
-from .match import Match
+from ..config import Address
+from .base import Destination, Endpoint, Match, RefusedError, UnavailableError
 
 POLICY = policy.SMTP.clone(cte_type="7bit", max_line_length=998)
 NOT_SIGNED_IN = {530, 534, 535, 538}  # permanent by their class, but they say nothing against the message
@@ -39,7 +38,11 @@ class Mail(Destination):
         if options.get("starttls") not in (None, "yes", "no"):
             raise ValueError("starttls is yes or no")
         wrapped = endpoint.url.scheme == "smtps"
-        usual = "no" if endpoint.is_local and not (endpoint.user or endpoint.ca) else "yes"
+        usual = (
+            "no"
+            if Address(endpoint.url.host, 0).is_loopback and not (endpoint.user or endpoint.ca)
+            else "yes"
+        )
         self._new_client = partial(
             aiosmtplib.SMTP,
             hostname=endpoint.url.host,

@@ -1,17 +1,13 @@
-"""A row for each match, in a PostgreSQL table. Its key keeps repeats out."""
+"""Inserts a row for each match into a PostgreSQL table. The primary key keeps repeats out."""
 
 import math
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 import sqlalchemy as sql
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError
 
-from .base import BlockingDestination, RefusedError, UnavailableError
-from .endpoint import Endpoint
-from .match import Match
-from .table import row, table_name
+from .base import BlockingDestination, Endpoint, Match, RefusedError, UnavailableError, table_name
 
 
 class Postgres(BlockingDestination):
@@ -50,7 +46,7 @@ class Postgres(BlockingDestination):
         self._made = False
 
     def write(self, matches: Sequence[Match]) -> None:
-        rows = [row(match) | {"time": datetime.fromtimestamp(match.time, UTC)} for match in matches]
+        rows = [dict(zip(self._table.columns.keys(), match.as_row(), strict=True)) for match in matches]
         try:
             with self._engine.begin() as connection:
                 connection.execute(self._bound)

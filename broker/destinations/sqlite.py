@@ -1,13 +1,10 @@
-"""A row for each match, in a table of a SQLite file. Its key keeps repeats out."""
+"""Inserts a row for each match into a table of a SQLite file. The primary key keeps repeats out."""
 
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
-from .base import BlockingDestination, RefusedError, UnavailableError
-from .endpoint import Endpoint
-from .match import Match
-from .table import row, table_name
+from .base import BlockingDestination, Endpoint, Match, RefusedError, UnavailableError, table_name
 
 CREATE = """
     CREATE TABLE IF NOT EXISTS "{}" (
@@ -17,7 +14,7 @@ CREATE = """
 """
 INSERT = """
     INSERT INTO "{}" (key, owner, query, position, time, topic, message)
-    VALUES (:key, :owner, :query, :position, :time, :topic, :message) ON CONFLICT (key) DO NOTHING
+    VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO NOTHING
 """
 
 
@@ -33,7 +30,7 @@ class Sqlite(BlockingDestination):
         try:
             with closing(sqlite3.connect(self._path, timeout=self._timeout)) as connection, connection:
                 connection.execute(CREATE.format(self._table))
-                connection.executemany(INSERT.format(self._table), map(row, matches))
+                connection.executemany(INSERT.format(self._table), map(Match.as_row, matches))
         except (sqlite3.IntegrityError, sqlite3.DataError) as error:
             raise RefusedError(str(error)) from None
         except sqlite3.Error as error:

@@ -1,4 +1,4 @@
-"""A POST for each match, whose body is the message as it was published."""
+"""Sends a POST for each match, whose body is the message as it was published."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -8,9 +8,7 @@ from http import HTTPStatus
 import aiohttp
 
 from ..common.version import VERSION
-from .base import Destination, RefusedError, UnavailableError
-from .endpoint import Endpoint
-from .match import Match
+from .base import Destination, Endpoint, Match, RefusedError, UnavailableError
 
 # These speak of the URL, the login or the moment, as a redirect does, and say nothing against the message.
 NOT_THE_MESSAGE = {401, 403, 404, 405, 407, 408, 410, 421, 425, 426, 429}
@@ -58,7 +56,7 @@ class Webhook(Destination):
 
 
 def _describe(status: int) -> str:
-    """The receiver's own words are left out: they may echo a secret."""
+    """Names a status. The receiver's own reason phrase is left out, as it may echo a secret."""
     with suppress(ValueError):
         return f"HTTP {status} {HTTPStatus(status).phrase}"
     return f"HTTP {status}"

@@ -20,8 +20,7 @@ from ..common.logger import Throttle
 from ..config import Config
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
-from ..storage import Database, DataDir
-from ..storage.failures import at_start, for_client
+from ..storage import Database, DataDir, at_start, for_client
 from . import store
 from .name import Holder, Name
 from .scout import Scout

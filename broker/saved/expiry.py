@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ..common.logger import Throttle
 from ..config import Config
 from ..storage import Database, StorageError
-from .writer import MOST_WAITING
+from .writer import MAX_QUEUED_BYTES
 
 INTERVAL = 1.0
 ROWS_AT_ONCE = 2000
-BYTES_AT_ONCE = 4 * MOST_WAITING  # more than is stored between two turns, or a busy stream would outrun it
+BYTES_AT_ONCE = 4 * MAX_QUEUED_BYTES  # more than one commit stores, or a busy stream would outrun it
 ROW_SIZE = 40  # about what a message, and each of its matches, takes besides the body
 
 
@@ -36,10 +36,10 @@ async def keep_expiring(database: Database, config: Config, throttle: Throttle) 
         await asyncio.sleep(INTERVAL)
 
 
-def _expire(connection: Connection, before: float, most_bytes: int) -> Dropped | None:
-    """Drops some of what is due. None if nothing was."""
+def _expire(connection: Connection, before: float, max_bytes: int) -> Dropped | None:
+    """Drops some of the matches that are due. Returns None if none were."""
     undelivered, early, freed = 0, False, 0
-    while freed < BYTES_AT_ONCE and (due := _due(connection, before, _size(connection) - most_bytes)):
+    while freed < BYTES_AT_ONCE and (due := _due(connection, before, _size(connection) - max_bytes)):
         last, newest, size = due
         undelivered += _drop(connection, last)
         early, freed = early or newest >= before, freed + size
@@ -55,7 +55,7 @@ def _size(connection: Connection) -> int:
 
 
 def _due(connection: Connection, before: float, excess: int) -> tuple[int, float, int] | None:
-    """Of the next messages to drop: the last id, the latest time, and about their size."""
+    """Finds the next messages to drop, and returns their last id, latest time and approximate size."""
     oldest = connection.execute("SELECT time FROM messages ORDER BY id LIMIT 1").fetchone()
     if not oldest or (oldest[0] >= before and excess <= 0):
         return None
@@ -76,7 +76,7 @@ def _due(connection: Connection, before: float, excess: int) -> tuple[int, float
 
 
 def _drop(connection: Connection, last: int) -> int:
-    """Drops the messages up to that id. How many of their matches were never delivered?"""
+    """Drops the messages up to that id, and returns how many of their matches were never delivered."""
     lost = connection.execute(
         "SELECT count(*), query FROM outbox WHERE message <= ? GROUP BY query", (last,)
     ).fetchall()
@@ -87,7 +87,7 @@ def _drop(connection: Connection, last: int) -> int:
 
 
 def _tidy(connection: Connection) -> None:
-    """Forgets removed queries that have no matches left, and frees space. Not for a transaction."""
+    """Forgets removed queries that have no matches left, and frees space. It cannot be in a transaction."""
     connection.executescript(
         """
         DELETE FROM queries WHERE removed AND NOT EXISTS (SELECT 1 FROM matches WHERE query = id);

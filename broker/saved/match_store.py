@@ -14,13 +14,13 @@ ROWS_AT_ONCE = 150  # within the 999 values that every SQLite takes
 
 
 class Ref(NamedTuple):
-    """Names a match. Their order is that of the stream."""
+    """Identifies a stored match. These sort in the order of the log."""
 
     message: int
     query: int
 
 
-class Search(NamedTuple):
+class MatchFilter(NamedTuple):
     user: str | None
     name: str | None
     position: int | None
@@ -30,7 +30,7 @@ class Search(NamedTuple):
 
 
 def tune(connection: Connection) -> None:
-    """Each query's matches grow at a page of their own, and the usual cache holds only 500 pages."""
+    """Enlarges the cache: each query's matches grow at a page of their own, and the default is 500 pages."""
     connection.execute("PRAGMA cache_size = -16384")
 
 
@@ -79,8 +79,8 @@ def store(connection: Connection, delivery: Delivery, queries: Iterable[int], lo
     )
 
 
-def find(connection: Connection, search: Search) -> tuple[dict[Ref, Match], bool] | None:
-    """A page of matches, and whether there are more. None if no query has that name."""
+def find(connection: Connection, search: MatchFilter) -> tuple[dict[Ref, Match], bool] | None:
+    """Returns a page of matches and whether there are more, or None if no query has that name."""
     owned = " AND ".join(f"{key} = :{key}" for key in ("user", "name") if getattr(search, key) is not None)
     values = search._asdict() | (search.after._asdict() if search.after else {})
     if (
@@ -106,7 +106,7 @@ def find(connection: Connection, search: Search) -> tuple[dict[Ref, Match], bool
 
 
 def waiting(connection: Connection, destination: str, limit: int) -> dict[Ref, Match]:
-    """The front of a destination's queue."""
+    """Returns the first matches in a destination's queue."""
     query = "SELECT message, query FROM outbox WHERE destination = ? ORDER BY message, query LIMIT ?"
     return _read(connection, connection.execute(query, (destination, limit)).fetchall())
 
@@ -135,7 +135,7 @@ def settle(connection: Connection, destination: str, refs: Sequence[Ref], refusa
 
 
 def _insert(connection: Connection, table: str, rows: Iterable[Sequence[object]]) -> None:
-    """Many rows to a statement: after each one this thread must win the GIL back from a busy event loop."""
+    """Inserts many rows with each statement, as after each this thread has to wait for the GIL again."""
     remaining = iter(rows)
     while chunk := list(islice(remaining, ROWS_AT_ONCE)):
         row = f"({','.join('?' * len(chunk[0]))})"
@@ -143,7 +143,7 @@ def _insert(connection: Connection, table: str, rows: Iterable[Sequence[object]]
 
 
 def _read(connection: Connection, refs: Sequence[tuple[int, int]]) -> dict[Ref, Match]:
-    """As many of them, from the first on, as fit in a page."""
+    """Reads as many of the matches, from the first on, as fit in a page."""
     page, size = {}, 0
     for ref in refs:
         row = connection.execute(

@@ -1,4 +1,4 @@
-"""Which of a user's saved queries add nothing to the others. Each finding is proved; some may be missed."""
+"""Finds the saved queries that add nothing to a user's others. Findings are proved; some may be missed."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from ..routing.scheduler import TURN
 from .runner import SavedQuery
 
 
-class Finding(Struct):
+class Redundancy(Struct):
     user: str
     name: str
     finding: str  # never, repeats or covered
@@ -20,7 +20,7 @@ class Finding(Struct):
     same_destination: bool | None = None
 
 
-async def findings(by_user: Iterable[Sequence[SavedQuery]]) -> list[Finding]:
+async def findings(by_user: Iterable[Sequence[SavedQuery]]) -> list[Redundancy]:
     found, deadline = [], time.perf_counter() + TURN
     for queries in by_user:
         for finding in _examine(queries):
@@ -32,12 +32,12 @@ async def findings(by_user: Iterable[Sequence[SavedQuery]]) -> list[Finding]:
     return sorted(found, key=lambda finding: (finding.user, finding.name))
 
 
-def _examine(queries: Sequence[SavedQuery]) -> Iterator[Finding | None]:
-    """Yields after each step, so that others may have a turn."""
+def _examine(queries: Sequence[SavedQuery]) -> Iterator[Redundancy | None]:
+    """Yields a finding or None for each step of the work, so that the caller can pause between steps."""
     cover, distinct = Cover(), dict[Interest, SavedQuery]()
     for saved in queries:
         if never_matches(saved.interest.query):
-            yield Finding(saved.definition.user, saved.definition.name, "never")
+            yield Redundancy(saved.definition.user, saved.definition.name, "never")
         elif earlier := distinct.get(saved.interest):
             yield _redundant(saved, "repeats", earlier)
         else:
@@ -49,6 +49,6 @@ def _examine(queries: Sequence[SavedQuery]) -> Iterator[Finding | None]:
         yield _redundant(saved, "covered", distinct[wider]) if wider else None
 
 
-def _redundant(saved: SavedQuery, finding: str, other: SavedQuery) -> Finding:
+def _redundant(saved: SavedQuery, finding: str, other: SavedQuery) -> Redundancy:
     this, that = saved.definition, other.definition
-    return Finding(this.user, this.name, finding, that.name, this.destination == that.destination)
+    return Redundancy(this.user, this.name, finding, that.name, this.destination == that.destination)

@@ -15,15 +15,13 @@ from ..common.logger import Throttle
 from ..config import Config
 from ..destinations import Match, make_destination
 from ..routing.router import Router
-from ..storage import Database, DataDir
-from ..storage.failures import at_start, for_client
+from ..storage import Database, DataDir, at_start, for_client
 from . import match_store, query_store
 from .expiry import keep_expiring
-from .match_store import Ref, Search
-from .optimize import Finding, findings
+from .match_store import MatchFilter, Ref
+from .optimize import Redundancy, findings
 from .query_store import Definition, Tally
 from .runner import Runner, SavedQuery
-from .schema import SCHEMA
 from .sender import Sender
 from .visibility import visible
 
@@ -46,7 +44,7 @@ class SavedQueries:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def open(self, data_dir: DataDir) -> None:
-        database = await data_dir.database(SCHEMA)
+        database = await data_dir.database(query_store.SCHEMA)
         await at_start(database.run_bare(match_store.tune))
         self._runner = Runner(self._router, database, self._throttle, self._wake)
         for id, definition, start in await at_start(database.run(query_store.load)):
@@ -57,7 +55,7 @@ class SavedQueries:
                 max_length=sys.maxsize - 1,
             )
             self._run(id, definition, query).start = start
-        place = await at_start(database.run(query_store.load_place))
+        place = await at_start(database.run(query_store.load_progress))
         self._database = database
         senders = [sender.run(database, self._runner, self._allowed) for sender in self.senders.values()]
         expiry = keep_expiring(database, self._config, self._throttle)
@@ -112,7 +110,7 @@ class SavedQueries:
         tallies = await for_client(database.run(query_store.tallies, [saved.id for saved in queries]))
         return [(saved.definition, tallies[saved.id]) for saved in queries if saved.id in tallies]
 
-    async def matches(self, search: Search, grants: Grants) -> tuple[list[Match], Ref | None]:
+    async def matches(self, search: MatchFilter, grants: Grants) -> tuple[list[Match], Ref | None]:
         """What the grants let one see of a page of matches, and where it ends if more follow."""
         database = await self._up_to_date()
         if not (found := await for_client(database.run(match_store.find, search))):
@@ -121,7 +119,7 @@ class SavedQueries:
         shown = visible(page, grants, day_first=self._config.day_first)
         return list(shown.values()), next(reversed(page)) if more else None
 
-    async def findings(self, owner: str | None) -> list[Finding]:
+    async def findings(self, owner: str | None) -> list[Redundancy]:
         """Which queries of that user, or of each, add nothing to the others."""
         self.require_database()
         return await findings(

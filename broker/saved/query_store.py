@@ -1,9 +1,53 @@
-"""Reads and writes the saved queries themselves, on the database's thread."""
+"""The schema of `saved.sqlite`, and the SQL for the saved queries in it. It runs on the database's thread."""
 
 import json
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
+
+from ..storage import Schema
+
+SCHEMA = Schema(
+    "saved.sqlite",
+    b"SshQ",
+    (
+        """
+        CREATE TABLE queries (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            user TEXT NOT NULL, name TEXT NOT NULL,
+            text TEXT NOT NULL, sql INTEGER NOT NULL, day_first INTEGER NOT NULL, topics TEXT NOT NULL,
+            destination TEXT, created REAL NOT NULL,
+            log TEXT, start INTEGER,               -- where it began; until that is known, at `created`
+            removed INTEGER NOT NULL DEFAULT 0,    -- the row stays for as long as its matches
+            matched INTEGER NOT NULL DEFAULT 0, delivered INTEGER NOT NULL DEFAULT 0,
+            refused INTEGER NOT NULL DEFAULT 0, expired INTEGER NOT NULL DEFAULT 0,
+            refusal TEXT, refusal_position INTEGER,
+            gaps INTEGER NOT NULL DEFAULT 0, gap_first INTEGER, gap_last INTEGER
+        );
+        CREATE INDEX queries_by_name ON queries (name, user);
+        CREATE INDEX removed_queries ON queries (id) WHERE removed;
+
+        CREATE TABLE place (
+            one INTEGER PRIMARY KEY CHECK (one = 1), log TEXT NOT NULL, position INTEGER NOT NULL
+        );
+
+        CREATE TABLE messages (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            log TEXT NOT NULL, position INTEGER NOT NULL, time REAL NOT NULL, topic TEXT NOT NULL,
+            body BLOB NOT NULL
+        );
+        CREATE INDEX messages_by_position ON messages (position);
+
+        CREATE TABLE matches (message INTEGER, query INTEGER, PRIMARY KEY (message, query)) WITHOUT ROWID;
+        CREATE INDEX matches_by_query ON matches (query, message);
+
+        CREATE TABLE outbox (
+            destination TEXT, message INTEGER, query INTEGER, PRIMARY KEY (destination, message, query)
+        ) WITHOUT ROWID;
+        CREATE INDEX outbox_by_message ON outbox (message)
+        """,
+    ),
+)
 
 
 class Definition(NamedTuple):
@@ -17,12 +61,14 @@ class Definition(NamedTuple):
     created: float
 
 
-class Place(NamedTuple):
+class LogPosition(NamedTuple):
     log: str
     position: int
 
 
 class Tally(NamedTuple):
+    """The counts that a listing shows for one query."""
+
     matched: int
     delivered: int
     refused: int
@@ -37,12 +83,14 @@ class Tally(NamedTuple):
 _DEFINITION = ", ".join(Definition._fields)
 
 
-def load(connection: Connection) -> list[tuple[int, Definition, Place | None]]:
-    """Each query's id and definition, and where it began."""
+def load(connection: Connection) -> list[tuple[int, Definition, LogPosition | None]]:
+    """Returns each query's id and definition, and where it began."""
     rows = connection.execute(
         f"SELECT id, log, start, {_DEFINITION} FROM queries WHERE NOT removed ORDER BY id"
     )
-    return [(id, Definition(*rest), Place(log, start) if log else None) for id, log, start, *rest in rows]
+    return [
+        (id, Definition(*rest), LogPosition(log, start) if log else None) for id, log, start, *rest in rows
+    ]
 
 
 def add(connection: Connection, definition: Definition) -> int:
@@ -53,7 +101,7 @@ def add(connection: Connection, definition: Definition) -> int:
     return id
 
 
-def begin(connection: Connection, id: int, start: Place) -> None:
+def begin(connection: Connection, id: int, start: LogPosition) -> None:
     connection.execute("UPDATE queries SET log = ?, start = ? WHERE id = ?", (*start, id))
 
 
@@ -67,7 +115,7 @@ def remove(connection: Connection, id: int, destination: str | None) -> None:
 
 
 def record_gaps(connection: Connection, gaps: Iterable[tuple[int, int, int]]) -> None:
-    """Each is the first and the last position, and the query."""
+    """Counts gaps, each given as its first position, its last position and the query's id."""
     connection.executemany(
         "UPDATE queries SET gaps = gaps + 1, gap_first = ?, gap_last = ? WHERE id = ?", gaps
     )
@@ -81,11 +129,11 @@ def tallies(connection: Connection, ids: Sequence[int]) -> dict[int, Tally]:
     return {id: Tally(*tally) for id, *tally in rows}
 
 
-def load_place(connection: Connection) -> Place | None:
-    """Every match up to here is stored."""
+def load_progress(connection: Connection) -> LogPosition | None:
+    """Returns the position up to which every match is stored."""
     row = connection.execute("SELECT log, position FROM place").fetchone()
-    return Place(*row) if row else None
+    return LogPosition(*row) if row else None
 
 
-def store_place(connection: Connection, place: Place) -> None:
-    connection.execute("REPLACE INTO place VALUES (1, ?, ?)", place)
+def store_progress(connection: Connection, progress: LogPosition) -> None:
+    connection.execute("REPLACE INTO place VALUES (1, ?, ?)", progress)

@@ -21,8 +21,8 @@ from ..routing.router import Router
 from ..routing.table import NEVER, Subscription
 from ..storage import Database
 from . import match_store, query_store
-from .query_store import Definition, Place
-from .writer import Writer
+from .query_store import Definition, LogPosition
+from .writer import BatchWriter
 
 MATCH_SIZE = 64  # what one match costs in memory while it is being stored
 
@@ -33,7 +33,7 @@ class SavedQuery:
     definition: Definition
     interest: Interest
     grants: Grants
-    start: Place | None = None
+    start: LogPosition | None = None
     subscription: Subscription = field(init=False)
 
 
@@ -42,7 +42,7 @@ class Runner:
         self, router: Router, database: Database, throttle: Throttle, wake: Callable[[set[str | None]], None]
     ) -> None:
         """`wake` is told the destinations for which something has been stored."""
-        self.writer = Writer(database, throttle, self._place, self._set_full)
+        self.writer = BatchWriter(database, throttle, self._place, self._set_full)
         self._router = router
         self._throttle = throttle
         self._wake = wake
@@ -85,7 +85,7 @@ class Runner:
                 self._subscribe(saved, before.start)
                 self._router.unsubscribe([before])
 
-    async def resume(self, place: Place | None) -> None:
+    async def resume(self, place: LogPosition | None) -> None:
         """Takes the stream up after that place, as soon as the root is in reach."""
         following = await self._locate(None)
         while unplaced := [saved for saved in self._running.values() if not saved.start]:
@@ -138,8 +138,12 @@ class Runner:
         assert self._router.reach.log
         return self._router.reach.log
 
-    def _place(self) -> Place | None:
-        return Place(self._log.id, self._cursor.position) if self._cursor.placed and self._running else None
+    def _place(self) -> LogPosition | None:
+        return (
+            LogPosition(self._log.id, self._cursor.position)
+            if self._cursor.placed and self._running
+            else None
+        )
 
     def _set_full(self, full: bool) -> None:
         """The stream goes on for everybody else. This cursor catches up from the log."""
@@ -153,7 +157,7 @@ class Runner:
         saved.subscription = self._router.subscribe(self._cursor, str(saved.id), interest, start)
 
     def _begin_at(self, saved: SavedQuery, position: int) -> None:
-        saved.start, saved.subscription.start = Place(self._log.id, position), position
+        saved.start, saved.subscription.start = LogPosition(self._log.id, position), position
         self.writer.add(partial(query_store.begin, id=saved.id, start=saved.start))
 
     def _record_gap(self, concerned: list[SavedQuery], first: int, last: int) -> None:

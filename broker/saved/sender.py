@@ -13,11 +13,11 @@ from . import match_store
 from .match_store import Ref
 from .runner import Runner
 
-FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
-SENDS_TO_A_PAGE = 100
-MOST_IN_A_PAGE = 1000
-IDLE = 2.0  # after which the connection is let go, before the other end would drop it
-CLOSE_TIME = 0.3
+FIRST_PAUSE, MAX_PAUSE = 1.0, 60.0
+SENDS_PER_PAGE = 100
+MAX_PAGE_LENGTH = 1000
+IDLE_TIMEOUT = 2.0  # after which the connection is closed, before the other end would drop it
+CLOSE_TIMEOUT = 0.3
 WITHHELD = "the user's grants no longer allow it"
 
 
@@ -25,7 +25,7 @@ class Sender:
     def __init__(self, name: str, destination: Destination, endpoint: Endpoint, throttle: Throttle) -> None:
         self.name = name
         self.kind = endpoint.url.scheme
-        self.failure: str | None = None  # why the queue stands still
+        self.failure: str | None = None  # why the queue is stuck
         self.wanted = asyncio.Event()
         self._destination = destination
         self._reason = endpoint.reason
@@ -36,7 +36,7 @@ class Sender:
         self, database: Database, runner: Runner, allowed: Callable[[dict[Ref, Match]], dict[Ref, Match]]
     ) -> None:
         self._runner = runner
-        limit = min(MOST_IN_A_PAGE, SENDS_TO_A_PAGE * self._destination.most)
+        limit = min(MAX_PAGE_LENGTH, SENDS_PER_PAGE * self._destination.batch_size)
         try:
             while True:
                 self.wanted.clear()
@@ -58,8 +58,8 @@ class Sender:
     async def _deliver(
         self, page: dict[Ref, Match], allowed: Callable[[dict[Ref, Match]], dict[Ref, Match]]
     ) -> None:
-        refs, most = list(page), self._destination.most
-        groups = deque(refs[at : at + most] for at in range(0, len(refs), most))
+        refs, size = list(page), self._destination.batch_size
+        groups = deque(refs[at : at + size] for at in range(0, len(refs), size))
         while groups:
             # Checked for each group, as a slow destination may take long over a page.
             group = {ref: page[ref] for ref in groups.popleft() if ref.query in self._runner}
@@ -91,17 +91,17 @@ class Sender:
         self.failure = reason
         await self._disconnect()
         await asyncio.sleep(self._pause)
-        self._pause = min(2 * self._pause, LONGEST_PAUSE)
+        self._pause = min(2 * self._pause, MAX_PAUSE)
 
     async def _idle(self) -> None:
         try:
-            async with asyncio.timeout(IDLE):
+            async with asyncio.timeout(IDLE_TIMEOUT):
                 await self.wanted.wait()
         except TimeoutError:
             await self._disconnect()
             await self.wanted.wait()
 
     async def _disconnect(self) -> None:
-        with suppress(Exception):  # nothing depends on a polite goodbye
-            async with asyncio.timeout(CLOSE_TIME):
+        with suppress(Exception):  # nothing depends on a clean close
+            async with asyncio.timeout(CLOSE_TIMEOUT):
                 await self._destination.close()

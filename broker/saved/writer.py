@@ -1,7 +1,7 @@
-"""Changes on their way to the disk. They are written in order, each group with the place that it reaches.
+"""Queues changes to `saved.sqlite`, and commits them in order and in groups.
 
-So after a crash the stream is taken up exactly where the stored matches end. While the disk fails,
-everything waits here, and the cursor is held once that is too much.
+Each commit also stores the position in the log that it reaches, so after a crash reading resumes exactly
+where the stored matches end. While the disk fails, changes wait here, and too many of them pause the cursor.
 """
 
 import asyncio
@@ -10,52 +10,52 @@ from sqlite3 import Connection
 
 from ..common.logger import Throttle
 from ..storage import Database, StorageError
-from .query_store import Place, store_place
+from .query_store import LogPosition, store_progress
 
-MOST_WAITING = 16 << 20
+MAX_QUEUED_BYTES = 16 << 20
 STEP_SIZE = 500
 
 Step = Callable[[Connection], None]
 
 
-class Writer:
+class BatchWriter:
     def __init__(
         self,
         database: Database,
         throttle: Throttle,
-        place: Callable[[], Place | None],
+        progress: Callable[[], LogPosition | None],
         set_full: Callable[[bool], None],
     ) -> None:
         self.failure: str | None = None
         self._database = database
         self._throttle = throttle
-        self._place = place
+        self._progress = progress
         self._set_full = set_full
-        self._stored: Place | None = None
+        self._stored: LogPosition | None = None
         self._steps: list[tuple[Step, Callable[[], None] | None]] = []
         self._size = 0
         self._task: asyncio.Task[None] | None = None
         self._next_commit: asyncio.Future[bool] = asyncio.Future()
 
     def add(self, step: Step, size: int = 0, then: Callable[[], None] | None = None) -> None:
-        """`then` is called once it is on disk."""
+        """Queues a change that takes `size` bytes of memory. `then` is called once it is on disk."""
         self._steps.append((step, then))
         self._size += size + STEP_SIZE
-        if self._size > MOST_WAITING:
+        if self._size > MAX_QUEUED_BYTES:
             self._set_full(True)
         if not self.failure:
             self._start()
 
     async def flush(self) -> bool:
-        """Whether all that was added so far is on disk."""
+        """Waits for the next commit, and returns whether all that was added so far is on disk."""
         if not self._steps:
             return True
         self.add(lambda connection: None)  # or there might be no next commit
         return await asyncio.shield(self._next_commit)
 
     def tick(self) -> None:
-        """Tries again after a failure, and stores a place that has moved without a match."""
-        if self._steps or self._place() not in (None, self._stored):
+        """Tries again after a failure, and stores a position that has moved without a match."""
+        if self._steps or self._progress() not in (None, self._stored):
             self._start()
 
     async def close(self) -> None:
@@ -72,20 +72,20 @@ class Writer:
             pass
 
     async def _commit(self) -> bool:
-        steps, size, place = self._steps[:], self._size, self._place()
+        steps, size, progress = self._steps[:], self._size, self._progress()
         commit, self._next_commit = self._next_commit, asyncio.Future()
         try:
             await self._database.run(
-                _apply, [step for step, _ in steps], place if place != self._stored else None
+                _apply, [step for step, _ in steps], progress if progress != self._stored else None
             )
         except StorageError as error:
             self.failure = str(error)
             self._throttle.warning("matches could not be stored; trying again", reason=self.failure)
         else:
             del self._steps[: len(steps)]
-            self.failure, self._stored = None, place
+            self.failure, self._stored = None, progress
             self._size -= size
-            self._set_full(self._size > MOST_WAITING)
+            self._set_full(self._size > MAX_QUEUED_BYTES)
             for _, then in steps:
                 if then:
                     then()
@@ -93,8 +93,8 @@ class Writer:
         return not self.failure
 
 
-def _apply(connection: Connection, steps: Sequence[Step], place: Place | None) -> None:
+def _apply(connection: Connection, steps: Sequence[Step], progress: LogPosition | None) -> None:
     for step in steps:
         step(connection)
-    if place:
-        store_place(connection, place)
+    if progress:
+        store_progress(connection, progress)

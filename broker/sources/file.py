@@ -16,8 +16,7 @@ from seshat.filters.batch import Batch
 
 from ..config import SourceSettings
 from ..input import InputError
-from ..storage import Database, Schema, StorageError
-from ..storage.failures import at_start
+from ..storage import Database, Schema, StorageError, at_start
 from .base import Source, SourceError, silence
 from .reading import BLOCK, Reading
 from .rotation import Followed, Mark, find

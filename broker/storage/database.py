@@ -1,15 +1,15 @@
-"""One SQLite file, worked on by a thread of its own, one piece of work after another."""
+"""Access to one SQLite file from the event loop, and the errors of storage."""
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from ..common.errors import ConfigError, describe
-from .schema import Schema, UnfitError, connect
+from ..common.errors import BrokerError, ConfigError, describe
+from .schema import Schema, UnusableFileError, connect
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -22,11 +22,11 @@ class StorageError(Exception):
 
 
 class DamageError(StorageError):
-    """Trying again will not help."""
+    """Stored data is corrupt, so trying again will not help."""
 
 
 class Database:
-    """Work starts in the order of the calls, whether or not their results are awaited."""
+    """A SQLite file with a thread of its own. Work runs in the order of the calls, awaited or not."""
 
     def __init__(self, path: Path, schema: Schema) -> None:
         self.path = path
@@ -37,7 +37,7 @@ class Database:
     async def open(self) -> None:
         try:
             await self._in_thread(self._connect)
-        except UnfitError as error:
+        except UnusableFileError as error:
             raise ConfigError(f"data_dir: {self.path} {error}") from None
         except sqlite3.Error as error:
             verdict = "is damaged, or is not this broker's" if is_damage(error) else "cannot be opened"
@@ -46,14 +46,14 @@ class Database:
             raise ConfigError(f"data_dir: {describe(error)}") from None
 
     async def close(self) -> None:
-        """Finishes the work that is queued."""
+        """Closes the file, after the work that is queued."""
         await self._in_thread(self._disconnect)
         self._thread.shutdown()
 
     def run(
         self, work: Callable[Concatenate[sqlite3.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
-        """Calls `work(connection, ...)` in one transaction. With the result, what it wrote is on disk."""
+        """Calls `work(connection, ...)` in one transaction. Its result comes once that is on disk."""
 
         def transact(connection: sqlite3.Connection) -> T:
             connection.execute("BEGIN")
@@ -64,7 +64,7 @@ class Database:
         return self.run_bare(transact)
 
     def run_bare(self, work: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
-        """For work that cannot be in a transaction, such as a checkpoint."""
+        """Calls `work(connection)` outside a transaction, as some pragmas require."""
         return self._in_thread(lambda: self._guarded(work))
 
     def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
@@ -98,3 +98,19 @@ class Database:
 
 def is_damage(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE
+
+
+async def for_client(work: Awaitable[T]) -> T:
+    """Awaits work for a client's request, and turns a failure of the disk into that client's error."""
+    try:
+        return await work
+    except StorageError as error:
+        raise BrokerError("storage", str(error)) from None
+
+
+async def at_start(work: Awaitable[T]) -> T:
+    """Awaits work that the broker cannot start without."""
+    try:
+        return await work
+    except StorageError as error:
+        raise ConfigError(f"data_dir: {error}; it was left as it is") from None

@@ -10,7 +10,7 @@ from seshat.filters.batch import Batch
 from ..common.errors import ConfigError, describe
 from ..common.logger import Throttle
 
-MOST_WAITING = 64 << 20
+MAX_QUEUED_BYTES = 64 << 20
 
 
 class Quarantine:
@@ -25,7 +25,7 @@ class Quarantine:
             raise ConfigError(f"quarantine: {describe(error)}") from None
 
     def add(self, batch: Batch) -> None:
-        if self._waiting > MOST_WAITING:
+        if self._waiting > MAX_QUEUED_BYTES:
             self._throttle.warning("refused messages were not quarantined", reason="the disk is too slow")
             return
         data = batch.lines()

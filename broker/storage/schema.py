@@ -1,4 +1,4 @@
-"""What kind of SQLite file this is, and how a file comes to be of that kind's latest version.
+"""Creates, identifies and migrates the SQLite files of a data directory.
 
 A file that is foreign, newer or unreadable is refused before anything could write to it.
 """
@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
-class UnfitError(Exception):
-    """Why a file cannot be used, in words that follow its name."""
+class UnusableFileError(Exception):
+    """A file cannot be used. The text continues a sentence that begins with the file's name."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def connect(path: Path, schema: Schema) -> sqlite3.Connection:
 
 
 def sync_folder(path: Path) -> None:
-    """A new name in a folder is on disk only after this."""
+    """Syncs a folder, without which a new name in it may not survive a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -58,7 +58,7 @@ def _beside(path: Path, suffix: str) -> Path:
 
 
 def _create(path: Path, schema: Schema) -> None:
-    """Under another name, so that a file with the real one is whole or else damaged."""
+    """Builds the file under another name first, so that a crash cannot leave half of it."""
     for suffix in ("-new", "-new-journal", "-wal", "-shm"):
         _beside(path, suffix).unlink(missing_ok=True)
     draft = _beside(path, "-new")
@@ -78,9 +78,9 @@ def _version(path: Path, schema: Schema) -> int:
         application_id = connection.execute("PRAGMA application_id").fetchone()[0]
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
         if application_id != schema.application_id or version < 1:
-            raise UnfitError("is damaged, or is not this broker's; it was left as it is")
+            raise UnusableFileError("is damaged, or is not this broker's; it was left as it is")
         if version > len(schema.steps):
-            raise UnfitError(
+            raise UnusableFileError(
                 f"has schema version {version}, from a newer seshat-broker; "
                 f"this one reads up to version {len(schema.steps)}"
             )
