@@ -1,5 +1,7 @@
 """What the engine raises for bad input."""
 
+from typing import Literal
+
 
 class QueryError(ValueError):
     """A query that cannot be read. `column` counts characters from 1."""
@@ -15,6 +17,14 @@ class QueryError(ValueError):
 
 class MessageError(ValueError):
     """A message that is not one well-formed XML document within the limits."""
+
+    code: Literal["bad-xml", "too-large"] = "bad-xml"
+
+
+class MessageLimitError(MessageError):
+    """A message that is too large, or nested too deeply."""
+
+    code = "too-large"
 
 
 def abridge(text: str, length: int = 40) -> str:

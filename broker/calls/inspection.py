@@ -6,9 +6,10 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
+from seshat.filters.encoding import encode_message
 from seshat.filters.errors import MessageError, QueryError
 from seshat.filters.inspect import Explanation, explain
-from seshat.filters.scan import encode_message, parse_message
+from seshat.filters.scan import parse_message
 from seshat.filters.syntax import conditions, names, parse
 from seshat.filters.tree import Query
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from seshat.filters.scan import encode_message
+from seshat.filters.encoding import encode_message
 from seshat.overlay.topics import is_glob, is_topic
 
 from ..common.errors import BrokerError

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
+from seshat.filters.encoding import decode_file
+
 from ..common.errors import ConfigError
-from ..common.text_file import text_of
 from .paths import parse_path
 from .settings import Config
 from .tables import make_section
@@ -63,7 +64,7 @@ def make_config(settings: Mapping[str, object], folder: Path = Path()) -> Config
 
 def _read(file: Path) -> dict[str, object]:
     try:
-        text = text_of(file.read_bytes())
+        text = decode_file(file.read_bytes())
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{file}: {error}{_cure(text, str(error))}") from None

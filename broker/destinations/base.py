@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import quote
 
-from seshat.filters.scan.encoding import decode_message
+from seshat.filters.encoding import decode_message
 
 from ..access.certificates import client_context
 from ..access.users import secret

@@ -12,7 +12,7 @@ from functools import partial
 
 import aiosmtplib
 
-from seshat.filters.scan.encoding import decode_message
+from seshat.filters.encoding import decode_message
 
 from ..config import Address
 from .base import Destination, Endpoint, Match, RefusedError, UnavailableError

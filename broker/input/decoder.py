@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from seshat.filters.batch import Batch
+from seshat.filters.encoding import Transcoder
 from seshat.filters.framing import MESSAGE_SIZE, Framer
 from seshat.filters.scan import DEEPEST, Names
 
@@ -19,6 +20,7 @@ class Decoder:
     The work is done as they are fetched, a bounded piece for each, so a caller may pause between them; a
     batch may be empty for just that purpose. InputError ends the input. `name` is a file's name or a URL's
     path, which gives the format if the options do not. `names` are the fields to record in passing.
+    `charset` is the transport's, such as that of a Content-Type; `Transcoder` says when it counts.
     """
 
     def __init__(
@@ -29,10 +31,14 @@ class Decoder:
         name: str = "",
         message_size: int = MESSAGE_SIZE,
         depth: int = DEEPEST,
+        charset: str | None = None,
+        charset_is_hint: bool = False,
     ) -> None:
-        setup = Setup(options, Names() if names is None else names, name, message_size, depth)
-        self._unpacker = Unpacker()
         format = options.format or format_of(name)
+        self._unpacker = Unpacker()
+        self._transcoder = Transcoder(format, options.encoding, charset, charset_is_hint=charset_is_hint)
+        names = Names() if names is None else names
+        setup = Setup(options, names, name, message_size, depth, self._transcoder)
         self._format = reader_for(format)(setup)
         self._notices = [
             Notice(f"--{key} has no effect, as this is read as {format}; --format settles it")
@@ -47,7 +53,11 @@ class Decoder:
     @property
     def framer(self) -> Framer | None:
         """The framer, once it is known that the input's bytes go straight to it."""
-        return self._format.framer if self._unpacker.packed is False else None
+        return (
+            self._format.framer
+            if self._unpacker.packed is False and self._transcoder.passes_through
+            else None
+        )
 
     @property
     def buffered(self) -> int:
@@ -63,11 +73,20 @@ class Decoder:
 
     def finish(self) -> Iterator[Event]:
         yield from self._decode(self._unpacker.finish())
+        yield from self._convert(b"", final=True)
         yield from self._format.finish()
 
     def abandon(self) -> Iterator[Event]:
         """The input broke off. Gives what is held back and whole, but no record that may have been cut."""
-        return self._format.abandon()
+        yield from self._convert(b"", final=True)
+        yield from self._format.abandon()
+
+    def _convert(self, data: bytes, final: bool = False) -> Iterator[Event]:
+        try:
+            data = self._transcoder.convert(data, final)
+        except LookupError as error:
+            raise InputError(str(error), "syntax") from None
+        return self._format.feed(data) if data else iter(())
 
     def _decode(self, pieces: Iterator[bytes]) -> Iterator[Event]:
         while self._notices:
@@ -81,7 +100,7 @@ class Decoder:
             if piece is None:
                 return
             event = None
-            for event in self._format.feed(piece):
+            for event in self._convert(piece):
                 yield event
             if event is None and self._unpacker.packed:  # a little gzip can hold many such pieces
                 yield Batch.of(())

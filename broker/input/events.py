@@ -15,5 +15,9 @@ class Notice(NamedTuple):
 class InputError(ValueError):
     """The rest of this input cannot be read. Everything before the fault has been handed out."""
 
+    def __init__(self, reason: str, code: str = "bad-xml") -> None:
+        super().__init__(reason)
+        self.code = code
+
 
 Event = Batch | Rejected | Notice

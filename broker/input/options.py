@@ -1,10 +1,11 @@
 """How to read an input. The commands' flags and a source's keys have these names."""
 
-import codecs
 import re
 from typing import Literal
 
 from msgspec import Struct
+
+from seshat.filters.encoding import find_codec
 
 from .formats import FORMATS
 
@@ -30,7 +31,7 @@ class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError("split: expected the name of an element, such as entry")
         if self.split is not None and self.format not in (None, "xml"):
             raise ValueError("split: is for XML only")
-        if self.encoding is not None and not _is_text_encoding(self.encoding):
+        if self.encoding is not None and not find_codec(self.encoding):
             raise ValueError(f"encoding: {self.encoding} is unknown")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise ValueError("separator: expected one character, or tab")
@@ -45,11 +46,3 @@ class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     def delimiter(self) -> str | None:
         """The character that `separator` stands for."""
         return self.separator and _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
-
-
-def _is_text_encoding(name: str) -> bool:
-    try:
-        "a".encode(name)
-    except (LookupError, ValueError):
-        return False
-    return codecs.lookup(name).name not in ("idna", "punycode", "unicode-escape", "raw-unicode-escape")

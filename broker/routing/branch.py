@@ -1,11 +1,12 @@
 """A child broker as a consumer of this one, which it uses as its `Upstream`."""
 
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from seshat.filters.scan.checking import unfit
+from seshat.filters.scan import bad_messages
 from seshat.overlay.ends import Downstream
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import LinkError
@@ -86,9 +87,9 @@ class Branch:
     def submit(self, publication: Publication, then: Callable[[Receipt], None]) -> None:
         """A child is trusted no further than its user: what it sends is checked like any publisher's."""
         batch, limits = publication.batch, self._limits
-        if bad := unfit(batch, self._router.table.index.names, limits.message_size, limits.depth):
+        if bad := bad_messages(batch, self._router.table.index.names, limits.message_size, limits.depth):
             self._router.counters.rejected += len(bad)
-            publication = replace(publication, batch=batch.without(bad))
+            publication = replace(publication, batch=batch.without(array("I", bad)))
         self._router.publish(
             publication, self.cursor.grants, lambda got: then(replace(got, refused=got.refused + len(bad)))
         )

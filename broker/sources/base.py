@@ -88,9 +88,17 @@ class Source(ABC):
 
     # Publishing
 
-    def decoder(self, name: str = "") -> Decoder:
+    def decoder(self, name: str = "", charset: str | None = None) -> Decoder:
         limits, names = self.node.config.limits, self.node.router.table.index.names
-        return Decoder(self.settings, names, name=name, message_size=limits.message_size, depth=limits.depth)
+        return Decoder(
+            self.settings,
+            names,
+            name=name,
+            message_size=limits.message_size,
+            depth=limits.depth,
+            charset=charset,
+            charset_is_hint=True,
+        )
 
     async def take(self, events: Iterable[Event]) -> Rejected | None:
         """Publishes no faster than the broker has room. Gives the last rejection."""

@@ -13,10 +13,8 @@ import aiohttp
 from ..common.errors import describe
 from ..common.version import VERSION
 from ..config import SourceSettings
-from ..input.formats import format_of
 from ..protocols.common.sockets import keep_last_input
 from .base import LONGEST_DELAY, Source, SourceError, silence
-from .charset import Recoder, codec_of
 from .reading import Reading
 from .tls import context_for
 
@@ -88,10 +86,7 @@ class HttpSource(Source):
                 self.up()
             return data
 
-        path = self.settings.url.path
-        is_mail = (self.settings.format or format_of(path)) == "mail"  # each part names its own charset
-        codec = None if self.settings.encoding or is_mail else codec_of(response.charset)
-        await Reading(self, path).pour(Recoder(codec, read).read if codec else read, self._idle_timeout)
+        await Reading(self, self.settings.url.path, response.charset).pour(read, self._idle_timeout)
         await self.settle()  # only a page that is wholly in the log need not be fetched again
         self._conditions = {
             condition: response.headers[validator]

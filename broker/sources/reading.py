@@ -15,8 +15,8 @@ BLOCK = 256 << 10
 
 
 class Reading:
-    def __init__(self, source: Source, name: str = "") -> None:
-        self.decoder = source.decoder(name)
+    def __init__(self, source: Source, name: str = "", charset: str | None = None) -> None:
+        self.decoder = source.decoder(name, charset)
         self.silent_for = 0.0
         self._source = source
         self._held_for = 0.0

@@ -3,11 +3,22 @@
 import re
 from sys import maxsize
 
+from ..encoding import BOM
 from ..scan.backend import count_lines
 
 
 class Buffer:
-    __slots__ = ("_absent", "_counted", "_line", "base", "data", "end", "finished", "stalled_at")
+    __slots__ = (
+        "_absent",
+        "_before",
+        "_counted",
+        "_line",
+        "base",
+        "data",
+        "end",
+        "finished",
+        "stalled_at",
+    )
 
     def __init__(self) -> None:
         self.data: bytes | bytearray = b""
@@ -15,6 +26,7 @@ class Buffer:
         self.finished = False
         self.stalled_at = -1  # where the sender stopped to wait for an answer
         self._counted, self._line = 0, 1
+        self._before = b""  # the last few bytes before `base`
         self._absent: dict[bytes, tuple[int, int]] = {}
 
     @property
@@ -37,6 +49,7 @@ class Buffer:
         if keep <= self.base:
             return
         self.line_at(keep)
+        self._before = self._tail(keep)
         if isinstance(self.data, bytearray) and keep < self.end:
             del self.data[: keep - self.base]
         else:
@@ -50,11 +63,18 @@ class Buffer:
         self.data = b""
         self.base = self._counted = self.end
 
-    def pass_over(self, length: int, lines: int) -> None:
+    def pass_over(self, length: int, lines: int, tail: bytes) -> None:
         """Accounts for input that was dealt with elsewhere."""
         self.release(self.end)
         self.base = self._counted = self.end = self.end + length
         self._line += lines
+        self._before = tail
+
+    def follows_bom(self, at: int) -> bool:
+        return self._tail(at) == BOM
+
+    def _tail(self, at: int) -> bytes:
+        return (self._before + self.slice(at - len(BOM), at))[-len(BOM) :]
 
     def line_at(self, at: int) -> int:
         """Positions must be asked for in order."""

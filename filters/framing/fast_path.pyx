@@ -49,7 +49,7 @@ cdef class Runner:
 
     def messages(self, data, Py_ssize_t start, Py_ssize_t stop):
         """Bare XML."""
-        cdef Scan scan = Scan(self.names, data)
+        cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef Outcome outcome = WHOLE
         cdef Template template
@@ -65,7 +65,7 @@ cdef class Runner:
         cdef bytes declarations = scope.declarations, wrapper = scope.name
         if len(declarations) > LONGEST_DECLARATIONS:
             return None, start, False
-        cdef Scan scan = Scan(self.names, data)
+        cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef Span record_name = span_of(record), wrapper_name = span_of(wrapper)
         cdef Py_ssize_t added = len(declarations)
@@ -86,7 +86,7 @@ cdef class Runner:
 
     def counted(self, data, Py_ssize_t start, Py_ssize_t stop):
         """Messages that each follow a line `PUB <bytes>`."""
-        cdef Scan scan = Scan(self.names, data)
+        cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef Outcome outcome = WHOLE
         cdef Template template

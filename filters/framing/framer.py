@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple, Never
 
 from ..batch import Batch
+from ..encoding import BOM, declare_utf8, to_utf8
 from ..errors import MessageError
 from ..scan import DEEPEST, Names
 from ..scan.backend import count_lines
-from ..scan.encoding import to_utf8
 from . import tokens
 from .events import Fault
 from .repair import repaired
@@ -30,6 +30,7 @@ class Guess(NamedTuple):
     start: int
     end: int
     lines: int
+    tail: bytes  # its last bytes, which may be the next message's byte order mark
     scope: Scope | None
 
 
@@ -59,7 +60,9 @@ class Framer(Stream[Never]):
             return None
         scope = self._wrapper.scope if self._wrapper else None
         batch, end, _ = self._run_in(scope, block, start, len(block))
-        return Guess(batch, start, end, count_lines(block, start, end), scope) if batch else None
+        if not batch:
+            return None
+        return Guess(batch, start, end, count_lines(block, start, end), block[end - len(BOM) : end], scope)
 
     def adopt(self, guess: Guess) -> bool:
         """Whether the guess was right, once all input before its start is fed and all events are fetched.
@@ -69,7 +72,7 @@ class Framer(Stream[Never]):
         scope = self._wrapper.scope if self._wrapper else None
         if not (self._between and self.at == self.buffer.end and scope == guess.scope):
             return False
-        self.buffer.pass_over(guess.end - guess.start, guess.lines)
+        self.buffer.pass_over(guess.end - guess.start, guess.lines, guess.tail)
         self.at = self.buffer.end
         self._remember(guess.batch[-1])
         return True
@@ -114,8 +117,9 @@ class Framer(Stream[Never]):
                 return
             if not self._at_message():
                 self.at = walk.at
+                token = buffer.slice(start, walk.at)
                 try:
-                    wrapper.note(buffer.slice(start, walk.at))
+                    wrapper.note(declare_utf8(token) if buffer.follows_bom(start) else token)
                 except MessageError as error:
                     yield self.reject(Fault("bad-xml", str(error)), start)
                 return

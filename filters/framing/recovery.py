@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..scan.encoding import BOM
+from ..encoding import BOM
 from .buffer import Buffer
 from .events import MORE, PAUSE, STRIDE, Stop
 from .slow_path import Walk

@@ -2,7 +2,7 @@
 
 import re
 
-from ..scan.encoding import encode_message, read_declaration
+from ..encoding import encode_message, read_declaration
 
 FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _SECTION_OR_REFERENCE = (

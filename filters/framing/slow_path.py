@@ -180,7 +180,7 @@ class Walk:
         kind = yield from self._kind()
         if kind == START_TAG:
             while len(self.open) >= self._rules.depth:
-                yield Fault("too-large", too_deep(self._rules.depth))
+                yield Fault("too-large", str(too_deep(self._rules.depth)))
             yield from self._start_tag()
         elif kind == END_TAG:
             self._close((yield from self._end_tag()))

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from ..encoding import read_declaration
 from ..scan import check_message
 from ..scan.doctype import without_doctype
-from ..scan.encoding import read_declaration
 from .tokens import NAME, NAME_PART, TAG_NAME, root_name
 
 _ATTRIBUTE = re.compile(rb"""\s+(%s)\s*=\s*("[^"]*"|'[^']*')""" % NAME)

@@ -7,13 +7,12 @@ from itertools import groupby, repeat
 from typing import Any, Generic, TypeVar
 
 from ..batch import Batch
+from ..encoding import BOM, after_bom
 from ..errors import MessageError
 from ..scan import DEEPEST, SCANNER, Names, check_message
-from ..scan.document import too_deep
-from ..scan.encoding import BOM
 from . import tokens
 from .buffer import Buffer
-from .events import MORE, PAUSE, STRIDE, Code, Fault, Rejected, Stop, shown, too_large
+from .events import MORE, PAUSE, STRIDE, Fault, Rejected, Stop, shown, too_large
 from .recovery import LONGEST, Marks, Search, anchor_of, awaits_answer, marks_of
 from .slow_path import Rules, Walk
 
@@ -137,8 +136,7 @@ class Stream(ABC, Generic[Other]):
         try:
             message = self.prepared(message)
         except MessageError as error:
-            code: Code = "too-large" if str(error) == too_deep(self.rules.depth) else "bad-xml"
-            return self.reject(Fault(code, str(error)), start)
+            return self.reject(Fault(error.code, str(error)), start)
         if len(message) > self.rules.size:
             return self.reject(too_large(self.rules.size), start)
         return message
@@ -260,6 +258,8 @@ class Stream(ABC, Generic[Other]):
             self.at = walk.at
             if walk.is_message:
                 message = self.buffer.slice(walk.start, walk.at)
+                if self.buffer.follows_bom(walk.start):
+                    message = after_bom(message)
                 checked = self.checked(message, walk.start)
                 if isinstance(checked, bytes):
                     self._remember(message)

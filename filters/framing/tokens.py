@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from ..scan.encoding import BOM
+from ..encoding import BOM
 
 NAME_START = rb"[A-Za-z_:\x80-\xff]"
 _NAME_BYTE = rb"[-.\w:\x80-\xff]"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from ..batch import Batch
-from ..scan import encode_message
+from ..encoding import encode_message
 from ..tree import Field, Query
 from .keys import Key, Route
 

@@ -7,19 +7,19 @@ __all__ = [
     "SCANNER",
     "Names",
     "count_lines",
+    "is_plainly_well_formed",
     "join_lines",
     "line_bounds",
     "other_indices",
     "take_bounds",
     "total_size",
-    "vouches",
 ]
 
 SCANNER = "lxml" if os.environ.get("SESHAT_SCANNER") == "lxml" else "compiled"
 
 if SCANNER == "compiled":
     try:
-        from .batch_scan import vouches
+        from .batch_scan import is_plainly_well_formed
         from .bounds import count_lines, join_lines, line_bounds, other_indices, take_bounds, total_size
         from .names import Names
     except ImportError:
@@ -29,10 +29,10 @@ if SCANNER == "lxml" and not TYPE_CHECKING:
     from .plain import (
         Names,
         count_lines,
+        is_plainly_well_formed,
         join_lines,
         line_bounds,
         other_indices,
         take_bounds,
         total_size,
-        vouches,
     )

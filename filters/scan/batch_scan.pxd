@@ -18,6 +18,8 @@ cdef class Scan:
     cdef Records records
     cdef readonly Names names
     cdef readonly unsigned long long version
+    cdef int depth  # the limit that it applied
+    cdef readonly dict errors  # by index, for each message that has no records
     cdef size_t capacity
     cdef bint is_part  # of another scan, which owns `records`
     cdef list owners  # of the memory that `messages` points into

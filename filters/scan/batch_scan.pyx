@@ -17,8 +17,10 @@ cdef Names NO_NAMES = Names()
 cdef class Scan:
     """What one pass over a batch recorded. It keeps alive the bytes that it points into."""
 
-    def __cinit__(self, Names names not None, data):
+    def __cinit__(self, Names names not None, data, int depth):
         self.names = names
+        self.depth = depth
+        self.errors = {}
         self.version = names.version
         self.owners = [data]
 
@@ -47,8 +49,9 @@ cdef class Scan:
         cdef size_t first = self.records.count
         cdef bytes plain
         try:
-            plain = stand_in(message.text[:message.length])
-        except MessageError:
+            plain = stand_in(message.text[:message.length], self.depth)
+        except MessageError as error:
+            self.errors[index] = type(error)(*error.args)  # without the traceback, which holds the message
             return 0
         self.owners.append(plain)
         scan_message(plain, len(plain), &self.names.table, &self.records)
@@ -57,7 +60,7 @@ cdef class Scan:
 
     def take(self, const uint32_t[::1] indices):
         """The scan of some of the messages. It shares this one's records."""
-        cdef Scan part = Scan(self.names, self)
+        cdef Scan part = Scan(self.names, self, self.depth)
         cdef Py_ssize_t at
         part.version, part.records, part.is_part = self.version, self.records, True
         part.messages = <Scanned*>realloc(NULL, (indices.shape[0] + 1) * sizeof(Scanned))
@@ -67,12 +70,10 @@ cdef class Scan:
             if indices[at] >= self.count:
                 raise IndexError(indices[at])
             part.messages[at] = self.messages[indices[at]]
+            if part.messages[at].count == 0:
+                part.errors[at] = self.errors[indices[at]]
         part.count = part.capacity = indices.shape[0]
         return part
-
-    def malformed(self):
-        """The indices of the messages that got no records."""
-        return [index for index in range(self.count) if self.messages[index].count == 0]
 
     def fields(self, size_t index, bint separate=False):
         """One message's records as (name's number, is an attribute, parent, depth, value), to compare with lxml."""
@@ -91,16 +92,16 @@ cdef class Scan:
         return fields
 
 
-def records_of(batch, Names names not None):
+def records_of(batch, Names names not None, int depth=DEEPEST):
     """The batch's scan if that is still current, else a new one, which the batch then keeps."""
     cdef Scan scan = batch.scan
-    if scan is None or scan.names is not names or scan.version != names.version:
-        scan = batch.scan = scan_batch(batch.data, batch.bounds, names)
+    if scan is None or scan.names is not names or scan.version != names.version or scan.depth > depth:
+        scan = batch.scan = scan_batch(batch.data, batch.bounds, names, depth)
     return scan
 
 
-cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names names):
-    cdef Scan scan = Scan(names, data)
+cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names names, int depth):
+    cdef Scan scan = Scan(names, data, depth)
     cdef size_t count = bounds.shape[0] // 2, index, first, start, end
     cdef Cursor base = &data[0], readable = base + data.shape[0]
     cdef Template template
@@ -110,7 +111,7 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
             start, end, first = bounds[2 * index], bounds[2 * index + 1], scan.records.count
             if not start <= end <= <size_t>data.shape[0]:
                 raise ValueError("a message lies outside its batch")
-            scan_message_in_run(&template, base + start, end - start, readable, DEEPEST, &names.table, &scan.records)
+            scan_message_in_run(&template, base + start, end - start, readable, depth, &names.table, &scan.records)
             if not scan.append(base + start, end - start, first):
                 raise MemoryError
     for index in range(count):
@@ -119,7 +120,7 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
     return scan
 
 
-def vouches(bytes message not None, int depth=DEEPEST):
+def is_plainly_well_formed(bytes message not None, int depth=DEEPEST):
     """Whether the scanner alone can tell that this is one well-formed message."""
     cdef Records records = Records(NULL, 0, 0)
     cdef bint whole = scan_message(message, len(message), &NO_NAMES.table, &records, depth) == WHOLE

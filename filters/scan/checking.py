@@ -1,29 +1,56 @@
-"""Checks messages that came already framed, from someone who is not trusted."""
+"""Checks and parses messages that are already framed. lxml is loaded only when a message needs it."""
 
 from array import array
-from collections.abc import Iterable
 from operator import sub
+from typing import Any, Protocol
 
-from ..batch import Batch
 from ..errors import MessageError
-from . import DEEPEST, SCANNER, Names, check_message
+from .backend import SCANNER, Names, is_plainly_well_formed
+from .document import DEEPEST, Element, too_large
 
 
-def unfit(batch: Batch, names: Names, size: int, depth: int) -> "array[int]":
-    """The ascending indices of those that are malformed, too large or too deep."""
+class Messages(Protocol):
+    """The members of a `Batch` that the scanner uses."""
+
+    data: bytes | memoryview
+    bounds: "array[int]"
+    scan: Any
+
+    def __getitem__(self, index: int) -> bytes: ...
+
+
+def parse_message(message: bytes) -> Element:
+    """Parse a message with lxml, and return its root. Raises MessageError."""
+    from . import lxml_parser
+
+    return lxml_parser.parse(message)
+
+
+def check_message(message: bytes, depth: int = DEEPEST) -> None:
+    """Raise MessageError unless this is one well-formed message."""
+    if not is_plainly_well_formed(message, depth):
+        from . import lxml_parser
+
+        lxml_parser.check(message, depth)
+
+
+def bad_messages(batch: Messages, names: Names, size: int, depth: int) -> dict[int, MessageError]:
+    """Find the messages that are malformed, too large or too deep. The keys are their ascending indices.
+
+    The batch keeps the scan, so matching it afterwards takes no second one.
+    """
     sizes = list(map(sub, batch.bounds[1::2], batch.bounds[::2]))
-    if SCANNER == "compiled" and depth == DEEPEST and max(sizes, default=0) <= size:
+    errors: dict[int, MessageError] = {}
+    if SCANNER == "compiled":
         from .batch_scan import records_of
 
-        suspects: Iterable[int] = records_of(batch, names).malformed()  # matching uses these records too
+        errors |= records_of(batch, names, depth).errors
     else:
-        suspects = range(len(batch))
-    return array("I", [at for at in suspects if sizes[at] > size or not _is_well_formed(batch[at], depth)])
-
-
-def _is_well_formed(message: bytes, depth: int) -> bool:
-    try:
-        check_message(message, depth)
-    except MessageError:
-        return False
-    return True
+        for index in range(len(sizes)):
+            try:
+                check_message(batch[index], depth)
+            except MessageError as error:
+                errors[index] = type(error)(*error.args)  # without the traceback, which holds the message
+    if max(sizes, default=0) > size:
+        errors |= {index: too_large(size) for index, length in enumerate(sizes) if length > size}
+    return dict(sorted(errors.items()))

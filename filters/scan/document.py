@@ -1,10 +1,16 @@
 """A message as the query language sees it: local names, attributes and text."""
 
+from ..errors import MessageLimitError
+
 DEEPEST = 256
 
 
-def too_deep(depth: int) -> str:
-    return f"elements are nested more than {depth} deep"
+def too_deep(depth: int) -> MessageLimitError:
+    return MessageLimitError(f"elements are nested more than {depth} deep")
+
+
+def too_large(size: int) -> MessageLimitError:
+    return MessageLimitError(f"the message is larger than {size:,} bytes")
 
 
 def forbidden(code: int) -> str:

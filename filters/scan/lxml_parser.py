@@ -11,10 +11,10 @@ from typing import TypeVar
 
 from lxml import etree
 
+from ..encoding import utf8_content
 from ..errors import MessageError
 from .doctype import without_doctype
 from .document import DEEPEST, Element, forbidden, too_deep
-from .encoding import undeclared
 
 T = TypeVar("T")
 
@@ -32,9 +32,9 @@ def check(message: bytes, depth: int = DEEPEST) -> None:
     _read(message, depth, lambda root: None)
 
 
-def stand_in(message: bytes) -> bytes:
+def stand_in(message: bytes, depth: int = DEEPEST) -> bytes:
     """A plain UTF-8 equivalent, which the scanner accepts."""
-    return _read(message, DEEPEST, lambda root: etree.tostring(root, encoding="utf-8"))
+    return _read(message, depth, lambda root: etree.tostring(root, encoding="utf-8"))
 
 
 class _Reader(threading.local):
@@ -64,7 +64,7 @@ _reader = _Reader()
 
 
 def _read(message: bytes, depth: int, use: Callable[[etree._Element], T]) -> T:
-    text = without_doctype(undeclared(message))
+    text = without_doctype(utf8_content(message))
     if _reader.spent < NAME_BUDGET:
         return use(_parse_here(text, depth))
     deputy = _reader.deputy = _reader.deputy or ThreadPoolExecutor(1, "lxml")
@@ -96,26 +96,21 @@ def _parse_here(text: bytes, depth: int) -> etree._Element:
         root = None
     if _names_known() != known:
         _reader.spent += len(text)
-    for error in parser.error_log:
-        if error.level == etree.ErrorLevels.FATAL:
-            raise MessageError(_reason(error.message, text, depth))
+    errors = parser.error_log.filter_from_fatals()
+    if errors and (found := _FORBIDDEN.search(text)):  # libxml2 blames the section that it is in
+        raise MessageError(forbidden(ord(found[0].decode())))
+    # libxml2 has a depth limit of its own, so this comes before its errors.
+    if root is not None and text.count(b"<") > depth and root.xpath(f"boolean({'/*' * (depth + 1)})"):
+        raise too_deep(depth)
+    if errors:
+        raise MessageError(re.sub(r"^xml\w+: ", "", " ".join(errors[0].message[:200].split())))
     if root is None:
         raise MessageError("there is no root element")
-    if text.count(b"<") > depth and root.xpath(f"boolean({'/*' * (depth + 1)})"):
-        raise MessageError(too_deep(depth))
     return root
 
 
 def _names_known() -> int:
     return int(etree.memory_debugger.dict_size())  # type: ignore[attr-defined]
-
-
-def _reason(message: str, text: bytes, depth: int) -> str:
-    if found := _FORBIDDEN.search(text):  # libxml2 blames the section that it is in
-        return forbidden(ord(found[0].decode()))
-    if message.startswith("Excessive depth"):
-        return too_deep(depth)
-    return re.sub(r"^xml\w+: ", "", " ".join(message[:200].split()))
 
 
 def _convert(node: etree._Element, pieces: list[str]) -> Element:

@@ -33,7 +33,7 @@ class Names:
             self._held[name] = number, uses - 1
 
 
-def vouches(message: bytes, depth: int = 256) -> bool:
+def is_plainly_well_formed(message: bytes, depth: int = 256) -> bool:
     """Without the scanner, every message goes to lxml."""
     return False
 

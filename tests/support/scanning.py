@@ -48,7 +48,7 @@ def assert_agreement(xml, wanted=("*", "a", "item")):
     try:
         root = parse_message(xml)
     except MessageError:
-        assert scan.malformed() == [0], xml
+        assert list(scan.errors) == [0], xml
         return
     for spaced in (False, True):
         assert scan.fields(0, spaced) == expected_fields(root, numbers, spaced), xml

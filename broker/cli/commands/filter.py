@@ -8,6 +8,7 @@ import click
 
 from seshat.filters import QueryError
 from seshat.filters.batch import Batch
+from seshat.filters.encoding import decode_file
 from seshat.filters.index import Index
 from seshat.filters.syntax import parse
 
@@ -100,10 +101,8 @@ def _queries(given: Sequence[str], files: Sequence[str]) -> Iterator[tuple[str, 
 
 
 def _lines_of(path: str) -> list[str]:
-    from ...common.text_file import text_of  # so that -e alone does not wait for its imports
-
     try:
         with click.open_file(path, "rb") as file:
-            return text_of(file.read()).split("\n")
+            return decode_file(file.read()).split("\n")
     except ValueError as error:
         raise click.ClickException(f"{path}: {error}") from None

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from seshat.filters.encoding import Transcoder
 from seshat.filters.framing import Framer
 from seshat.filters.scan import Names
 
@@ -19,10 +20,11 @@ class Setup(NamedTuple):
     file_name: str
     message_size: int
     depth: int
+    transcoder: Transcoder
 
 
 class Format(ABC):
-    """Turns unpacked bytes into events. `Decoder` says what the members mean."""
+    """Turns UTF-8 bytes into events. `Decoder` says what the members mean."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -126,7 +126,7 @@ class Reader(TextFormat):
 
     def _rejected(self, error: Exception) -> Rejected:
         if isinstance(error, RecursionError):
-            return Rejected("too-large", too_deep(self.setup.depth), self._line)
+            return Rejected("too-large", str(too_deep(self.setup.depth)), self._line)
         if not isinstance(error, json.JSONDecodeError):
             return self.too_large(self._line)
         problem = re.sub(r"( starting)? at$", "", error.msg[0].lower() + error.msg[1:])

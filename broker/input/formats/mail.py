@@ -1,6 +1,5 @@
 """Mail: a `<mail>` for an .eml file, or for each letter of a mailbox."""
 
-import codecs
 import email
 import re
 from collections.abc import Iterator
@@ -8,9 +7,9 @@ from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 
+from seshat.filters.encoding import decode_mail
 from seshat.filters.framing import PATIENCE, Rejected
 
-from ..encodings import MARKING, UNDECODED
 from .base import Setup
 from .markup import element
 from .records import Item, LineFormat, Record
@@ -86,7 +85,7 @@ def _record(letter: Message, line: int) -> Record | Rejected:
 
 
 def _header(raw: str) -> str:
-    text = _decode(raw.encode(errors="surrogateescape"), None)
+    text = decode_mail(raw.encode(errors="surrogateescape"), None)
     return _ENCODED_WORDS.sub(_decode_words, re.sub(r"\n[ \t]+", " ", text)).strip()
 
 
@@ -95,7 +94,7 @@ def _decode_words(words: re.Match[str]) -> str:
         parts = decode_header(words[0])
     except HeaderParseError:
         return words[0]
-    return "".join(part if isinstance(part, str) else _decode(part, charset) for part, charset in parts)
+    return "".join(part if isinstance(part, str) else decode_mail(part, charset) for part, charset in parts)
 
 
 def _texts(part: Message) -> Iterator[str]:
@@ -112,25 +111,9 @@ def _texts(part: Message) -> Iterator[str]:
         and part.get_content_disposition() != "attachment"
     ):
         data = part.get_payload(decode=True)
-        text = _decode(data, part.get_content_charset()) if isinstance(data, bytes) else ""
+        text = decode_mail(data, part.get_content_charset()) if isinstance(data, bytes) else ""
         if text.strip():
             yield _visible(text) if part.get_content_subtype() == "html" else text
-
-
-def _decode(data: bytes, charset: str | None) -> str:
-    """Mailers often name no charset, or the wrong one. Bytes that are valid UTF-8 are so by no accident."""
-    try:
-        codec = codecs.lookup((charset or "utf-8").partition("*")[0]).name
-        codec = {"iso8859-1": "cp1252", "gb2312": "gb18030"}.get(codec, codec)
-        guesses = [codec] if data.isascii() or codec.startswith(("utf-16", "utf-32")) else ["utf-8", codec]
-        for guess in guesses:
-            if not UNDECODED.search(text := data.decode(guess, MARKING)):
-                return text
-        if codec not in ("utf-8", "ascii"):
-            return data.decode(codec, "replace")
-    except (LookupError, ValueError):
-        return _decode(data, None)
-    return data.decode("cp1252", "replace")
 
 
 def _visible(html: str) -> str:

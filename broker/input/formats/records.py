@@ -1,5 +1,6 @@
 """What the formats other than XML share: text from bytes, lines from text, and batches from records."""
 
+import codecs
 import io
 import re
 from abc import abstractmethod
@@ -7,12 +8,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from seshat.filters.batch import Batch
+from seshat.filters.encoding import UNDECODED
 from seshat.filters.framing import Rejected
 from seshat.filters.framing.events import too_large
 from seshat.filters.framing.repair import FORBIDDEN
 from seshat.filters.scan.document import forbidden
 
-from ..encodings import UNDECODED, Transcoder
 from ..events import Event, InputError, Notice
 from .base import Format, Setup
 
@@ -35,8 +36,8 @@ class TextFormat(Format):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.transcoder = Transcoder(setup.options.encoding)
-        self._line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+        utf8 = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self._text = io.IncrementalNewlineDecoder(utf8, translate=True).decode
         self._noticed: set[str] = set()
         self._notices: list[Notice] = []
 
@@ -65,9 +66,6 @@ class TextFormat(Format):
 
     def too_large(self, line: int) -> Rejected:
         return Rejected(*too_large(self.setup.message_size), line)
-
-    def _text(self, data: bytes, final: bool) -> str:
-        return self._line_ends.decode(self.transcoder.decode(data, final), final)
 
     def _events(self, items: Iterator[Item]) -> Iterator[Event]:
         messages: list[bytes] = []

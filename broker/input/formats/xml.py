@@ -1,18 +1,12 @@
-"""Bare XML. It reaches the framer untouched, unless it is UTF-16 or an encoding is given."""
+"""Bare XML. It goes straight to the framer."""
 
-import re
 import weakref
 from collections.abc import Iterator
 
 from seshat.filters.framing import PATIENCE, Framer
-from seshat.filters.scan import encode_message
 
-from ..encodings import Transcoder
 from ..events import Event
 from .base import Format, Setup
-
-_MARK = re.compile(r"<!\[CDATA\[|\]\]>|<\?xml\s[^<>]{0,200}>")
-_UNFINISHED_MARK = re.compile(r"(?:<[^<>]{0,206}|\]\]?)\Z")
 
 
 class Reader(Format):
@@ -27,9 +21,6 @@ class Reader(Format):
             repair=options.repair,
         )
         weakref.finalize(self, self._framer.close)  # however a source or a request ends
-        self._transcoder = Transcoder(options.encoding)
-        self._held = ""
-        self._in_cdata = False
 
     @property
     def patience(self) -> float | None:
@@ -37,18 +28,17 @@ class Reader(Format):
 
     @property
     def framer(self) -> Framer | None:
-        return self._framer if self._transcoder.codec == "utf-8" and not self.setup.options.encoding else None
+        return self._framer
 
     @property
     def buffered(self) -> int:
         return self._framer.buffered
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        self._take(data, final=False)
+        self._framer.feed(data)
         return self._events()
 
     def finish(self) -> Iterator[Event]:
-        self._take(b"", final=True)
         self._framer.finish()
         return self._events()
 
@@ -62,22 +52,3 @@ class Reader(Format):
     def _events(self) -> Iterator[Event]:
         while (event := self._framer.next_event()) is not None:
             yield event
-
-    def _take(self, data: bytes, final: bool) -> None:
-        data = self._transcoder.settle(data, final)
-        if self._transcoder.codec and not self.framer:
-            text = self._held + self._transcoder.decode(data, final)
-            unfinished = None if final else _UNFINISHED_MARK.search(text, max(len(text) - 256, 0))
-            self._held = unfinished[0] if unfinished else ""
-            text = _MARK.sub(self._redeclare, text.removesuffix(self._held))
-            data = text.encode(errors="surrogateescape")
-        if data:
-            self._framer.feed(data)
-
-    def _redeclare(self, mark: re.Match[str]) -> str:
-        """Declarations must say what the bytes have become, but one in a CDATA section is only text."""
-        if not mark[0].startswith("<?"):
-            self._in_cdata = mark[0] != "]]>"
-        elif not self._in_cdata and mark[0].isascii():
-            return encode_message(mark[0]).decode()
-        return mark[0]

@@ -1,7 +1,6 @@
 """`POST /topics/NAME/messages`: the body is published as it comes, and the answer is that of SYNC."""
 
 import asyncio
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -22,7 +21,6 @@ from .guard import signed_in
 
 MOST_REASONS = 100
 CODINGS = ("identity", "gzip", "x-gzip")
-_NAMES_ITS_ENCODING = re.compile(rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff|\s*<\?xml[^>]{0,200}encoding")
 
 
 async def publish(request: web.Request) -> web.Response:
@@ -49,7 +47,7 @@ class Upload:
         try:
             await self._read(request)
         except InputError as error:
-            failure = BrokerError("bad-xml", str(error))
+            failure = BrokerError(error.code, str(error))
         except BrokerError as error:
             failure = error
         try:
@@ -67,7 +65,7 @@ class Upload:
 
     async def _read(self, request: web.Request) -> None:
         data = await self._connection.read(0)
-        decoder = self._decoder(request.charset, data or b"")
+        decoder = self._decoder(request.charset)
         waited = 0.0  # only time without input tries the decoder's patience
         while data != b"":
             await self._take(decoder.expire() if data is None else decoder.feed(data))
@@ -85,16 +83,10 @@ class Upload:
             waited += 0 if patience is None else time.monotonic() - began
         await self._take(decoder.finish())
 
-    def _decoder(self, charset: str | None, start: bytes) -> Decoder:
-        """The header's charset counts only if the body's `start` does not say, so bytes pass unchanged."""
-        if charset and (charset.lower() in ("utf-8", "utf8") or _NAMES_ITS_ENCODING.match(start)):
-            charset = None
-        try:
-            options = InputOptions(format="xml", encoding=charset or None)
-        except ValueError:
-            raise BrokerError("syntax", f"the charset {charset} is unknown") from None
+    def _decoder(self, charset: str | None) -> Decoder:
         limits, names = self._node.config.limits, self._node.router.table.index.names
-        return Decoder(options, names, message_size=limits.message_size, depth=limits.depth)
+        options = InputOptions(format="xml")
+        return Decoder(options, names, message_size=limits.message_size, depth=limits.depth, charset=charset)
 
     async def _take(self, events: Iterator[Event]) -> None:
         for event in events:

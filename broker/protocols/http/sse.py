@@ -2,7 +2,7 @@
 
 import msgspec
 
-from seshat.filters.scan.encoding import BOM, decode_message
+from seshat.filters.encoding import BOM, decode_message
 
 from ...routing.delivery import Delivery
 

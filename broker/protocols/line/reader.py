@@ -6,9 +6,9 @@ from itertools import count
 from typing import NamedTuple
 
 from seshat.filters.batch import Batch
+from seshat.filters.encoding import UTF16_BOMS, decode_typed, transcode_message
 from seshat.filters.framing import PAUSE, STRIDE, Fault, Rejected, Rules, Step, Stream, too_large
 from seshat.filters.scan import Names
-from seshat.filters.scan.encoding import narrow, wide_encoding
 
 IAC = b"\xff"  # starts each of telnet's own sequences
 INTERRUPTS = (
@@ -83,7 +83,7 @@ class LineReader(Stream[Line | Hangup]):
         start = self.at
         if start == 0 and self.buffer.peek(0, 2) in (b"\xfe", b"\xff"):  # perhaps half a byte order mark
             yield from self.await_input()
-        if start == 0 and wide_encoding(self.buffer.peek(0, 4)):
+        if start == 0 and self.buffer.peek(0, 2) in UTF16_BOMS:
             yield self.reject(Fault("bad-xml", "UTF-16 must be sent with PUB or `seshat-broker publish`"), 0)
             yield from self.skip_to_message()
             return
@@ -125,7 +125,7 @@ class LineReader(Stream[Line | Hangup]):
             yield self.checked(buffer.slice(start, end), start)
 
     def prepared(self, message: bytes) -> bytes:
-        return super().prepared(narrow(message))
+        return super().prepared(transcode_message(message))
 
     def _read_line(self, first: bool) -> Generator[Step | Line | Hangup, None, str]:
         """The line without telnet's sequences; empty if there is nothing to act on."""
@@ -135,7 +135,9 @@ class LineReader(Stream[Line | Hangup]):
             if not too_long:
                 line += buffer.slice(start, min(self.at, start + self._line_length + 2))
                 if too_long := len(line) - line.endswith(b"\r") > self._line_length:
-                    is_http = first and _LONG_HTTP_REQUEST.match(_text(line[: self._line_length]))
+                    is_http = first and _LONG_HTTP_REQUEST.match(
+                        decode_typed(line[: self._line_length]).strip()
+                    )
                     yield Hangup("this port does not speak HTTP") if is_http else Line("", too_long=True)
             head = buffer.peek(self.at, 2)
             if head.startswith(INTERRUPTS):
@@ -154,14 +156,6 @@ class LineReader(Stream[Line | Hangup]):
                 self.at += 1
             if turn % STRIDE == 0:
                 yield PAUSE
-        text = "" if too_long or (self._interrupted and not head) else _text(line)
+        text = "" if too_long or (self._interrupted and not head) else decode_typed(line).strip()
         line.clear()
         return text
-
-
-def _text(line: bytearray) -> str:
-    """A terminal that does not send UTF-8 most likely sends Windows-1252."""
-    try:
-        return line.decode().strip()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", errors="replace").strip()

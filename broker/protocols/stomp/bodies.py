@@ -1,43 +1,33 @@
 """The bodies of a run of SENDs, checked in one pass of the scanner."""
 
 from seshat.filters.batch import Batch
+from seshat.filters.encoding import transcode_message
 from seshat.filters.errors import MessageError
-from seshat.filters.scan import Names, check_message
-from seshat.filters.scan.checking import unfit
-from seshat.filters.scan.document import too_deep
-from seshat.filters.scan.encoding import narrow
+from seshat.filters.scan import Names, bad_messages
 
 from ...common.errors import BrokerError
 from ...config import Limits
-from .reader import too_large
 
 
-def sound_part(bodies: list[bytes], names: Names, limits: Limits) -> tuple[Batch, BrokerError | None]:
+def sound_part(
+    bodies: list[bytes], charset: str | None, names: Names, limits: Limits
+) -> tuple[Batch, BrokerError | None]:
     """The messages before the first bad one, and what is wrong with that."""
     batch, fault = Batch.of(bodies), None
-    if 0 in batch.data:  # UTF-16, which is converted on entry
-        bodies, fault = _narrowed(bodies)
+    if charset or 0 in batch.data:  # UTF-16 has zeros
+        bodies, fault = _transcoded(bodies, charset)
         batch = Batch.of(bodies)
-    if bad := unfit(batch, names, limits.message_size, limits.depth):
-        return Batch.of(bodies[: bad[0]]), _fault(bodies[bad[0]], limits)
+    for index, error in bad_messages(batch, names, limits.message_size, limits.depth).items():
+        reason = f"the body must be one XML message: {error}" if error.code == "bad-xml" else str(error)
+        return Batch.of(bodies[:index]), BrokerError(error.code, reason)
     return batch, fault
 
 
-def _narrowed(bodies: list[bytes]) -> tuple[list[bytes], BrokerError | None]:
+def _transcoded(bodies: list[bytes], charset: str | None) -> tuple[list[bytes], BrokerError | None]:
     done = []
     try:
         for body in bodies:
-            done.append(narrow(body))
+            done.append(transcode_message(body, charset))
     except MessageError as error:
-        return done, BrokerError("bad-xml", str(error))
+        return done, BrokerError(error.code, str(error))
     return done, None
-
-
-def _fault(body: bytes, limits: Limits) -> BrokerError:
-    try:
-        check_message(body, limits.depth)
-    except MessageError as error:
-        if str(error) == too_deep(limits.depth):
-            return BrokerError("too-large", str(error))
-        return BrokerError("bad-xml", f"the body must be one XML message: {error}")
-    return too_large(limits.message_size)

@@ -130,7 +130,9 @@ class StompConnection(Connection):
         except BrokerError as error:
             return self._fail(error, sends.frame.receipt)
         limits = self.node.config.limits
-        batch, fault = sound_part(sends.bodies, self.node.router.table.index.names, limits)
+        batch, fault = sound_part(
+            sends.bodies, sends.frame.charset, self.node.router.table.index.names, limits
+        )
         if batch:
             self.publisher.publish(topic, batch)
         if fault:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from seshat.filters.encoding import charset_in
+
 from ...common.errors import BrokerError
 
 OPENING = ("CONNECT", "STOMP")
@@ -26,7 +28,12 @@ class Frame(NamedTuple):
     command: str
     headers: Mapping[str, str]
     length: int | None
-    route: tuple[str | None, str | None] | None  # SENDs with the same one may share a batch
+    route: tuple[str | None, ...] | None  # SENDs with the same one may share a batch
+
+    @property
+    def charset(self) -> str | None:
+        """The charset of a SEND's body, unless that is UTF-8."""
+        return self.route[-1] if self.route else None
 
     @property
     def receipt(self) -> str | None:
@@ -159,7 +166,8 @@ def _parse(head: bytes, version: str | None) -> Frame:
     length = headers.get("content-length")
     if length is not None and not re.fullmatch(r" *[0-9]{1,18} *", length):
         raise BrokerError("syntax", "content-length must be a number of bytes")
-    route = (headers.get("destination"), headers.get("transaction")) if command == "SEND" else None
+    charset = charset_in(headers["content-type"]) if "content-type" in headers else None
+    route = (headers.get("destination"), headers.get("transaction"), charset) if command == "SEND" else None
     return Frame(command, headers, None if length is None else int(length), route)
 
 

@@ -5,7 +5,7 @@ import tracemalloc
 import msgspec
 import pytest
 
-from seshat.broker.input import InputError, InputOptions
+from seshat.broker.input import Decoder, InputError, InputOptions
 from seshat.broker.input.compression import PIECE
 from support.decoding import decode, decoder_for, outline, spread
 
@@ -135,3 +135,17 @@ def test_an_unfinished_message_counts_as_what_it_unpacks_to(pack):
     decoder, unfinished = decoder_for("a.xml"), "<a>" + "x" * 5000
     assert spread(decoder.feed(pack("<whole/>" + unfinished))) == ["<whole/>"]
     assert decoder.buffered == len(unfinished)
+
+
+@pytest.mark.parametrize("options", [{}, {"split": "a"}])
+def test_a_utf8_mark_beats_the_declaration_after_it(options):
+    marked = '\ufeff<?xml version="1.0" encoding="ISO-8859-1"?><a>é</a>'
+    wanted = "<a>é</a>" if options else '<?xml version="1.0" encoding="UTF-8"?><a>é</a>'
+    assert decode("-", f"<a/>{marked}", **options) == ["<a/>", wanted]
+
+
+@pytest.mark.parametrize(("charset", "direct"), [("utf-8", True), ("latin1", False)])
+def test_a_body_goes_straight_to_the_framer_unless_its_charset_counts(charset, direct):
+    decoder = Decoder(InputOptions(), charset=charset)
+    assert spread(decoder.feed("<a>é</a>".encode(charset))) == ["<a>é</a>"]
+    assert bool(decoder.framer) == direct

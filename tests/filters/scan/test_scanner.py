@@ -12,7 +12,7 @@ from support.scanning import assert_agreement, expected_fields
 if SCANNER != "compiled":
     pytest.skip("the compiled scanner is not in use", allow_module_level=True)
 
-from seshat.filters.scan.batch_scan import records_of, vouches
+from seshat.filters.scan.batch_scan import is_plainly_well_formed, records_of
 from seshat.filters.scan.names import Names
 
 
@@ -21,7 +21,7 @@ def test_sound_messages_give_lxmls_values_without_its_help(wanted):
     chance = random.Random(1)
     for _ in range(300):
         xml = message(chance)
-        assert vouches(xml), xml
+        assert is_plainly_well_formed(xml), xml
         assert_agreement(xml, wanted)
 
 
@@ -40,7 +40,7 @@ def test_long_runs_beyond_ascii_get_lxmls_verdict_wherever_the_damage_falls(shap
         text = "".join(chance.choices("яé東\u0800\ud7ff\ue000\ufffd，😀 a", k=chance.randrange(60))).encode()
         at = chance.randrange(len(text) + 1)
         debris = chance.choice([*DEBRIS, b"\xe0\x9f\xbf", b"\xef\xbf\xbf", b"\xc1\xbf", b"\xe6", b""])
-        assert vouches(shape % text)
+        assert is_plainly_well_formed(shape % text)
         assert_agreement(shape % (text[:at] + debris + text[at + chance.randrange(2) :]))
 
 
@@ -48,7 +48,7 @@ def test_no_beginning_of_a_message_passes_for_a_whole_one():
     chance = random.Random(3)
     for _ in range(50):
         xml = message(chance)
-        assert not any(vouches(xml[:length]) for length in range(len(xml)))
+        assert not any(is_plainly_well_formed(xml[:length]) for length in range(len(xml)))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_no_beginning_of_a_message_passes_for_a_whole_one():
     ],
 )
 def test_unusual_messages_get_the_records_of_a_stand_in(xml):
-    assert not vouches(xml)
+    assert not is_plainly_well_formed(xml)
     assert parse_message(xml).name == "a"
     assert_agreement(xml)
 
@@ -70,13 +70,13 @@ def test_unusual_messages_get_the_records_of_a_stand_in(xml):
 @pytest.mark.parametrize("count", [2, 47, 48, 49, 5000])
 def test_a_repeated_attribute_is_found_among_any_number(count):
     attributes = b"".join(b" a%d='1'" % n for n in range(count))
-    assert vouches(b"<m%s/>" % attributes)
-    assert not vouches(b"<m%s a%d='1'/>" % (attributes, count // 2))
+    assert is_plainly_well_formed(b"<m%s/>" % attributes)
+    assert not is_plainly_well_formed(b"<m%s a%d='1'/>" % (attributes, count // 2))
 
 
 def test_the_depth_limit_is_exact():
-    assert vouches(b"<a>" * 255 + b"<a/>" + b"</a>" * 255)
-    assert not vouches(b"<a>" * 256 + b"<a/>" + b"</a>" * 256)
+    assert is_plainly_well_formed(b"<a>" * 255 + b"<a/>" + b"</a>" * 255)
+    assert not is_plainly_well_formed(b"<a>" * 256 + b"<a/>" + b"</a>" * 256)
 
 
 def test_a_scan_is_reused_until_a_new_name_is_wanted():

@@ -50,8 +50,8 @@ def names(request):
 def test_a_batch_gives_what_its_messages_give_alone(names):
     for run in runs():
         batch = Batch.of(run)
-        malformed = [at for at, each in enumerate(run) if records_of(alone(each), names).malformed()]
-        assert records_of(batch, names).malformed() == malformed
+        malformed = [at for at, each in enumerate(run) if records_of(alone(each), names).errors]
+        assert list(records_of(batch, names).errors) == malformed
         assert_same_records(batch, names)
 
 

@@ -1,7 +1,8 @@
 """One message, or a run of them. The compiled scanner must give lxml's verdict and lxml's values."""
 
 from seshat.filters.batch import Batch
-from seshat.filters.scan import SCANNER, Names, lxml_parser, vouches
+from seshat.filters.scan import SCANNER, Names, lxml_parser
+from seshat.filters.scan.backend import is_plainly_well_formed
 from support.scanning import assert_agreement, assert_same_records
 
 from ..vocabulary import MESSAGES, XML
@@ -18,5 +19,5 @@ def check(data):
         model, *others = data.split(NEXT)
         (names := Names()).add("*")
         assert_same_records(Batch.of([model] * 3 + others + [model] * 2), names)  # the third gives the shape
-    if vouches(data, 3):
+    if is_plainly_well_formed(data, 3):
         lxml_parser.check(data, 3)

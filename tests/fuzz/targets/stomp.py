@@ -57,7 +57,7 @@ def check(data):
     version = VERSIONS[choice % len(VERSIONS)]
     events = read([data[2:]], version)
     assert read(in_pieces(data[2:], step + 1), version) == events, "the reads matter"
-    batch, _ = sound_part([event for event in events if isinstance(event, bytes)], Names(), LIMITS)
+    batch, _ = sound_part([event for event in events if isinstance(event, bytes)], None, Names(), LIMITS)
     assert_fit(batch, LIMITS.message_size, DEEPEST)
     for event in (event for event in events if isinstance(event, tuple)):
         for reading in READINGS:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from seshat.filters.encoding import UNDECODED, as_windows_1252
 from seshat.filters.framing import Rejected
 
-from ...encodings import UNDECODED
 from ...events import InputError
 from ..base import Setup
 from ..markup import element, element_name
@@ -13,7 +13,6 @@ from ..records import Item, LineFormat, Record
 from .layout import Layout, find_layout
 from .numbers import Numbers
 from .rows import Row, Rows
-from .western import as_western
 
 SAMPLE_LINES = 100
 SAMPLE_SIZE = 256 << 10
@@ -30,7 +29,7 @@ class Reader(LineFormat):
         self._table: tuple[Layout, Rows, Numbers] | None = None
         self._header: list[str] = []
         self._names: list[str] = []
-        self._may_guess = not setup.options.encoding
+        self._may_guess = True
 
     @property
     def patience(self) -> float | None:
@@ -63,7 +62,7 @@ class Reader(LineFormat):
         """With what is not UTF-8 read as Windows-1252, until something shows that it is not that either."""
         if text.isascii() or not self._may_guess or not UNDECODED.search(text):
             return text
-        western = as_western(text) if self.transcoder.codec == "utf-8" else None
+        western = as_windows_1252(text) if self.setup.transcoder.passes_through else None
         if western is None:
             self._may_guess = False
             return text

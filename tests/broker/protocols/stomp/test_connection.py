@@ -218,3 +218,18 @@ def test_users_and_limits_hold(serve):
     reload(broker, limits + users(bob={}))
     assert ann.error().headers["code"] == "denied"
     assert "hush" not in broker.log
+
+
+def test_each_send_is_read_in_its_own_charset(broker):
+    reader = Stomp(broker).connect().subscribe(topic="charsets")
+    body, declared = b"<a>\xe9</a>", b'<?xml version="1.0" encoding="cp850"?><a>\xe9</a>'
+    sends = [(body, "latin1"), (body, "cp1251"), (declared, "cp1251"), (body, "klingon")]
+    sender = Stomp(broker).connect()
+    sender.write(
+        b"".join(
+            frame("SEND", data, destination="/topic/charsets", content_type=f"text/xml;charset={charset}")
+            for data, charset in sends
+        )
+    )
+    assert reader.bodies(3) == ["<a>é</a>".encode(), "<a>й</a>".encode(), declared]
+    assert b"klingon is unknown" in sender.error().body

@@ -1,0 +1,124 @@
+import pytest
+
+from seshat.filters import Engine, MessageError
+from seshat.filters.encoding import BOM, Transcoder, charset_in, decode_file, transcode_message
+
+
+def declared(encoding, text="é"):
+    return f'<?xml version="1.0" encoding="{encoding}"?><a>{text}</a>'
+
+
+def converted(data, format="xml", encoding=None, charset=None, hint=False):
+    """The stream as UTF-8, which must be the same when it is cut at any byte, or at every byte."""
+    results = set()
+    for pieces in [[data[:at], data[at:]] for at in range(len(data))] + [[bytes([byte]) for byte in data]]:
+        transcoder = Transcoder(format, encoding, charset, charset_is_hint=hint)
+        results.add(b"".join(map(transcoder.convert, pieces)) + transcoder.convert(b"", final=True))
+    [result] = results
+    return result
+
+
+PLAIN = "<a>é</a>"
+UTF8, LATIN = declared("UTF-8").encode(), declared("ISO-8859-1").encode("latin-1")
+RULE = {
+    "a mark": (PLAIN.encode("utf-16"), "cp1251", PLAIN.encode()),
+    "a UTF-8 mark": (BOM + PLAIN.encode(), "cp1251", BOM + PLAIN.encode()),
+    "a mark beats a declaration": (declared("ISO-8859-1").encode("utf-16"), None, UTF8),
+    "UTF-16 with no mark": (PLAIN.encode("utf-16-be"), "cp1251", PLAIN.encode()),
+    "a declaration": (LATIN, "cp1251", LATIN),
+    "a declaration of UTF-8": (b"\n" + UTF8, "latin1", b"\n" + UTF8),
+    "a declaration beats a wide charset": (UTF8, "utf-16", UTF8),
+    "a declaration beats an unknown charset": (UTF8, "klingon", UTF8),
+    "a charset": (b"<a>\xe9</a>", "cp1251", "<a>й</a>".encode()),
+    "no encoding declared": (
+        b"<?xml version='1.0'?><a>\xe9</a>",
+        "l1",
+        f"<?xml version='1.0'?>{PLAIN}".encode(),
+    ),
+    "a declaration in CDATA": (
+        f"<a><![CDATA[{declared('koi8-r')}]]></a>".encode("latin-1"),
+        "latin1",
+        f"<a><![CDATA[{declared('koi8-r')}]]></a>".encode(),
+    ),
+    "ISO-2022-JP": ("<a>日本漆</a>".encode("iso-2022-jp"), "ISO-2022-JP", "<a>日本漆</a>".encode()),
+    "Windows-31J": ("<a>①</a>".encode("cp932"), "csWindows31J", "<a>①</a>".encode()),
+    "GBK": ("<a>模型中文</a>".encode("gbk"), "windows-936", "<a>模型中文</a>".encode()),
+    "UTF-8": (PLAIN.encode(), None, PLAIN.encode()),
+    "UTF-8 called ASCII": (PLAIN.encode(), "us-ascii", PLAIN.encode()),
+}
+
+
+@pytest.mark.parametrize(("data", "charset", "wanted"), RULE.values(), ids=RULE)
+def test_messages_and_streams_follow_one_rule(data, charset, wanted):
+    assert transcode_message(data, charset) == wanted
+    assert converted(data, charset=charset) == wanted
+    assert converted(data, charset=charset, hint=True) == wanted
+
+
+def test_the_users_encoding_beats_all_but_a_byte_order_mark():
+    assert converted(declared("koi8-r").encode("cp850"), encoding="cp850", charset="cp1251") == UTF8
+    assert converted(PLAIN.encode("utf-32"), encoding="cp850") == PLAIN.encode()
+    assert converted(PLAIN.encode("utf-16-be"), encoding="utf-16") == PLAIN.encode()
+
+
+def test_a_later_message_may_declare_its_own_encoding():
+    first = PLAIN.encode("latin-1")
+    assert converted(first + UTF8, charset="latin1") == PLAIN.encode() + UTF8
+    assert converted(first + LATIN + first, charset="latin1") == PLAIN.encode() + UTF8 + PLAIN.encode()
+
+
+@pytest.mark.parametrize(
+    ("data", "hinted", "trusted"),
+    [
+        (b"<a>\xc3\xa9</a>", "é", "Ã©"),
+        (b"<a>\x80</a>", "€", "\x80"),
+        (b"<a>\xc3\xa9 \xe9</a>", "Ã© é", "Ã© é"),
+    ],
+)
+def test_only_a_hint_is_read_as_browsers_read_it(data, hinted, trusted):
+    assert converted(data, charset="ISO-8859-1", hint=True).decode() == f"<a>{hinted}</a>"
+    assert converted(data, charset="ISO-8859-1").decode() == f"<a>{trusted}</a>"
+
+
+@pytest.mark.parametrize(("format", "charset"), [("text", "hex"), ("text", "utf-16"), ("mail", "latin1")])
+def test_a_hint_that_is_no_help_is_ignored(format, charset):
+    assert converted(b"caf\xe9", format, charset=charset, hint=True) == b"caf\xe9"
+
+
+@pytest.mark.parametrize("data", [b"<a>\xc3\xa9</a>", b"\xe9\n", b'{"a": "\xe9"}'])
+def test_a_hint_delays_no_whole_message(data):
+    assert Transcoder("xml", None, "latin1", charset_is_hint=True).convert(data)[-1] == data[-1]
+
+
+def test_an_unknown_charset_is_named():
+    with pytest.raises(MessageError, match="the charset klingon is unknown"):
+        transcode_message(b"<a>\xe9</a>", "klingon")
+    with pytest.raises(LookupError, match="the charset klingon is unknown"):
+        converted(b"<a/>", charset="klingon")
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "latin-1"])
+def test_a_utf8_mark_beats_the_declaration_of_a_message_that_is_utf8(codec):
+    engine = Engine()
+    query = engine.add("a = é")
+    assert list(engine.match(BOM + declared("ISO-8859-1").encode(codec))) == [query]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "charset"),
+    [('text/xml; Charset="KOI8-R"; a=b', "KOI8-R"), ("text/xml;charset=utf8", None), ("text/xml", None)],
+)
+def test_a_content_type_gives_a_charset_only_if_it_calls_for_conversion(content_type, charset):
+    assert charset_in(content_type) == charset
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_a_file_is_the_same_from_every_editor(codec, end):
+    assert decode_file(f"a = “Zürich”{end}\ufeffb = €{end}\x1a".encode(codec)) == "a = “Zürich”\nb = €\n"
+
+
+@pytest.mark.parametrize("line", ["b = Москва".encode("cp1251"), "b = Zürich".encode("cp1252")])
+def test_the_code_page_of_a_file_is_not_guessed_and_its_line_is_named(line):
+    with pytest.raises(ValueError, match="line 2 is not UTF-8; save the file as UTF-8"):
+        decode_file(b"a = 1\n" + line)
