@@ -1,14 +1,19 @@
 """The few calls of JetStream's API that the log needs. The stream's leader answers them all."""
 
+import asyncio
 import math
-from typing import Any
+from collections.abc import Awaitable, Iterable
+from typing import Any, TypeVar
 
 import msgspec
 
 from ...common.errors import ConfigError
 from ...storage import StorageError
-from .connection import Connection, UnavailableError
+from .connection import NatsConnection, TemporaryError
 
+T = TypeVar("T")
+
+AT_ONCE = 16  # requests in a pipeline
 FORMAT = 1
 DESCRIPTION = "seshat-broker log, format "
 
@@ -20,58 +25,58 @@ GONE_ALREADY = (NO_MESSAGE, 10043, 10057)
 NOT_YET = "0001-01-01T00:00:00Z"  # Go's zero time
 
 
-class RefusedError(StorageError):
-    """JetStream answered, and did not do it."""
+class ApiError(StorageError):
+    """JetStream answered with an error that repeating the request would not cure."""
 
     def __init__(self, code: int, text: str) -> None:
         super().__init__(f"JetStream: {text}")
         self.code = code
 
 
-class Fault(msgspec.Struct):
+class ErrorReply(msgspec.Struct):
     description: str
     err_code: int = 0
 
 
-class Message(msgspec.Struct):
+class StreamMessage(msgspec.Struct):
     seq: int
     subject: str
     data: bytes = b""
 
 
-class Answer(msgspec.Struct):
-    error: Fault | None = None
+class ApiReply(msgspec.Struct):
+    error: ErrorReply | None = None
     seq: int = 0
-    message: Message | None = None
+    message: StreamMessage | None = None
     created: str = ""
     config: dict[str, Any] = {}
     state: dict[str, Any] = {}
 
 
-_ANSWER = msgspec.json.Decoder(Answer)
+_REPLY = msgspec.json.Decoder(ApiReply)
 
 
 def subject(stream: str, kind: str) -> str:
     return f"seshat.{stream}.{kind}"
 
 
-class Stream:
-    def __init__(self, connection: Connection, name: str) -> None:
+class StreamApi:
+    def __init__(self, connection: NatsConnection, name: str) -> None:
         self.records, self.parts = subject(name, "records"), subject(name, "parts")
         self._connection = connection
         self._name = name
         self._own_limit = math.inf
 
     @property
-    def largest(self) -> int:
-        """The most bytes in one message. The server's limit counts headers too, and ends the connection."""
+    def max_size(self) -> int:
+        """The most bytes in one message. The server counts headers too, and disconnects above its limit."""
         return int(min(self._connection.max_payload, self._own_limit)) - 256
 
     async def ensure(self, replicas: int) -> None:
         """Makes the stream if it is missing, and checks that it is a log which this release can read."""
         info = await self._info() or await self._create(replicas)
         if info.created == NOT_YET:  # it is listed before it has a store, and a read would crash a 2.9 server
-            raise UnavailableError("another root is making the stream")
+            raise TemporaryError("another root is making the stream")
         config = info.config
         description = config.get("description", "")
         if not description.startswith(DESCRIPTION):
@@ -87,22 +92,22 @@ class Stream:
         return self._checked(await self._connection.request(self.parts, data)).seq
 
     async def add_record(self, data: bytes, previous: int) -> int | None:
-        """None if the server sees that `previous` is not the last record."""
+        """Appends a record and returns its sequence, or None if `previous` is not the last record."""
         headers = {"Nats-Expected-Last-Subject-Sequence": str(previous)}
         try:
             return self._checked(await self._connection.request(self.records, data, headers)).seq
-        except RefusedError as error:
+        except ApiError as error:
             if error.code != WRONG_LAST:
                 raise
         return None
 
-    async def message(self, sequence: int) -> Message | None:
-        return await self._get(self.largest, seq=sequence)
+    async def message(self, sequence: int) -> StreamMessage | None:
+        return await self._get(self.max_size, seq=sequence)
 
-    async def record_from(self, sequence: int) -> Message | None:
+    async def record_from(self, sequence: int) -> StreamMessage | None:
         return await self._get(0, seq=max(1, sequence), next_by_subj=self.records)
 
-    async def last_record(self) -> Message | None:
+    async def last_record(self) -> StreamMessage | None:
         return await self._get(0, last_by_subj=self.records)
 
     async def first_sequence(self) -> int:
@@ -111,51 +116,69 @@ class Stream:
     async def delete(self, sequence: int) -> None:
         try:
             await self._call("MSG.DELETE", seq=sequence, no_erase=True)
-        except RefusedError as error:
+        except ApiError as error:
             if error.code not in GONE_ALREADY:
                 raise
 
-    async def _info(self) -> Answer | None:
+    async def _info(self) -> ApiReply | None:
         try:
             return await self._call("INFO")
-        except RefusedError as error:
+        except ApiError as error:
             if error.code != NO_STREAM:
                 raise
         return None
 
-    async def _create(self, replicas: int) -> Answer:
-        """With no limits, as the roots evict."""
+    async def _create(self, replicas: int) -> ApiReply:
+        """Creates the stream. It has no limits, as the roots do the evicting."""
         wanted = {"description": f"{DESCRIPTION}{FORMAT}", "storage": "file", "num_replicas": replicas}
         try:
             return await self._call("CREATE", name=self._name, subjects=[self.records, self.parts], **wanted)
-        except RefusedError as error:
+        except ApiError as error:
             # When two roots make it at once, a server may find that it overlaps with itself.
             if error.code != OVERLAP or not (info := await self._info()):
                 raise
         return info
 
-    async def _get(self, expect: int, **request: object) -> Message | None:
+    async def _get(self, expect: int, **request: object) -> StreamMessage | None:
         try:
             return (await self._call("MSG.GET", expect, **request)).message
-        except RefusedError as error:
+        except ApiError as error:
             if error.code != NO_MESSAGE:
                 raise
         return None
 
-    async def _call(self, verb: str, expect: int = 0, /, **request: object) -> Answer:
+    async def _call(self, verb: str, expect: int = 0, /, **request: object) -> ApiReply:
         data = msgspec.json.encode(request) if request else b""
         api = f"$JS.API.STREAM.{verb}.{self._name}"
         return self._checked(await self._connection.request(api, data, expect=expect))
 
-    def _checked(self, data: bytes) -> Answer:
+    def _checked(self, data: bytes) -> ApiReply:
         try:
-            answer = _ANSWER.decode(data)
+            answer = _REPLY.decode(data)
         except ValueError:
-            raise UnavailableError("something other than JetStream answered") from None
+            raise TemporaryError("something other than JetStream answered") from None
         if answer.error and answer.error.err_code in (NO_PEERS, UNAVAILABLE, NAME_IN_USE, OFFLINE):
-            self._connection.doubt()
-            raise UnavailableError(f"JetStream: {answer.error.description}")
-        self._connection.trust()
+            self._connection.mark_failing()
+            raise TemporaryError(f"JetStream: {answer.error.description}")
+        self._connection.mark_working()
         if answer.error:
-            raise RefusedError(answer.error.err_code, answer.error.description)
+            raise ApiError(answer.error.err_code, answer.error.description)
         return answer
+
+
+async def pipelined(requests: Iterable[Awaitable[T]]) -> list[T]:
+    """Runs requests AT_ONCE at a time, and returns their results in order. None is left running."""
+    results: list[T] = []
+    running: list[asyncio.Future[T]] = []
+    try:
+        for request in requests:
+            running.append(asyncio.ensure_future(request))
+            if len(running) == AT_ONCE:
+                results.append(await running.pop(0))
+        while running:
+            results.append(await running.pop(0))
+        return results
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)

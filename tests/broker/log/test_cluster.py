@@ -20,12 +20,12 @@ def cluster(tmp_path):
         yield cluster
 
 
-def patient(peer):
+def with_long_timeout(peer):
     peer.socket.settimeout(120)
     return peer
 
 
-def is_whole(cluster):
+def is_healthy(cluster):
     raft = (cluster.info("feed") or {}).get("cluster", {})
     return raft.get("leader") and [each["current"] for each in raft["replicas"]] == [True, True]
 
@@ -40,7 +40,7 @@ class Load:
         while not stop.wait(0.05):
             with (
                 contextlib.suppress(OSError, AssertionError),
-                contextlib.closing(patient(Peer(self.broker.port))) as peer,
+                contextlib.closing(with_long_timeout(Peer(self.broker.port))) as peer,
             ):
                 while not stop.wait(0.01):
                     count, size = chance.choice([(1, 0), (30, 100), (30, 100), (3, 20_000)])
@@ -66,13 +66,13 @@ def test_a_leaf_gets_every_acknowledged_message_once_while_roots_and_servers_die
     assert cluster.info("feed")["config"]["num_replicas"] == 3
     loads = [Load(broker, number * 10**9) for number, broker in enumerate([leaf, *roots])]
     with ThreadPoolExecutor() as pool:
-        reading = pool.submit(read, patient(leaf.subscriber("*")))
+        reading = pool.submit(read, with_long_timeout(leaf.subscriber("*")))
         publishing = [pool.submit(load.run, stop, random.Random(chance.random())) for load in loads]
         try:
             for round_ in range(4):
                 progress()
                 leader = int(
-                    wait_for(lambda: is_whole(cluster) and cluster.info("feed"), 60)["cluster"]["leader"]
+                    wait_for(lambda: is_healthy(cluster) and cluster.info("feed"), 60)["cluster"]["leader"]
                 )
                 server = chance.choice(
                     [each for each in cluster.servers if round_ % 2 or each.port == leader]
@@ -91,18 +91,18 @@ def test_a_leaf_gets_every_acknowledged_message_once_while_roots_and_servers_die
                 each.result()
             leaf.publish([b"<end/>"])
         live = reading.result()
-    places = {body: at for at, (_, body) in enumerate(live)}
-    assert len(places) == len(live) and live == sorted(live)
+    indexes = {body: at for at, (_, body) in enumerate(live)}
+    assert len(indexes) == len(live) and live == sorted(live)
     for load in loads:
-        order = [places[body] for body in load.acknowledged]
+        order = [indexes[body] for body in load.acknowledged]
         assert order == sorted(order)
     for root in roots:
-        assert read(patient(root.subscriber("--from earliest *"))) == live
+        assert read(with_long_timeout(root.subscriber("--from earliest *"))) == live
 
 
 def test_without_a_quorum_a_publisher_is_told_after_a_minute_and_the_root_carries_on(serve, cluster):
     root = serve("--log", cluster.url("feed"))
-    subscriber, publisher = patient(root.subscriber("*")), patient(root.connect())
+    subscriber, publisher = with_long_timeout(root.subscriber("*")), with_long_timeout(root.connect())
     for server in cluster.servers[:2]:
         server.kill()
     assert publisher.ask("<doubtful/>\nSYNC").startswith("-ERR storage")

@@ -18,9 +18,9 @@ from seshat.broker.common.logger import Throttle
 from seshat.broker.config import make_config
 from seshat.broker.log import log_for
 from seshat.broker.log.jetstream import store
-from seshat.broker.log.jetstream.connection import Connection, UnavailableError
-from seshat.broker.log.jetstream.stream import NOT_YET, OVERLAP, RefusedError, Stream
-from seshat.broker.log.jetstream.turns import Turns
+from seshat.broker.log.jetstream.connection import NatsConnection, TemporaryError
+from seshat.broker.log.jetstream.fairness import WriteClaims
+from seshat.broker.log.jetstream.stream import NOT_YET, OVERLAP, ApiError, StreamApi
 from seshat.broker.log.stored import chain
 from seshat.broker.log.stored import log as stored
 from seshat.overlay.stream import Fetch, Locate, Ticket
@@ -36,12 +36,12 @@ UNIQUE = {"topics": {"default": {"unique": ["n"]}}}
 @pytest.fixture
 def deaf(monkeypatch):
     """Roots learn of each other's records only when they have to."""
-    monkeypatch.setattr(Turns, "hear", lambda self, data: None)
+    monkeypatch.setattr(WriteClaims, "receive", lambda self, data: None)
     monkeypatch.setattr(stored, "TICK", 60)
 
 
 @in_loop
-async def test_busy_roots_take_turns_and_deliver_one_order(roots):
+async def test_busy_roots_all_get_to_write_and_deliver_one_order(roots):
     async def publish(root, first, size):
         for number in range(first, first + 15):
             assert (await root.publish(readings([number], size))).accepted == 1
@@ -68,8 +68,8 @@ async def test_a_stream_that_another_root_is_still_making_is_not_read(roots, mon
 
     await roots.start()
     await roots.close()
-    request, verbs = Connection.request, []
-    monkeypatch.setattr(Connection, "request", half_made)
+    request, verbs = NatsConnection.request, []
+    monkeypatch.setattr(NatsConnection, "request", half_made)
     monkeypatch.setattr(store, "RETRY", 0)
     await roots.start()
     assert verbs[:4] == [["INFO"]] * 3 + [["MSG", "GET"]]
@@ -80,11 +80,11 @@ async def test_a_stream_that_overlaps_only_with_itself_is_used(roots, monkeypatc
     async def raced(self, verb, *args, **request):
         answer = await call(self, verb, *args, **request)
         if verb == "CREATE":
-            raise RefusedError(OVERLAP, "subjects overlap with an existing stream")
+            raise ApiError(OVERLAP, "subjects overlap with an existing stream")
         return answer
 
-    call = Stream._call
-    monkeypatch.setattr(Stream, "_call", raced)
+    call = StreamApi._call
+    monkeypatch.setattr(StreamApi, "_call", raced)
     assert (await (await roots.start()).publish([b"<a/>"])).accepted == 1
 
 
@@ -121,17 +121,15 @@ async def test_a_closed_log_does_not_dial_again_for_a_late_reader(roots, monkeyp
 
 
 @in_loop
-async def test_closing_leaves_nothing_behind_when_the_server_takes_no_more(roots, tmp_path):
+async def test_closing_is_prompt_and_leaves_no_task_when_the_server_reads_no_more(roots, tmp_path):
     with Cluster(tmp_path, size=1) as cluster:
         root = await roots.start(log=cluster.url())
-        client = root.log._store._connection._client
-        transport = client._transport._io_writer.transport
         cluster.servers[0].process.send_signal(signal.SIGSTOP)
-        root.publish(readings([0], size=8 << 20))
-        await until(transport.get_write_buffer_size)
-        await client.publish("behind", b"the rest")
-        await roots.close()
-        await until(lambda: len(asyncio.all_tasks()) == 1 and not transport.get_write_buffer_size())
+        held = root.publish(readings([0], size=8 << 20))
+        assert not (await asyncio.wait([held], timeout=0.3))[0]
+        async with asyncio.timeout(5):
+            await roots.close()
+            await until(lambda: len(asyncio.all_tasks()) == 1)
 
 
 @in_loop
@@ -177,12 +175,12 @@ async def test_a_server_that_misreads_causes_no_gap(roots, monkeypatch):
 
     monkeypatch.setattr(chain, "TAIL_SIZE", 1)
     monkeypatch.setattr(stored, "RETRY", 0)
-    root, record_from, message = await roots.start(), Stream.record_from, Stream.message
+    root, record_from, message = await roots.start(), StreamApi.record_from, StreamApi.message
     for number in range(20):
         await root.publish(readings([number], size=40_000))
     answers = itertools.cycle([False] + [True] * 12)
-    monkeypatch.setattr(Stream, "record_from", skipping)
-    monkeypatch.setattr(Stream, "message", forgetful)
+    monkeypatch.setattr(StreamApi, "record_from", skipping)
+    monkeypatch.setattr(StreamApi, "message", forgetful)
     assert await root.replay(root.log.first) == (root.delivered, [])
 
 
@@ -192,7 +190,7 @@ async def test_a_record_that_the_server_should_have_refused_does_not_count(roots
     async def unchecked(self, data, previous):
         return self._checked(await self._connection.request(self.records, data)).seq
 
-    monkeypatch.setattr(Stream, "add_record", unchecked)
+    monkeypatch.setattr(StreamApi, "add_record", unchecked)
     monkeypatch.setattr(chain, "TAIL_SIZE", 1)
     all_roots = [await roots.start() for _ in range(3)]
     for number in range(0, 15, 3):
@@ -212,15 +210,15 @@ async def test_a_record_that_the_server_should_have_refused_does_not_count(roots
 @in_loop
 async def test_an_append_that_got_no_answer_is_stored_once(roots, monkeypatch, deaf, landed):
     async def unanswered(self, data, previous):
-        monkeypatch.setattr(Stream, "add_record", add_record)
+        monkeypatch.setattr(StreamApi, "add_record", add_record)
         if landed:
             await add_record(self, data, previous)
         await other.publish([b"<meanwhile/>"])
-        raise UnavailableError("no answer")
+        raise TemporaryError("no answer")
 
-    root, other, add_record = await roots.start(), await roots.start(), Stream.add_record
+    root, other, add_record = await roots.start(), await roots.start(), StreamApi.add_record
     await root.ask(Locate())
-    monkeypatch.setattr(Stream, "add_record", unanswered)
+    monkeypatch.setattr(StreamApi, "add_record", unanswered)
     assert (await root.publish([b"<once/>"])).accepted == 1
     await root.ask(Locate())
     assert root.bodies == [b"<once/>", b"<meanwhile/>"][:: 1 if landed else -1]
@@ -255,7 +253,7 @@ async def test_without_its_server_publishers_are_held_then_told_and_it_mends(roo
         server.start()
         assert (await held).accepted == 1
         server.kill()
-        monkeypatch.setattr(store, "PATIENCE", 0.1)
+        monkeypatch.setattr(store, "QUORUM_TIMEOUT", 0.1)
         assert "Connection refused" in (await root.publish([b"<refused/>"])).failure
         assert (await root.ask(Locate())).last == root.log.head
         server.start()
