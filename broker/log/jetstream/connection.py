@@ -89,7 +89,7 @@ class NatsConnection:
         if self._connecting.locked() or not self._client.is_connected or time.monotonic() > self._switch_at:
             await self._reconnect()
         inbox = f"{self._inbox}.{next(self._request_ids)}"
-        self._replies[inbox] = answered = asyncio.Future()
+        self._replies[inbox] = answered = asyncio.Future[Msg]()
         self._bytes_in_flight += (size := len(data) + expect)
         try:
             await self._client.publish(subject, data, inbox, headers)
