@@ -14,18 +14,19 @@ RETAIN_STORED = 10 << 30
 
 
 def log_for(config: Config, data_dir: DataDir | None, throttle: Throttle) -> Log:
+    retain = config.retain or RETAIN_STORED
     if config.log:
-        store = _jetstream(config)
+        store = _jetstream(config, retain)
     elif data_dir:
         store = SqliteStore(data_dir, throttle)
     else:
         return MemoryLog(config.retain or RETAIN_IN_MEMORY, config.retain_for)
-    return StoredLog(store, config.retain or RETAIN_STORED, config.retain_for, throttle)
+    return StoredLog(store, retain, config.retain_for, throttle)
 
 
-def _jetstream(config: Config) -> Store:
+def _jetstream(config: Config, retain: int) -> Store:
     try:
         from .jetstream import JetStreamStore
     except ModuleNotFoundError:
         raise ConfigError("log: JetStream needs an extra: pip install 'seshat-broker[jetstream]'") from None
-    return JetStreamStore(config)
+    return JetStreamStore(config, retain)

@@ -47,6 +47,7 @@ _HEADER = msgspec.msgpack.Decoder(Header)
 class SqliteStore:
     kind = "sqlite"
     shared = False
+    capacity = None
 
     def __init__(self, directory: DataDir, throttle: Throttle) -> None:
         self._directory = directory

@@ -1,5 +1,7 @@
 """Real NATS servers with JetStream, on free loopback ports."""
 
+import asyncio
+import contextlib
 import json
 import secrets
 import socket
@@ -68,3 +70,45 @@ class Cluster:
             except OSError:
                 pass
         return None
+
+
+@contextlib.asynccontextmanager
+async def nats_relay(server, fault=lambda subject: None, tls=None):
+    """Gives the port of a relay that makes an old server act like a new one.
+
+    With `tls` it begins with the handshake. For each request, `fault` may return an error code to send,
+    and the seconds after which the server gets the request all the same, or None for never.
+    """
+
+    async def downward(reader, writer):
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+
+    async def upward(reader, writer):
+        while line := await reader.readline():
+            verb, *fields = line.split()
+            if verb in (b"PUB", b"HPUB"):
+                line += await reader.readexactly(int(fields[-1]) + 2)
+                if fields[1].startswith(b"_INBOX") and (chosen := fault(fields[0].decode())):
+                    code, delay = chosen
+                    error = json.dumps({"error": {"err_code": code, "description": f"error {code}"}}).encode()
+                    side.write(b"PUB %b %d\r\n%b\r\n" % (fields[1], len(error), error))
+                    if delay is not None:
+                        unanswered = line.replace(fields[1], b"nobody", 1)
+                        asyncio.get_running_loop().call_later(delay, side.write, unanswered)
+                    continue
+            writer.write(line)
+
+    async def carry(client_reader, client_writer):
+        reader, writer = await asyncio.open_connection(HOST, server.port)
+        down = asyncio.create_task(downward(reader, client_writer))
+        with contextlib.suppress(OSError, EOFError), contextlib.closing(writer):
+            await upward(client_reader, writer)
+        await down
+
+    _, side = await asyncio.open_connection(HOST, server.port)
+    with contextlib.closing(side):
+        side.write(b'CONNECT {"verbose":false,"headers":true}\r\n')
+        async with await asyncio.start_server(carry, HOST, 0, ssl=tls) as relay:
+            yield relay.sockets[0].getsockname()[1]

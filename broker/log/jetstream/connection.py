@@ -65,6 +65,7 @@ class NatsConnection:
         assert config.log
         self._servers = deque(f"{config.log.scheme}://{server}" for server in config.log.servers)
         self._options = OPTIONS | _credentials(config)
+        self._handshake_first: set[str] = set()  # the servers that begin with TLS, and only then greet
         self._subject = subject
         self._on_notice = on_notice
         self._client = Client()
@@ -155,7 +156,7 @@ class NatsConnection:
                     return
                 self._servers.rotate(-1)
                 try:
-                    await self._connect()
+                    await self._connect_either_way(self._servers[-1])
                 except (nats.errors.Error, OSError) as error:
                     failure = self._explain(error)
                     self._disconnect()
@@ -164,13 +165,28 @@ class NatsConnection:
                 finally:
                     _raise_if_cancelled()
 
-    async def _connect(self) -> None:
+    async def _connect_either_way(self, server: str) -> None:
+        """Connects, and finds out by trying whether the server is set to `handshake_first`."""
+        first = server in self._handshake_first
+        try:
+            await self._connect(server, handshake_first=first)
+        except ssl.SSLCertVerificationError:
+            raise
+        except (ssl.SSLError, TimeoutError) as error:
+            # An ordinary server spoils our handshake with its greeting. The other kind waits in silence.
+            if "tls" not in self._options or not isinstance(error, ssl.SSLError if first else TimeoutError):
+                raise
+            _raise_if_cancelled()
+            self._handshake_first ^= {server}
+            await self._connect(server, handshake_first=not first)
+
+    async def _connect(self, server: str, *, handshake_first: bool) -> None:
         async def report(error: Exception) -> None:
             self._reported = error
 
         self._disconnect()
         self._reported = None
-        await self._client.connect(self._servers[-1], report, **self._options)
+        await self._client.connect(server, report, tls_handshake_first=handshake_first, **self._options)
         for subject in (f"{self._inbox}.*", self._subject):
             self._readers.append(self._start(self._read(await self._client.subscribe(subject))))
 

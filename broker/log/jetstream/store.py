@@ -28,21 +28,24 @@ from .stream import AT_ONCE, ApiError, StreamApi, pipelined, subject
 T = TypeVar("T")
 
 QUORUM_TIMEOUT = 60.0  # an election takes 7 to 12 s
-RETRY = 0.25
+FIRST_RETRY, RETRY = 0.005, 0.25
 BACK_OFF = 0.05
 MAX_REPLICAS = 3
 MAX_INLINE = 32 << 10  # a larger body goes in parts, so that finding a record stays cheap
 PART_SIZE = 512 << 10
 MAX_RECORDS = 256  # in one read
+MIN_STREAM_SIZE = 64 << 20
+HEADROOM = 2  # a stream's size over the log's, for the server's overhead and for what awaits eviction
 
 
 class JetStreamStore:
     kind = "jetstream"
     shared = True
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, retain: int) -> None:
         assert config.log
         self._url = url = config.log
+        self._wanted_size = max(MIN_STREAM_SIZE, HEADROOM * retain)
         self._claims = WriteClaims(lambda data: self._connection.notify(data))
         self._connection: NatsConnection = NatsConnection(
             config, subject(url.name, "turns"), self._claims.receive
@@ -51,11 +54,15 @@ class JetStreamStore:
         self._proposals = Proposals(self._stream)
         self._ends: dict[int, int] = {}  # for the last record that counts, the last of any kind
 
+    @property
+    def capacity(self) -> int | None:
+        return self._stream.max_bytes and self._stream.max_bytes // HEADROOM
+
     async def open(self, begin: Callable[[], Awaitable[None]], changed: Callable[[], None]) -> None:
         self._claims.changed, deadline, waited = changed, time.monotonic() + QUORUM_TIMEOUT, False
         while True:
             try:
-                await self._stream.ensure(min(len(self._url.servers), MAX_REPLICAS))
+                await self._stream.ensure(min(len(self._url.servers), MAX_REPLICAS), self._wanted_size)
                 return await begin()
             except StorageError as error:
                 final = isinstance(error, DamageError | ApiError | AccessError)
@@ -132,7 +139,12 @@ class JetStreamStore:
         data, is_retry = msgspec.msgpack.encode(proposal), next(attempts)
         if len(data) > self._stream.max_size:
             raise StorageError("the server's max_payload is too small for so much at once")
-        number = await self._stream.add_record(data, proposal.seen)
+        try:
+            number = await self._stream.add_record(data, proposal.seen)
+        except ApiError:  # it is final for this attempt, but says nothing of an earlier one
+            if not (is_retry and await self._stream.record_from(proposal.seen + 1)):
+                raise
+            number = None
         if number and proposal.is_next(number):
             return number
         # Whichever record came next is the one that counts. It may be an earlier attempt that got no answer.
@@ -159,10 +171,13 @@ class JetStreamStore:
 
 
 async def _retry(deadline: float, request: Callable[[], Awaitable[T]]) -> T:
+    """Repeats a request after each temporary error: at first quickly, as a busy server soon recovers."""
+    pause = FIRST_RETRY
     while True:
         try:
             return await request()
         except TemporaryError:
             if time.monotonic() > deadline:
                 raise
-        await asyncio.sleep(RETRY)
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, RETRY)

@@ -16,11 +16,18 @@ T = TypeVar("T")
 AT_ONCE = 16  # requests in a pipeline
 FORMAT = 1
 DESCRIPTION = "seshat-broker log, format "
+MIN_MAX_BYTES = 1 << 20
 
 # JetStream's error codes
-NO_PEERS, UNAVAILABLE, NO_MESSAGE, NAME_IN_USE, NO_STREAM = 10005, 10008, 10037, 10058, 10059
-OVERLAP, WRONG_LAST, OFFLINE = 10065, 10071, 10118
+NO_MESSAGE, NO_STREAM, OVERLAP, WRONG_LAST, MAX_BYTES_REQUIRED = 10037, 10059, 10065, 10071, 10113
 GONE_ALREADY = (NO_MESSAGE, 10043, 10057)
+NO_ROOM = (10002, 10047, 10122)  # in the account, in the server, or for one stream
+UNAVAILABLE = (10005, 10008, 10058, 10118, 10194)  # too few peers, no leader, still being made, or offline
+BUSY = (
+    10163,  # a new leader has yet to apply the writes before it, which may include an attempt of ours
+    10164,  # another write is being replicated, and may be an attempt of ours
+    10167,  # the stream's queue is full
+)
 
 NOT_YET = "0001-01-01T00:00:00Z"  # Go's zero time
 
@@ -66,15 +73,19 @@ class StreamApi:
         self._connection = connection
         self._name = name
         self._own_limit = math.inf
+        self.max_bytes: int | None = None  # the stream's own limit on its size, if it has one
 
     @property
     def max_size(self) -> int:
         """The most bytes in one message. The server counts headers too, and disconnects above its limit."""
         return int(min(self._connection.max_payload, self._own_limit)) - 256
 
-    async def ensure(self, replicas: int) -> None:
-        """Makes the stream if it is missing, and checks that it is a log which this release can read."""
-        info = await self._info() or await self._create(replicas)
+    async def ensure(self, replicas: int, max_bytes: int) -> None:
+        """Makes the stream if it is missing, and checks that it is a log which this release can read.
+
+        It is made without limits, as the roots evict. `max_bytes` is for an account that insists on one.
+        """
+        info = await self._info() or await self._create_within_limits(replicas, max_bytes)
         if info.created == NOT_YET:  # it is listed before it has a store, and a read would crash a 2.9 server
             raise TemporaryError("another root is making the stream")
         config = info.config
@@ -87,6 +98,8 @@ class StreamApi:
             raise ConfigError(f"log: the stream {self._name} has format {found}; this release reads {FORMAT}")
         if config.get("max_msg_size", 0) > 0:
             self._own_limit = config["max_msg_size"]
+        if config.get("max_bytes", 0) > 0:
+            self.max_bytes = config["max_bytes"]
 
     async def add_part(self, data: bytes) -> int:
         return self._checked(await self._connection.request(self.parts, data)).seq
@@ -128,9 +141,21 @@ class StreamApi:
                 raise
         return None
 
-    async def _create(self, replicas: int) -> ApiReply:
-        """Creates the stream. It has no limits, as the roots do the evicting."""
-        wanted = {"description": f"{DESCRIPTION}{FORMAT}", "storage": "file", "num_replicas": replicas}
+    async def _create_within_limits(self, replicas: int, max_bytes: int) -> ApiReply:
+        """Asks for less until it is granted. Asking for the account's limits would take a new permission."""
+        limits: dict[str, object] = {}
+        while True:
+            try:
+                return await self._create(num_replicas=replicas, **limits)
+            except ApiError as error:
+                if limits and error.code in NO_ROOM and max_bytes > MIN_MAX_BYTES:
+                    max_bytes //= 2
+                elif limits or error.code != MAX_BYTES_REQUIRED:
+                    raise
+            limits = {"max_bytes": max_bytes, "discard": "new"}  # a full stream refuses, and drops nothing
+
+    async def _create(self, **settings: object) -> ApiReply:
+        wanted = {"description": f"{DESCRIPTION}{FORMAT}", "storage": "file", **settings}
         try:
             return await self._call("CREATE", name=self._name, subjects=[self.records, self.parts], **wanted)
         except ApiError as error:
@@ -157,10 +182,12 @@ class StreamApi:
             answer = _REPLY.decode(data)
         except ValueError:
             raise TemporaryError("something other than JetStream answered") from None
-        if answer.error and answer.error.err_code in (NO_PEERS, UNAVAILABLE, NAME_IN_USE, OFFLINE):
+        if answer.error and answer.error.err_code in UNAVAILABLE:
             self._connection.mark_failing()
             raise TemporaryError(f"JetStream: {answer.error.description}")
         self._connection.mark_working()
+        if answer.error and answer.error.err_code in BUSY:
+            raise TemporaryError(f"JetStream: {answer.error.description}")
         if answer.error:
             raise ApiError(answer.error.err_code, answer.error.description)
         return answer

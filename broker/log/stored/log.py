@@ -51,6 +51,9 @@ class StoredLog:
 
     async def open(self, follower: Follower) -> None:
         async def begin() -> None:
+            if (capacity := self._store.capacity) and capacity < self._retain:
+                self._throttle.warning("the stream's max_bytes allows less than retain", retain=capacity)
+                self._retain = capacity
             self._chain = await Chain.open(self._store, follower, self._retain)
             # A full disk can still be read, and the first append makes up for this one.
             with suppress(StorageError):
@@ -110,6 +113,9 @@ class StoredLog:
         self, entries: Sequence[Entry], judged_at: int, then: Callable[[StorageError | None], None]
     ) -> None:
         failure: StorageError | None = None
+        with suppress(StorageError):  # once a store is full, it may have no room for what eviction writes
+            while self._store.capacity and self._is_overgrown() and await self._evict():
+                pass
         async with self._turn:
             try:
                 if self._store.shared and self._chain.archive.newest.number != judged_at:

@@ -53,6 +53,10 @@ class Store(Protocol):
     kind: str
     shared: bool  # other roots may be writing to it
 
+    @property
+    def capacity(self) -> int | None:
+        """The most bytes that the log may keep in it, if it has such a limit. It is known once open."""
+
     async def open(self, begin: Callable[[], Awaitable[None]], changed: Callable[[], None]) -> None:
         """Connects and calls `begin`, or raises ConfigError. `changed` hints that another root wrote."""
 

@@ -5,7 +5,9 @@ import base64
 import hashlib
 import itertools
 import json
+import random
 import signal
+import ssl
 import subprocess
 import sys
 
@@ -17,7 +19,7 @@ from seshat.broker.common.errors import ConfigError
 from seshat.broker.common.logger import Throttle
 from seshat.broker.config import make_config
 from seshat.broker.log import log_for
-from seshat.broker.log.jetstream import store
+from seshat.broker.log.jetstream import connection, store
 from seshat.broker.log.jetstream.connection import NatsConnection, TemporaryError
 from seshat.broker.log.jetstream.fairness import WriteClaims
 from seshat.broker.log.jetstream.stream import NOT_YET, OVERLAP, ApiError, StreamApi
@@ -26,7 +28,7 @@ from seshat.broker.log.stored import log as stored
 from seshat.overlay.stream import Fetch, Locate, Ticket
 from support.brokers import HOST, free_port, readings
 from support.logs import in_loop, until
-from support.nats import Cluster
+from support.nats import Cluster, nats_relay
 
 pytestmark = pytest.mark.parametrize("roots", ["jetstream"], indirect=True)
 
@@ -281,7 +283,7 @@ async def test_a_foreign_or_newer_stream_is_refused_untouched(roots, nats, descr
     before = nats.info(name)
     with pytest.raises(ConfigError, match=f"log: the stream {name} {complaint}"):
         await roots.start()
-    assert nats.info(name) == before
+    assert all(nats.info(name)[part] == before[part] for part in ("config", "state"))
 
 
 @in_loop
@@ -302,6 +304,78 @@ async def test_a_password_over_tls(roots, tmp_path, monkeypatch):
         with pytest.raises(ConfigError, match="certificate verify failed"):
             await roots.start(log=url, log_user="ann", log_token_env="NATS_PASSWORD")
         await roots.close()
+
+
+@in_loop
+async def test_a_server_that_wants_the_handshake_first_is_found_out(roots, nats, tmp_path, monkeypatch):
+    monkeypatch.setitem(connection.OPTIONS, "connect_timeout", 0.5)
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    authority.issue_cert(HOST).configure_cert(context)
+    async with nats_relay(nats.servers[0], tls=context) as port:
+        root = await roots.start(log=f"tls://{HOST}:{port}/first", tls={"ca": ca})
+        assert (await root.publish([b"<a/>"])).accepted == 1
+        with pytest.raises(ConfigError, match="certificate verify failed"):
+            await roots.start(log=f"tls://{HOST}:{port}/first")
+        await roots.close()
+
+
+@pytest.mark.parametrize("retain", ["40MiB", "10GiB"])
+@in_loop
+async def test_an_account_that_requires_max_bytes_gets_a_limit_that_the_log_keeps_within(
+    roots, tmp_path, retain
+):
+    config = """
+        accounts {A {jetstream {max_bytes_required: true, max_file: 100MB}, users: [{user: a, password: b}]}}
+        no_auth_user: a
+    """
+    with Cluster(tmp_path, size=1, config=config) as cluster:
+        root = await roots.start(log=cluster.url("small"), retain=retain)
+        assert cluster.info("small")["config"]["max_bytes"] == 80 << 20
+        receipts = await asyncio.gather(*(root.publish(readings([n], size=1 << 20)) for n in range(120)))
+        assert [receipt.accepted for receipt in receipts] == [1] * 120
+        assert await root.replay(root.delivered[-20][0]) == (root.delivered[-20:], [])
+        await roots.close()
+
+
+@in_loop
+async def test_through_a_busy_servers_errors_every_message_is_stored_once(roots, nats, monkeypatch):
+    def fault(subject):
+        if chance.random() < 0.3 and subject.endswith(".records"):
+            return chance.choice([10163, 10164, 10167]), chance.choice([None, 0, 0.02])
+        return (10167, None) if chance.random() < 0.03 else None
+
+    async def publish(root, numbers):
+        for number in numbers:
+            assert (await root.publish(readings([number], size=40_000 * (number % 5 == 0)))).accepted == 1
+
+    monkeypatch.setattr(stored, "RETRY", 0.01)
+    monkeypatch.setattr(store, "RETRY", 0.01)
+    chance = random.Random(16)
+    async with nats_relay(nats.servers[0], fault) as port:
+        pair = [await roots.start(log=f"nats://{HOST}:{port}/busy") for _ in range(2)]
+        await asyncio.gather(publish(pair[0], range(60)), publish(pair[1], range(60, 120)))
+        await asyncio.gather(*(root.ask(Locate()) for root in pair))
+        await roots.close()
+    assert len(pair[0].bodies) == len(set(pair[0].bodies)) == 120
+    late = await roots.start(log=nats.url("busy"))
+    assert await late.replay(late.log.first) == (pair[0].delivered, []) == (pair[1].delivered, pair[1].gaps)
+
+
+@pytest.mark.parametrize("landed", [True, False])
+@in_loop
+async def test_a_final_error_is_reported_only_if_no_earlier_attempt_was_stored(roots, nats, landed):
+    def fault(subject):
+        return faults.pop(0) if faults and subject.endswith(".records") else None
+
+    faults = []
+    async with nats_relay(nats.servers[0], fault) as port:
+        root = await roots.start(log=f"nats://{HOST}:{port}/final-{landed}")
+        faults += [(10164, 0 if landed else None), *[(10167, None)] * 5, (10077, None)]
+        receipt = await root.publish([b"<a/>"])
+        await root.ask(Locate())
+        await roots.close()
+    assert (receipt.accepted, len(root.delivered), bool(receipt.failure)) == (landed, landed, not landed)
 
 
 def key_pair(prefix):
