@@ -19,7 +19,7 @@ class Url:
     def __init__(self, value: object, folder: Path = Path()) -> None:
         self.secret_text = str(value).strip()
         try:
-            self._parts = parts = urlsplit(self.secret_text)
+            self._parts = parts = urlsplit(_with_one_host(self.secret_text))
             self.host, self.port = parts.hostname or "", parts.port
             self.host.encode("idna")
         except ValueError:  # its words may quote a secret
@@ -64,6 +64,11 @@ class Url:
 
     def __repr__(self) -> str:
         return f"<Url {self}>"
+
+
+def _with_one_host(url: str) -> str:
+    """Drops all but the first of the hosts that a PostgreSQL URL may list."""
+    return re.sub(r"^(postgres(?:ql)?://(?:[^/?#]*@)?[^/?#,@]*),[^/?#@]*(?=[/?#]|$)", r"\1", url)
 
 
 class StreamUrl:

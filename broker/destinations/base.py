@@ -5,7 +5,7 @@ import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from urllib.parse import quote
 
 from seshat.filters.encoding import decode_message
@@ -20,7 +20,11 @@ MAX_REASON_LENGTH = 300
 
 
 class UnavailableError(Exception):
-    """The destination may take these matches later."""
+    """The destination may take these matches later, and has asked for `retry_after` seconds at least."""
+
+    def __init__(self, reason: object, retry_after: float = 0.0) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
 
 
 class RefusedError(Exception):
@@ -102,6 +106,25 @@ class Destination(ABC):
     @abstractmethod
     async def close(self) -> None:
         """Closes any connection. A later `send` makes another."""
+
+
+class ListDestination(Destination):
+    """A destination with a list of recipients, of which some may take a match while others do not."""
+
+    recipients: Sequence[str]
+
+    @abstractmethod
+    async def send_to(self, match: Match, recipients: Sequence[str]) -> dict[str, Exception]:
+        """Returns an error for each recipient that did not take it. One that concerns them all is raised."""
+
+    @abstractmethod
+    def only(self, recipient: str) -> Self:
+        """Returns a destination for one of the recipients, with a connection of its own."""
+
+    async def send(self, matches: Sequence[Match]) -> None:
+        [match] = matches
+        for error in (await self.send_to(match, self.recipients)).values():
+            raise error
 
 
 class BlockingDestination(Destination):

@@ -4,20 +4,23 @@ import asyncio
 import hashlib
 import re
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from copy import copy
 from email import policy
 from email.message import EmailMessage
 from email.utils import formatdate
 from functools import partial
+from typing import Self
 
 import aiosmtplib
 
 from seshat.filters.encoding import decode_message
 
 from ..config import Address
-from .base import Destination, Endpoint, Match, RefusedError, UnavailableError
+from .base import Endpoint, ListDestination, Match, RefusedError, UnavailableError
 
-POLICY = policy.SMTP.clone(cte_type="7bit", max_line_length=998)
+ENCODED = policy.SMTP.clone(cte_type="7bit", max_line_length=76)  # the limit of RFC 2045 and RFC 2047
+UNFOLDED = policy.SMTP.clone(max_line_length=998)  # folding would garble the identifiers
 NOT_SIGNED_IN = {530, 534, 535, 538}  # permanent by their class, but they say nothing against the message
 TOO_LARGE = 552
 
@@ -26,12 +29,13 @@ Reply = aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
 
 
-class Mail(Destination):
+class Mail(ListDestination):
     def __init__(self, endpoint: Endpoint) -> None:
         options, host = endpoint.url.options("to", "from", "starttls"), socket.gethostname()
-        self._recipients = [address.strip() for address in options.get("to", "").split(",")]
+        self.recipients = list(dict.fromkeys(map(str.strip, options.get("to", "").split(","))))
+        self._to = ", ".join(self.recipients)
         self._sender = options.get("from") or (endpoint.user if "@" in endpoint.user else f"seshat@{host}")
-        if not all(map(_ADDRESS.fullmatch, [self._sender, *self._recipients])):
+        if not all(map(_ADDRESS.fullmatch, [self._sender, *self.recipients])):
             raise ValueError("expected mail addresses in the URL: smtp://HOST?to=ops@example.org&from=...")
         if bool(endpoint.user) != bool(endpoint.password):
             raise ValueError("a login takes both a user in the URL, smtp://USER@HOST, and password_env")
@@ -56,21 +60,24 @@ class Mail(Destination):
         )
         self._client: aiosmtplib.SMTP | None = None
 
-    async def send(self, matches: Sequence[Match]) -> None:
-        [match] = matches
+    def only(self, recipient: str) -> Self:
+        single = copy(self)
+        single.recipients, single._client = [recipient], None
+        return single
+
+    async def send_to(self, match: Match, recipients: Sequence[str]) -> dict[str, Exception]:
         mail = await asyncio.to_thread(self._compose, match)
         try:
             if not (self._client and self._client.is_connected):
                 self._client = self._new_client()
                 await self._client.connect()
-            refusals, _ = await self._client.sendmail(self._sender, self._recipients, mail)
-        except aiosmtplib.SMTPRecipientsRefused as error:  # all of them, so the address is at fault
-            raise UnavailableError(_describe(min(error.recipients, key=_is_final))) from None
+            replies, _ = await self._client.sendmail(self._sender, recipients, mail)
+        except aiosmtplib.SMTPRecipientsRefused as error:
+            return {reply.recipient: _error_for(reply) for reply in error.recipients}
         except aiosmtplib.SMTPResponseException as error:
-            of_the_mail = isinstance(error, aiosmtplib.SMTPDataError) or error.code == TOO_LARGE
-            raise (_verdict([error]) if of_the_mail else UnavailableError(_describe(error))) from None
-        if refusals:
-            raise _verdict(refusals.values())
+            about_the_mail = isinstance(error, aiosmtplib.SMTPDataError) or error.code == TOO_LARGE
+            raise _error_for(error, may_be_final=about_the_mail) from None
+        return {recipient: _error_for(reply) for recipient, reply in replies.items()}
 
     async def close(self) -> None:
         client, self._client = self._client, None
@@ -81,27 +88,15 @@ class Mail(Destination):
                 client.close()
 
     def _compose(self, match: Match) -> bytes:
-        mail, domain = EmailMessage(POLICY), self._sender.rpartition("@")[2]
-        mail["From"], mail["To"] = self._sender, ", ".join(self._recipients)
+        identity = f"{hashlib.sha256(match.key.encode()).hexdigest()[:40]}@{self._sender.rpartition('@')[2]}"
+        headers = {"From": self._sender, "To": self._to, "Date": formatdate(match.time, usegmt=True)}
+        headers |= {"Message-ID": f"<{identity}>", "Auto-Submitted": "auto-generated", **match.headers()}
+        mail = EmailMessage(ENCODED)
         mail["Subject"] = f"[seshat] {match.query} matched on {match.topic}"
-        mail["Date"] = formatdate(match.time, usegmt=True)
-        mail["Message-ID"] = f"<{hashlib.sha256(match.key.encode()).hexdigest()[:40]}@{domain}>"
-        mail["Auto-Submitted"] = "auto-generated"
-        for name, value in match.headers().items():
-            mail[name] = value
         mail.set_content(decode_message(match.message))
-        return mail.as_bytes()
+        return b"".join([*(UNFOLDED.fold_binary(*header) for header in headers.items()), mail.as_bytes()])
 
 
-def _verdict(replies: Iterable[Reply]) -> Exception:
-    """While one recipient may yet take it, it is sent again."""
-    reply = min(replies, key=_is_final)
-    return (RefusedError if _is_final(reply) else UnavailableError)(_describe(reply))
-
-
-def _is_final(reply: Reply) -> bool:
-    return reply.code >= 500 and reply.code not in NOT_SIGNED_IN
-
-
-def _describe(reply: Reply) -> str:
-    return f"SMTP {reply.code} {reply.message}"
+def _error_for(reply: Reply, *, may_be_final: bool = True) -> Exception:
+    is_final = may_be_final and reply.code >= 500 and reply.code not in NOT_SIGNED_IN
+    return (RefusedError if is_final else UnavailableError)(f"SMTP {reply.code} {reply.message}")

@@ -1,5 +1,6 @@
 """Sends a POST for each match, whose body is the message as it was published."""
 
+import time
 from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,19 +8,20 @@ from http import HTTPStatus
 
 import aiohttp
 
-from ..common.version import VERSION
+from ..common.http_client import MAX_HEADER_SIZE, USER_AGENT, retry_after, url_as_written
 from .base import Destination, Endpoint, Match, RefusedError, UnavailableError
 
-# These speak of the URL, the login or the moment, as a redirect does, and say nothing against the message.
+# These concern the URL, the login or the moment, as a redirect does, and say nothing against the message.
 NOT_THE_MESSAGE = {401, 403, 404, 405, 407, 408, 410, 421, 425, 426, 429}
+CONFLICT_TIMEOUT = 600.0  # a 409 often means that an earlier attempt with this key is still being processed
 
 
 class Webhook(Destination):
     def __init__(self, endpoint: Endpoint) -> None:
-        self._url = endpoint.url.without_login
+        self._url = url_as_written(endpoint.url.without_login)
         self._tls = endpoint.tls()
         self._timeout = aiohttp.ClientTimeout(total=endpoint.timeout)
-        self._headers = {"Content-Type": "application/xml", "User-Agent": f"seshat-broker/{VERSION}"}
+        self._headers = {"Content-Type": "application/xml", "User-Agent": USER_AGENT}
         if endpoint.token:
             if not (endpoint.token.isascii() and endpoint.token.isprintable()):
                 raise ValueError("token_env: a token is one line of ASCII")
@@ -28,31 +30,43 @@ class Webhook(Destination):
             login = f"{endpoint.user}:{endpoint.password}".encode(errors="surrogateescape")
             self._headers["Authorization"] = f"Basic {b64encode(login).decode()}"
         self._session: aiohttp.ClientSession | None = None
+        self._conflict = "", 0.0  # the key of the last match that got a 409, and when it first did
 
     async def send(self, matches: Sequence[Match]) -> None:
         [match] = matches
-        self._session = self._session or aiohttp.ClientSession(timeout=self._timeout)
+        self._session = self._session or aiohttp.ClientSession(
+            timeout=self._timeout, max_line_size=MAX_HEADER_SIZE, max_field_size=MAX_HEADER_SIZE
+        )
         headers = self._headers | match.headers() | {"Idempotency-Key": match.key}
         try:
             async with self._session.post(
                 self._url, data=match.message, headers=headers, ssl=self._tls, allow_redirects=False
             ) as response:
-                status = response.status
+                status, pause = response.status, response.headers.get("Retry-After")
         except aiohttp.ClientConnectorError as error:
             raise error.os_error from None
         except TimeoutError:
             raise
         except aiohttp.ClientError as error:  # their own words may quote the URL
             raise UnavailableError(f"the request failed: {type(error).__name__}") from None
-        if 400 <= status < 500 and status not in NOT_THE_MESSAGE:
+        if self._is_refusal(status, match, has_retry_after=pause is not None):
             raise RefusedError(_describe(status))
         if status >= 300:
-            raise UnavailableError(_describe(status))
+            raise UnavailableError(_describe(status), retry_after(pause, response.headers.get("Date")))
 
     async def close(self) -> None:
         session, self._session = self._session, None
         if session:
             await session.close()
+
+    def _is_refusal(self, status: int, match: Match, *, has_retry_after: bool) -> bool:
+        if status == HTTPStatus.CONFLICT:
+            if self._conflict[0] != match.key:
+                self._conflict = match.key, time.monotonic()
+            return time.monotonic() - self._conflict[1] >= CONFLICT_TIMEOUT
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            return not has_retry_after  # with it, RFC 9110 says that the condition is temporary
+        return 400 <= status < 500 and status not in NOT_THE_MESSAGE
 
 
 def _describe(status: int) -> str:

@@ -78,7 +78,7 @@ def _due(connection: Connection, before: float, excess: int) -> tuple[int, float
 def _drop(connection: Connection, last: int) -> int:
     """Drops the messages up to that id, and returns how many of their matches were never delivered."""
     lost = connection.execute(
-        "SELECT count(*), query FROM outbox WHERE message <= ? GROUP BY query", (last,)
+        "SELECT count(DISTINCT message), query FROM outbox WHERE message <= ? GROUP BY query", (last,)
     ).fetchall()
     connection.executemany("UPDATE queries SET expired = expired + ? WHERE id = ?", lost)
     for table, column in (("outbox", "message"), ("matches", "message"), ("messages", "id")):

@@ -11,6 +11,7 @@ from ..routing.delivery import Delivery
 
 PAGE_SIZE = 4 << 20  # a page ends with the match that takes it past this many bytes
 ROWS_AT_ONCE = 150  # within the 999 values that every SQLite takes
+REFUSED_BY_SOME = "\n"  # no real queue: it flags a match that one recipient refused, while others await it
 
 
 class Ref(NamedTuple):
@@ -105,14 +106,27 @@ def find(connection: Connection, search: MatchFilter) -> tuple[dict[Ref, Match],
     return page, len(page) < len(refs)
 
 
-def waiting(connection: Connection, destination: str, limit: int) -> dict[Ref, Match]:
-    """Returns the first matches in a destination's queue."""
+def recipient_queue(destination: str, recipient: str) -> str:
+    """Names the queue of one recipient of a destination."""
+    return f"{destination}\n{recipient}"
+
+
+def enqueue(connection: Connection, queue: str, ref: Ref) -> None:
+    """Adds a match to a further queue, unless it has left all queues meanwhile."""
+    connection.execute(
+        "INSERT OR IGNORE INTO outbox SELECT ?, message, query FROM outbox WHERE message = ? AND query = ?",
+        (queue, *ref),
+    )
+
+
+def waiting(connection: Connection, queue: str, limit: int) -> dict[Ref, Match]:
+    """Returns the first matches in a queue."""
     query = "SELECT message, query FROM outbox WHERE destination = ? ORDER BY message, query LIMIT ?"
-    return _read(connection, connection.execute(query, (destination, limit)).fetchall())
+    return _read(connection, connection.execute(query, (queue, limit)).fetchall())
 
 
-def settle(connection: Connection, destination: str, refs: Sequence[Ref], refusal: str | None) -> None:
-    """Takes matches off a queue. Those that have expired meanwhile are not counted again."""
+def settle(connection: Connection, queue: str, refs: Sequence[Ref], refusal: str | None) -> None:
+    """Takes matches off a queue, and counts them. Those that have expired meanwhile are not counted again."""
     by_query: dict[int, list[int]] = {}
     for message, query in refs:
         by_query.setdefault(query, []).append(message)
@@ -120,18 +134,41 @@ def settle(connection: Connection, destination: str, refs: Sequence[Ref], refusa
         count = connection.execute(
             "DELETE FROM outbox WHERE destination = ? AND message IN (SELECT value FROM json_each(?))"
             " AND query = ?",
-            (destination, json.dumps(messages), query),
+            (queue, json.dumps(messages), query),
         ).rowcount
         if refusal is None:
             connection.execute("UPDATE queries SET delivered = delivered + ? WHERE id = ?", (count, query))
         else:
-            connection.execute(
-                """
-                UPDATE queries SET refused = refused + ?, refusal = ?,
-                    refusal_position = (SELECT position FROM messages WHERE id = ?) WHERE id = ?
-                """,
-                (count, refusal, messages[-1], query),
-            )
+            _count_refusals(connection, Ref(messages[-1], query), refusal, count)
+
+
+def settle_shared(connection: Connection, queue: str, refs: Sequence[Ref], refusal: str | None) -> None:
+    """Like `settle`, for matches that may be in several queues. Each is counted as it leaves the last."""
+    for ref in refs:
+        rows = connection.execute("SELECT destination FROM outbox WHERE message = ? AND query = ?", ref)
+        others = {name for [name] in rows} - {queue}
+        if not others:
+            settle(connection, queue, [ref], refusal)
+            continue
+        if refusal:
+            _count_refusals(connection, ref, refusal, 0)
+            enqueue(connection, REFUSED_BY_SOME, ref)
+        if others == {REFUSED_BY_SOME}:
+            connection.execute("UPDATE queries SET refused = refused + 1 WHERE id = ?", [ref.query])
+            connection.execute("DELETE FROM outbox WHERE message = ? AND query = ?", ref)
+        connection.execute(
+            "DELETE FROM outbox WHERE (destination, message, query) = (?, ?, ?)", (queue, *ref)
+        )
+
+
+def _count_refusals(connection: Connection, last: Ref, reason: str, count: int) -> None:
+    connection.execute(
+        """
+        UPDATE queries SET refused = refused + ?, refusal = ?,
+            refusal_position = (SELECT position FROM messages WHERE id = ?) WHERE id = ?
+        """,
+        (count, reason, *last),
+    )
 
 
 def _insert(connection: Connection, table: str, rows: Iterable[Sequence[object]]) -> None:

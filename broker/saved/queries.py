@@ -22,7 +22,7 @@ from .match_store import MatchFilter, Ref
 from .optimize import Redundancy, findings
 from .query_store import Definition, Tally
 from .runner import Runner, SavedQuery
-from .sender import Sender
+from .sender import sender_for
 from .visibility import visible
 
 
@@ -31,7 +31,7 @@ class SavedQueries:
 
     def __init__(self, config: Config, router: Router, users: Users, throttle: Throttle) -> None:
         self.senders = {
-            name: Sender(name, *make_destination(name, settings), throttle)
+            name: sender_for(name, *make_destination(name, settings), throttle)
             for name, settings in config.destinations.items()
         }
         self._by_user: defaultdict[str, dict[str, SavedQuery]] = defaultdict(dict)

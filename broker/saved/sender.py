@@ -1,4 +1,4 @@
-"""Sends the matches that are queued for one destination: in order, and at least once."""
+"""Sends the matches that are queued for a destination: in order, and at least once."""
 
 import asyncio
 from collections import deque
@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ..common.logger import Throttle
-from ..destinations import Destination, Endpoint, Match, RefusedError
+from ..destinations import Destination, Endpoint, ListDestination, Match, RefusedError, UnavailableError
 from ..storage import Database
 from . import match_store
 from .match_store import Ref
@@ -20,33 +20,43 @@ IDLE_TIMEOUT = 2.0  # after which the connection is closed, before the other end
 CLOSE_TIMEOUT = 0.3
 WITHHELD = "the user's grants no longer allow it"
 
+GrantCheck = Callable[[dict[Ref, Match]], dict[Ref, Match]]
+
 
 class Sender:
+    """Works through one queue. After a failure it waits, and then tries the same match again."""
+
     def __init__(self, name: str, destination: Destination, endpoint: Endpoint, throttle: Throttle) -> None:
         self.name = name
         self.kind = endpoint.url.scheme
-        self.failure: str | None = None  # why the queue is stuck
-        self.wanted = asyncio.Event()
+        self.wanted = asyncio.Event()  # set when something has been queued
+        self._queue = name
         self._destination = destination
         self._reason = endpoint.reason
         self._throttle = throttle
+        self._failure: str | None = None
         self._pause = FIRST_PAUSE
+        self._found_empty = False
 
-    async def run(
-        self, database: Database, runner: Runner, allowed: Callable[[dict[Ref, Match]], dict[Ref, Match]]
-    ) -> None:
+    @property
+    def failure(self) -> str | None:
+        """Says why the queue is stuck, if it is."""
+        return self._failure
+
+    async def run(self, database: Database, runner: Runner, allowed: GrantCheck) -> None:
         self._runner = runner
         limit = min(MAX_PAGE_LENGTH, SENDS_PER_PAGE * self._destination.batch_size)
         try:
             while True:
                 self.wanted.clear()
+                self._found_empty = False
                 try:
-                    page = await database.run(match_store.waiting, self.name, limit)
+                    page = await database.run(match_store.waiting, self._queue, limit)
                     await self._deliver(page, allowed)
                 except Exception as error:  # whatever a library raises, the queue must not be given up
-                    await self._back_off(self._reason(error))
+                    await self._back_off(error)
                 else:
-                    self.failure = None
+                    self._failure, self._found_empty = None, not page
                     if not page:
                         await self._idle()
                         continue
@@ -55,42 +65,46 @@ class Sender:
         finally:
             await self._disconnect()
 
-    async def _deliver(
-        self, page: dict[Ref, Match], allowed: Callable[[dict[Ref, Match]], dict[Ref, Match]]
-    ) -> None:
+    async def _deliver(self, page: dict[Ref, Match], allowed: GrantCheck) -> None:
         refs, size = list(page), self._destination.batch_size
         groups = deque(refs[at : at + size] for at in range(0, len(refs), size))
         while groups:
             # Checked for each group, as a slow destination may take long over a page.
-            group = {ref: page[ref] for ref in groups.popleft() if ref.query in self._runner}
-            sendable = allowed(group)
-            self._settle([ref for ref in group if ref not in sendable], WITHHELD)
+            group = groups.popleft()
+            sendable = allowed({ref: page[ref] for ref in group if ref.query in self._runner})
+            if withheld := [ref for ref in group if ref not in sendable]:
+                self._settle(withheld, WITHHELD)
             if not (refs := list(sendable)):
                 continue
             try:
-                await self._destination.send(list(sendable.values()))
+                await self._send(sendable)
             except RefusedError as error:
                 if half := len(refs) // 2:  # which of them is it?
                     groups.extendleft([refs[half:], refs[:half]])
                     continue
-                reason = self._reason(error)
-                self._throttle.warning("a destination refused a match", destination=self.name, reason=reason)
-                self._settle(refs, reason)
-            else:
-                self._settle(refs, None)
-            self.failure, self._pause = None, FIRST_PAUSE
+                self._settle(refs, self._log_refusal(error))
+            self._failure, self._pause = None, FIRST_PAUSE
+
+    async def _send(self, matches: dict[Ref, Match]) -> None:
+        await self._destination.send(list(matches.values()))
+        self._settle(list(matches), None)
 
     def _settle(self, refs: Sequence[Ref], refusal: str | None) -> None:
-        if refs:
-            step = partial(match_store.settle, destination=self.name, refs=refs, refusal=refusal)
-            self._runner.writer.add(step)
+        shared = isinstance(self._destination, ListDestination)
+        settle = match_store.settle_shared if shared else match_store.settle
+        self._runner.writer.add(partial(settle, queue=self._queue, refs=refs, refusal=refusal))
 
-    async def _back_off(self, reason: str) -> None:
-        if reason != self.failure:
+    def _log_refusal(self, error: Exception) -> str:
+        reason = self._reason(error)
+        self._throttle.warning("a destination refused a match", destination=self.name, reason=reason)
+        return reason
+
+    async def _back_off(self, error: Exception) -> None:
+        if (reason := self._reason(error)) != self._failure:
             self._throttle.warning("a destination failed; trying again", destination=self.name, reason=reason)
-        self.failure = reason
+        self._failure = reason
         await self._disconnect()
-        await asyncio.sleep(self._pause)
+        await asyncio.sleep(max(self._pause, error.retry_after if isinstance(error, UnavailableError) else 0))
         self._pause = min(2 * self._pause, MAX_PAUSE)
 
     async def _idle(self) -> None:
@@ -105,3 +119,76 @@ class Sender:
         with suppress(Exception):  # nothing depends on a clean close
             async with asyncio.timeout(CLOSE_TIMEOUT):
                 await self._destination.close()
+
+
+class RecipientSender(Sender):
+    """Sends one recipient of a list the matches that it did not take when the others did."""
+
+    def __init__(
+        self, name: str, destination: ListDestination, endpoint: Endpoint, throttle: Throttle, recipient: str
+    ) -> None:
+        super().__init__(name, destination.only(recipient), endpoint, throttle)
+        self._queue = match_store.recipient_queue(name, recipient)
+        self._arriving = 0  # matches that are on their way into its queue
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._arriving) or self.wanted.is_set() or not self._found_empty
+
+    def take(self, ref: Ref) -> None:
+        def arrived() -> None:
+            self._arriving -= 1
+            self.wanted.set()
+
+        self._arriving += 1
+        self._runner.writer.add(partial(match_store.enqueue, queue=self._queue, ref=ref), then=arrived)
+
+
+class ListSender(Sender):
+    """Sends each match to all recipients at once. One that is deferred goes on in a queue of its own.
+
+    So the others get no match twice and do not wait, and every recipient still gets them all, in order.
+    """
+
+    _destination: ListDestination
+
+    def __init__(
+        self, name: str, destination: ListDestination, endpoint: Endpoint, throttle: Throttle
+    ) -> None:
+        super().__init__(name, destination, endpoint, throttle)
+        self._recipients = {
+            recipient: RecipientSender(name, destination, endpoint, throttle, recipient)
+            for recipient in destination.recipients
+        }
+
+    @property
+    def failure(self) -> str | None:
+        return self._failure or next(
+            (each.failure for each in self._recipients.values() if each.failure), None
+        )
+
+    async def run(self, database: Database, runner: Runner, allowed: GrantCheck) -> None:
+        async with asyncio.TaskGroup() as tasks:  # theirs first, to know who is behind before the first send
+            for sender in self._recipients.values():
+                tasks.create_task(sender.run(database, runner, allowed))
+            tasks.create_task(super().run(database, runner, allowed))
+
+    async def _send(self, matches: dict[Ref, Match]) -> None:
+        [(ref, match)] = matches.items()
+        ready = [recipient for recipient, sender in self._recipients.items() if not sender.is_behind]
+        errors = await self._destination.send_to(match, ready) if ready else {}
+        if ready and len(errors) == len(ready):  # nobody took it, so the fault may lie in the settings
+            raise UnavailableError(min(errors.values(), key=lambda error: isinstance(error, RefusedError)))
+        refusal = None
+        for recipient, sender in self._recipients.items():
+            if isinstance(error := errors.get(recipient), RefusedError):
+                refusal = self._log_refusal(error)
+            elif error or recipient not in ready:
+                sender.take(ref)
+        self._settle([ref], refusal)
+
+
+def sender_for(name: str, destination: Destination, endpoint: Endpoint, throttle: Throttle) -> Sender:
+    if isinstance(destination, ListDestination):
+        return ListSender(name, destination, endpoint, throttle)
+    return Sender(name, destination, endpoint, throttle)

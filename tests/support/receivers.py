@@ -32,6 +32,7 @@ class Hook(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://{HOST}:{self.server_port}"
         self.posts = []
         self.status = lambda post: 204
+        self.headers = {}
         in_thread(self.serve_forever, 0.01)
 
     @property
@@ -55,8 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.server.posts.append(post := Post(self.path, dict(self.headers), body))
         self.send_response(self.server.status(post))
-        self.send_header("Location", "/elsewhere")
-        self.send_header("Content-Length", "0")
+        for header in {"Location": "/elsewhere", "Content-Length": "0", **self.server.headers}.items():
+            self.send_header(*header)
         self.end_headers()
 
     def log_message(self, *_):

@@ -2,11 +2,13 @@ import asyncio
 import email
 import email.policy
 import json
+import random
 import resource
 import socket
 import sqlite3
 import ssl
 import sys
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -16,10 +18,11 @@ from aiosmtpd.smtp import AuthResult
 
 from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import make_config
-from seshat.broker.destinations import Match, RefusedError, make_destination
+from seshat.broker.destinations import Match, RefusedError, make_destination, webhook
 from support.access import Authority
-from support.brokers import HOST, free_port, in_thread
+from support.brokers import HOST, free_port, in_thread, readings, wait_for
 from support.receivers import Hook, connect_postgres, postgres
+from support.saved import destinations, listed, save
 
 SECRET = "an-example-secret"
 AWKWARD = "<m>é'); DROP TABLE seshat_matches; -- %s :key\r\nBcc: other@example.org\r\n.\r\n</m>"
@@ -70,8 +73,8 @@ def test_a_webhook_gets_the_published_bytes_and_the_key(make):
 @pytest.mark.parametrize(
     ("status", "verdict"),
     [
-        *((status, "refused") for status in (400, 409, 413, 422)),
-        *((status, "failed") for status in (301, 307, 401, 403, 404, 405, 410, 429, 599)),
+        *((status, "refused") for status in (400, 413, 422)),
+        *((status, "failed") for status in (301, 307, 401, 403, 404, 405, 409, 410, 429, 599)),
     ],
 )
 def test_a_webhooks_status_says_whether_to_try_again(make, status, verdict):
@@ -79,6 +82,36 @@ def test_a_webhooks_status_says_whether_to_try_again(make, status, verdict):
         hook.status = lambda post: status
         assert make(hook.url)(match()).startswith(f"{verdict}: HTTP {status}")
     assert len(hook.posts) == 1
+
+
+def test_a_signed_url_is_sent_as_written_and_a_long_header_is_no_failure(make):
+    signed = "/a%2Fb/../%7Ec?cred=AK%2f2026&t=12%3A00+x"
+    with Hook() as hook:
+        hook.headers = {"Content-Security-Policy": "x" * 9000}
+        assert make(hook.url + signed)(match()) == "sent"
+    assert hook.posts[0].path == signed
+
+
+def test_a_conflict_becomes_a_refusal_once_it_has_lasted_for_one_match(make, monkeypatch):
+    with Hook() as hook:
+        hook.status, send = lambda post: 409, make(hook.url)
+        monkeypatch.setattr(webhook, "CONFLICT_TIMEOUT", 0.2)
+        assert send(match(1)) == "failed: HTTP 409 Conflict"
+        wait_for(lambda: send(match(1)) == "refused: HTTP 409 Conflict")
+        assert send(match(2)) == "failed: HTTP 409 Conflict"
+
+
+@pytest.mark.parametrize("status", [413, 503])
+def test_the_next_attempt_waits_for_retry_after(keeper, status):
+    with Hook() as hook:
+        times = []
+        hook.headers = {"Retry-After": "2"}
+        hook.status = lambda post: times.append(time.monotonic()) or (status if len(times) == 1 else 200)
+        broker = keeper(config=destinations(ops=hook.url))
+        save(peer := broker.connect(), "all", "*", to="ops")
+        broker.publish([b"<a/>"])
+        wait_for(lambda: listed(peer)["all"]["delivered"])
+    assert times[1] - times[0] >= 1.9
 
 
 def test_a_webhook_that_is_down_or_mute_is_told_without_its_secret_url(make, monkeypatch):
@@ -112,19 +145,25 @@ def test_a_webhooks_certificate_is_checked(make, tmp_path):
 
 class Mailbox:
     def __init__(self):
-        self.mails = []
+        self.mails, self.raw = [], []
+        self.replies = {"gone": f"550 unknown to {SECRET}", "full": "452 full"}
+
+    def received_by(self, name):
+        return [mail.get_content().strip().encode() for to, mail in self.mails if f"{name}@example.org" in to]
 
     async def handle_MAIL(self, server, session, envelope, address, options):  # noqa: N802
         envelope.mail_from = address
-        return {"stranger": "553 not yours", "bulky": "552 too large"}.get(address.split("@")[0], "250 OK")
+        return {"other": "553 not yours", "bulky": "552 too large"}.get(address.split("@")[0], "250 OK")
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
-        envelope.rcpt_tos.append(address)
-        return {"gone": f"550 unknown to {SECRET}", "full": "452 full"}.get(address.split("@")[0], "250 OK")
+        if not (reply := self.replies.get(address.split("@")[0])):
+            envelope.rcpt_tos.append(address)
+        return reply or "250 OK"
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
         if b"<spam/>" in envelope.content:
             return "554 not wanted"
+        self.raw.append(envelope.content)
         self.mails.append(
             (envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default))
         )
@@ -146,7 +185,7 @@ def smtp_server(authority=None, wrapped=False):
     server = Controller(Mailbox(), HOST, free_port(), server_hostname="mail.test", **options)
     server.start()
     try:
-        yield f"{HOST}:{server.port}", server.handler.mails
+        yield f"{HOST}:{server.port}", server.handler
     finally:
         server.stop()
 
@@ -154,14 +193,14 @@ def smtp_server(authority=None, wrapped=False):
 @pytest.mark.filterwarnings("ignore:Session.login_data")
 def test_mail_goes_out_after_starttls_and_a_login(make, tmp_path):
     authority = Authority(tmp_path)
-    with smtp_server(authority) as (address, mails):
+    with smtp_server(authority) as (address, mailbox):
         url = f"smtp://ann@{address}?to=a+b@example.org,c@example.org&from=broker@example.org"
         assert make(url, password_env="SECRET", ca="ca.pem")(match()) == "sent"
         assert "certificate" in make(url, password_env="SECRET")(match())
         assert make(url, password_env="PATH", ca="ca.pem")(match()).startswith("failed: SMTP 535")
         gone = make(f"smtp://ann@{address}?to=gone@example.org", password_env="SECRET", ca="ca.pem")
-        assert gone(match()) == "failed: SMTP 550 unknown to ***"
-    [(recipients, mail)] = mails
+        assert gone(match()) == "refused: SMTP 550 unknown to ***"
+    [(recipients, mail)] = mailbox.mails
     assert recipients == ["a+b@example.org", "c@example.org"]
     assert (mail["Subject"], mail["Seshat-Key"], mail["Bcc"]) == (
         "[seshat] größe matched on quotes",
@@ -173,35 +212,83 @@ def test_mail_goes_out_after_starttls_and_a_login(make, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Session.login_data")
 def test_smtps_speaks_tls_from_the_start_and_checks_the_certificate(make, tmp_path):
-    with smtp_server(Authority(tmp_path), wrapped=True) as (address, mails):
+    with smtp_server(Authority(tmp_path), wrapped=True) as (address, mailbox):
         url = f"smtps://ann@{address}?to=a@example.org"
         assert make(url, password_env="SECRET", ca="ca.pem")(match()) == "sent"
         assert "certificate" in make(url, password_env="SECRET")(match())
         assert make(url, password_env="PATH", ca="ca.pem")(match()).startswith("failed: SMTP 535")
-    assert [mail["Seshat-Key"] for _, mail in mails] == [match().key]
+    assert [mail["Seshat-Key"] for _, mail in mailbox.mails] == [match().key]
 
 
-def test_mail_is_tried_again_while_a_recipient_may_yet_take_it_and_no_password_goes_in_clear(make):
-    with smtp_server() as (address, mails):
-        long = b"<m>%b</m>" % (b"x" * 5000)
-        assert (
-            make(f"smtp://{address}?to=gone@example.org&to=full@example.org")(match())
-            == "failed: SMTP 452 full"
-        )
-        assert make(f"smtp://{address}?to=gone@example.org,a@example.org")(match(1, long)).startswith(
-            "refused"
-        )
+def test_no_password_goes_in_the_clear(make):
+    with smtp_server() as (address, _):
         assert "STARTTLS" in make(f"smtp://ann@{address}?to=a@example.org", password_env="SECRET")(match())
-    assert [mail.get_content().strip().encode() for _, mail in mails] == [long]
+
+
+@pytest.mark.parametrize("text", ["x" * 500, "é" + " word" * 600, "語" * 500], ids=["ascii", "latin", "cjk"])
+def test_encoded_lines_have_76_characters_at_most(make, text):
+    long = match(1, f"<m>{text}</m>".encode())._replace(query="größe" * 20)
+    with smtp_server() as (address, mailbox):
+        assert make(f"smtp://{address}?to=a@example.org")(long) == "sent"
+    [raw], [(_, mail)] = mailbox.raw, mailbox.mails
+    assert max(map(len, raw[raw.index(b"Subject:") :].splitlines())) <= 76
+    assert mailbox.received_by("a") == [long.message] and long.query in mail["Subject"]
+    assert f"Seshat-Key: {long.key}\r\n".encode() in raw
+
+
+def counts(peer):
+    return tuple(listed(peer)["all"][name] for name in ("waiting", "delivered", "refused"))
+
+
+@pytest.mark.parametrize(("others", "at_last"), [("", (0, 4, 0)), (",gone@example.org", (0, 0, 4))])
+def test_a_deferred_recipient_delays_nobody_and_gets_everything_later_even_after_a_restart(
+    keeper, others, at_last
+):
+    with smtp_server() as (address, mailbox):
+        broker = keeper(
+            config=destinations(ops=f"smtp://{address}?to=a@example.org,full@example.org{others}")
+        )
+        save(peer := broker.connect(), "all", "*", to="ops")
+        broker.publish(readings(range(3)))
+        wait_for(lambda: len(mailbox.mails) == 3 and listed(peer)["all"]["failure"] == "SMTP 452 full")
+        assert counts(peer) == (3, 0, 0)
+        broker.kill()
+        broker.start().publish(readings([3]))
+        wait_for(lambda: len(mailbox.mails) == 4)
+        del mailbox.replies["full"]
+        peer = broker.connect()
+        wait_for(lambda: counts(peer) == at_last)
+    assert mailbox.received_by("a") == mailbox.received_by("full") == readings(range(4))
+
+
+def test_a_deferred_recipient_that_is_then_turned_down_is_a_refusal(keeper):
+    with smtp_server() as (address, mailbox):
+        broker = keeper(config=destinations(ops=f"smtp://{address}?to=a@example.org,full@example.org"))
+        save(peer := broker.connect(), "all", "*", to="ops")
+        broker.publish(readings(range(2)))
+        wait_for(lambda: len(mailbox.mails) == 2)
+        mailbox.replies["full"] = "550 closed"
+        wait_for(lambda: counts(peer) == (0, 0, 2))
+    assert mailbox.received_by("a") == readings(range(2))
+
+
+def test_mail_that_no_recipient_takes_is_kept(keeper):
+    with smtp_server() as (address, mailbox):
+        broker = keeper(config=destinations(ops=f"smtp://{address}?to=gone@example.org"))
+        save(peer := broker.connect(), "all", "*", to="ops")
+        broker.publish([b"<a/>"])
+        assert wait_for(lambda: listed(peer)["all"]["failure"]).startswith("SMTP 550")
+        mailbox.replies.clear()
+        wait_for(lambda: counts(peer) == (0, 1, 0))
 
 
 def test_mail_is_given_up_only_for_a_fault_of_its_own(make):
-    with smtp_server() as (address, mails):
+    with smtp_server() as (address, mailbox):
         url = f"smtp://{address}?to=a@example.org"
-        assert make(f"{url}&from=stranger@example.org")(match()) == "failed: SMTP 553 not yours"
+        assert make(f"{url}&from=other@example.org")(match()) == "failed: SMTP 553 not yours"
         assert make(f"{url}&from=bulky@example.org")(match()) == "refused: SMTP 552 too large"
         assert make(url)(match(1, b"<spam/>")) == "refused: SMTP 554 not wanted"
-    assert mails == []
+    assert mailbox.mails == []
 
 
 def test_a_file_gets_whole_messages_after_a_crash_and_a_full_disk(make, tmp_path):
@@ -251,9 +338,86 @@ def test_postgresql_keeps_text_as_text_and_drops_repeats(make):
     assert send(match()).startswith("failed")
 
 
+@pytest.fixture(scope="module")
+def port():
+    with postgres(SECRET) as port:
+        yield port
+
+
+@pytest.fixture
+def database(port, make):
+    """A connection to a database whose table has the first match."""
+    with connect_postgres(port, SECRET) as connection:
+        connection.execute("DROP TABLE IF EXISTS seshat_matches")
+        assert make(f"postgresql://seshat:{SECRET}@{HOST}:{port}/postgres")(match(1)) == "sent"
+        yield connection
+
+
+@pytest.mark.parametrize("deferred", ["", "INITIALLY DEFERRED"])
+@pytest.mark.parametrize(
+    ("statement", "verdict"),
+    [
+        ("RAISE 'not wanted'", "refused: not wanted"),
+        ("RAISE 'not wanted' USING ERRCODE = 'U0001'", "refused: not wanted"),
+        ("RAISE insufficient_privilege", "refused"),
+        ("RAISE unique_violation", "refused"),
+        ("ASSERT false", "refused"),
+        ("RAISE serialization_failure", "failed"),
+        ("PERFORM FROM no_such_table", "failed"),
+    ],
+)
+def test_a_trigger_can_refuse_a_row(make, port, database, deferred, statement, verdict):
+    database.execute(
+        f"""
+        CREATE OR REPLACE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN IF NEW.position = 2 THEN {statement}; END IF; RETURN NEW; END $$;
+        CREATE CONSTRAINT TRIGGER guard AFTER INSERT ON seshat_matches {deferred}
+        FOR EACH ROW EXECUTE FUNCTION guard()
+        """
+    )
+    send = make(f"postgresql://seshat:{SECRET}@{HOST}:{port}/postgres")
+    assert send(match(3), match(2)).startswith(verdict)
+    assert database.execute("SELECT count(*) FROM seshat_matches").fetchone() == (1,)
+    assert send(match(3)) == "sent"
+
+
+@pytest.mark.parametrize("size", [2000, 20_000])
+def test_a_row_too_large_for_an_index_is_refused(make, port, database, size):
+    database.execute("CREATE INDEX ON seshat_matches (message)")
+    large = match(2, f"<m>{random.Random(1).randbytes(size).hex()}</m>".encode())
+    assert make(f"postgresql://seshat:{SECRET}@{HOST}:{port}/postgres")(large).startswith(
+        "refused: index row"
+    )
+
+
+def test_a_role_needs_only_insert_and_without_it_nothing_is_given_up(make, port, database):
+    database.execute(f"REVOKE CREATE ON SCHEMA public FROM public; CREATE USER writer PASSWORD '{SECRET}'")
+    send = make(f"postgresql://writer@{HOST}:{port}/postgres", password_env="SECRET")
+    assert send(match(2)).startswith("failed: permission denied")
+    database.execute("GRANT INSERT ON seshat_matches TO writer")
+    assert send(match(1), match(2)) == "sent"
+    rows = database.execute("SELECT position, extract(epoch FROM time) FROM seshat_matches ORDER BY 1")
+    assert rows.fetchall() == [(1, 86_400.5), (2, 86_400.5)]
+
+
+@pytest.mark.parametrize(
+    "hosts",
+    [
+        "{host}:{down},{host}:{port}/postgres",
+        "[::1]:{down},{host}:{port}/postgres?sslmode=prefer",
+        "/postgres?host={host}:{down}&host={host}:{port}",
+        "{host},{host}/postgres?port={down},{port}",
+    ],
+)
+def test_of_several_hosts_one_that_answers_is_used(make, port, database, hosts):
+    url = "postgresql://seshat@" + hosts.format(host=HOST, port=port, down=free_port())
+    assert make(url, password_env="SECRET")(match(2)) == "sent"
+    assert database.execute("SELECT count(*) FROM seshat_matches").fetchone() == (2,)
+
+
 def test_a_missing_extra_is_named(make, monkeypatch):
     monkeypatch.delitem(sys.modules, "seshat.broker.destinations.postgres", raising=False)
-    monkeypatch.setitem(sys.modules, "sqlalchemy", None)
+    monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(
         ConfigError, match=r"^destinations.ops.url: .*pip install 'seshat-broker\[postgres\]'$"
     ):
