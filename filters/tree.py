@@ -115,13 +115,10 @@ def has_only_literals(condition: Condition) -> bool:
 
 def fields_of(condition: Condition) -> tuple[Field, ...]:
     """The distinct fields that a condition reads, its subject's first. Those inside brackets are not."""
-    fields: dict[Field, None] = {}
-    for operand in (condition.subject, *condition.operands):
-        if isinstance(operand, Field):
-            fields[operand] = None
-        elif isinstance(operand, Arithmetic):
-            fields.update(dict.fromkeys(fields_in(operand)))
-    return tuple(fields)
+    if isinstance(condition.subject, Field) and has_only_literals(condition):
+        return (condition.subject,)
+    sides = (condition.subject, *condition.operands)
+    return tuple(dict.fromkeys([field for side in sides for field in fields_in(side)]))
 
 
 def outer_conditions(query: Query) -> Iterator[Condition]:

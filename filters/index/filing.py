@@ -10,7 +10,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ..tree import Query
-from .keys import WIDTHS, Key, Lookup, Need, Route, Substring, needs_of
+from .keys import WIDTHS, Fragments, Key, Lookup, Need, Route, needs_of
 
 MOST_KEYS = 10  # on one route; what is left out is still verified
 FEW_ROUTES = 8
@@ -32,7 +32,7 @@ def _routes(needs: list[Need], uses: Uses) -> list[Route]:
     for need in needs:
         if isinstance(need, Key):
             keys.append(need)
-        elif isinstance(need, Substring):
+        elif isinstance(need, Fragments):
             keys += _fragments(need, uses)
         else:
             choices.append([route for part in need.alternatives for route in _routes(part, uses)])
@@ -48,7 +48,7 @@ def _routes(needs: list[Need], uses: Uses) -> list[Route]:
     return [keys + route for route in routes] if keys else routes
 
 
-def _fragments(substring: Substring, uses: Uses) -> Route:
+def _fragments(substring: Fragments, uses: Uses) -> Route:
     """A fragment that no query uses yet, or else the two that are used least."""
     name, text = substring
     width = next(width for width in WIDTHS if width <= len(text))
@@ -78,7 +78,7 @@ def _rarest(keys: Route, count: int, uses: Uses) -> Route:
 
 def _without_repeats(keys: Route) -> Route:
     """Drops what other keys imply, and joins the ranges of a field into one."""
-    if len(keys) < 2:
+    if len({key.name for key in keys}) == len(keys):
         return keys
     valued = {key.name for key in keys if key.lookup != Lookup.PRESENT}
     kept: dict[object, Key] = {}

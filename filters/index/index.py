@@ -67,7 +67,7 @@ class Index:
         handle = handles.get(query)
         if handle is None:
             routes = routes_for(query, self._matcher.uses)
-            for name in set(_names_in(query)):
+            for name in _names_in(query):
                 self._hold(name)
             handle = self._new_handle()
             query = self._queries[handle] = self._matcher.add(handle, number, query, routes)
@@ -85,7 +85,7 @@ class Index:
         if self._uses[handle]:
             return
         self._matcher.remove(handle)
-        for name in set(_names_in(query)):
+        for name in _names_in(query):
             self._release(name)
         del handles[query]
         self._queries[handle] = None
@@ -180,12 +180,14 @@ def _new_matcher(names: Names, day_first: bool, sample_room: int) -> Matcher:
     return PlainMatcher(day_first, sample_room)
 
 
-def _names_in(query: Query, outermost: bool = True) -> Iterator[str]:
-    """The names that the scanner must record. It always records the root, so `/*` does not need `*`."""
+def _names_in(query: Query, outermost: bool = True) -> set[str]:
+    """Returns the names that the scanner must record. It always records the root, so `/*` needs no `*`."""
+    names = set()
     for condition in outer_conditions(query):
         for field in fields_of(condition):
             for index, step in enumerate(field.steps):
                 if step.name != "*" or step.deep or index or not outermost:
-                    yield step.name
+                    names.add(step.name)
                 if step.where is not None:
-                    yield from _names_in(step.where, False)
+                    names |= _names_in(step.where, False)
+    return names

@@ -1,4 +1,4 @@
-"""Keys: simple facts about a message, under which queries are filed.
+"""Keys are simple facts about a message, and `needs_of` finds those that a query cannot match without.
 
 A key may hold for a message that no query under it matches, which only costs a verification. It must never
 fail to hold for one that matches.
@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ..text import parse_text
-from ..text.globs import pieces_of
-from ..text.search import Group, Phrase, Term, TextQuery, Wildcard
+from ..operators import Presence, find
+from ..operators.value_sets import AllWords, AnyOf, Equals, Interval, OneOf, Substring, ValueSet, WordPrefix
 from ..tree import (
     And,
     Arithmetic,
@@ -34,8 +33,11 @@ ROOT = ""  # in place of a name: the root element, whatever it is called
 WIDTHS = (8, 4, 3, 2, 1)  # of fragments and prefixes, in bytes; each one in use costs a pass over the value
 
 
+_SHOWS_FIELD = {True: Presence.OCCURS, False: Presence.HAS_NO_VALUE}  # by the verdict that shows it is there
+
+
 class Lookup(IntEnum):
-    """How the values of a name give keys. A route takes its keys in this order."""
+    """The way in which the values of a name give keys. A route takes its keys in this order."""
 
     EQUAL = 0
     WORD = 1
@@ -46,7 +48,7 @@ class Lookup(IntEnum):
 
 
 class Key(Struct, frozen=True, gc=False):
-    """Some element or attribute called `name`, under `lookup`, gives `payload`.
+    """The fact that some element or attribute called `name` gives `payload` under `lookup`.
 
     For a range, the greatest of the values is at least `low` and the least is at most `high`.
     """
@@ -64,31 +66,24 @@ Route = list[Key]
 """Keys that all hold when a query matches in one of its ways."""
 
 
-ORDERINGS = {"<": ("<",), "<=": ("<=",), ">": (">",), ">=": (">=",), "between": (">=", "<=")}
-"""How each compares a value with each of its operands."""
-
-# These are unknown without a value, so their fields are present whether they are true or false.
-_NEED_VALUES = {*ORDERINGS, "=", "in", "contains", "like", "ilike", "matches", "within", "includes"}
-
-
-class Substring(NamedTuple):
-    """A value holds `text`. Which of its fragments serve as keys is left to the filing."""
+class Fragments(NamedTuple):
+    """The fact that a value contains `text`. `filing.py` chooses which of its fragments serve as keys."""
 
     name: str
     text: bytes
 
 
 class Choice(NamedTuple):
-    """All the needs of at least one alternative are met."""
+    """The fact that all the needs of at least one alternative are met."""
 
     alternatives: list[list[Need]]
 
 
-Need = Key | Substring | Choice
+Need = Key | Fragments | Choice
 
 
 def needs_of(query: Query, verdict: bool = True, inside: str | None = ROOT) -> list[Need]:
-    """What holds whenever `query` has this verdict. `inside` names the element that a bracket tests."""
+    """Returns what holds whenever `query` has this verdict. `inside` names the element of a bracket."""
     if isinstance(query, Condition):
         return _of_condition(query, verdict, inside)
     if isinstance(query, Not):
@@ -109,26 +104,27 @@ def _any(parts: Iterable[list[Need]]) -> list[Need]:
 
 
 def _of_condition(condition: Condition, verdict: bool, inside: str | None) -> list[Need]:
-    operator, subject = condition.operator, condition.subject
-    if operator not in _NEED_VALUES and (operator, verdict) not in (("exists", True), ("null", False)):
+    operator, subject = find(condition.operator), condition.subject
+    if not operator.tests_each_value and operator.presence is not _SHOWS_FIELD[verdict]:
         return []
     if not has_only_literals(condition):
         # `a BETWEEN $b AND 5` can be false without a b, so only a lone operand is certain to be there.
         lone = _of_operand(condition.operands[0], inside) if len(condition.operands) == 1 else []
         return _of_operand(subject, inside) + lone
     if isinstance(subject, Field) and (name := _name_of(subject, inside)) is not None:
-        if operator in ORDERINGS:
-            path = subject if inside == ROOT and not _is_bare(subject) else None
-            needs = _of_ordering(condition, verdict, name, path)
-        else:
-            needs = _of_value(condition, name) if verdict else []
+        literals: tuple[Literal, ...] = condition.operands  # type: ignore[assignment]
+        if verdict:
+            sets = operator.keys(literals)
+        else:  # ALL is also false for a value that the test could not read
+            sets = () if condition.every else operator.keys_if_false(literals)
+        needs = _of_sets(sets, name, subject if inside == ROOT else None)
         if needs:  # which say already that the field is present
             return _of_brackets(subject) + needs
     return _of_operand(subject, inside)
 
 
 def _of_operand(operand: Operand, inside: str | None) -> list[Need]:
-    """What holds when the operand has a value at all."""
+    """Returns what holds when the operand has any value at all."""
     if isinstance(operand, Arithmetic):
         return _all(_of_operand(term, inside) for term in operand.terms)
     if isinstance(operand, Literal) or not operand.steps:
@@ -146,7 +142,7 @@ def _of_brackets(field: Field) -> list[Need]:
 
 
 def _name_of(field: Field, inside: str | None) -> str | None:
-    """The name that all values of the field have, if there is one."""
+    """Returns the name that all values of the field have, if there is one."""
     if not field.steps:
         return inside
     last = field.steps[-1]
@@ -157,41 +153,39 @@ def _name_of(field: Field, inside: str | None) -> str | None:
 
 
 def _is_bare(field: Field) -> bool:
-    """Is the field everything of one name?"""
+    """Says whether the field is every element and attribute of one name."""
     if len(field.steps) != 1:
         return not field.steps
     step = field.steps[0]
     return step.name == "*" or (step.deep and step.target == StepTarget.EITHER and step.where is None)
 
 
-def _of_value(condition: Condition, name: str) -> list[Need]:
-    """What holds when some value satisfies a condition on literals."""
-    literals: tuple[Literal, ...] = condition.operands  # type: ignore[assignment]
-    match condition.operator:
-        case "=":
-            return _equal(name, literals[0])
-        case "in":
-            return _any(_equal(name, literal) for literal in literals)
-        case "contains":
-            return _substrings(name, [literals[0].text])
-        case "like":
-            return _substrings(name, pieces_of(literals[0].text, "%_"))
-        case "includes":
-            return _of_words(parse_text(literals[0].text), name)
-    return []
-
-
-def _of_ordering(condition: Condition, verdict: bool, name: str, path: Field | None) -> list[Need]:
-    """`a < 5` is true only if some value is at most 5, and false only if some value is at least 5."""
-    if not verdict and (condition.every or len(condition.operands) > 1):
-        return []
+def _of_sets(sets: Iterable[ValueSet], name: str, path: Field | None) -> list[Need]:
+    """Returns what holds when a value called `name` is in all of the sets."""
     needs: list[Need] = []
-    for sign, literal in zip(ORDERINGS[condition.operator], condition.operands, strict=True):
-        if isinstance(literal, Literal) and literal.kind != LiteralKind.TEXT:
-            bound = quantity_of(literal)
-            low, high = (bound, None) if sign.startswith(">") == verdict else (None, bound)
-            needs.append(Key(name, Lookup.RANGE, literal.kind, low=low, high=high, field=path))
+    for values in sets:
+        needs += _of_set(values, name, path)
     return needs
+
+
+def _of_set(values: ValueSet, name: str, path: Field | None) -> list[Need]:
+    match values:
+        case Equals():
+            return _equal(name, values.literal)
+        case Interval():
+            return _ranges(name, values.low, values.high, path)
+        case OneOf():
+            return _any(_equal(name, literal) for literal in values.literals)
+        case Substring() if values.text:
+            return [Fragments(name, values.text.encode())]
+        case AllWords():
+            return [Key(name, Lookup.WORD, 0, word.encode()) for word in values.words]
+        case WordPrefix() if prefix := values.text.encode():
+            width = next(width for width in WIDTHS if width <= len(prefix))
+            return [Key(name, Lookup.PREFIX, width, prefix[:width])]
+        case AnyOf():
+            return _any(_of_sets(sets, name, path) for sets in values.alternatives)
+    return []
 
 
 def _equal(name: str, literal: Literal) -> list[Need]:
@@ -199,22 +193,12 @@ def _equal(name: str, literal: Literal) -> list[Need]:
     return [] if payload is None else [Key(name, Lookup.EQUAL, literal.kind, payload)]
 
 
-def _substrings(name: str, texts: list[str]) -> list[Need]:
-    longest = sorted(texts, key=len, reverse=True)[:3]
-    return [Substring(name, text.encode()) for text in longest if text]
-
-
-def _of_words(text: TextQuery, name: str) -> list[Need]:
-    match text:
-        case Term():
-            return [Key(name, Lookup.WORD, 0, text.word.encode())]
-        case Phrase():
-            return [Key(name, Lookup.WORD, 0, word.encode()) for word in text.words]
-        case Wildcard() if prefix := pieces_of(text.pattern, "*?")[0].encode():
-            width = next(width for width in WIDTHS if width <= len(prefix))
-            return [Key(name, Lookup.PREFIX, width, prefix[:width])]
-        case Group() if text.required:
-            return _all(_of_words(clause, name) for clause in text.required)
-        case Group() if text.optional:
-            return _any(_of_words(clause, name) for clause in text.optional)
-    return []
+def _ranges(name: str, low: Literal | None, high: Literal | None, path: Field | None) -> list[Need]:
+    """Returns a key for each end, as their kinds may differ. Text has no ranges."""
+    keys: list[Need] = []
+    path = None if path is None or _is_bare(path) else path
+    if low and low.kind != LiteralKind.TEXT:
+        keys.append(Key(name, Lookup.RANGE, low.kind, low=quantity_of(low), field=path))
+    if high and high.kind != LiteralKind.TEXT:
+        keys.append(Key(name, Lookup.RANGE, high.kind, high=quantity_of(high), field=path))
+    return keys

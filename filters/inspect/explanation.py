@@ -65,7 +65,7 @@ class _Explainer:
         text, verdict = writer.query(query), self.evaluation.verdict(query, at)
         if isinstance(query, Condition):
             trials = [trial for field in fields_of(query) for trial in self.trials(field, at)]
-            only_bracket = query.operator == "exists" and bool(trials)  # the trials say it all
+            only_bracket = trials and operators.find(query.operator).presence is operators.Presence.OCCURS
             findings = [] if only_bracket and verdict else list(self.findings(query, at, writer))
             return Explanation("condition", text, verdict, findings, trials)
         kind = "not" if isinstance(query, Not) else "and" if isinstance(query, And) else "or"

@@ -1,32 +1,34 @@
 """`BETWEEN a AND b`: one and the same value lies between them, ends included."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ..tree import Literal, Operand
 from ..values import Value
 from ..values.literals import Argument
-from .base import Decider, Operator, Test, for_any
+from .base import (
+    Comparison,
+    Decider,
+    Literals,
+    OperandGrammar,
+    Syntax,
+    Test,
+    for_any,
+)
 from .ordering import Ordering, has_order, read_bounds
-
-if TYPE_CHECKING:
-    from pyparsing import ParserElement
-
-    from ..syntax.shared_grammar import Terms
+from .value_sets import Interval, ValueSet
 
 _ENDS = (Ordering(">="), Ordering("<="))
 
 
-class Between(Operator):
+class Between(Comparison):
     name = "between"
     spellings = ("BETWEEN",)
     negations = ("NOT BETWEEN",)
+    sql_expansion = (">=", "<=")
     skips_unreadable = True
 
-    def syntax(self, terms: Terms) -> ParserElement:
-        return terms.operand + terms.keyword("AND") + terms.operand
+    def syntax(self, grammar: OperandGrammar) -> Syntax:
+        return grammar.operand + grammar.keyword("AND") + grammar.operand
 
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
         return read_bounds(arguments, day_first)
@@ -37,7 +39,7 @@ class Between(Operator):
     def write(self, subject: str, operands: Sequence[str]) -> str:
         return f"{subject} BETWEEN {operands[0]} AND {operands[1]}"
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
+    def test(self, literals: Literals) -> Test:
         return _both(_ENDS[0].test(literals[:1]), _ENDS[1].test(literals[1:]))
 
     def relation(self, operands: tuple[Operand, ...]) -> Decider:
@@ -50,6 +52,9 @@ class Between(Operator):
             return verdict
 
         return decide
+
+    def accepts(self, literals: Literals) -> ValueSet:
+        return Interval(literals[0], literals[1])
 
 
 def _both(above: Test, below: Test) -> Test:

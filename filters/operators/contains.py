@@ -1,42 +1,43 @@
 """`%`: contains this text, in this letter case."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from ..tree import Literal, Operand
 from ..values import Value
 from . import readings
-from .base import Decider, Operator, Test
-
-if TYPE_CHECKING:
-    from pyparsing import ParserElement
-
-    from ..syntax.shared_grammar import Terms
+from .base import (
+    Comparison,
+    Decider,
+    Literals,
+    Relation,
+    Test,
+)
+from .value_sets import Substring, ValueSet
 
 _MANY_PARTS = 200  # one pass in Python costs about as much as this many searches
 _PORTION = 8 << 20  # characters
 
 
-class Contains(Operator):
+class Contains(Comparison):
     name = "contains"
-    spellings = ("%",)
-
-    def syntax(self, terms: Terms) -> ParserElement:
-        return terms.operand
+    spellings = not_in_sql = ("%",)
+    has_shortcut = True
+    compiled_relation = Relation.CONTAINS
 
     def check(self, operands: tuple[Operand, ...]) -> None:
         if len(operands) != 1 or isinstance(operands[0], Literal):
             super().check(operands)
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
+    def test(self, literals: Literals) -> Test:
         part = literals[0].text
         return lambda value: part in value.text
 
     def relation(self, operands: tuple[Operand, ...]) -> Decider:
         return _any_pair_contains
+
+    def accepts(self, literals: Literals) -> ValueSet:
+        return Substring(literals[0].text)
 
 
 def _any_pair_contains(left: Sequence[Value], right: Sequence[Value]) -> bool | None:

@@ -1,32 +1,32 @@
 """`=` and its negations. A value that cannot be read as the type of the literal is simply unequal."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
-from ..tree import Literal, LiteralKind, Operand
+from ..tree import Condition, Field, Literal, LiteralKind, Operand
 from ..values import Value
 from ..values.literals import Argument, Written, for_equality
 from . import readings
-from .base import Decider, Operator, Test
-
-if TYPE_CHECKING:
-    from pyparsing import ParserElement
-
-    from ..syntax.shared_grammar import Terms
+from .base import (
+    Comparison,
+    Decider,
+    Literals,
+    Relation,
+    Test,
+)
+from .value_sets import EmptyValue, Equals, ValueSet
 
 _EMPTY = Literal(LiteralKind.TEXT, "")
 
 
-class Equal(Operator):
+class Equal(Comparison):
     name = "="
-    spellings: tuple[str, ...] = ("=", "==")
-    negations: tuple[str, ...] = ("!", "!=", "<>")
-    mirror: str | None = "="
-
-    def syntax(self, terms: Terms) -> ParserElement:
-        return terms.operand
+    spellings = ("=", "==")
+    negations = ("!", "!=", "<>")
+    not_in_sql = ("==", "!")
+    has_shortcut = True
+    mirror = "="
+    compiled_relation = Relation.EQUAL
+    list_operator = "in"
 
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
         return tuple(
@@ -36,15 +36,15 @@ class Equal(Operator):
     def check(self, operands: tuple[Operand, ...]) -> None:
         self.require(len(operands) == 1, "one value")
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
+    def test(self, literals: Literals) -> Test:
         reading, key = readings.BY_KIND[literals[0].kind], readings.key_of(literals[0])
         return lambda value: bool(reading(value) == key)
 
-    def readable(self, literals: tuple[Literal, ...]) -> Callable[[Value], bool]:
+    def readable(self, literals: Literals) -> Callable[[Value], bool]:
         kinds = {literal.kind for literal in literals}
         return lambda value: any(readings.BY_KIND[kind](value) is not None for kind in kinds)
 
-    def decider(self, literals: tuple[Literal, ...], every: bool) -> Decider:
+    def decider(self, literals: Literals, every: bool) -> Decider:
         if literals != (_EMPTY,):
             return super().decider(literals, every)
         enough = all if every else any
@@ -52,6 +52,16 @@ class Equal(Operator):
 
     def relation(self, operands: tuple[Operand, ...]) -> Decider:
         return _any_pair_equal
+
+    def compiled_check(self, literals: Literals) -> ValueSet:
+        return Equals(literals[0]) if literals[0].text else EmptyValue()
+
+    def accepts(self, literals: Literals) -> ValueSet:
+        return Equals(literals[0])
+
+
+def is_true(field: Field) -> Condition:
+    return Condition(Equal.name, field, (Literal(LiteralKind.BOOLEAN, "true"),))
 
 
 def _any_pair_equal(left: Sequence[Value], right: Sequence[Value]) -> bool | None:

@@ -1,23 +1,23 @@
 """`LIKE` and `ILIKE`: a SQL pattern over the whole value. In the tree, the escape is always a backslash."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ..errors import QueryError
-from ..text.globs import glob_matcher
+from ..text.globs import glob_matcher, pieces_of
 from ..text.words import lower
 from ..tree import Literal, LiteralKind, Operand
 from ..values.literals import Argument, Written
-from .base import Operator, Test
+from .base import (
+    Literals,
+    OperandGrammar,
+    Operator,
+    Syntax,
+    Test,
+)
+from .value_sets import Glob, OpaqueSet, Substring, ValueSet
 
-if TYPE_CHECKING:
-    from pyparsing import ParserElement
-
-    from ..syntax.shared_grammar import Terms
-
+_MAX_KEYS = 3
 _ESCAPED = re.compile(r"(?>(?:[^\\]+|\\[\\%_])*)")
 
 
@@ -25,9 +25,10 @@ class Like(Operator):
     name = "like"
     spellings = ("LIKE",)
     negations = ("NOT LIKE",)
+    has_shortcut = True
 
-    def syntax(self, terms: Terms) -> ParserElement:
-        return terms.text + terms.optional("ESCAPE", terms.text)
+    def syntax(self, grammar: OperandGrammar) -> Syntax:
+        return grammar.text + grammar.optional("ESCAPE", grammar.text)
 
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
         pattern, *escapes = [each for each in arguments if isinstance(each, Written)]
@@ -43,9 +44,19 @@ class Like(Operator):
     def write(self, subject: str, operands: Sequence[str]) -> str:
         return super().write(subject, operands) + (" ESCAPE '\\'" if "\\" in operands[0] else "")
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
+    def test(self, literals: Literals) -> Test:
         matches = glob_matcher(literals[0].text, many="%", one="_")
         return lambda value: matches(value.text)
+
+    def keys(self, literals: Literals) -> Sequence[ValueSet]:
+        longest = sorted(pieces_of(literals[0].text, "%_"), key=len, reverse=True)[:_MAX_KEYS]
+        return [Substring(piece) for piece in longest if piece]
+
+    def compiled_check(self, literals: Literals) -> ValueSet:
+        return Glob(literals[0].text)
+
+    def accepts(self, literals: Literals) -> ValueSet:
+        return OpaqueSet((self.name, literals))  # `%` seldom covers a pattern, and indexing pieces is costly
 
 
 class ILike(Like):
@@ -53,18 +64,24 @@ class ILike(Like):
     spellings = ("ILIKE",)
     negations = ("NOT ILIKE",)
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
+    def test(self, literals: Literals) -> Test:
         matches = glob_matcher(_fold(literals[0].text), many="%", one="_")
         return lambda value: matches(_fold(value.text))
 
+    def keys(self, literals: Literals) -> Sequence[ValueSet]:
+        return ()  # a Substring has one letter case
+
+    def compiled_check(self, literals: Literals) -> ValueSet:
+        return Glob(literals[0].text, ignore_case=True)
+
 
 def _fold(text: str) -> str:
-    """One character for each, so that `_` still counts right. Greek has two small sigmas for one capital."""
-    return lower(text).replace("ς", "σ")
+    """Folds letter case without changing the length, so that `_` still counts right."""
+    return lower(text).replace("ς", "σ")  # Greek has two small sigmas for one capital
 
 
 def _with_backslashes(pattern: str, escape: str) -> str:
-    """Before anything but a wildcard or itself, the escape character is an ordinary one."""
+    """Rewrites a pattern with backslashes as its escapes. An escape that escapes nothing is ordinary."""
 
     def respell(match: re.Match[str]) -> str:
         character = match[0][-1]

@@ -1,8 +1,12 @@
 """`MATCHES`: a search with a regular expression of RE2, which never backtracks."""
 
 from ..text.re2_patterns import compile_re2, weigh
-from ..tree import Literal, Operand
-from .base import Operator, Test
+from ..tree import Operand
+from .base import (
+    Literals,
+    Operator,
+    Test,
+)
 
 
 class Matches(Operator):
@@ -13,6 +17,6 @@ class Matches(Operator):
     def weight(self, operands: tuple[Operand, ...]) -> int:
         return weigh(self.only_string(operands).text)
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
+    def test(self, literals: Literals) -> Test:
         pattern = compile_re2(literals[0].text)
         return lambda value: pattern.search(value.text.encode()) is not None

@@ -1,36 +1,38 @@
 """`IN (a, b)`: one value equals any of them."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from msgspec import msgpack
 
-from ..tree import Literal, Operand
+from ..tree import Condition, Literal, Operand
 from ..values import Value
 from ..values.literals import Argument
 from . import readings
-from .base import Decider, Operator, Test
+from .base import (
+    Comparison,
+    Decider,
+    Literals,
+    OperandGrammar,
+    Syntax,
+    Test,
+)
 from .equality import Equal
+from .value_sets import OneOf, ValueSet
 
-if TYPE_CHECKING:
-    from pyparsing import ParserElement
-
-    from ..syntax.shared_grammar import Terms
+_EQUAL = Equal()
 
 
-class In(Equal):
+class In(Comparison):
     name = "in"
     spellings = ("IN",)
     negations = ("NOT IN",)
-    mirror = None
+    sql_field_error = "expected literals after IN; quote text, and compare fields with ="
 
-    def syntax(self, terms: Terms) -> ParserElement:
-        return terms.list_of(terms.operand)
+    def syntax(self, grammar: OperandGrammar) -> Syntax:
+        return grammar.list_of(grammar.operand)
 
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
-        return tuple(sorted(set(super().read(arguments, day_first)), key=_order))
+        return tuple(sorted(set(_EQUAL.read(arguments, day_first)), key=_order))
 
     def check(self, operands: tuple[Operand, ...]) -> None:
         self.require(bool(operands), "a list of values")
@@ -38,19 +40,19 @@ class In(Equal):
     def write(self, subject: str, operands: Sequence[str]) -> str:
         return f"{subject} IN ({', '.join(operands)})"
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
+    def test(self, literals: Literals) -> Test:
         keys: dict[readings.Reading, set[object]] = {}
         for literal in literals:
             keys.setdefault(readings.BY_KIND[literal.kind], set()).add(readings.key_of(literal))
         return lambda value: any(reading(value) in wanted for reading, wanted in keys.items())
 
-    def decider(self, literals: tuple[Literal, ...], every: bool) -> Decider:
-        return Operator.decider(self, literals, every)  # empty values count for = alone
+    def readable(self, literals: Literals) -> Callable[[Value], bool]:
+        return _EQUAL.readable(literals)
 
     def relation(self, operands: tuple[Operand, ...]) -> Decider:
-        """With fields in the list, it means what `=` to each member would, joined by `|`."""
+        """A list with fields means the same as `=` to each member, joined by `|`."""
         literals = tuple(operand for operand in operands if isinstance(operand, Literal))
-        is_listed, is_equal = self.decider(literals, every=False), super().relation(operands)
+        is_listed, is_equal = self.decider(literals, every=False), _EQUAL.relation(operands)
 
         def decide(values: Sequence[Value], *members: Sequence[Value]) -> bool | None:
             others = [
@@ -62,6 +64,12 @@ class In(Equal):
             return True if True in verdicts else None if None in verdicts else False
 
         return decide
+
+    def accepts(self, literals: Literals) -> ValueSet:
+        return OneOf(literals)
+
+    def alternatives(self, condition: Condition) -> Sequence[Condition]:
+        return [Condition(_EQUAL.name, condition.subject, (member,)) for member in condition.operands]
 
 
 def _order(operand: Operand) -> tuple[int, str | bytes]:

@@ -1,36 +1,40 @@
 """`<`, `<=`, `>` and `>=`. A value that cannot be read as the type of the other side is skipped."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ..tree import Literal, LiteralKind, Operand
 from ..values import Value
 from ..values.literals import Argument, Written, for_ordering
 from . import readings
-from .base import Decider, Operator, Test, for_any
+from .base import (
+    Comparison,
+    Decider,
+    Literals,
+    Relation,
+    Test,
+    for_any,
+)
+from .value_sets import Interval, ValueSet
 
-if TYPE_CHECKING:
-    from pyparsing import ParserElement
+_SIGNS = {
+    "<": (operator.lt, Relation.LESS),
+    "<=": (operator.le, Relation.AT_MOST),
+    ">": (operator.gt, Relation.GREATER),
+    ">=": (operator.ge, Relation.AT_LEAST),
+}
 
-    from ..syntax.shared_grammar import Terms
 
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-
-
-class Ordering(Operator):
+class Ordering(Comparison):
+    has_shortcut = True
     skips_unreadable = True
 
     def __init__(self, sign: str) -> None:
         self.name = sign
         self.spellings = (sign,)
         self.mirror = sign.translate(str.maketrans("<>", "><"))
-        self.compare = _COMPARISONS[sign]
-
-    def syntax(self, terms: Terms) -> ParserElement:
-        return terms.operand
+        self.compare, self.compiled_relation = _SIGNS[sign]
+        self.is_upper_bound, self.includes_bound = "<" in sign, "=" in sign
 
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
         return read_bounds(arguments, day_first)
@@ -38,20 +42,17 @@ class Ordering(Operator):
     def check(self, operands: tuple[Operand, ...]) -> None:
         self.require(len(operands) == 1 and has_order(operands[0]), "one value that has an order")
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
-        reading, bound, compare = (
-            readings.BY_KIND[literals[0].kind],
-            readings.key_of(literals[0]),
-            self.compare,
-        )
+    def test(self, literals: Literals) -> Test:
+        reading, bound = readings.BY_KIND[literals[0].kind], readings.key_of(literals[0])
+        compare = self.compare
         return lambda value: None if (key := reading(value)) is None else compare(key, bound)
 
     def relation(self, operands: tuple[Operand, ...]) -> Decider:
         return lambda left, right: for_any(self.test_against(right))(left)
 
     def test_against(self, others: Sequence[Value]) -> Test:
-        """Only the most favourable of the others matters, so the pairs need not all be tried."""
-        favourable = max if self.name.startswith("<") else min
+        """Returns a test against several values. Only the most favourable of them need be tried."""
+        favourable = max if self.is_upper_bound else min
         bounds = [
             (reading, bound)
             for reading, read_other in readings.PAIRS
@@ -65,6 +66,14 @@ class Ordering(Operator):
             return any(verdicts) if verdicts else None
 
         return test
+
+    def keys_if_false(self, literals: Literals) -> Sequence[ValueSet]:
+        return (Interval(low=literals[0]) if self.is_upper_bound else Interval(high=literals[0]),)
+
+    def accepts(self, literals: Literals) -> ValueSet:
+        if self.is_upper_bound:
+            return Interval(high=literals[0], includes_high=self.includes_bound)
+        return Interval(low=literals[0], includes_low=self.includes_bound)
 
 
 def read_bounds(arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:

@@ -1,7 +1,8 @@
-"""The list of operators. Both dialects, the evaluator, the index and the links take it from here."""
+"""The registry of operators. Both dialects, the evaluator, the index, covering and the links read it."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import TypeVar
 
 from ..errors import QueryError, abridge
 from ..tree import Condition, Field, fields_of, has_only_literals
@@ -19,28 +20,36 @@ from .ordering import Ordering
 from .presence import Exists, IsNull
 from .within import Within
 
-OPERATORS: dict[str, Operator] = {
-    operator.name: operator
-    for operator in (
-        Equal(),
-        Ordering("<"),
-        Ordering("<="),
-        Ordering(">"),
-        Ordering(">="),
-        Contains(),
-        In(),
-        Between(),
-        Like(),
-        ILike(),
-        Matches(),
-        Within(),
-        Includes(),
-        IsNull(),
-        Exists(),
-    )
-}
+T = TypeVar("T")
 
-_NOT_IN_SQL = {"!", "%", "=="}
+OPERATORS: dict[str, Operator] = {}
+
+
+def register(*operators: Operator) -> None:
+    """Adds operators to the language, at any time. Raises ValueError for a name or spelling that is taken."""
+    for operator in operators:
+        for other in OPERATORS.values():
+            if taken := _names(operator) & _names(other):
+                raise ValueError(f"the operator {other.name} has {min(taken)} already")
+        OPERATORS[operator.name] = operator
+
+
+def _names(operator: Operator) -> set[str]:
+    return {operator.name, *operator.spellings, *operator.negations}
+
+
+register(Equal(), Ordering("<"), Ordering("<="), Ordering(">"), Ordering(">="), In(), Between())
+register(Contains(), Like(), ILike(), Matches(), Within(), Includes(), IsNull(), Exists())
+
+
+def cached_until_registration(build: Callable[..., T]) -> Callable[..., T]:
+    """Caches something that is built from the operators, such as a grammar, until another is registered."""
+
+    @lru_cache(maxsize=8)
+    def cached(operator_count: int, *arguments: Hashable) -> T:
+        return build(*arguments)
+
+    return lambda *arguments: cached(len(OPERATORS), *arguments)
 
 
 def find(name: str) -> Operator:
@@ -53,30 +62,30 @@ def find(name: str) -> Operator:
 
 
 def opposite(name: str) -> str:
-    """The operator of `ALL field NOT ...`, where unreadable values make that differ from `NOT field ...`."""
+    """Names the operator of `ALL field NOT ...`, which differs from `NOT field ...` on unreadable values."""
     return Opposite(OPERATORS[name]).name
 
 
-@cache
+@cached_until_registration
 def spellings(sql: bool, prefix: bool) -> dict[str, tuple[Operator, bool]]:
-    """Each spelling's operator and whether it negates, among those before a field or those after it."""
+    """Maps the spellings before a field, or after it, to their operators and to whether they negate."""
     return {
         spelling: (operator, spelling in operator.negations)
         for operator in OPERATORS.values()
         for spelling in (*operator.spellings, *operator.negations)
-        if operator.prefix == prefix and not (sql and spelling in _NOT_IN_SQL)
+        if operator.prefix == prefix and not (sql and spelling in operator.not_in_sql)
     }
 
 
-@cache
+@cached_until_registration
 def keywords() -> set[str]:
     return {word for operator in OPERATORS.values() for each in operator.spellings for word in each.split()}
 
 
 def decider(condition: Condition) -> Decider:
-    """The whole meaning of a condition.
+    """Returns the function that gives a condition its verdict.
 
-    The result takes, for each of `fields_of(condition)`, all its values in document order, empty ones too.
+    That takes, for each of `fields_of(condition)`, all its values in document order, empty ones too.
     """
     operator = find(condition.operator)
     sides = (condition.subject, *condition.operands)
@@ -96,7 +105,7 @@ def decider(condition: Condition) -> Decider:
 
 
 def unreadable(condition: Condition, field: Field, values: Sequence[Value]) -> list[Value]:
-    """Those of a field's values that the condition cannot read as what it compares or calculates with."""
+    """Returns those of a field's values that the condition cannot read as the type that it needs."""
     filled = [value for value in values if value.text]
     operator = find(condition.operator)
     if field not in (condition.subject, *condition.operands):

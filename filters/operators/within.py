@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 from ..errors import QueryError, abridge
-from ..tree import Literal
 from ..values import Value
-from .base import Operator, Test
+from .base import (
+    Literals,
+    Operator,
+    Test,
+)
 
-_LONGEST = 100  # with a prefix length and a zone
+_MAX_LENGTH = 100  # with a prefix length and a zone
 
 
 class Network(NamedTuple):
@@ -22,7 +25,7 @@ class Within(Operator):
     negations = ("NOT WITHIN",)
     skips_unreadable = True
 
-    def test(self, literals: tuple[Literal, ...]) -> Test:
+    def test(self, literals: Literals) -> Test:
         outer = _read_network(literals[0].text)
         if outer is None:
             raise QueryError(f"expected a network such as 10.0.0.0/8, found {abridge(literals[0].text)}")
@@ -41,7 +44,7 @@ class Within(Operator):
 def _read_network(text: str) -> Network | None:
     import ipaddress
 
-    if len(text) > _LONGEST:
+    if len(text) > _MAX_LENGTH:
         return None
     try:
         network = ipaddress.ip_network(text, strict=False)

@@ -1,6 +1,7 @@
 """The text that is being parsed, the state of that parse, and the limits on a query."""
 
 import re
+from typing import Self
 
 from ..errors import QueryError, abridge
 
@@ -16,13 +17,20 @@ _FOUND = re.compile(r"\w+|[^\w\s]{1,2}")
 
 
 class QueryText(str):
-    day_first = False
+    """A text that carries the state of its parse, because pyparsing hands its elements nothing else."""
+
+    day_first: bool
     depth = 0
     brackets = 0
     weight = 0  # of the regular expressions so far
 
+    def __new__(cls, text: str, day_first: bool = False) -> Self:
+        self = super().__new__(cls, text)
+        self.day_first = day_first
+        return self
+
     def hint(self, at: int) -> str | None:
-        """What the writer probably meant, if parsing stopped there."""
+        """Guesses what the writer meant, if parsing stopped at that offset."""
         return None
 
     def skip_space(self, at: int) -> int:

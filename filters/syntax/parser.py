@@ -1,13 +1,20 @@
-"""The way in for query text. A grammar is imported and built when it is first needed."""
+"""Parses query text.
+
+A query made only of `name operator literal` conditions needs no grammar. So `filter` usually starts without
+importing pyparsing, and a million such queries load many times sooner.
+"""
+
+import re
 
 from ..errors import QueryError
-from ..parsing.source import MAX_LENGTH
-from ..tree import Query
-from .shortcut import parse_simple
+from ..operators import cached_until_registration
+from ..parsing.source import MAX_LENGTH, QueryText
+from ..tree import Query, combine
+from .conditions import WORD_CONNECTIVE, shortcut_condition, shortcut_pattern
 
 
 def parse(text: str, *, sql: bool = False, day_first: bool = False, max_length: int = MAX_LENGTH) -> Query:
-    """The canonical tree of a query, or QueryError. `max_length` is in bytes. Safe from any thread."""
+    """Returns a query's canonical tree, or raises QueryError. `max_length` is in bytes. Thread-safe."""
     try:
         size = len(text[: max_length + 1].encode())
     except UnicodeEncodeError as error:
@@ -15,13 +22,33 @@ def parse(text: str, *, sql: bool = False, day_first: bool = False, max_length: 
     if size > max_length:
         fits = len(text[:max_length].encode()[:max_length].decode(errors="ignore"))
         raise QueryError(f"the query is longer than the limit of {max_length} bytes", fits + 1)
-    simple = parse_simple(text, sql, day_first)
-    return _parse_by_grammar(text, sql, day_first) if simple is None else simple
+    simple = parse_by_shortcut(text, sql, day_first)
+    return parse_by_grammar(text, sql, day_first) if simple is None else simple
 
 
-def _parse_by_grammar(text: str, is_sql: bool, day_first: bool) -> Query:
+def parse_by_shortcut(text: str, sql: bool, day_first: bool) -> Query | None:
+    """Parses simple conditions joined by AND and OR, and returns None for any other query."""
+    parts: list[Query] = []
+    conjunctions: list[bool] = []
+    pattern, at, source = _condition_and_connective(sql), 0, QueryText(text, day_first)
+    while match := pattern.match(text, at):
+        parts.append(shortcut_condition(source, at, match))
+        if not match[4]:
+            return combine(parts, conjunctions)
+        conjunctions.append(match[4][0] in "&aA")
+        at = match.end()
+    return None
+
+
+def parse_by_grammar(text: str, is_sql: bool, day_first: bool, shortcut: bool = True) -> Query:
+    """Parses any query. Without `shortcut`, even its simple conditions are read by the full rules."""
     from . import hints, seshat, sql
 
-    source = hints.SqlText(text) if is_sql else hints.SeshatText(text)
-    source.day_first = day_first
-    return sql.grammar()(source) if is_sql else seshat.grammar().read(source)
+    if is_sql:
+        return sql.grammar(shortcut)(hints.SqlText(text, day_first))
+    return seshat.grammar(shortcut).read(hints.SeshatText(text, day_first))
+
+
+@cached_until_registration
+def _condition_and_connective(sql: bool) -> re.Pattern[str]:
+    return re.compile(rf"\s*+{shortcut_pattern(sql)}\s*+(&&?+|\|\|?+|{WORD_CONNECTIVE}|\Z)")

@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple
 
 from pyparsing import Forward
 
+from .. import operators
 from ..errors import QueryError
 from ..parsing.combinators import (
     First,
     Nested,
-    Parsed,
+    Read,
     Rule,
     Separated,
     Terminal,
-    Then,
     here,
     matched,
     maybe,
@@ -28,7 +27,6 @@ from ..tree import (
     ALWAYS,
     ITSELF,
     ROOT,
-    Condition,
     Field,
     Query,
     Step,
@@ -39,21 +37,21 @@ from ..tree import (
     step_of,
 )
 from ..values.literals import BARE, QUOTED
-from .assemble import Predicate, assemble
-from .shared_grammar import FOREIGN, NAME_END, Terms, query_set, written
+from .conditions import Predicate, assemble
+from .shared_grammar import FOREIGN, NAME_END, SharedRules, query_set, written
 
 _NAME = rf"[^\W\d](?>(?:[\w.$-]+|{FOREIGN})*)"
 _STEP = rf"(?P<at>@?)(?P<tick>`?)(?:{_NAME}:)?(?P<name>{_NAME}|\*)(?P=tick)"
 _RESERVED = rf"(?ai:AND|OR|NOT){NAME_END}"
 
 
-class Grammar(NamedTuple):
+class SeshatGrammar(NamedTuple):
     read: Callable[[QueryText], Query]
-    quoted_path: Callable[[QueryText, int], Parsed | None]
+    quoted_path: Read
 
 
-@cache
-def grammar() -> Grammar:
+@operators.cached_until_registration
+def grammar(shortcut: bool) -> SeshatGrammar:
     queries = Forward()
     step = Rule(Terminal(_STEP, lambda match: match) + maybe(Nested("[]", queries, "&, |")), _step)
     steps = Separated(step, Terminal("//?", matched), need(step, "a name"))
@@ -64,21 +62,21 @@ def grammar() -> Grammar:
 
     literal = Terminal(f"{QUOTED}|{BARE}", written)
     reference = Terminal(r"\$(?!\s)") + First(path, quoted_path, what="a field after $")
-    terms = Terms(First(literal, reference, what="a value"), need(literal, "a string"), sql=False)
-    predicate = terms.predicate()
+    rules = SharedRules(First(literal, reference, what="a value"), need(literal, "a string"), sql=False)
+    predicate = rules.predicate()
     condition = First(
-        terms.simple_comparison(),
+        rules.shortcut(shortcut),
         Nested("()", queries, "&, |"),
-        terms.every(field, predicate),
-        terms.prefixed(field),
+        rules.every(field, predicate),
+        rules.prefixed(field),
         Rule(field + First(predicate, here()), _condition),
         Nested("{}", queries, "&, |, a comma"),
         what="a condition",
     )
-    term = First(Rule(Then(terms.negations(), condition), _negated), condition)
-    connective = Terminal(rf"&&?|\|\|?|{terms.pattern(['AND', 'OR'])}", lambda match: match[0][0] in "&aA")
+    term = First(Rule(rules.negations() + condition, _negated), condition)
+    connective = Terminal(rf"&&?|\|\|?|{rules.pattern(['AND', 'OR'])}", lambda match: match[0][0] in "&aA")
     queries <<= query_set(Rule(Separated(term, connective), _query))
-    return Grammar(whole(queries, "&, |"), reader(quoted_path))
+    return SeshatGrammar(whole(queries, "&, |"), reader(quoted_path))
 
 
 def _step(source: QueryText, at: int, match: re.Match[str], where: Query | None = None) -> Step:
@@ -94,7 +92,7 @@ def _itself(source: QueryText, at: int) -> Field:
 
 
 def _path(source: QueryText, at: int, *tokens: Any) -> Field:
-    """The tokens are slashes and steps in turn."""
+    """Builds a field from tokens that are slashes and steps in turn."""
     if isinstance(tokens[0], Step):
         tokens = ("//", *tokens)
     elif tokens[0].startswith("."):
@@ -120,7 +118,7 @@ def _condition(source: QueryText, at: int, field: Field, following: Predicate | 
             field = ITSELF if source.brackets else ROOT
         return assemble(source, field, following)
     if any(step.where is not None for step in field.steps[-1:]):
-        return Condition("exists", field)
+        return operators.exists(field)
     if star:
         return ALWAYS
     raise source.expected("an operator", following)

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from pyparsing import Empty, ParserElement
+from pyparsing import ParserElement
 
 from .. import operators
-from ..parsing.combinators import Nested, Rule, Separated, Switch, Terminal, Then, maybe, need
+from ..parsing.combinators import Nested, Rule, Separated, Switch, Terminal, maybe, need
 from ..parsing.source import QueryText
 from ..tree import Field, Query, any_of
 from ..values.literals import QUOTED, Argument, Written
-from . import shortcut
-from .assemble import Predicate, assemble
+from .conditions import Predicate, any_spelling, assemble, shortcut_condition, shortcut_pattern
 
 # Beyond \w, XML allows combining marks and more in names.
 FOREIGN = r"[^\x00-\xb6\s‘’“”≠≤≥]"
@@ -28,26 +26,18 @@ def string() -> Terminal:
     return Terminal(QUOTED, written)
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What an operator builds the syntax of its operands from. Each is an error where it is missing."""
+class SharedRules:
+    """The rules that both dialects have, and the `OperandGrammar` from which operators build theirs."""
 
-    operand: ParserElement  # a literal, a field or, in SQL, arithmetic
-    text: ParserElement  # a string; outside SQL, also a bare word
-    sql: bool
+    def __init__(self, operand: ParserElement, text: ParserElement, sql: bool) -> None:
+        self.operand, self.text, self.sql = operand, text, sql
+        self.nothing: ParserElement = Terminal("")
 
     def pattern(self, spellings: Iterable[str]) -> str:
-        """Any of these signs and keywords, in any letter case."""
-        ordered = sorted(spellings, key=len, reverse=True)
-        signs = [re.escape(sign) + "(?![<>])" * (sign == "=") for sign in ordered if not sign[0].isalpha()]
-        words = "|".join(word.replace(" ", r"\s++") for word in ordered if word[0].isalpha())
-        return "|".join(signs + [f"(?ai:{words}){SQL_NAME_END if self.sql else NAME_END}"] * bool(words))
+        return any_spelling(spellings, SQL_NAME_END if self.sql else NAME_END)
 
     def keyword(self, word: str) -> ParserElement:
         return need(Terminal(self.pattern([word])), word)
-
-    def nothing(self) -> ParserElement:
-        return Empty()
 
     def optional(self, word: str, then: ParserElement) -> ParserElement:
         return maybe(Terminal(self.pattern([word])) + then)
@@ -58,7 +48,7 @@ class Terms:
         )
 
     def predicate(self, prefix: bool = False) -> ParserElement:
-        """Any operator that follows its subject, or any that precedes it, with its operands."""
+        """Returns the rule for any operator that follows its subject, or precedes it, with its operands."""
         meanings = operators.spellings(self.sql, prefix)
         syntax = {operator: operator.syntax(self) for operator, _ in meanings.values()}
         branches = {spelling: syntax[operator] for spelling, (operator, _) in meanings.items()}
@@ -70,35 +60,31 @@ class Terms:
 
         return Rule(Switch(key, branches), build)
 
-    def simple_comparison(self) -> ParserElement:
-        """The commonest condition, in one step."""
-
-        def build(source: QueryText, at: int, match: re.Match[str]) -> Query:
-            return shortcut.comparison(source, match)
-
-        return Rule(Terminal(shortcut.SQL if self.sql else shortcut.SESHAT, lambda match: match), build)
+    def shortcut(self, enabled: bool) -> ParserElement:
+        pattern = shortcut_pattern(self.sql) if enabled else "(?!)"
+        return Rule(Terminal(pattern, lambda match: match), shortcut_condition)
 
     def every(self, field: ParserElement, predicate: ParserElement) -> ParserElement:
         def build(source: QueryText, at: int, subject: Field, rest: Predicate) -> Query:
             return assemble(source, subject, rest, every=True)
 
         keyword = Terminal(f"(?:{self.pattern(['ALL'])}){self.before_field()}")
-        return Rule(Then(keyword, need(field, "a field") + need(predicate, "an operator")), build)
+        return Rule(keyword + need(field, "a field") + need(predicate, "an operator"), build)
 
     def prefixed(self, field: ParserElement) -> ParserElement:
         def build(source: QueryText, at: int, predicate: Predicate, subject: Field) -> Query:
             return assemble(source, subject, predicate)
 
-        return Rule(Then(self.predicate(prefix=True), need(field, "a field")), build)
+        return Rule(self.predicate(prefix=True) + need(field, "a field"), build)
 
     def before_field(self) -> str:
-        """ALL and EXISTS are keywords only where a field follows, so `all = 1` needs no backticks."""
-        others = self.pattern([*operators.spellings(self.sql, prefix=False), "AND", "OR"])
+        """Returns a look-ahead for a field. With it, `all = 1` and `exists = 1` need no backticks."""
+        others = self.pattern([*operators.spellings(self.sql, False), "AND", "OR"])
         start = r"[^\W\d]|[@`]" if self.sql else r"[^\W\d]|[@`]|(?<=\s)[/*.]"
         return rf"(?=\s*+(?!{others})(?:{start}))"
 
     def negations(self) -> ParserElement:
-        """Gives whether an odd number of NOTs stand here, if any do."""
+        """Returns the rule for a run of NOTs, whose token says whether their number is odd."""
         return Terminal(
             rf"(?>(?:(?:{self.pattern(['NOT'])})\s*)+)", lambda match: len(match[0].split()) % 2 == 1
         )

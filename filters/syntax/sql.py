@@ -6,22 +6,21 @@ and each layer checks what kind of thing it was given.
 
 import re
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
+from msgspec.structs import replace
 from pyparsing import Forward
 
 from .. import operators
 from ..errors import QueryError, abridge
 from ..parsing.combinators import (
-    Element,
     First,
+    GrammarElement,
     Nested,
-    Parsed,
+    Reading,
     Rule,
     Separated,
     Terminal,
-    Then,
     here,
     matched,
     maybe,
@@ -54,8 +53,8 @@ from ..values import write_number
 from ..values.literals import Argument, Written, for_equality, for_ordering
 from ..values.numbers import from_integer
 from . import seshat
-from .assemble import Predicate, assemble
-from .shared_grammar import FOREIGN, SQL_NAME_END, Terms, query_set, string, written
+from .conditions import Predicate, assemble
+from .shared_grammar import FOREIGN, SQL_NAME_END, SharedRules, query_set, string, written
 
 Expression = Argument | Query
 
@@ -66,46 +65,47 @@ _DIGITS = "(?>[0-9](?:[0-9_]*[0-9])?)"
 _NUMBER = rf"""(?xi) (?P<based> 0x[0-9a-f](?:[0-9a-f_]*[0-9a-f])? | 0b[01](?:[01_]*[01])? ) l?
     | (?P<integer> {_DIGITS} ) (?![.efd]) l?
     | (?P<decimal> (?: {_DIGITS} \.? (?:{_DIGITS})? | \. {_DIGITS} ) (?: e[+-]?{_DIGITS} )? ) [fd]?"""
-_LONGEST_FOLDED = 60  # 1/3 stays as it is, rather than become a thousand digits
+_MAX_FOLDED_LENGTH = 60  # 1/3 stays as it is, rather than become a thousand digits
 _ZERO = Literal(LiteralKind.NUMBER, "0")
-_TRUE = Literal(LiteralKind.BOOLEAN, "true")
 
 
-class QuotedPath(Element):
-    """A path in backticks is in the Seshat dialect, which is built only once one is met."""
+class QuotedPath(GrammarElement):
+    """Reads a path in backticks with the Seshat grammar, which is not built until one is met."""
 
-    def read(self, source: QueryText, at: int) -> Parsed | None:
-        return (
-            seshat.grammar().quoted_path(source, at)
-            if source.startswith("`", source.skip_space(at))
-            else None
-        )
+    def __init__(self, shortcut: bool) -> None:
+        super().__init__()
+        self.shortcut = shortcut
+
+    def read(self, source: QueryText, at: int) -> Reading:
+        if not source.startswith("`", source.skip_space(at)):
+            return None
+        return (yield from seshat.grammar(self.shortcut).quoted_path(source, at))
 
 
-@cache
-def grammar() -> Callable[[QueryText], Query]:
+@operators.cached_until_registration
+def grammar(shortcut: bool) -> Callable[[QueryText], Query]:
     expression = Forward()
-    field = First(Terminal(_FIELD, _field), QuotedPath())
+    field = First(Terminal(_FIELD, _field), QuotedPath(shortcut))
     boolean = Terminal(f"(?ai:TRUE|FALSE){SQL_NAME_END}", written)
     group = Nested("()", expression, "AND, OR")
     primary = First(group, field, string(), Terminal(_NUMBER, _number), boolean, what="a field or a value")
-    factor = First(Rule(Then(Terminal(r"[+-][\s+-]*+", matched), primary), _signed), primary)
+    factor = First(Rule(Terminal(r"[+-][\s+-]*+", matched) + primary, _signed), primary)
     product = Rule(Separated(factor, Terminal("[*/]", matched)), _arithmetic)
     total = Rule(Separated(product, Terminal("[+-]", matched)), _arithmetic)
 
-    terms = Terms(total, need(string(), "a string in quotes"), sql=True)
-    predicate = terms.predicate()
+    rules = SharedRules(total, need(string(), "a string in quotes"), sql=True)
+    predicate = rules.predicate()
     query = Rule(expression + here(), _query)
     condition = First(
-        terms.simple_comparison(),
-        terms.every(field, Rule(predicate, _folded)),
-        terms.prefixed(field),
-        Rule(Then(Terminal(r"\*"), maybe(predicate)), _star),
+        rules.shortcut(shortcut),
+        rules.every(field, Rule(predicate, _folded)),
+        rules.prefixed(field),
+        Rule(Terminal(r"\*") + maybe(predicate), _star),
         Nested("{}", query_set(query), "AND, OR, a comma"),
         Rule(total + maybe(predicate), _condition),
     )
-    term = First(Rule(Then(terms.negations(), condition + here()), _negated), condition)
-    connective = Terminal(terms.pattern(["AND", "OR"]), lambda match: match[0].upper() == "AND")
+    term = First(Rule(rules.negations() + condition + here(), _negated), condition)
+    connective = Terminal(rules.pattern(["AND", "OR"]), lambda match: match[0].upper() == "AND")
     expression <<= Rule(Separated(term + here(), connective), _expression)
     return whole(query, "AND, OR")
 
@@ -117,7 +117,7 @@ def _field(match: re.Match[str]) -> Field:
 
 
 def _number(match: re.Match[str]) -> Written:
-    """Java's forms, respelt as the Seshat dialect has them."""
+    """Respells a number in one of Java's forms as the Seshat dialect has it."""
     column = match.start() + 1
     digits = (match["based"] or match["integer"] or match["decimal"]).replace("_", "")
     octal = bool(match["integer"]) and digits.startswith("0")
@@ -164,12 +164,11 @@ def _condition(
     if not all(isinstance(side, Argument) for side in sides):
         return _compare_truth(sides, predicate)
     assert isinstance(subject, Argument)
-    if predicate.operator.name == "between" and not all(
-        isinstance(end, Written) for end in predicate.arguments
-    ):
+    expansion = predicate.operator.sql_expansion
+    if expansion and not all(isinstance(argument, Written) for argument in predicate.arguments):
         both = all_of(
-            _compare(source, subject, Predicate(operators.find(sign), False, [end], predicate.column))
-            for sign, end in zip((">=", "<="), predicate.arguments, strict=True)
+            _compare(source, subject, Predicate(operators.find(name), False, [argument], predicate.column))
+            for name, argument in zip(expansion, predicate.arguments, strict=True)
         )
         return negate(both) if predicate.negated else both
     return _compare(source, subject, predicate)
@@ -178,15 +177,13 @@ def _condition(
 def _compare(source: QueryText, subject: Argument, predicate: Predicate) -> Query:
     subject, arguments = _fold(subject), [_fold(argument) for argument in predicate.arguments]
     operator = predicate.operator
-    if operator.name == "in" and not all(isinstance(argument, Written) for argument in arguments):
-        raise QueryError(
-            "expected literals after IN; quote text, and compare fields with =", predicate.column
-        )
+    if operator.sql_field_error and not all(isinstance(argument, Written) for argument in arguments):
+        raise QueryError(operator.sql_field_error, predicate.column)
     if isinstance(subject, Written) and operator.mirror and not isinstance(arguments[0], Written):
         subject, arguments, operator = arguments[0], [subject], operators.find(operator.mirror)
     read = for_ordering if operator.skips_unreadable else for_equality
     operand = read(subject, source.day_first) if isinstance(subject, Written) else subject
-    query = assemble(source, operand, predicate._replace(operator=operator, arguments=arguments))
+    query = assemble(source, operand, replace(predicate, operator=operator, arguments=arguments))
     condition = query.part if isinstance(query, Not) else query
     assert isinstance(condition, Condition)
     if fields_of(condition) or (verdict := operators.decider(condition)()) is None:
@@ -195,16 +192,16 @@ def _compare(source: QueryText, subject: Argument, predicate: Predicate) -> Quer
 
 
 def _fold(argument: Argument) -> Argument:
-    """Arithmetic without fields is a number, which the index can file."""
+    """Replaces arithmetic without fields by its result, which the index can use as a key."""
     if not isinstance(argument, Arithmetic) or any(fields_in(argument)):
         return argument
     results = operators.calculate(argument, {})
-    return Written(results[0].text, 1) if results and len(results[0].text) <= _LONGEST_FOLDED else argument
+    return Written(results[0].text, 1) if results and len(results[0].text) <= _MAX_FOLDED_LENGTH else argument
 
 
 def _compare_truth(sides: tuple[Expression, ...], predicate: Predicate) -> Query:
-    """`(a > 1) = TRUE`"""
-    if predicate.operator.name == "=":
+    """Reduces a comparison such as `(a > 1) = TRUE` to the condition in it."""
+    if predicate.operator.compiled_relation is operators.Relation.EQUAL:
         for condition, other in (sides, sides[::-1]):
             if (truth := _truth(other)) is not None and isinstance(condition, Query):
                 return condition if truth != predicate.negated else negate(condition)
@@ -219,7 +216,7 @@ def _truth(value: Expression) -> bool | None:
 def _folded(source: QueryText, at: int, predicate: Predicate) -> Predicate:
     if not all(isinstance(argument, Argument) for argument in predicate.arguments):
         raise QueryError("expected a comparison with a literal after ALL", predicate.column)
-    return predicate._replace(arguments=[_fold(argument) for argument in predicate.arguments])
+    return replace(predicate, arguments=[_fold(argument) for argument in predicate.arguments])
 
 
 def _star(source: QueryText, at: int, predicate: Predicate | None = None) -> Expression:
@@ -230,13 +227,11 @@ def _star(source: QueryText, at: int, predicate: Predicate | None = None) -> Exp
 
 
 def _query(source: QueryText, at: int, value: Expression, end: int) -> Query:
-    """What must be a condition. A field alone is a boolean, unless it ends in a bracket."""
+    """Reads an expression as a condition. A field alone is a boolean, unless it ends in a bracket."""
     if isinstance(value, Query):
         return value
     if isinstance(value, Field):
-        return (
-            Condition("=", value, (_TRUE,)) if value.steps[-1].where is None else Condition("exists", value)
-        )
+        return operators.is_true(value) if value.steps[-1].where is None else operators.exists(value)
     if (truth := _truth(value)) is None:
         raise source.expected("an operator", end)
     return ALWAYS if truth else NEVER

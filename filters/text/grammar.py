@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from pyparsing import Forward, Suppress
+from pyparsing import Forward
 
 from ..errors import QueryError, abridge
-from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, Then, matched, maybe, need, whole
+from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, matched, maybe, need, whole
 from ..parsing.source import QueryText
 from .lucene_regex import compile_regex
 from .search import Everything, Fuzzy, Group, Phrase, Range, Regex, Term, TextQuery, Wildcard
@@ -47,26 +47,24 @@ class SearchText(QueryText):
 
 @cache
 def grammar() -> Callable[[QueryText], TextQuery]:
-    boost = Then(Terminal(r"\^"), need(Terminal(r"(?<=\^)[0-9]++(?:\.[0-9]++)?"), "a number after ^"))
+    boost = Terminal(r"\^") + need(Terminal(r"(?<=\^)[0-9]++(?:\.[0-9]++)?"), "a number after ^")
     tilde = Terminal(f"~{_CHARACTER}*", lambda match: match)
-    suffixes = maybe(First(Then(boost, maybe(tilde)), Then(tilde, maybe(boost))))
+    suffixes = maybe(First(boost + maybe(tilde), tilde + maybe(boost)))
     bound = need(Terminal(_BOUND, _bound), "an end of the range")
     to = need(Terminal(r"TO(?![^ \]}])"), "TO")
     bounds = bound + to + bound + need(Terminal(r"[\]}]", matched), "] or }") + maybe(boost)
 
     clauses = Forward()
     clause = First(
-        Then(
-            Terminal(rf"\*[{_BLANK}]*+:[{_BLANK}]*+\*{_WORD_END}", lambda _: Everything()), Suppress(suffixes)
-        ),
-        Rule(Then(Terminal(_TERM, matched), First(Terminal(":", _refuse_field), suffixes)), _term),
-        Rule(Then(Terminal(_PHRASE, matched), suffixes), _phrase),
-        Rule(Then(Terminal(_REGEX, matched), suffixes), _regex),
-        Rule(Then(Terminal(r"[\[{]", matched), bounds), _range),
-        Then(Nested("()", clauses), maybe(boost)),
+        Rule(Terminal(rf"\*[{_BLANK}]*+:[{_BLANK}]*+\*{_WORD_END}") + suffixes, lambda *_: Everything()),
+        Rule(Terminal(_TERM, matched) + First(Terminal(":", _refuse_field), suffixes), _term),
+        Rule(Terminal(_PHRASE, matched) + suffixes, _phrase),
+        Rule(Terminal(_REGEX, matched) + suffixes, _regex),
+        Rule(Terminal(r"[\[{]", matched) + bounds, _range),
+        Nested("()", clauses) + maybe(boost),
         what="a word, a phrase or a group",
     )
-    modified = First(Then(Terminal(_MODIFIER, matched), clause), clause)
+    modified = First(Terminal(_MODIFIER, matched) + clause, clause)
     clauses <<= Rule(
         Separated(modified, First(Terminal(_CONJUNCTION, matched), Terminal(r"(?=[^)])"))), _group
     )

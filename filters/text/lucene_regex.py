@@ -18,7 +18,7 @@ from msgspec import Struct
 from pyparsing import Forward
 
 from ..errors import QueryError
-from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, Then, matched, maybe, whole
+from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, matched, maybe, whole
 from ..parsing.source import QueryText
 from .re2_patterns import compile_re2, weigh
 from .words import LONGEST_WORD
@@ -109,7 +109,7 @@ def _grammar() -> Callable[[QueryText], Expression]:
         what="a character, a closed [set], a <1-9> range or a group in the regular expression",
     )
     count = Terminal(r"[?*+]|\{([0-9]++)(,?)([0-9]*+)\}", _count)
-    bad_count = Then(Terminal(r"\{"), First(what="a count such as {2} or {2,5}"))
+    bad_count = Terminal(r"\{") + First(what="a count such as {2} or {2,5}")
     repeated = Rule(
         Terminal("~*+", matched) + atom + maybe(Separated(First(count, bad_count), Terminal(""))), _repeat
     )

@@ -1,7 +1,8 @@
 """From a literal as it was typed to its kind and its one spelling."""
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..errors import QueryError, abridge
 from ..tree import Arithmetic, Field, Literal, LiteralKind
@@ -16,7 +17,7 @@ BARE = rf"(?![${QUOTES}])[^\s&|()\[\]{{}},]++"
 _SHORT_DECIMAL = re.compile(r"(?!-0\Z)-?(?:0|[1-9][0-9]{0,19})(?:\.[0-9]{0,19}[1-9])?")  # in its one spelling
 
 
-class Written(NamedTuple):
+class Written(Struct, frozen=True, gc=False):
     """A literal whose meaning its operator has yet to decide."""
 
     text: str

@@ -1,8 +1,7 @@
 """Covering: of all that its subscribers want, the least that a child must ask its parent for.
 
-cover, nodes             keep the interests in a tree, each below one that covers it
-clues, indexes, points   find the few that may cover an interest, or be covered by it
-rules, values, normal    prove that one does
+`cover` keeps the interests in a tree, each below one that covers it. `indexes` uses their `features` to find
+the few that may cover an interest, and `rules` proves that one does.
 """
 
 from .cover import Change, Cover

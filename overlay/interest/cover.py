@@ -1,22 +1,31 @@
 """A counted set of interests, and which of them a parent must know.
 
-The interests form a tree in which each is covered by its host, and those at the top are registered. Only a
-proof puts one below another and no move makes a cycle, so whatever the indexes miss, no message is lost.
+The interests form a tree in which each is covered by the one above it, and those at the top are registered.
+Only a proof puts one below another and no move makes a cycle, so whatever the indexes miss, nothing is lost.
 
-Each interest goes below the narrowest cover that there is, registered or not. So when one leaves, only its
-own guests need a new host, and a chain of thresholds gives up one link at a time.
+Each interest goes below the narrowest cover that there is, registered or not. So when one leaves, only those
+directly below it need a new cover, and a chain of thresholds gives up one link at a time.
 """
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import sha256
 from itertools import count, islice
 from typing import NamedTuple
 
-from .clues import Clues, gives, needs
-from .indexes import Wider
-from .nodes import FEW, MISSES, Node
-from .rules import EVERYTHING, Interest, normal_covers
+from seshat.filters.operators.value_sets import Features
+from seshat.filters.syntax import encode
+from seshat.filters.tree import Condition, Literal, LiteralKind
 
-CYCLE_STEPS = 32  # spent on showing that a move makes no cycle, when there is a safe host to fall back on
+from .features import features, subset_features
+from .indexes import NarrowerIndex, WiderIndex
+from .rules import EVERYTHING, Interest, common, narrowed, normal_covers, normal_interest
+
+FEW = 8  # covered nodes that need no index, and that are cheap to move
+MAX_MISSES = 32  # false candidates in a row, after which a search gives up
+MAX_CYCLE_STEPS = 32  # spent on showing that a move makes no cycle, if there is a safe cover to use instead
+MAX_QUERY_SIZE = 32 << 10  # bytes of encoded query; reasoning about more would delay the broker's clients
 
 
 class Change(NamedTuple):
@@ -27,34 +36,34 @@ class Change(NamedTuple):
 
 
 class Cover:
-    """Iteration and `len` give the registered interests: those that no other is known to cover."""
+    """A multiset of interests. Iteration and `len` give the registered ones, which no other covers."""
 
     def __init__(self) -> None:
         self._numbers = count(1)
-        self._top = Node(0, EVERYTHING)
-        self._by_interest: dict[Interest, Node] = {}
-        self._by_number: dict[int, Node] = {}
-        self._wider = Wider()
+        self._top = CoverNode(0, EVERYTHING)
+        self._by_interest: dict[Interest, CoverNode] = {}
+        self._by_number: dict[int, CoverNode] = {}
+        self._wider = WiderIndex()
 
     def __iter__(self) -> Iterator[Interest]:
-        return (node.interest for node in self._top.guests.values())
+        return (node.interest for node in self._top.covered.values())
 
     def __len__(self) -> int:
-        return len(self._top.guests)
+        return len(self._top.covered)
 
     def add(self, interest: Interest) -> Change:
         if node := self._by_interest.get(interest):
             node.count += 1
             return Change()
-        node = Node(next(self._numbers), interest)
-        host, needed = self._find_host(node), needs(node.form)
+        node = CoverNode(next(self._numbers), interest)
+        cover, wanted = self._find_cover(node), subset_features(node.form)
         self._by_interest[interest] = self._by_number[node.number] = node
-        self._wider.add(node.number, needed)
-        if host is None:
-            return Change([interest], [guest.interest for guest in self._settle(node, self._top, needed)])
-        if len(host.guests) > FEW and normal_covers(node.form, host.guests_as_one()):
-            host.hand_guests_to(node)
-        self._settle(node, host, needed)
+        self._wider.add(node.number, wanted)
+        if cover is None:
+            return Change([interest], [each.interest for each in self._insert(node, self._top, wanted)])
+        if len(cover.covered) > FEW and normal_covers(node.form, cover.covered_as_one()):
+            cover.move_covered_to(node)
+        self._insert(node, cover, wanted)
         return Change()
 
     def remove(self, interest: Interest) -> Change:
@@ -64,79 +73,190 @@ class Cover:
         if node.count:
             return Change()
         del self._by_interest[interest], self._by_number[node.number]
-        self._wider.remove(node.number, needs(node.form))
-        if node.host is self._top:
+        self._wider.remove(node.number, subset_features(node.form))
+        if node.covered_by is self._top:
             return self._uncover(node)
-        if len(node.guests) <= FEW:
+        if len(node.covered) <= FEW:
             self._take_out(node)
         return Change()
 
     def covering(self, interest: Interest) -> Interest | None:
-        """Another in the set that covers this interest, and may be covered in turn. None if registered."""
-        node = self._by_interest.get(interest) or Node(0, interest)
-        start = node.host or self._find_host(node) or self._top
-        host = next(above for above in start.upward() if above.count)
-        return None if host is self._top else host.interest
+        """Returns another interest in the set that covers this one, or None if this one is registered."""
+        node = self._by_interest.get(interest) or CoverNode(0, interest)
+        start = node.covered_by or self._find_cover(node) or self._top
+        cover = next(above for above in start.upward() if above.count)
+        return None if cover is self._top else cover.interest
 
-    def _uncover(self, leaving: Node) -> Change:
+    def _uncover(self, leaving: CoverNode) -> Change:
         register: dict[int, Interest] = {}
         withdraw = [leaving.interest]
-        leaving.leave()
+        leaving.detach()
         orphans = [leaving]
         for orphan in orphans:
             if not orphan.count:
                 orphans += self._move_together(orphan)
-            elif host := self._find_host(orphan):
-                self._settle(orphan, host, needs(orphan.form))
+            elif cover := self._find_cover(orphan):
+                self._insert(orphan, cover, subset_features(orphan.form))
             else:
                 register[orphan.number] = orphan.interest
-                hidden = self._settle(orphan, self._top, needs(orphan.form))
+                hidden = self._insert(orphan, self._top, subset_features(orphan.form))
                 withdraw += [node.interest for node in hidden if not register.pop(node.number, None)]
         return Change(list(register.values()), withdraw)
 
-    def _move_together(self, vacant: Node) -> list[Node]:
-        """Finds one host for all of its guests, or else returns them."""
-        if len(vacant.guests) > FEW:
-            vacant.form = vacant.guests_as_one()
-            if host := self._find_host(vacant):
-                host.admit(vacant, self._gives)
+    def _move_together(self, vacant: CoverNode) -> list[CoverNode]:
+        """Moves all that is below a vacant node to one new cover. If there is none, returns those nodes."""
+        if len(vacant.covered) > FEW:
+            vacant.form = vacant.covered_as_one()
+            if cover := self._find_cover(vacant):
+                cover.attach(vacant, self._features)
                 return []
         return vacant.dissolve()
 
-    def _take_out(self, hidden: Node) -> None:
-        host = hidden.host
-        assert host
+    def _take_out(self, hidden: CoverNode) -> None:
+        cover = hidden.covered_by
+        assert cover
         for orphan in hidden.dissolve():
-            (self._find_host(orphan, safe=host) or host).admit(orphan, self._gives)
-        # A vacant node stays only while it holds guests together.
-        while not host.count and len(host.guests) < 2 and (above := host.host):
-            for orphan in host.dissolve():
-                above.admit(orphan, self._gives)
-            host = above
+            (self._find_cover(orphan, safe=cover) or cover).attach(orphan, self._features)
+        # A vacant node stays only while it holds others together.
+        while not cover.count and len(cover.covered) < 2 and (above := cover.covered_by):
+            for orphan in cover.dissolve():
+                above.attach(orphan, self._features)
+            cover = above
 
-    def _find_host(self, node: Node, safe: Node | None = None) -> Node | None:
-        """The narrowest cover that can be found. `safe` is known to be one."""
+    def _find_cover(self, node: CoverNode, safe: CoverNode | None = None) -> CoverNode | None:
+        """Returns the narrowest cover that can be found. `safe` is known to be one."""
         best = safe
-        for shelf in self._wider.search(self._gives(node.form)):
-            for other in map(self._by_number.__getitem__, islice(shelf, MISSES)):
+        for bucket in self._wider.search(self._features(node.form)):
+            for other in map(self._by_number.__getitem__, islice(bucket, MAX_MISSES)):
                 if other is node or not normal_covers(other.form, node.form):
                     continue
                 wider = best is not None and normal_covers(other.form, best.form)
-                if not wider and node.may_go_below(other, CYCLE_STEPS if safe else None):
+                if not wider and node.may_go_below(other, MAX_CYCLE_STEPS if safe else None):
                     best = other
-                if best:  # the rest of the shelf is no narrower
+                if best:  # the rest of the bucket is no narrower
                     break
         return best
 
-    def _settle(self, node: Node, host: Node, needed: list[Clues]) -> list[Node]:
-        """Puts the node below the host. Takes over, and returns, the guests there that it covers."""
+    def _insert(self, node: CoverNode, cover: CoverNode, wanted: list[Features]) -> list[CoverNode]:
+        """Puts the node below its cover. Its new siblings that it covers move below it, and are returned."""
         # Below the top this only tidies up, which must not take long.
-        taken = list(islice(host.guests_covered_by(node.form, needed), None if host is self._top else FEW))
-        for guest in taken:
-            guest.leave()
-            node.admit(guest, self._gives)
-        host.admit(node, self._gives)
+        taken = list(islice(cover.find_covered(node.form, wanted), None if cover is self._top else FEW))
+        for sibling in taken:
+            sibling.detach()
+            node.attach(sibling, self._features)
+        cover.attach(node, self._features)
         return taken
 
-    def _gives(self, form: Interest) -> Clues:
-        return gives(form, self._wider.crowd)
+    def _features(self, form: Interest) -> Features:
+        return features(form, self._wider.frequency)
+
+
+class CoverNode:
+    """An interest in the tree. It covers the nodes in `covered`, and so all that is below them.
+
+    With a count of 0 it is vacant: nobody wants it, but it lets the many nodes below it be moved as one.
+    """
+
+    __slots__ = ("_common", "_index", "count", "covered", "covered_by", "form", "interest", "number")
+
+    def __init__(self, number: int, interest: Interest) -> None:
+        self.number = number
+        self.interest = interest
+        self.form = _form(interest)
+        self.count = 1
+        self.covered_by: CoverNode | None = None
+        self._clear()
+
+    def _clear(self) -> None:
+        self.covered: dict[int, CoverNode] = {}
+        self._index: NarrowerIndex | None = None
+        self._common = EVERYTHING  # covers every node in `covered`
+
+    def attach(self, node: CoverNode, features: Callable[[Interest], Features]) -> None:
+        node.covered_by = self
+        self.covered[node.number] = node
+        if self._index:
+            self._index.add(node.number, features(node.form))
+            self._common = common(self._common, node.form)
+        elif len(self.covered) > FEW:
+            self._index, self._common = NarrowerIndex(), node.form
+            for each in self.covered.values():
+                self._index.add(each.number, features(each.form))
+                self._common = common(self._common, each.form)
+
+    def detach(self) -> None:
+        if cover := self.covered_by:
+            self.covered_by = None
+            del cover.covered[self.number]
+            if not cover.covered:
+                cover._clear()
+            elif cover._index:
+                cover._index.remove(self.number)
+
+    def dissolve(self) -> list[CoverNode]:
+        """Leaves the tree, and returns the nodes that were directly below it."""
+        self.detach()
+        orphans = list(self.covered.values())
+        for orphan in orphans:
+            orphan.covered_by = None
+        self._clear()
+        return orphans
+
+    def covered_as_one(self) -> Interest:
+        """Returns a normal interest that covers all the nodes below, without looking at each."""
+        return narrowed(self.form, self._common)
+
+    def move_covered_to(self, other: CoverNode) -> None:
+        """Moves all the nodes below this one to another, which has none of its own yet."""
+        other.covered, other._index, other._common = self.covered, self._index, self._common
+        for node in self.covered.values():
+            node.covered_by = other
+        self._clear()
+
+    def find_covered(self, form: Interest, wanted: list[Features]) -> Iterator[CoverNode]:
+        verdicts: dict[int, bool] = {}
+        for candidates in map(self._index.search, wanted) if self._index else [iter(self.covered)]:
+            misses = 0
+            for number in candidates:
+                if number not in verdicts:
+                    verdicts[number] = normal_covers(form, self.covered[number].form)
+                    if verdicts[number]:
+                        yield self.covered[number]
+                misses = 0 if verdicts[number] else misses + 1
+                if misses == MAX_MISSES:
+                    break
+
+    def may_go_below(self, other: CoverNode, max_steps: int | None) -> bool:
+        """Says whether `other` is surely not below this node, as it can be when the two cover each other.
+
+        The way up from there to here would be no longer than the list of all that is below here.
+        """
+        if not self.covered:
+            return other is not self
+        for steps, (above, _) in enumerate(zip(other.upward(), self._downward(), strict=False)):
+            if above is self or steps == max_steps:
+                return False
+        return True
+
+    def upward(self) -> Iterator[CoverNode]:
+        node: CoverNode | None = self
+        while node:
+            yield node
+            node = node.covered_by
+
+    def _downward(self) -> Iterator[CoverNode]:
+        levels = [iter([self])]
+        while levels:
+            if node := next(levels[-1], None):
+                yield node
+                levels.append(iter(node.covered.values()))
+            else:
+                levels.pop()
+
+
+def _form(interest: Interest) -> Interest:
+    """Returns the normal form. A huge query becomes a condition on its hash, which only `*` covers."""
+    encoded = encode(interest.query)
+    if len(encoded) <= MAX_QUERY_SIZE:
+        return normal_interest(interest)
+    return Interest(interest.topics, Condition("", Literal(LiteralKind.TEXT, sha256(encoded).hexdigest())))

@@ -1,23 +1,24 @@
-"""When one interest covers another: every message that the narrow one selects, the wide one selects too.
+"""Proves that one interest covers another: every message that the narrow one selects, the wide one selects.
 
 A rule may miss a cover, which costs traffic. It may never claim a false one, which would lose messages. Each
 holds for fields that are missing, empty, repeated or unreadable, so two conditions on one field are never
-taken to speak of the same value.
+taken to speak of the same value. What follows from one value is for the operators' value sets to say.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
-from seshat.filters.tree import ALWAYS, And, Condition, Field, Not, Operand, Or, Query, Step
+from seshat.filters.operators import Presence, find
+from seshat.filters.operators.value_sets import Span, ValueSet
+from seshat.filters.tree import ALWAYS, And, Condition, Field, Literal, Not, Operand, Or, Query, Step
 
 from ..topics import glob_covers
-from .normal import is_plain, joined, normal
-from .values import ORDERINGS, exclusive, passes_too, span_of
 
-STEPS = 15_000  # for one proof: enough to look once at each part of the longest query
-MOST_COMMON = 16  # parts that `common` keeps
-PRESENCE = ("exists", "filled")
+MAX_STEPS = 15_000  # for one proof: enough to look once at each part of the longest query
+MAX_COMMON_PARTS = 16
 
 
 class Interest(Struct, frozen=True, gc=False, cache_hash=True, array_like=True):
@@ -31,13 +32,85 @@ EVERYTHING = Interest("*", ALWAYS)
 
 
 def covers(wide: Interest, narrow: Interest) -> bool:
-    """True only if `wide` selects every message that `narrow` does."""
+    """Says whether `wide` is sure to select every message that `narrow` does."""
     return normal_covers(normal_interest(wide), normal_interest(narrow))
 
 
 def never_matches(query: Query) -> bool:
-    """True only if no message matches."""
+    """Says whether it is certain that no message matches."""
     return _Proof().never(normal(query))
+
+
+class _HasValue(Condition, frozen=True):
+    """IS NOT NULL as a condition of its own, so that a field's presence is never below a NOT."""
+
+
+def normal(query: Query, negated: bool = False) -> Query:
+    """Returns the normal form, which the rules work on. It is true for the same messages as the query.
+
+    NOT stands only before a condition, and a condition with alternatives, such as IN, has become an OR.
+    """
+    if isinstance(query, Not):
+        return normal(query.part, not negated)
+    if isinstance(query, Condition):
+        return _normal_condition(query, negated)
+    # De Morgan's laws hold in three-valued logic.
+    join = And if isinstance(query, And) != negated else Or
+    form = _joined(join, (normal(part, negated) for part in query.parts))
+    return query if form == query else form  # most queries are normal already, and need no second copy
+
+
+def _normal_condition(condition: Condition, negated: bool) -> Query:
+    subject = condition.subject
+    if not isinstance(subject, Field) or isinstance(condition, _HasValue):
+        return Not(condition) if negated else condition
+    if any(step.where is not None for step in subject.steps):
+        steps = (s if s.where is None else replace(s, where=normal(s.where)) for s in subject.steps)
+        condition = replace(condition, subject=Field(tuple(steps)))
+    operator = find(condition.operator)
+    if operator.presence is Presence.HAS_NO_VALUE:
+        condition, negated = _HasValue(*astuple(condition)), not negated
+    elif not condition.every and _tests_values(condition):
+        alternatives = operator.alternatives(condition)
+        if alternatives is not None and not negated:
+            return _joined(Or, alternatives)
+        if alternatives and not operator.skips_unreadable:  # else the parts may be unknown at other times
+            return _joined(And, map(Not, alternatives))
+    return Not(condition) if negated else condition
+
+
+def _joined(join: type[And | Or], parts: Iterable[Query]) -> Query:
+    flat = tuple(inner for part in parts for inner in (part.parts if isinstance(part, join) else (part,)))
+    return flat[0] if len(flat) == 1 else join(flat)
+
+
+def _tests_values(condition: Condition) -> bool:
+    """Says whether it tests each non-empty value of a field against literals. `= ""` tests empty ones too."""
+    return (
+        isinstance(condition.subject, Field)
+        and find(condition.operator).tests_each_value
+        and all(isinstance(operand, Literal) and operand.text for operand in condition.operands)
+    )
+
+
+@lru_cache(maxsize=4096)
+def accepted(condition: Condition) -> ValueSet | None:
+    """Returns the values that pass a condition, if it tests each value of a field against literals."""
+    if not _tests_values(condition):
+        return None
+    return find(condition.operator).accepts(condition.operands)  # type: ignore[arg-type]
+
+
+def denied_span(condition: Condition) -> Span | None:
+    """Returns a span if the condition's NOT says that a field has readable values, and none in that span."""
+    values = None if condition.every else accepted(condition)
+    return values.span() if values and find(condition.operator).skips_unreadable else None
+
+
+@lru_cache(maxsize=4096)
+def asks_presence(condition: Condition) -> bool:
+    """Says whether a normal condition is EXISTS or IS NOT NULL."""
+    return isinstance(condition.subject, Field) and find(condition.operator).presence is not None
 
 
 def normal_interest(interest: Interest) -> Interest:
@@ -50,35 +123,37 @@ def normal_covers(wide: Interest, narrow: Interest) -> bool:
 
 
 def common(a: Interest, b: Interest) -> Interest:
-    """A normal interest that covers two others: the parts of either that both imply."""
+    """Returns a normal interest that covers two others: the parts of either that both imply."""
     if normal_covers(a, b):
         return a
     proof = _Proof()
     parts = [part for part in _conjuncts(a.query) if proof.implies(b.query, part)]
     parts += [part for part in _conjuncts(b.query) if part not in parts and proof.implies(a.query, part)]
-    return Interest(a.topics if glob_covers(a.topics, b.topics) else "*", And(tuple(parts[:MOST_COMMON])))
+    return Interest(
+        a.topics if glob_covers(a.topics, b.topics) else "*", And(tuple(parts[:MAX_COMMON_PARTS]))
+    )
 
 
 def narrowed(a: Interest, b: Interest) -> Interest:
-    """A normal interest that covers whatever two others both cover."""
+    """Returns a normal interest that covers whatever two others both cover."""
     parts = dict.fromkeys(_conjuncts(b.query) + _conjuncts(a.query))
     return Interest(b.topics if glob_covers(a.topics, b.topics) else a.topics, And(tuple(parts)))
 
 
 def _conjuncts(query: Query) -> tuple[Query, ...]:
-    return query.parts[:MOST_COMMON] if isinstance(query, And) else (query,)
+    return query.parts[:MAX_COMMON_PARTS] if isinstance(query, And) else (query,)
 
 
 class _Proof:
-    """Reasons about normal queries. Once out of steps it proves nothing more."""
+    """One proof about normal queries. Once it has used up its steps, it proves nothing more."""
 
     __slots__ = ("_steps",)
 
     def __init__(self) -> None:
-        self._steps = STEPS
+        self._steps = MAX_STEPS
 
     def implies(self, narrow: Query, wide: Query) -> bool:
-        """Whether `wide` is true whenever `narrow` is."""
+        """Says whether `wide` is true whenever `narrow` is."""
         self._steps -= 1
         if self._steps < 0:
             return False
@@ -97,7 +172,7 @@ class _Proof:
             )
         if isinstance(wide, Not):  # no value proves another absent: `a = 1` allows a second `a` that is 2
             return isinstance(narrow, Not) and _false_too(narrow.part, wide.part)
-        if wide.operator in PRESENCE:
+        if asks_presence(wide):
             return self._shows_present(narrow, wide)
         return isinstance(narrow, Condition) and self._true_too(narrow, wide)
 
@@ -116,23 +191,22 @@ class _Proof:
             reached = narrow.every and narrow.subject == wide.subject
         else:  # the value that passed `narrow` is one of `wide`'s; ALL is true only if there is a value
             reached = self._reaches(wide.subject, narrow.subject)
-        return reached and is_plain(narrow) and is_plain(wide) and self._passes(narrow, wide)
-
-    def _passes(self, narrow: Condition, wide: Condition) -> bool:
-        self._steps -= len(narrow.operands) - 1 if narrow.operands else 0
-        return passes_too(narrow, wide)
+        if not (reached and (inner := accepted(narrow)) and (outer := accepted(wide))):
+            return False
+        self._steps -= max(len(narrow.operands) - 1, 0)
+        return inner.is_within(outer)
 
     def _shows_present(self, narrow: Not | Condition, wide: Condition) -> bool:
         condition = narrow.part if isinstance(narrow, Not) else narrow
         assert isinstance(condition, Condition)
-        if condition.operator in PRESENCE:
-            shown = narrow is condition and (wide.operator == "exists" or condition.operator == "filled")
+        if asks_presence(condition):
+            shown = narrow is condition and (isinstance(narrow, _HasValue) or not isinstance(wide, _HasValue))
         else:  # without a non-empty value it would be unknown, and so would its NOT
-            shown = is_plain(condition)
+            shown = accepted(condition) is not None
         return shown and self._reaches(wide.subject, condition.subject)
 
     def _reaches(self, wide: Operand, narrow: Operand) -> bool:
-        """Whether the path `wide` selects all that `narrow` does."""
+        """Says whether the path `wide` selects all that `narrow` does."""
         if wide == narrow:
             return True
         if not (isinstance(wide, Field) and isinstance(narrow, Field) and wide.steps):
@@ -155,7 +229,7 @@ class _Proof:
         if isinstance(query, Or):
             return all(map(self.never, query.parts))
         if isinstance(query, And):
-            denied = joined(Or, (normal(part.part) for part in query.parts if isinstance(part, Not)))
+            denied = _joined(Or, (normal(part.part) for part in query.parts if isinstance(part, Not)))
             return self.implies(query, denied) or any(
                 self.never(part) or self._rules_out(part, query) for part in query.parts
             )
@@ -164,11 +238,12 @@ class _Proof:
         # With no element that passes the bracket, the field has no values.
         if any(step.where is not None and self.never(step.where) for step in query.subject.steps):
             return True
-        return is_plain(query) and query.operator == "between" and exclusive(query, query)
+        values = accepted(query)
+        return values is not None and values.is_disjoint(values)
 
     def _rules_out(self, part: Query, whole: And) -> bool:
         # Only ALL speaks of the same value as another condition does: `a = 1 & a = 2` can hold.
-        if not (isinstance(part, Condition) and part.every and is_plain(part)):
+        if not (isinstance(part, Condition) and part.every):
             return False
         return any(self._excludes(part, other) for other in whole.parts if self._steps > 0)
 
@@ -176,32 +251,22 @@ class _Proof:
         self._steps -= len(every.operands)
         if isinstance(other, Or):
             return all(self._steps > 0 and self._excludes(every, part) for part in other.parts)
-        return (
-            isinstance(other, Condition)
-            and is_plain(other)
-            and self._reaches(every.subject, other.subject)
-            and exclusive(every, other)
-        )
+        if not (isinstance(other, Condition) and self._reaches(every.subject, other.subject)):
+            return False
+        allowed, wanted = accepted(every), accepted(other)
+        return bool(allowed and wanted and allowed.is_disjoint(wanted))
 
 
 def _false_too(narrow: Query, wide: Query) -> bool:
-    """Whether `wide` is false, and not merely unknown, whenever `narrow` is false.
+    """Says whether `wide` is false, and not merely unknown, whenever `narrow` is false.
 
     Orderings of one kind on one field skip the same values, so if one is known then so is the other.
     """
     assert isinstance(narrow, Condition) and isinstance(wide, Condition)
-    return (
-        narrow.subject == wide.subject
-        and is_denied_span(narrow)
-        and is_denied_span(wide)
-        and passes_too(wide, narrow)
-    )
-
-
-def is_denied_span(condition: Condition) -> bool:
-    """Whether its NOT says that a field has readable values, none of them in a span."""
-    ordering = condition.operator in ORDERINGS and not condition.every
-    return ordering and is_plain(condition) and span_of(condition) is not None
+    if narrow.subject != wide.subject:
+        return False
+    outer, inner = denied_span(narrow), denied_span(wide)
+    return bool(outer and inner and outer.includes(inner))
 
 
 def _parts(query: And | Or) -> frozenset[Query]:

@@ -61,6 +61,7 @@ def random_test(random):
             f"IN ({', '.join(random.sample(literals, 2))})",
             f"BETWEEN {random.choice(ordered)} AND {random.choice(ordered)}",
             f"% '{random.choice(['ice', 'ce', 'ice f', '2', 'fog'])}'",
+            f"{random.choice(['LIKE', 'ILIKE'])} '{random.choice(['ice%', '%ce f_g', 'ICE', '_'])}'",
             f"INCLUDES '{random.choice(SEARCHES)}'",
         ]
     )

@@ -9,9 +9,8 @@ import pytest
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
 from seshat.filters.inspect.mistakes import unreadable_values
-from seshat.filters.operators import OPERATORS, Operator
+from seshat.filters.operators import OPERATORS
 from seshat.filters.syntax import parse
-from seshat.filters.tree import And, Condition, Literal, LiteralKind
 from support.matching import assert_agreement, assert_same_answers, index_of, selected
 from support.strategies import random_message, random_query
 
@@ -94,22 +93,16 @@ def test_wide_queries_give_the_evaluators_answers():
     assert_same_answers(queries, [*messages, "<m><a>1</a><a>2</a></m>", "<m c7='1'/>"])
 
 
-def test_a_new_operator_needs_only_its_registration_and_runs_only_for_candidates(monkeypatch):
-    tested = []
-
-    class EndsWith(Operator):
-        name = "ends"
-
-        def test(self, literals):
-            return lambda value: tested.append(value.text) or value.text.endswith(literals[0].text)
-
-    monkeypatch.setitem(OPERATORS, "ends", EndsWith())
-    ends = Condition("ends", parse("a = 1").subject, (Literal(LiteralKind.TEXT, "ce"),))
+def test_an_operator_that_runs_in_python_runs_only_for_candidates(monkeypatch):
+    query, tested = parse("a MATCHES '[dr]?ice$' & b = 1"), []
+    monkeypatch.setattr(
+        OPERATORS["matches"], "test", lambda _: lambda value: tested.append(value.text) or True
+    )
     index = Index()
-    handle = index.add(And((ends, parse("b = 1"))))
-    messages = [b"<m a='ice' b='1'/>", b"<m a='rice' b='2'/>", b"<m a='fog' b='1'/>"]
-    assert selected(index, messages) == {handle: [0]}
-    assert tested == ["ice", "fog"]
+    handle = index.add(query)
+    messages = [b"<m a='ice' b='1'/>", b"<m a='rice' b='2'/>", b"<m a='dice' b='1'/>"]
+    assert selected(index, messages) == {handle: [0, 2]}
+    assert tested == ["ice", "dice"]
 
 
 def test_missing_fields_are_named_and_unreadable_values_quoted():
@@ -125,7 +118,7 @@ def test_missing_fields_are_named_and_unreadable_values_quoted():
     }
 
 
-def test_sound_queries_leave_no_names_and_no_samples():
+def test_correct_queries_leave_no_names_and_no_samples():
     index = index_of("Price > 1", "* INCLUDES 'ice'", keep_samples=True)
     selected(index, [b"<m><Price>2</Price></m>", b"<m><Price/></m>", b"<m/>"])
     assert (index.unseen_names(), index.samples()) == ([], [])

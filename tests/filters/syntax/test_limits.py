@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from seshat.filters import Engine
 from seshat.filters.evaluator import evaluate
 from seshat.filters.inspect import explain
 from seshat.filters.scan import parse_message
@@ -19,6 +21,7 @@ NESTED = [
     (lambda n: "(" * n + "a" + ")" * n + " = 1", True),
     (lambda n: "a + b * -(" * n + "c" + ")" * n + " = 1", True),
     (lambda n: "NOT (a OR b AND " * n + "c" + ")" * n, True),
+    (lambda n: "NOT TRUE = (a OR " * n + "c" + ")" * n, True),
 ]
 WIDE = [
     (lambda n: " | ".join(f"a = {i}" for i in range(n)), False),
@@ -67,11 +70,37 @@ def test_the_deepest_query_works_throughout_and_a_deeper_one_is_refused(make, sq
         assert "nested more than 32 deep" in refusal(make(depth), sql=sql).reason
 
 
-def test_a_query_its_search_and_a_regex_in_that_may_each_be_as_deep():
+def from_depth(frames, work):
+    return from_depth(frames - 1, work) if frames else work()
+
+
+@pytest.mark.parametrize(("make", "sql"), NESTED)
+def test_the_deepest_query_works_from_a_deep_stack_and_leaves_the_recursion_limit_alone(make, sql):
+    def add_and_match():
+        engine = Engine()
+        engine.add(make(32), sql=sql)
+        return engine.matches(message), refusal(make(33), sql=sql).reason
+
+    message, limit = b"<g>" * 40 + b"<a>1</a>" + b"</g>" * 40, sys.getrecursionlimit()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(from_depth, limit - 500, add_and_match).result() == add_and_match()
+    assert sys.getrecursionlimit() == limit
+
+
+@pytest.mark.parametrize("prelude", ["", "import pyparsing; pyparsing.ParserElement.enable_packrat()"])
+def test_a_query_its_search_and_a_regex_in_that_may_each_be_as_deep(prelude):
     search = "(" * 32 + "/" + "(" * 32 + "c" + ")" * 32 + "/" + ")" * 32
-    program = "import sys, seshat.filters.syntax as s; print(s.parse(sys.argv[1], sql=True).operator)"
-    query = "(" * 32 + f"a INCLUDES '{search}'" + ")" * 32
-    assert subprocess.check_output([sys.executable, "-c", program, query]) == b"includes\n"
+    query = "NOT FALSE = (" * 32 + f"a INCLUDES '{search}'" + ")" * 32
+    program = f"""{prelude}
+import sys, seshat.filters as filters
+(engine := filters.Engine()).add(sys.argv[1], sql=True)
+print(engine.matches("<a>c</a>"), sys.getrecursionlimit())"""
+    assert subprocess.check_output([sys.executable, "-c", program, query], timeout=60) == b"True 1000\n"
+
+
+def test_a_deep_query_that_is_wrong_gets_its_error():
+    error = refusal("NOT a NOT IN (-(" * 32 + "1" + "))" * 32, sql=True)
+    assert error.reason == "expected a number or a field to calculate with, found a condition"
 
 
 def test_runs_of_not_and_of_signs_are_not_nesting():

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from random import Random
 
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seshat.filters.errors import QueryError
-from seshat.filters.syntax import needs_sql, parse, render, seshat, shortcut, sql
-from seshat.filters.syntax.parser import _parse_by_grammar
+from seshat.filters.operators import OPERATORS
+from seshat.filters.syntax import needs_sql, parse, render
+from seshat.filters.syntax.parser import parse_by_grammar, parse_by_shortcut
 from support.language import holding, refusal, verdict
 from support.strategies import queries, random_query_text
 
@@ -105,8 +107,8 @@ def test_a_printed_query_parses_to_the_same_tree(query):
 def outcome(read, *arguments):
     try:
         return read(*arguments)
-    except QueryError:
-        return None
+    except QueryError as error:
+        return str(error)
 
 
 @pytest.mark.parametrize("is_sql", [False, True])
@@ -118,37 +120,28 @@ def test_any_jumble_is_refused_or_survives_printing(is_sql):
             at = random.randint(0, len(pieces))
             pieces[at : at + random.randint(0, 1)] = [random.choice(PIECES)]
         text = "".join(piece + random.choice(["", " ", " "]) for piece in pieces)
-        if (query := outcome(lambda each: parse(each, sql=is_sql), text)) is not None:
+        if not isinstance(query := outcome(lambda each: parse(each, sql=is_sql), text), str):
             accepted += 1
             assert parse(render(query), sql=needs_sql(query)) == query, text
     assert accepted > 100
 
 
-@pytest.fixture
-def without_short_cut(monkeypatch):
-    with monkeypatch.context() as patch:
-        for name in ("SESHAT", "SQL"):
-            patch.setattr(shortcut, name, "(?!)")
-        for dialect in (seshat, sql):
-            grammar = dialect.grammar.__wrapped__()
-            monkeypatch.setattr(dialect, "grammar", lambda grammar=grammar: grammar)
-    return _parse_by_grammar
-
-
 @pytest.mark.parametrize("is_sql", [False, True])
-def test_the_short_cut_agrees_with_the_grammar(is_sql, without_short_cut):
+def test_the_shortcut_gives_the_grammars_trees_and_errors(is_sql):
     random, taken = Random(2), 0
-    signs, ends = (
-        ["=", "==", "!", "<>", "<", ">=", "%", "like", "includes"],
-        ["", "and b=1", "|b<2", "or b>2"],
-    )
+    signs = [word.lower() for each in OPERATORS.values() for word in (*each.spellings, *each.negations)]
+    literals = [*PIECES, *["1", "2.5", "'x'", "'%a_'", '"+a b"', "3/4/2020", "'('"] * 5]
     for _ in range(6000):
-        pieces = [random.choice(each) for each in (PIECES[:14], signs, PIECES, ends)]
-        text = "".join(piece + random.choice(["", " "]) for piece in pieces)
-        if (query := outcome(shortcut.parse_simple, text, is_sql, False)) is not None:
-            taken += 1
-            assert without_short_cut(text, is_sql, False) == query, text
-    assert taken > 20
+        pieces = []
+        for _ in range(random.choice([1, 1, 2])):
+            name = random.choice(random.choice([["a", "b"], PIECES]))
+            pieces += [name, random.choice(signs), random.choice(literals), random.choice(["and", "or", "|"])]
+        text = "".join(piece + random.choice(["", " ", " "]) for piece in pieces[:-1])
+        day_first = random.random() < 0.5
+        taken += outcome(parse_by_shortcut, text, is_sql, day_first) is not None
+        quick = outcome(partial(parse, sql=is_sql, day_first=day_first), text)
+        assert quick == outcome(partial(parse_by_grammar, shortcut=False), text, is_sql, day_first), text
+    assert taken > 200
 
 
 @given(

@@ -5,7 +5,7 @@ from seshat.filters.evaluator import evaluate
 from seshat.filters.index import Index
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import decode, encode, needs_sql, parse, render
-from seshat.filters.syntax.parser import _parse_by_grammar
+from seshat.filters.syntax.parser import parse_by_grammar
 
 from ..vocabulary import QUERIES, QUERY, SELECTORS
 
@@ -33,7 +33,7 @@ def check(data):
     assert decode(encode(tree)) == tree
     written = render(tree)
     if not options & ENCODED:
-        assert _parse_by_grammar(text, sql, day_first) == tree, "the short cut differs from the grammar"
+        assert parse_by_grammar(text, sql, day_first, shortcut=False) == tree, "the shortcut differs"
         assert parse(written, sql=needs_sql(tree), day_first=day_first) == tree, written
     evaluate(tree, MESSAGE, day_first)
     index = Index(day_first)

@@ -7,7 +7,7 @@ from seshat.filters.evaluator import evaluate
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import parse
 from seshat.overlay.interest import Cover, covers, never_matches
-from seshat.overlay.interest.normal import normal
+from seshat.overlay.interest.rules import normal
 from support.covering import interest, matched, random_condition, random_interest, random_query, selected
 
 # For each rule, a wide query and one that is strictly narrower.
@@ -53,6 +53,8 @@ COVERED = [
     ("a INCLUDES '+ice +fog'", "a INCLUDES '\"ice fog\"'"),
     ("* INCLUDES 'ic* rain'", "* INCLUDES 'ic*'"),
     ("a INCLUDES 'fog'", "a INCLUDES '+fog -ice'"),
+    ("a INCLUDES 'fog'", "ALL a INCLUDES '+fog +ice'"),
+    ("a NOT INCLUDES 'fog'", "a NOT INCLUDES 'fog ice'"),
 ]
 
 # What a textbook would allow, and a message that it would lose.
@@ -72,6 +74,8 @@ TEMPTING = [
     ("a IS NOT NULL", "a = ''", "<a/>"),
     ("a % 100", "a = 100", "<a>1e2</a>"),
     ("a = '1'", "a = 1", "<a>1.0</a>"),
+    ("a % ice", "a ILIKE 'ice%'", "<a>ICE</a>"),
+    ("a NOT INCLUDES '...'", "*", ""),
     ("a = 1", "a = true", "<a>true</a>"),
     ("a >= 2014-10-04", "a >= 2014-10-04T00:00:00Z", "<a>2014-10-03T23:00:00-05:00</a>"),
     ("g[a = 1 & b = 1]", "g/a = 1 & g/b = 1", "<g><a>1</a></g><g><b>1</b></g>"),

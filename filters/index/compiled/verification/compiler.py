@@ -1,27 +1,32 @@
-"""From a condition to the check that compiled code runs.
+"""Compiles a condition to a check, from what its operator says about it.
 
-Whatever has no compiled form here is left to its operator, in Python, for candidates only.
+Whatever has no compiled form is left to the operator, in Python, for candidates only.
 """
 
 from itertools import groupby
 
-from ....text import parse_text, searcher
+from msgspec.structs import astuple
+
+from ....operators import Presence, Relation, find
+from ....operators.value_sets import EmptyValue, Equals, FullText, Glob, Interval, OneOf, Substring, ValueSet
+from ....text import searcher
 from ....text.globs import pieces_of
 from ....text.search import Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
-from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand
-from ...keys import ORDERINGS
+from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand, has_only_literals
 from ...quantities import quantity_of
 from .checks import CompiledCheck, CompiledPath, Flag, Op
 
-LONGEST_WITH_GAPS = 64  # bytes in a piece of a pattern, which is tried at every place
+Paths = tuple[CompiledPath, ...]
+
+MAX_LENGTH_WITH_GAPS = 64  # bytes in a piece of a pattern, which is tried at every offset
 
 _ANY_CHARACTER = "\udcff"  # the byte 0xFF, once encoded
 _OUTCOMES = {
-    "=": Flag.LEVEL,
-    "<": Flag.ORDERING | Flag.BELOW,
-    "<=": Flag.ORDERING | Flag.BELOW | Flag.LEVEL,
-    ">": Flag.ORDERING | Flag.ABOVE,
-    ">=": Flag.ORDERING | Flag.ABOVE | Flag.LEVEL,
+    Relation.EQUAL: Flag.LEVEL,
+    Relation.LESS: Flag.ORDERING | Flag.BELOW,
+    Relation.AT_MOST: Flag.ORDERING | Flag.BELOW | Flag.LEVEL,
+    Relation.GREATER: Flag.ORDERING | Flag.ABOVE,
+    Relation.AT_LEAST: Flag.ORDERING | Flag.ABOVE | Flag.LEVEL,
 }
 
 
@@ -29,14 +34,16 @@ class _NotCompiledError(Exception):
     pass
 
 
-def compile_condition(condition: Condition, paths: tuple[CompiledPath, ...]) -> CompiledCheck:
-    """`paths` are those of the condition's fields."""
-    literals = [operand for operand in condition.operands if isinstance(operand, Literal)]
+def compile_condition(condition: Condition, paths: Paths) -> CompiledCheck:
+    """Returns the check of a condition. `paths` are the compiled forms of its fields."""
+    operator = find(condition.operator)
     try:
-        if isinstance(condition.subject, Field) and len(literals) == len(condition.operands):
-            check = _of_literals(condition.operator, literals)
+        if not isinstance(condition.subject, Field) or not has_only_literals(condition):
+            check = _of_relation(operator.compiled_relation, condition, paths)
+        elif operator.presence:
+            check = CompiledCheck(Op.EXISTS if operator.presence is Presence.OCCURS else Op.IS_NULL)
         else:
-            check = _of_relation(condition, paths)
+            check = _of_set(operator.compiled_check(condition.operands))  # type: ignore[arg-type]
     except _NotCompiledError:
         check = CompiledCheck(Op.ASK)
         check.asks = True
@@ -44,21 +51,19 @@ def compile_condition(condition: Condition, paths: tuple[CompiledPath, ...]) -> 
     return check
 
 
-def _of_relation(condition: Condition, paths: tuple[CompiledPath, ...]) -> CompiledCheck:
-    sides, outcomes = (condition.subject, *condition.operands), _OUTCOMES.get(condition.operator, 0)
-    if condition.every or len(sides) != 2:
+def _of_relation(relation: Relation | None, condition: Condition, paths: Paths) -> CompiledCheck:
+    sides = (condition.subject, *condition.operands)
+    if relation is None or condition.every or len(sides) != 2:
         raise _NotCompiledError
+    outcomes = _OUTCOMES.get(relation, 0)
     if outcomes and any(isinstance(side, Arithmetic) for side in sides):
         variables = [_variable(path) for path in paths]
-        places = {path.source: place for place, path in enumerate(paths)}
+        positions = {path.source: position for position, path in enumerate(paths)}
         return CompiledCheck(
-            Op.ARITHMETIC, [_term(side, places) for side in sides] + variables, flags=outcomes
+            Op.ARITHMETIC, [_term(side, positions) for side in sides] + variables, flags=outcomes
         )
     if len(paths) == 2 and all(isinstance(side, Field) for side in sides):
-        if outcomes:
-            return CompiledCheck(Op.PAIR, [_variable(paths[1])], flags=outcomes)
-        if condition.operator == "contains":
-            return CompiledCheck(Op.PAIR_CONTAINS, [_variable(paths[1])])
+        return CompiledCheck(Op.PAIR if outcomes else Op.PAIR_CONTAINS, [_variable(paths[1])], flags=outcomes)
     raise _NotCompiledError
 
 
@@ -68,62 +73,61 @@ def _variable(path: CompiledPath) -> CompiledCheck:
     return variable
 
 
-def _term(operand: Operand, places: dict[Field, int], sign: str = "+") -> CompiledCheck:
+def _term(operand: Operand, positions: dict[Field, int], sign: str = "+") -> CompiledCheck:
     match operand:
         case Arithmetic(signs, terms):
-            parts = [_term(term, places, before) for before, term in zip("+" + signs, terms, strict=True)]
+            parts = [_term(term, positions, before) for before, term in zip("+" + signs, terms, strict=True)]
             return CompiledCheck(Op.SUM, parts, ord(sign))
         case Literal(LiteralKind.NUMBER):
             return CompiledCheck(Op.CONSTANT, quantity_of(operand), ord(sign))
         case Field():
             variable = CompiledCheck(Op.VARIABLE, None, ord(sign))
-            variable.number = places[operand]
+            variable.number = positions[operand]
             return variable
     raise _NotCompiledError
 
 
-def _of_literals(operator: str, literals: list[Literal]) -> CompiledCheck:
-    match operator:
-        case "=" if literals[0] == Literal(LiteralKind.TEXT, ""):
-            return CompiledCheck(Op.COMPARE, b"", LiteralKind.TEXT, Flag.LEVEL | Flag.KEEP_EMPTY)
-        case "=" | "<" | "<=" | ">" | ">=":
-            return _comparison(operator, literals[0])
-        case "between":
-            return CompiledCheck(Op.BETWEEN, list(map(_comparison, ORDERINGS[operator], literals)))
-        case "in":
-            kinds = groupby(literals, lambda literal: literal.kind)
+def _of_set(values: ValueSet | None) -> CompiledCheck:
+    match values:
+        case Equals():
+            return _comparison(Relation.EQUAL, values.literal)
+        case Interval():
+            low, high, includes_low, includes_high = astuple(values)
+            ends = [_comparison(Relation.AT_LEAST if includes_low else Relation.GREATER, low)] if low else []
+            ends += [_comparison(Relation.AT_MOST if includes_high else Relation.LESS, high)] if high else []
+            return ends[0] if len(ends) == 1 else CompiledCheck(Op.BETWEEN, ends)
+        case OneOf():
+            kinds = groupby(values.literals, lambda literal: literal.kind)
             return CompiledCheck(Op.ANY, [_one_of(kind, list(members)) for kind, members in kinds])
-        case "contains":
-            return CompiledCheck(Op.CONTAINS, literals[0].text.encode())
-        case "like":
-            return CompiledCheck(Op.PATTERN, _pieces(literals[0].text, "%", "_"))
-        case "ilike" if literals[0].text.isascii():
-            return CompiledCheck(Op.PATTERN, _pieces(literals[0].text.lower(), "%", "_"), flags=Flag.FOLD)
-        case "includes":
-            return _search(parse_text(literals[0].text))
-        case "exists":
-            return CompiledCheck(Op.EXISTS)
-        case "null":
-            return CompiledCheck(Op.IS_NULL)
+        case Substring():
+            return CompiledCheck(Op.CONTAINS, values.text.encode())
+        case Glob(pattern, ignore_case=False):
+            return CompiledCheck(Op.PATTERN, _pieces(pattern, "%", "_"))
+        case Glob(pattern) if pattern.isascii():
+            return CompiledCheck(Op.PATTERN, _pieces(pattern.lower(), "%", "_"), flags=Flag.FOLD)
+        case FullText():
+            return _search(values.query)
+        case EmptyValue():
+            return CompiledCheck(Op.COMPARE, b"", LiteralKind.TEXT, Flag.LEVEL | Flag.KEEP_EMPTY)
     raise _NotCompiledError
 
 
-def _comparison(sign: str, literal: Literal) -> CompiledCheck:
+def _comparison(relation: Relation, literal: Literal) -> CompiledCheck:
     operand = literal.text.encode() if literal.kind == LiteralKind.TEXT else quantity_of(literal)
     if operand is None:
         raise _NotCompiledError
-    return CompiledCheck(Op.COMPARE, operand, literal.kind, _OUTCOMES[sign])
+    return CompiledCheck(Op.COMPARE, operand, literal.kind, _OUTCOMES[relation])
 
 
 def _one_of(kind: LiteralKind, literals: list[Literal]) -> CompiledCheck:
-    return CompiledCheck(Op.ONE_OF, [_comparison("=", literal) for literal in literals], kind)
+    return CompiledCheck(Op.ONE_OF, [_comparison(Relation.EQUAL, literal) for literal in literals], kind)
 
 
 def _pieces(pattern: str, many: str, one: str) -> list[CompiledCheck]:
     pieces = []
     for piece in pieces_of(pattern, many, {one: _ANY_CHARACTER}):
         encoded, has_gaps = piece.encode(errors="surrogateescape"), _ANY_CHARACTER in piece
-        if has_gaps and len(encoded) > LONGEST_WITH_GAPS:
+        if has_gaps and len(encoded) > MAX_LENGTH_WITH_GAPS:
             raise _NotCompiledError
         pieces.append(CompiledCheck(Op.TERM, encoded, flags=Flag.GAPS if has_gaps else 0))
     return pieces
@@ -131,9 +135,9 @@ def _pieces(pattern: str, many: str, one: str) -> list[CompiledCheck]:
 
 def _phrase(phrase: Phrase) -> CompiledCheck:
     terms = [CompiledCheck(Op.TERM, word.encode()) for word in phrase.words]
-    last_places: dict[str, int] = {}
-    for place, (word, term) in enumerate(zip(phrase.words, terms, strict=True), 1):
-        term.number, last_places[word] = last_places.get(word, 0), place
+    last_positions: dict[str, int] = {}
+    for position, (word, term) in enumerate(zip(phrase.words, terms, strict=True), 1):
+        term.number, last_positions[word] = last_positions.get(word, 0), position
     check = CompiledCheck(Op.PHRASE, terms)
     check.allow_slop(phrase.slop)
     return check

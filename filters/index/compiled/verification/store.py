@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from ....operators import find
 from ....tree import And, Condition, Field, Literal, Not, Or, Query, fields_of
 from .checks import CompiledCheck, CompiledPath, Op
 from .compiler import compile_condition
@@ -110,18 +111,20 @@ def _group(op: Op, parts: list[CompiledCheck], source: Query) -> CompiledCheck:
 
 
 def _gathered(alternatives: tuple[Query, ...]) -> list[Query]:
-    """The same alternatives, with `a = 1 | a = 2` as `a IN (1, 2)`."""
+    """Joins the alternatives that can be one list, so that `a = 1 | a = 2` becomes `a IN (1, 2)`."""
     others: list[Query] = []
-    equalities: dict[Field, list[Condition]] = defaultdict(list)
+    lists: dict[tuple[str, Field], list[Condition]] = defaultdict(list)
     for part in alternatives:
         match part:
-            case Condition("=", Field() as field, (Literal() as literal,), False) if literal.text:
-                equalities[field].append(part)
+            case Condition(name, Field() as field, (Literal() as literal,), False) if literal.text and (
+                list_operator := find(name).list_operator
+            ):
+                lists[list_operator, field].append(part)
             case _:
                 others.append(part)
-    return [each[0] if len(each) == 1 else _as_list(each) for each in equalities.values()] + others
+    return [each[0] if len(each) == 1 else _as_list(*key, each) for key, each in lists.items()] + others
 
 
-def _as_list(equalities: list[Condition]) -> Condition:
-    literals = sorted([each.operands[0] for each in equalities], key=attrgetter("kind"))
-    return Condition("in", equalities[0].subject, tuple(literals))
+def _as_list(operator: str, field: Field, members: list[Condition]) -> Condition:
+    literals = sorted([member.operands[0] for member in members], key=attrgetter("kind"))
+    return Condition(operator, field, tuple(literals))

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from seshat.overlay.interest.points import Points
+from seshat.overlay.interest.indexes import PointTree
 
 
 @pytest.mark.parametrize("axes", [0, 1, 2, 3])
@@ -13,7 +13,7 @@ def test_a_search_finds_exactly_the_points_below_nearest_first(axes):
     def point():
         return tuple(random.randrange(40) for _ in range(axes))
 
-    points, entries = Points([]), []
+    points, entries = PointTree([]), []
     for number in range(4000):
         if random.random() < (0.9 if number < 1500 else 0.2):
             entries.append((*point(), number))

@@ -1,0 +1,280 @@
+"""Sets of values, in which an operator describes itself to the index and to covering.
+
+The index takes keys from these sets and compiles them to checks, and ignores a set that it does not know.
+Covering asks whether one set lies within another, so an operator may also define a set of its own.
+Literals of different kinds read a value in different ways, so nothing follows from one kind to another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from decimal import Context, Decimal, InvalidOperation
+from functools import lru_cache
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from msgspec import Struct, msgpack
+
+from ..text import TextQuery
+from ..tree import Literal, LiteralKind
+
+_EXACT = Context(prec=60, traps=[])
+_HUGE = Decimal("1e40")
+
+
+class Features(NamedTuple):
+    """Words and numbers under which covering indexes a set, so that it need not compare every pair."""
+
+    keys: tuple[str, ...]
+    bounds: Mapping[str, float] = {}  # by axis; each axis is one of the keys too
+
+    @classmethod
+    def merged(cls, parts: Iterable[Features]) -> Features:
+        keys: list[str] = []
+        bounds: dict[str, float] = {}
+        for part in parts:
+            keys += part.keys
+            for axis, bound in part.bounds.items():
+                bounds[axis] = max(bound, bounds.get(axis, bound))
+        distinct = tuple(dict.fromkeys(keys))
+        return cls(distinct, bounds) if bounds else cls(distinct)
+
+
+# Equality with a text is common and other tests of text are rare, so it is they that search for it.
+SOME_TEXT = Features(("=",))
+
+
+class ValueSet(Struct, frozen=True, gc=False, cache_hash=True):
+    """A set of non-empty values. Its methods may answer False when in doubt, but never a wrong True."""
+
+    def includes(self, other: ValueSet) -> bool:
+        """Says whether every value of a different set is in this one."""
+        return False
+
+    def is_within(self, other: ValueSet) -> bool:
+        return self == other or other.includes(self)
+
+    def is_disjoint(self, other: ValueSet) -> bool:
+        mine, theirs = self.span(), other.span()
+        return bool(mine and theirs and (mine.lies_below(theirs) or theirs.lies_below(mine)))
+
+    def span(self) -> Span | None:
+        """Returns the set as a span, if it is one."""
+        return None
+
+    def features(self) -> Features:
+        return Features((type(self).__name__,))
+
+    def subset_features(self) -> list[Features]:
+        """Returns what to search for. A subset has all the keys of some item, and bounds as high."""
+        return [self.features()]
+
+
+class Equals(ValueSet, frozen=True):
+    """The values that equal a literal when they are read as its kind."""
+
+    literal: Literal
+
+    def span(self) -> Span | None:
+        return _span(self.literal, self.literal, True, True)
+
+    def features(self) -> Features:
+        if self.literal.kind is LiteralKind.TEXT:
+            others = SOME_TEXT
+        else:
+            others = span.features() if (span := self.span()) else Features(())
+        return Features(self.subset_features()[0].keys + others.keys, others.bounds)
+
+    def subset_features(self) -> list[Features]:
+        return [Features((f"= {self.literal.kind} {self.literal.text}",))]
+
+
+class OneOf(ValueSet, frozen=True):
+    """The values that equal any of the literals."""
+
+    literals: tuple[Literal, ...]
+
+    def includes(self, other: ValueSet) -> bool:
+        return other in _members(self)
+
+    def is_within(self, other: ValueSet) -> bool:
+        return self == other or all(member.is_within(other) for member in _members(self))
+
+    def is_disjoint(self, other: ValueSet) -> bool:
+        return all(member.is_disjoint(other) for member in _members(self))
+
+    def features(self) -> Features:
+        return Equals(self.literals[0]).features()  # whatever includes the list includes its first member
+
+    def subset_features(self) -> list[Features]:
+        return [wanted for member in _members(self) for wanted in member.subset_features()]
+
+
+class Interval(ValueSet, frozen=True):
+    """The values between two literals; None is no end. Values of another kind are skipped as unreadable."""
+
+    low: Literal | None = None
+    high: Literal | None = None
+    includes_low: bool = True
+    includes_high: bool = True
+
+    def includes(self, other: ValueSet) -> bool:
+        outer, inner = self.span(), other.span()
+        return bool(outer and inner and outer.includes(inner))
+
+    def span(self) -> Span | None:
+        return _span(self.low, self.high, self.includes_low, self.includes_high)
+
+    def features(self) -> Features:
+        return span.features() if (span := self.span()) else Features((digest(self),))
+
+    def subset_features(self) -> list[Features]:
+        is_text = (span := self.span()) and span.kind is LiteralKind.TEXT
+        return [self.features(), SOME_TEXT] if is_text else [self.features()]
+
+
+class Substring(ValueSet, frozen=True):
+    """The values that contain a text, in this letter case."""
+
+    text: str
+
+    def includes(self, other: ValueSet) -> bool:
+        if isinstance(other, Equals):  # only a text fixes a value's spelling: 100 may be written 1e2
+            return other.literal.kind is LiteralKind.TEXT and self.text in other.literal.text
+        return isinstance(other, Substring) and self.text in other.text
+
+    def features(self) -> Features:
+        return Features(("%", *[f"% {self.text[at : at + 3]}" for at in range(len(self.text) - 2)]))
+
+    def subset_features(self) -> list[Features]:
+        return [self.features(), SOME_TEXT]
+
+
+class AllWords(ValueSet, frozen=True):
+    """The values that have all of these words, as `text.split_words` splits them."""
+
+    words: tuple[str, ...]
+
+    def includes(self, other: ValueSet) -> bool:
+        return isinstance(other, AllWords) and set(self.words) <= set(other.words)
+
+    def features(self) -> Features:
+        return Features(tuple([f"w {word}" for word in self.words]))
+
+
+class WordPrefix(ValueSet, frozen=True):
+    """The values that have a word which starts with a text. The index takes keys from it, but no check."""
+
+    text: str
+
+
+class AnyOf(ValueSet, frozen=True):
+    """The values that are in every set of at least one alternative. It too gives keys, but no check."""
+
+    alternatives: tuple[tuple[ValueSet, ...], ...]
+
+
+class Glob(ValueSet, frozen=True):
+    """The values that fit a pattern of `%` and `_`, in which a backslash escapes. It gives a check only."""
+
+    pattern: str
+    ignore_case: bool = False
+
+
+class FullText(ValueSet, frozen=True):
+    """The values that match a full-text query. It gives a check only."""
+
+    query: TextQuery
+
+
+class EmptyValue(ValueSet, frozen=True):
+    """The empty value, which all other sets leave out. It gives a check only."""
+
+
+class OpaqueSet(ValueSet, frozen=True):
+    """A set of which nothing is known except that it lies within each of its `supersets`."""
+
+    identity: object  # equal for equal sets
+    supersets: tuple[ValueSet, ...] = ()
+
+    def is_within(self, other: ValueSet) -> bool:
+        return super().is_within(other) or any(superset.is_within(other) for superset in self.supersets)
+
+    def features(self) -> Features:
+        return Features.merged([*self.subset_features(), *(each.features() for each in self.supersets)])
+
+    def subset_features(self) -> list[Features]:
+        return [Features((digest(self.identity),))]
+
+
+# A Decimal, or text that sorts; then 1 for just above it, -1 for just below it, or 0.
+SpanEnd = tuple[Any, int]
+
+
+class Span(NamedTuple):
+    """An interval of one kind whose ends can be compared. Both ends are included, and None is no end."""
+
+    kind: LiteralKind
+    low: SpanEnd | None
+    high: SpanEnd | None
+
+    def includes(self, other: Span) -> bool:
+        return (
+            self.kind == other.kind
+            and (self.low is None or (other.low is not None and self.low <= other.low))
+            and (self.high is None or (other.high is not None and other.high <= self.high))
+        )
+
+    def lies_below(self, other: Span) -> bool:
+        return self.kind == other.kind and bool(self.high and other.low and self.high < other.low)
+
+    def axes(self) -> dict[str, float | None]:
+        """Returns a number for each end, which rises as the span narrows."""
+        low, high = self.low, self.high
+        return {
+            f"> {self.kind}": _rank(low) if low else None,
+            f"< {self.kind}": -_rank(high) if high else None,
+        }
+
+    def features(self) -> Features:
+        bounds = {axis: bound for axis, bound in self.axes().items() if bound is not None}
+        return Features(tuple(bounds), bounds)
+
+
+def digest(tree: object) -> str:
+    """Returns a short key for a tree. Unlike `hash`, it is the same in every process."""
+    return f"#{crc32(msgpack.encode(tree)):x}"
+
+
+@lru_cache(maxsize=64)
+def _members(values: OneOf) -> dict[ValueSet, None]:
+    return dict.fromkeys(map(Equals, values.literals))
+
+
+@lru_cache(maxsize=4096)
+def _span(low: Literal | None, high: Literal | None, includes_low: bool, includes_high: bool) -> Span | None:
+    ends = [end for end in (low, high) if end]
+    first, last, kind = _sortable(ends[0]), _sortable(ends[-1]), ends[0].kind
+    if first is None or last is None or kind != ends[-1].kind:
+        return None
+    return Span(kind, (first, 1 - includes_low) if low else None, (last, includes_high - 1) if high else None)
+
+
+def _sortable(literal: Literal) -> Decimal | str | None:
+    if literal.kind == LiteralKind.NUMBER:
+        try:
+            return Decimal(literal.text)
+        except InvalidOperation:  # an exponent of more than 18 digits
+            return None
+    if literal.kind == LiteralKind.BOOLEAN:
+        return None
+    # ISO 8601 sorts as text, except that `Z` would put a whole second after its own fractions.
+    return literal.text.removesuffix("Z") if literal.kind == LiteralKind.INSTANT else literal.text
+
+
+def _rank(end: SpanEnd) -> int:
+    """Returns a whole number that never falls as the end rises, and tells apart any ends met in practice."""
+    value = end[0]
+    if isinstance(value, Decimal):
+        return int(_EXACT.scaleb(max(-_HUGE, min(value, _HUGE)), 18))
+    return int.from_bytes(value.encode(errors="surrogatepass")[:32].ljust(32, b"\0"))

@@ -1,0 +1,89 @@
+"""Builds a canonical condition from what either dialect has read. It needs no pyparsing.
+
+It also has the shortcut: one regular expression for the commonest condition, `name operator literal`.
+A property test holds that equal to the grammar.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from .. import operators
+from ..errors import QueryError
+from ..parsing.source import QueryText
+from ..tree import Condition, Field, Literal, Operand, Query, StepTarget, field_of, negate, step_of
+from ..values.literals import BARE, Argument, Written
+
+WORD_CONNECTIVE = r"(?ai:and|or)(?=\s)"
+
+_NO_KEYWORD = r"(?!(?ai:and|or|not|all|exists|null|true|false|between|like|in|is|escape)\b)"
+_STRING = r""""[^"]*+"|'[^']*+'"""
+
+
+class Predicate(Struct, frozen=True, gc=False):
+    """An operator and what follows it."""
+
+    operator: operators.Operator
+    negated: bool
+    arguments: Sequence[Argument]
+    column: int
+
+
+def assemble(source: QueryText, subject: Operand, predicate: Predicate, every: bool = False) -> Query:
+    operator, negated, arguments, column = astuple(predicate)
+    operands = operator.read(arguments, source.day_first)
+    if every and not (operands and all(isinstance(operand, Literal) for operand in operands)):
+        raise QueryError("expected a comparison with a literal after ALL", column)
+    try:
+        operator.check(operands)
+        if weight := operator.weight(operands):
+            source.weigh(weight)
+    except QueryError as error:
+        first = arguments[0]
+        raise (
+            first.locate(error) if isinstance(first, Written) else QueryError(error.reason, column)
+        ) from None
+    if every and negated and operator.skips_unreadable:
+        # "None is inside" would let an unreadable value through, and ALL must not.
+        return Condition(operators.opposite(operator.name), subject, operands, every=True)
+    condition = Condition(operator.name, subject, operands, every and not negated)
+    return negate(condition) if negated else condition
+
+
+def any_spelling(spellings: Iterable[str], word_end: str = "") -> str:
+    """Returns a regular expression for any of these signs and keywords, in any letter case."""
+    ordered = sorted(spellings, key=len, reverse=True)
+    signs = [re.escape(sign) + "(?![<>])" * (sign == "=") for sign in ordered if not sign[0].isalpha()]
+    words = "|".join(word.replace(" ", r"\s++") for word in ordered if word[0].isalpha())
+    return "|".join(signs + [f"(?ai:{words}){word_end}"] * bool(words)) or "(?!)"
+
+
+def shortcut_pattern(sql: bool) -> str:
+    """Returns the shortcut's regular expression, whose groups are the name, the operator and the literal."""
+    meanings = operators.spellings(sql, False)
+    short = {spelling for spelling, (operator, _) in meanings.items() if operator.has_shortcut}
+    all_signs = {spelling for spelling in meanings if not spelling[0].isalpha()}
+    signs, other_signs = any_spelling(all_signs & short), any_spelling(all_signs - short)
+    words = any_spelling(filter(str.isalpha, short))
+    operator = rf"""(?!{other_signs})((?>{signs})|(?<=\s)(?:{words})(?=\s++['"]))"""
+    if sql:
+        name, bare, closing = r"[A-Za-z_][A-Za-z0-9_]", r"(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?", r"\)"
+    else:
+        name, bare, closing = r"@?[A-Za-z_][A-Za-z0-9_.-]", BARE, r"[&|)\],]"
+    end = rf"(?=\s*+(?:{closing}|{WORD_CONNECTIVE}|\Z))"
+    return rf"{_NO_KEYWORD}({name}{{0,200}}+)\s*+{operator}\s*+({_STRING}|{bare}){end}"
+
+
+def shortcut_condition(source: QueryText, at: int, match: re.Match[str]) -> Query:
+    operator, negated = operators.spellings(False, False)[match[2].upper()]
+    predicate = Predicate(operator, negated, [Written.of(match[3], match.start(3) + 1)], match.start(2) + 1)
+    return assemble(source, _field(match[1]), predicate)
+
+
+@lru_cache(maxsize=4096)
+def _field(name: str) -> Field:
+    target = StepTarget.ATTRIBUTE if name.startswith("@") else StepTarget.EITHER
+    return field_of([step_of(name.removeprefix("@"), target, deep=True)])
