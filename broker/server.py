@@ -6,9 +6,9 @@ import socket
 from contextlib import AsyncExitStack, suppress
 from typing import Self
 
+from seshat.filters.framing import reuse_blocks_up_to
 from seshat.filters.scan import SCANNER
 
-from .common.heap import reuse_blocks_up_to
 from .common.logger import logger
 from .common.version import VERSION
 from .config import Config, make_config

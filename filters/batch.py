@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Batch:
-    """Message i is `data[bounds[2 * i] : bounds[2 * i + 1]]`. Neither ever changes.
+    """An immutable list of messages. Message i is `data[bounds[2 * i] : bounds[2 * i + 1]]`.
 
     `scan` is what the scanner recorded on its way through, if anything. Setting it to None frees that.
     """
@@ -35,7 +35,7 @@ class Batch:
 
     @classmethod
     def join(cls, batches: Iterable["Batch"]) -> "Batch":
-        """One compact batch of all their messages."""
+        """Make one compact batch of all their messages."""
         parts, bounds = [], array("I")
         for batch in batches:
             bounds += line_bounds(batch.bounds, bounds[-1] + 1 if bounds else 0)
@@ -61,19 +61,19 @@ class Batch:
         return total_size(self.bounds)
 
     def take(self, indices: "array[int]") -> "Batch":
-        """Those messages, sharing this batch's data and its scan."""
+        """Return the messages at some indices. They share this batch's data and its scan."""
         return Batch(self.data, take_bounds(self.bounds, indices), self.scan and self.scan.take(indices))
 
     def without(self, indices: "array[int]") -> "Batch":
-        """All messages but those, whose indices ascend."""
+        """Return all messages but those at some ascending indices."""
         return self.take(other_indices(indices, len(self)))
 
     def lines(self) -> bytes:
-        """Each message and a line feed."""
+        """Join the messages, with a line feed after each."""
         return join_lines(self.data, self.bounds)
 
     def compact(self) -> "Batch":
-        """The same messages, holding no bytes but theirs and at most a separator each."""
+        """Return a batch of the same messages that keeps no other bytes alive, except separators."""
         if isinstance(self.data, bytes) and len(self.data) <= self.size + len(self):
             return self
         return Batch(self.lines(), line_bounds(self.bounds))

@@ -15,7 +15,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .errors import MessageError
+from .errors import MessageError, NotUtf8Error
 
 BOM = codecs.BOM_UTF8
 UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -172,8 +172,10 @@ def _decode(data: bytes, codec: str) -> str:
     try:
         return data.decode(codec)
     except UnicodeDecodeError as error:
-        hint = "; another encoding must be declared" if codec == "utf-8" else ""
-        raise MessageError(f"the byte 0x{data[error.start]:02X} is not valid {codec.upper()}{hint}") from None
+        reason = f"the byte 0x{data[error.start]:02X} is not valid {codec.upper()}"
+    if codec == "utf-8":
+        raise NotUtf8Error(f"{reason}; another encoding must be declared")
+    raise MessageError(reason)
 
 
 def _is_utf8(data: bytes, final: bool = True) -> bool:

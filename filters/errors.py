@@ -27,6 +27,22 @@ class MessageLimitError(MessageError):
     code = "too-large"
 
 
+class MessageSizeError(MessageLimitError):
+    """A message that is too large."""
+
+
+class ForbiddenCharacterError(MessageError):
+    """A message with a character that XML does not allow."""
+
+
+class NotUtf8Error(MessageError):
+    """A message that is not UTF-8, and declares no other encoding."""
+
+
+class NotXmlError(MessageError):
+    """Text that stands outside any message."""
+
+
 def abridge(text: str, length: int = 40) -> str:
     """Shortens a user's text and escapes its control characters, so that a message can quote it."""
     short = text if len(text) <= length else text[: length - 3] + "..."

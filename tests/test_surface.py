@@ -15,7 +15,7 @@ from seshat.broker.cli.main import commands
 from seshat.broker.config import Config
 from seshat.broker.config.loading import PLAIN_KEYS
 from seshat.broker.config.tables import headings, keys_of
-from seshat.broker.input.formats import FORMATS
+from seshat.broker.input.options import FORMATS
 from seshat.broker.protocols.line.commands import COMMANDS
 from seshat.filters.operators.registry import OPERATORS
 from support.brokers import HOST, brokers, free_port

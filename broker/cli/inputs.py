@@ -7,17 +7,19 @@ from io import FileIO
 from typing import TypeVar
 
 from seshat.filters.batch import Batch
+from seshat.filters.errors import ForbiddenCharacterError, MessageSizeError, NotUtf8Error, NotXmlError
 from seshat.filters.framing import MESSAGE_SIZE, Rejected
 from seshat.filters.scan import Names
 
 from ..input import Decoder, InputError, InputOptions, Notice
-from ..input.streams import read_stream
+from ..input.files import read_stream
 from .progress import Progress
 from .terminal import complain
 
 T = TypeVar("T")
 
 STANDARD_INPUT = "(standard input)"
+HINTS = {ForbiddenCharacterError: "; --repair replaces it", NotUtf8Error: ", or given with --encoding"}
 MOST_REPORTS = 50  # of bad messages in a row; after that, one a second
 
 
@@ -84,14 +86,11 @@ class Inputs:
         self._say(f"{shown}:{rejected.line}: {rejected.reason}{self._hint(rejected)}")
 
     def _hint(self, rejected: Rejected) -> str:
-        if rejected.reason.startswith("XML forbids"):
-            return "; --repair replaces it"
-        if "must be declared" in rejected.reason:
-            return ", or given with --encoding"
-        if rejected.line == 1 and rejected.reason.startswith("text stands outside"):
+        if rejected.kind is NotXmlError and rejected.line == 1:
             return "; input that is not XML needs --format"
-        is_whole = rejected.reason.startswith("the message is larger") and not self._split
-        return "; --split takes the records out of a large XML document" if is_whole else ""
+        if rejected.kind is MessageSizeError and not self._split:
+            return "; --split takes the records out of a large XML document"
+        return HINTS.get(rejected.kind, "")
 
     def _sum_up(self, shown: str) -> None:
         if self._unreported:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from ..input import InputOptions
-from ..input.formats import FORMATS
+from ..input.options import FORMATS
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from io import FileIO
 from typing import TYPE_CHECKING, NoReturn
 
-from ..input.streams import is_regular
+from ..input.files import is_regular
 
 if TYPE_CHECKING:
     from tqdm import tqdm

@@ -1,7 +1,7 @@
-"""From input as it comes, in any format, encoding or compression, to batches of messages."""
+"""Turns input in any format, encoding or compression into batches of messages."""
 
 from .decoder import Decoder
-from .events import Event, InputError, Notice
+from .formats.base import Event, InputError, Notice
 from .options import InputOptions
 
 __all__ = ["Decoder", "Event", "InputError", "InputOptions", "Notice"]

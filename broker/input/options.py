@@ -1,4 +1,4 @@
-"""How to read an input. The commands' flags and a source's keys have these names."""
+"""The input formats, and the options for reading them. Flags and a source's keys have the same names."""
 
 import re
 from typing import Literal
@@ -7,14 +7,21 @@ from msgspec import Struct
 
 from seshat.filters.encoding import find_codec
 
-from .formats import FORMATS
+# Each format's class, which is imported when it is needed, and the file names that it is the default for.
+FORMATS = {
+    "xml": ("xml:XmlFormat", ()),
+    "csv": ("csv:CsvFormat", (".csv", ".tsv", ".tab")),
+    "jsonl": ("jsonl:JsonLinesFormat", (".jsonl", ".ndjson", ".json")),
+    "mail": ("mail:MailFormat", (".mbox", ".eml")),
+    "text": ("records:PlainTextFormat", (".txt",)),
+}
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 _ONLY_FOR = {"split": "xml", "separator": "csv", "header": "csv", "decimal": "csv"}
 
 
 class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What is None is worked out from the input. A bad value is a ValueError that starts with its key."""
+    """How to read an input. None means to detect it. A bad value raises ValueError, with its key first."""
 
     format: str | None = None
     split: str | None = None
@@ -38,8 +45,12 @@ class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         if self.header is not None and self.header < 0:
             raise ValueError("header: expected the number of a line, or 0 for none")
 
+    def format_for(self, file_name: str) -> str:
+        name = file_name.lower().removesuffix(".gz")
+        return self.format or next((key for key, (_, ends) in FORMATS.items() if name.endswith(ends)), "xml")
+
     def unused_by(self, format: str) -> list[str]:
-        """The options that are given, and belong to another format."""
+        """List the options that are given but belong to another format."""
         return [key for key, own in _ONLY_FOR.items() if own != format and getattr(self, key) is not None]
 
     @property

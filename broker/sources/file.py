@@ -106,7 +106,7 @@ class FileSource(Source):
             if (data := await asyncio.to_thread(file.read, min(left, BLOCK))) is None:
                 raise SourceError("the file changed while its place was being found")
             await self.take(Batch.of(()) for _ in reading.decoder.feed(data))
-        if reading.decoder.patience is not None:  # at the mark, these had waited long enough
+        if reading.decoder.timeout is not None:  # at the mark, these had waited long enough
             await self.take(Batch.of(()) for _ in reading.decoder.expire())
 
     async def _sit_out(self, file: Followed) -> None:
@@ -115,7 +115,7 @@ class FileSource(Source):
             await asyncio.sleep(0 if data else self._interval)
 
     async def _mark_place(self, file: Followed, reading: Reading) -> None:
-        if file.mark == self._mark or reading.decoder.patience is not None:
+        if file.mark == self._mark or reading.decoder.timeout is not None:
             return
         await self.settle()
         self._mark = file.mark

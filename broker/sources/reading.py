@@ -25,12 +25,12 @@ class Reading:
         self.silent_for = 0.0
         self._source.heard()
         await self._source.take(self.decoder.feed(data))
-        if self.decoder.patience is None:
+        if self.decoder.timeout is None:
             self._held_for = 0.0
 
     async def waited(self, seconds: float, *, in_vain: bool) -> None:
         self.silent_for += seconds
-        self._held_for += 0 if self.decoder.patience is None else seconds
+        self._held_for += 0 if self.decoder.timeout is None else seconds
         if in_vain and self._patience_left <= 0:
             self._held_for = 0.0
             await self._source.take(self.decoder.expire())
@@ -52,7 +52,7 @@ class Reading:
 
     @property
     def _patience_left(self) -> float:
-        patience = self.decoder.patience
+        patience = self.decoder.timeout
         return math.inf if patience is None else patience - self._held_for
 
     async def _next(self, read: Callable[[], Awaitable[bytes]], idle_timeout: float) -> bytes:

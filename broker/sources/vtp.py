@@ -13,7 +13,7 @@ from xml.parsers import expat
 from xml.sax.saxutils import escape
 
 from seshat.filters.framing import Rejected
-from seshat.filters.framing.events import too_large
+from seshat.filters.scan.document import too_large
 
 from ..input import InputError
 from .base import SourceError, silence
@@ -43,7 +43,7 @@ class VtpSource(TcpSource):
             size = int.from_bytes(await next_bytes(4))
             if size >= max(TEXT_AS_LENGTH, limit + 1):
                 raise SourceError("it does not speak the VOEvent Transport Protocol; try tcp://")
-            rejected = Rejected(*too_large(limit), 1) if size > limit else None
+            rejected = Rejected.of(too_large(limit), 1) if size > limit else None
             try:
                 document = await next_bytes(min(size, HEAD) if rejected else size)
                 for left in range(size - len(document), 0, -BLOCK):

@@ -1,24 +1,31 @@
-"""The part of a stream that is still needed. Positions count from the stream's start, so they never shift."""
+"""The input that a framer holds, and the signals with which its resumable parts stop reading it."""
 
 import re
+from enum import Enum
 from sys import maxsize
+from typing import Final
 
 from ..encoding import BOM
 from ..scan.backend import count_lines
 
 
+class Stop(Enum):
+    MORE = "the input so far is used up"
+    PAUSE = "enough work for one call"
+
+
+MORE: Final = Stop.MORE
+PAUSE: Final = Stop.PAUSE
+STRIDE = 2000  # steps of Python between pauses: a few milliseconds
+
+
+def reuse_blocks_up_to(size: int) -> None:
+    """Make glibc reuse the memory of large reads. Fresh pages cost about as much as scanning them."""
+    bytes(size)  # it maps and unmaps each large block, until it has once freed a larger one
+
+
 class Buffer:
-    __slots__ = (
-        "_absent",
-        "_before",
-        "_counted",
-        "_line",
-        "base",
-        "data",
-        "end",
-        "finished",
-        "stalled_at",
-    )
+    """The part of a stream that is still needed. Positions count from the stream's start."""
 
     def __init__(self) -> None:
         self.data: bytes | bytearray = b""
@@ -35,7 +42,7 @@ class Buffer:
         return self.finished or self.stalled_at == self.end
 
     def feed(self, data: bytes | memoryview) -> None:
-        """Batches can share bytes but not a bytearray, so that is only for a long message in short pieces."""
+        """Append input. Batches cannot share a bytearray, so that is only for a long message in pieces."""
         if len(self.data) <= 4 * len(data) + 1024:
             self.data = bytes(self.data) + data
         else:
@@ -45,7 +52,7 @@ class Buffer:
         self.end += len(data)
 
     def release(self, keep: int) -> None:
-        """Forgets what lies before that position."""
+        """Forget what lies before that position."""
         if keep <= self.base:
             return
         self.line_at(keep)
@@ -57,14 +64,14 @@ class Buffer:
         self.base = keep
 
     def clear(self) -> None:
-        """Forgets everything, even where an old match still refers to it."""
+        """Forget everything, even where an old match still refers to it."""
         if isinstance(self.data, bytearray):
             self.data.clear()
         self.data = b""
         self.base = self._counted = self.end
 
     def pass_over(self, length: int, lines: int, tail: bytes) -> None:
-        """Accounts for input that was dealt with elsewhere."""
+        """Account for input that was dealt with elsewhere."""
         self.release(self.end)
         self.base = self._counted = self.end = self.end + length
         self._line += lines
@@ -77,7 +84,7 @@ class Buffer:
         return (self._before + self.slice(at - len(BOM), at))[-len(BOM) :]
 
     def line_at(self, at: int) -> int:
-        """Positions must be asked for in order."""
+        """Return the number of the line at a position. Positions must be asked for in order."""
         if at > self._counted:
             self._line += count_lines(self.data, self._counted - self.base, at - self.base)
             self._counted = at
@@ -97,7 +104,7 @@ class Buffer:
         return self.base + found.end() if found else at
 
     def find(self, closer: bytes, at: int) -> int:
-        """Or -1. Where it was not found is remembered, so that asking again and again takes linear time."""
+        """Find bytes, or return -1. Failures are remembered, so that repeated searches take linear time."""
         first, last = self._absent.get(closer, (at, at))
         if not first <= at <= last:
             first = last = at

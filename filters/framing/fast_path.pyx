@@ -1,4 +1,4 @@
-"""The fast path: as many ordinary messages in a row as there are, framed and scanned in one pass.
+"""Frames and scans a run of ordinary messages in one pass.
 
 A run stops before anything else, and leaves that to the framer. It holds no GIL and makes no object per message.
 """
@@ -9,9 +9,9 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from ..scan.batch_scan cimport Scan, Scanned
-from ..scan.lexical cimport BAD, Cursor, is_space, past_name, past_space, starts
+from ..scan.lexical cimport BAD, Cursor, is_letter, is_space, past_name, past_space, starts
 from ..scan.names cimport Names
-from ..scan.prolog cimport is_ascii, past_comment, spells
+from ..scan.prolog cimport is_ascii, past_comment
 from ..scan.scanner cimport DOUBTFUL, UNFINISHED, WHOLE, Outcome
 from ..scan.templates cimport Template, begin_run, scan_message_in_run, scan_next_in_run
 
@@ -19,26 +19,38 @@ from ..batch import Batch
 
 cdef enum:
     RUN_BYTES = 4 << 20  # bounds the work of one call
-    LONGEST_DECLARATIONS = 8 << 10
+    MAX_DECLARATIONS = 8 << 10
 
 cdef array.array NO_BOUNDS = array.array("I")
 
-cdef struct Span:
+cdef struct ByteSpan:
     Cursor start
     Cursor end
 
 
-cdef inline Span span_of(bytes data):
-    return Span(data, <Cursor>data + len(data))
+cdef inline ByteSpan span_of(bytes data):
+    return ByteSpan(data, <Cursor>data + len(data))
 
 
-cdef inline bint equals(Cursor start, Cursor end, Span other) noexcept nogil:
+cdef inline bint equals(Cursor start, Cursor end, ByteSpan other) noexcept nogil:
     return end - start == other.end - other.start and memcmp(start, other.start, end - start) == 0
 
 
-cdef class Runner:
-    """Each method reads `data[start:stop]` and returns a batch or None, where it stopped, and whether that
-    was only for want of more input. Several threads may use one runner at once."""
+cdef inline bint begins(Cursor start, Cursor end, ByteSpan word) noexcept nogil:
+    """Whether the bytes are the start of a lower-case word, in any case."""
+    cdef Py_ssize_t i
+    for i in range(end - start):
+        if (start[i] | 0x20 if is_letter(start[i]) else start[i]) != word.start[i]:
+            return False
+    return True
+
+
+cdef class FastPath:
+    """Frames runs of messages. Several threads may use it at once.
+
+    Each method reads `data[start:stop]`. It returns a batch or None, where it stopped, and whether it stopped
+    only because the input ran out.
+    """
 
     cdef Names names
     cdef Py_ssize_t size
@@ -48,7 +60,7 @@ cdef class Runner:
         self.names, self.size, self.depth = names, size, depth
 
     def messages(self, data, Py_ssize_t start, Py_ssize_t stop):
-        """Bare XML."""
+        """Frame bare XML."""
         cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef Outcome outcome = WHOLE
@@ -61,13 +73,13 @@ cdef class Runner:
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
 
     def records(self, data, Py_ssize_t start, Py_ssize_t stop, bytes record not None, scope):
-        """Elements with that local name, each with the namespace declarations of the scope."""
+        """Frame the elements with that local name, and give each the namespace declarations of the scope."""
         cdef bytes declarations = scope.declarations, wrapper = scope.name
-        if len(declarations) > LONGEST_DECLARATIONS:
+        if len(declarations) > MAX_DECLARATIONS:
             return None, start, False
         cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
-        cdef Span record_name = span_of(record), wrapper_name = span_of(wrapper)
+        cdef ByteSpan record_name = span_of(record), wrapper_name = span_of(wrapper)
         cdef Py_ssize_t added = len(declarations)
         cdef bint ascii_only = scope.codec != "utf-8"
         cdef Outcome outcome = WHOLE
@@ -84,8 +96,9 @@ cdef class Runner:
             return batch_of(scan, data, <bytes>data), at - base, outcome == UNFINISHED
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
 
-    def counted(self, data, Py_ssize_t start, Py_ssize_t stop):
-        """Messages that each follow a line `PUB <bytes>`."""
+    def counted(self, data, Py_ssize_t start, Py_ssize_t stop, bytes prefix not None):
+        """Frame messages that each follow a line of this lower-case prefix, in any case, and their size."""
+        cdef ByteSpan word = span_of(prefix)
         cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef Outcome outcome = WHOLE
@@ -94,7 +107,7 @@ cdef class Runner:
             begin_run(&template)
             while outcome == WHOLE and at - base < start + RUN_BYTES:
                 at = past_space(at, end)
-                outcome = self.take_counted(scan, &template, &at, end)
+                outcome = self.take_counted(scan, &template, &at, end, word)
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
 
     cdef inline Cursor limit(self, Cursor at, Cursor end) noexcept nogil:
@@ -135,15 +148,18 @@ cdef class Runner:
         at[0] = after
         return WHOLE
 
-    cdef inline Outcome take_counted(self, Scan scan, Template* template, Cursor* header, Cursor end) noexcept nogil:
+    cdef inline Outcome take_counted(
+        self, Scan scan, Template* template, Cursor* header, Cursor end, ByteSpan prefix
+    ) noexcept nogil:
         cdef Cursor at = header[0], digits
         cdef Py_ssize_t length = 0
         cdef size_t first = scan.records.count
-        if end - at < 4:
-            return UNFINISHED if at < end and starts(at, end, "PUB ", end - at) else DOUBTFUL
-        if not spells(at, at + 4, "pub "):
+        digits = at + min(prefix.end - prefix.start, end - at)
+        if digits == end:
+            return UNFINISHED if at < end and begins(at, end, prefix) else DOUBTFUL
+        if not begins(at, digits, prefix):
             return DOUBTFUL
-        digits = at = at + 4
+        at = digits
         while at < end and at - digits < 9 and c'0' <= at[0] <= c'9':
             length = 10 * length + at[0] - c'0'
             at += 1
@@ -162,16 +178,16 @@ cdef class Runner:
         header[0] = at + length
         return WHOLE
 
-    cdef inline bint find_record(self, Cursor* place, Cursor end, Span record, Span wrapper) noexcept nogil:
-        """Moves over text, and over tags that cannot change the scope."""
+    cdef inline bint find_record(self, Cursor* position, Cursor end, ByteSpan record, ByteSpan wrapper) noexcept nogil:
+        """Find the next record, past text and tags that cannot change the scope."""
         cdef Cursor at, name, local, limit
         while True:
-            at = self.past_separators(place[0], end)
+            at = self.past_separators(position[0], end)
             if at < end and at[0] != c'<':
                 at = <Cursor>memchr(at, c'<', end - at)
-                place[0] = end if at == BAD else at
+                position[0] = end if at == BAD else at
                 continue
-            place[0] = at
+            position[0] = at
             limit = self.limit(at, end)
             name = at + 1 + starts(at, limit, "</", 2)
             at = past_name(name, limit, &local) if name < limit else BAD
@@ -184,7 +200,7 @@ cdef class Runner:
             at = past_plain_tag(at, limit) if name[-1] == c'<' else at + 1 if at[0] == c'>' else BAD
             if at == BAD:
                 return False
-            place[0] = at
+            position[0] = at
 
 
 cdef Cursor address(data, Py_ssize_t start, Py_ssize_t stop) except NULL:
@@ -194,7 +210,7 @@ cdef Cursor address(data, Py_ssize_t start, Py_ssize_t stop) except NULL:
 
 
 cdef inline bint opens_message(Cursor at, Cursor end) noexcept nogil:
-    """A comment or a processing instruction does not: before a root it is dropped."""
+    """Whether a message starts here. A comment or processing instruction before a root is not a part of it."""
     if at == end or at[0] != c'<':
         return False
     if end - at > 1 and (at[1] == c'?' or at[1] == c'!'):
@@ -203,7 +219,7 @@ cdef inline bint opens_message(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef inline Cursor past_plain_tag(Cursor at, Cursor end) noexcept nogil:
-    """The rest of a start tag that is whole and declares no namespace, else BAD."""
+    """Skip the rest of a start tag. Return BAD if it is incomplete or declares a namespace."""
     cdef uint8_t quote = 0
     while at < end and at[0] != c'<' and (at[0] >= c' ' or is_space(at[0])):
         if quote:
@@ -218,8 +234,8 @@ cdef inline Cursor past_plain_tag(Cursor at, Cursor end) noexcept nogil:
     return BAD
 
 
-cdef inline Cursor next_attribute(Cursor at, Cursor end, Span* name) noexcept nogil:
-    """Past one attribute of a tag that is known to be well-formed, or BAD after the last."""
+cdef inline Cursor next_attribute(Cursor at, Cursor end, ByteSpan* name) noexcept nogil:
+    """Skip one attribute of a well-formed tag. Return BAD after the last."""
     at = past_space(at, end)
     if at == end or at[0] == c'>' or at[0] == c'/':
         return BAD
@@ -231,8 +247,8 @@ cdef inline Cursor next_attribute(Cursor at, Cursor end, Span* name) noexcept no
     return <Cursor>memchr(at + 1, at[0], end - at - 1) + 1
 
 
-cdef inline bint has_attribute(Cursor at, Cursor end, Span wanted, bint as_prefix) noexcept nogil:
-    cdef Span name
+cdef inline bint has_attribute(Cursor at, Cursor end, ByteSpan wanted, bint as_prefix) noexcept nogil:
+    cdef ByteSpan name
     while True:
         at = next_attribute(at, end, &name)
         if at == BAD:
@@ -248,10 +264,10 @@ cdef inline uint8_t* put(uint8_t* out, Cursor start, Cursor end) noexcept nogil:
     return out + (end - start)
 
 
-cdef inline uint8_t* put_inherited(uint8_t* out, Span declarations, Cursor tag, Cursor end) noexcept nogil:
-    """The declarations that the tag does not make itself."""
+cdef inline uint8_t* put_inherited(uint8_t* out, ByteSpan declarations, Cursor tag, Cursor end) noexcept nogil:
+    """Write the declarations that the tag does not make itself."""
     cdef Cursor at = declarations.start, after
-    cdef Span name = Span(at + 1, at + 6)  # "xmlns"
+    cdef ByteSpan name = ByteSpan(at + 1, at + 6)  # "xmlns"
     if not has_attribute(tag, end, name, True):
         return put(out, at, declarations.end)
     while at < declarations.end:
@@ -262,9 +278,9 @@ cdef inline uint8_t* put_inherited(uint8_t* out, Span declarations, Cursor tag, 
     return out
 
 
-cdef bytes with_declarations(Scan scan, Span declarations):
+cdef bytes with_declarations(Scan scan, ByteSpan declarations):
     """Copies the messages with the declarations after each root's name, and points the scan at the copies."""
-    cdef size_t room = 0, index, place, growth
+    cdef size_t room = 0, index, position, growth
     for index in range(scan.count):
         room += scan.messages[index].length + (declarations.end - declarations.start)
     cdef bytes data = PyBytes_FromStringAndSize(NULL, room)
@@ -279,9 +295,9 @@ cdef bytes with_declarations(Scan scan, Span declarations):
             tag = past_name(message.text + 1, end, &local)
             out = put(put_inherited(put(out, message.text, tag), declarations, tag, end), tag, end)
             growth = out - copy - message.length
-            for place in range(message.first, message.first + message.count):
-                scan.records.items[place].start += growth
-                scan.records.items[place].end += growth
+            for position in range(message.first, message.first + message.count):
+                scan.records.items[position].start += growth
+                scan.records.items[position].end += growth
             message.text, message.length = copy, out - copy
     memset(out, c' ', <Cursor>PyBytes_AS_STRING(data) + room - out)
     scan.owners = [data]

@@ -5,26 +5,27 @@ from collections.abc import Iterator
 from typing import NamedTuple, Never
 
 from ..batch import Batch
-from ..encoding import BOM, declare_utf8, to_utf8
-from ..errors import MessageError
-from ..scan import DEEPEST, Names
+from ..encoding import BOM, declare_utf8, encode_message, read_declaration, to_utf8
+from ..errors import MessageError, NotXmlError
+from ..scan import MAX_DEPTH, Names
 from ..scan.backend import count_lines
 from . import tokens
-from .events import Fault
-from .repair import repaired
-from .slow_path import Rules, Walk
+from .slow_path import FramingRules, TagWalk
 from .splitting import Scope, Wrapper
-from .stream import Step, Stream
+from .stream import Step, XmlStream
 
 MESSAGE_SIZE = 8 << 20
-PATIENCE = 2.0  # seconds for which messages wait behind one that may have been cut off
+FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
+_SECTION_OR_REFERENCE = (
+    r"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|&#(?:x([0-9a-fA-F]{1,16})|([0-9]{1,16}));"
+)
 
 _TEXT = re.compile(rb"[^<]*")
 _WORDS = re.compile(rb"[^<>]*")
 
 
 class Guess(NamedTuple):
-    """`block[start:end]` framed on the guess that a message starts there."""
+    """The messages of `block[start:end]`, framed on the guess that one starts there."""
 
     batch: Batch
     start: int
@@ -34,25 +35,28 @@ class Guess(NamedTuple):
     scope: Scope | None
 
 
-class Framer(Stream[Never]):
-    """`split` takes each outermost element of that name as a message. `repair` mends forbidden characters."""
+class Framer(XmlStream[Never]):
+    """Frames XML.
+
+    `split` makes each outermost element of that name a message. `repair` replaces forbidden characters.
+    """
 
     def __init__(
         self,
         names: Names,
         *,
         message_size: int = MESSAGE_SIZE,
-        depth: int = DEEPEST,
+        depth: int = MAX_DEPTH,
         split: str | None = None,
         repair: bool = False,
     ) -> None:
-        super().__init__(names, Rules(message_size, depth, repair))
+        super().__init__(names, FramingRules(message_size, depth, repair))
         self._wrapper = Wrapper(split, message_size, depth) if split else None
         if self._wrapper:
             self._record, self._shortcut = self._wrapper.record, False
 
     def guess(self, block: bytes) -> Guess | None:
-        """Frames a later block of the input, from where a message seems to start. Safe from any thread."""
+        """Frame a later block of the input, from where a message seems to start. Any thread may call it."""
         start = block.find(b"<?xml " if self._last_declared else b"<" + self._last_root)
         while start >= 0 and not self._last_declared and not self._bears_last_root(block, start):
             start = block.find(b"<" + self._last_root, start + 1)
@@ -65,9 +69,9 @@ class Framer(Stream[Never]):
         return Guess(batch, start, end, count_lines(block, start, end), block[end - len(BOM) : end], scope)
 
     def adopt(self, guess: Guess) -> bool:
-        """Whether the guess was right, once all input before its start is fed and all events are fetched.
+        """Check a guess, and if it was right skip its bytes, so that feeding goes on from its end.
 
-        If so, its batch is the next event, and feeding goes on from its end.
+        All input before its start must have been fed, and all events fetched.
         """
         scope = self._wrapper.scope if self._wrapper else None
         if not (self._between and self.at == self.buffer.end and scope == guess.scope):
@@ -91,16 +95,16 @@ class Framer(Stream[Never]):
             return self._runner.records(data, start, stop, self._wrapper.record, scope)
         return super()._fast_path(data, start, stop)
 
-    def stray(self) -> Iterator[Step]:
+    def read_other(self) -> Iterator[Step]:
         buffer = self.buffer
         if self._wrapper:
             self.at = buffer.skip(_TEXT, self.at)
             return
-        yield self.reject(Fault("bad-xml", "text stands outside any message"), self.at)
+        yield self.reject(NotXmlError("text stands outside any message"), self.at)
         if not self._last_root:  # with nothing to go by, words alone are not taken for a message's tail
             while (end := buffer.skip(_WORDS, self.at)) >= buffer.end - 1 and not buffer.finished:
                 self.at = end
-                yield self.starve()
+                yield self.need_input()
             self.at = end
             if buffer.peek(end) == b"<" and buffer.peek(end + 1) != b"/":
                 return
@@ -112,7 +116,7 @@ class Framer(Stream[Never]):
     def _unusual(self) -> Iterator[Step]:
         buffer, wrapper, start = self.buffer, self._wrapper, self.at
         if wrapper and not self._at_message():
-            walk = Walk(buffer, start, self.rules, one_token=True)
+            walk = TagWalk(buffer, start, self.rules, one_token=True)
             if not (yield from self._follow(walk)):
                 return
             if not self._at_message():
@@ -121,19 +125,32 @@ class Framer(Stream[Never]):
                 try:
                     wrapper.note(declare_utf8(token) if buffer.follows_bom(start) else token)
                 except MessageError as error:
-                    yield self.reject(Fault("bad-xml", str(error)), start)
+                    yield self.reject(error, start)
                 return
         yield from super()._unusual()
 
-    def prepared(self, message: bytes) -> bytes:
+    def prepare(self, message: bytes) -> bytes:
         wrapper = self._wrapper
         codec = wrapper.scope.codec if wrapper else None
         try:
-            return super().prepared(
+            return super().prepare(
                 wrapper.stand_alone(to_utf8(message, wrapper.scope.codec)) if wrapper else message
             )
         except MessageError:
             if not self.rules.repair:
                 raise
-        message = repaired(message, codec)
-        return super().prepared(wrapper.stand_alone(message) if wrapper else message)
+        message = _repair(message, codec)
+        return super().prepare(wrapper.stand_alone(message) if wrapper else message)
+
+
+def _repair(message: bytes, codec: str | None) -> bytes:
+    """Convert a message to UTF-8, with U+FFFD for forbidden characters and for bytes that are none."""
+    text = message.decode(codec or read_declaration(message)[0], errors="replace")
+    return encode_message(re.sub(_SECTION_OR_REFERENCE, _mend, re.sub(FORBIDDEN, "\ufffd", text)))
+
+
+def _mend(found: re.Match[str]) -> str:
+    if not found.lastindex:  # a section, in which "&#0;" is just text
+        return found[0]
+    code = int(found[1], 16) if found[1] else int(found[2])
+    return "\ufffd" if code > 0x10FFFF or re.match(FORBIDDEN, chr(code)) else found[0]

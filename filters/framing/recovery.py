@@ -1,4 +1,4 @@
-"""Where reading resumes after a broken message. Nothing in a closed comment or CDATA section counts."""
+"""Finds where reading resumes after a broken message. Closed comments and CDATA sections are skipped."""
 
 import re
 from collections.abc import Iterator
@@ -6,54 +6,51 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..encoding import BOM
-from .buffer import Buffer
-from .events import MORE, PAUSE, STRIDE, Stop
-from .slow_path import Walk
+from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
+from .slow_path import TagWalk
 from .tokens import CLOSERS, NAME_PART, NAME_START, NETCONF_MARK, TAG_NAME
 
-LONGEST = 256  # of a name, only this much is compared
+MAX_NAME = 256  # of a name, only this much is compared
 MARGIN = 32  # more than any other mark is long
 
-_COMMAND = rb"\n(?i:SYNC|PING|QUIT)[ \t\r]{0,8}"
-_LAST_COMMAND = re.compile(_COMMAND + rb"\n\Z")
 _LINE_ENDS = (b"\n", b"\0", NETCONF_MARK, b"\n" + BOM)
 
 
 class Marks(NamedTuple):
-    """What shows that a broken message is over, besides an XML declaration."""
+    """The signs that a broken message is over, besides an XML declaration."""
 
     names: frozenset[bytes] = frozenset()  # a start tag or an end tag with one of these names
     stem: bytes = b""  # a start tag whose name begins so
     record: bytes = b""  # a start tag with this local name
     lines: bool = False  # any start tag at the start of a line
-    commands: bool = False  # SYNC, PING or QUIT on a line of its own
+    words: tuple[bytes, ...] = ()  # one of these on a line of its own
 
 
-def marks_of(walk: Walk) -> Marks:
+def marks_of(walk: TagWalk) -> Marks:
     if walk.open:
-        return Marks(frozenset({walk.open[0].name[:LONGEST]}))
-    tag = TAG_NAME.match(walk.peek(walk.token, LONGEST + 1))
+        return Marks(frozenset({walk.open[0].name[:MAX_NAME]}))
+    tag = TAG_NAME.match(walk.peek(walk.token, MAX_NAME + 1))
     if not tag:
         return Marks(lines=True)
     cut = walk.peek(walk.token + tag.end()) not in (b" ", b"\t", b"/")
     return Marks(frozenset({tag[1]}), stem=tag[1] if cut else b"", lines=True)
 
 
-def anchor_of(walk: Walk) -> int:
-    """The root's start tag, or failing that the token at which the walk stands."""
+def anchor_of(walk: TagWalk) -> int:
+    """Return the position of the root's start tag, or failing that of the walk's current token."""
     return walk.open[0].start if walk.open else walk.token
 
 
-def awaits_answer(buffer: Buffer) -> bool:
-    """Whether the last thing sent is a command that ends the skipping."""
-    return bool(_LAST_COMMAND.search(buffer.slice(buffer.end - MARGIN, buffer.end)))
+def ends_with_word(buffer: Buffer, words: tuple[bytes, ...]) -> bool:
+    """Whether the last line of the input so far is one of the words."""
+    return bool(words and re.search(_word_line(words) + rb"\n\Z", buffer.peek(buffer.end - MARGIN, MARGIN)))
 
 
-class Search:
-    """`steps` ends when `at` is where reading resumes: at the first mark after `anchor`, or at the very end.
+class ResumeSearch:
+    """Searches for the first mark after `anchor`. When `steps` ends, `at` is there, or at the very end.
 
-    The first `read` bytes of the stream are known to be whole tokens. With `followers`, only the start of
-    another message at the start of a line counts, for the one before may yet prove sound.
+    The first `read` bytes of the stream are known to be whole tokens. With `followers`, only a message that
+    starts a line counts, because the one before it may still turn out to be well-formed.
     """
 
     def __init__(
@@ -72,9 +69,7 @@ class Search:
     def _search(self) -> Iterator[Stop]:
         buffer, marks = self._buffer, self._marks
         any_name = marks.lines or marks.record
-        pattern = _pattern(
-            b"" if any_name else bytes(sorted({name[0] for name in marks.names})), marks.commands
-        )
+        pattern = _pattern(b"" if any_name else bytes(sorted({name[0] for name in marks.names})), marks.words)
         while True:
             for _ in range(STRIDE):
                 found = pattern.search(buffer.data, self.at - buffer.base)
@@ -120,7 +115,7 @@ class Search:
         return on_own_line or (named and not self._followers)
 
     def _section(self, opener: bytes) -> Iterator[Stop]:
-        """One that never closes hides nothing, but only a message's worth is held to go back into."""
+        """Skip a section. If it never closes, go back into it, by up to the size of a message."""
         buffer, inside = self._buffer, self.at + len(opener)
         self.at = inside
         while (found := buffer.find(CLOSERS[opener], self.at)) < 0:
@@ -134,11 +129,15 @@ class Search:
 
 
 @lru_cache(64)
-def _pattern(initials: bytes, commands: bool) -> re.Pattern[bytes]:
-    """Stops only at names with those first bytes, if any are given. The input ends in `open` and `last`."""
+def _pattern(initials: bytes, words: tuple[bytes, ...]) -> re.Pattern[bytes]:
+    """Compile the marks, for names with those first bytes if any. `open` and `last` may be incomplete."""
     first = b"[%s]" % re.escape(initials) if initials else NAME_START
-    name = b"%s(?>%s{0,%d})" % (first, NAME_PART, LONGEST - 1)
+    name = b"%s(?>%s{0,%d})" % (first, NAME_PART, MAX_NAME - 1)
     tags = rb"/(?P<closed>%s)[ \t\r\n]{0,64}+>|(?:!DOCTYPE\s{1,8})?(?P<name>%s)" % (name, name)
     begun = rb"(?:/|!DOCTYPE\s{1,8})?%s|/%s[ \t\r\n]{1,64}+|\?(?:x|xm|xml)?" % (name, name)
     marks = rb"<(?:(?P<open>(?:%s)\Z)|(?P<section>!--|!\[CDATA\[)|\?xml\s|\?|%s)" % (begun, tags)
-    return re.compile(marks + b"|" + _COMMAND + rb"(?:\n|(?P<last>\Z))" if commands else marks)
+    return re.compile(marks + b"|" + _word_line(words) + rb"(?:\n|(?P<last>\Z))" if words else marks)
+
+
+def _word_line(words: tuple[bytes, ...]) -> bytes:
+    return rb"\n(?i:%s)[ \t\r]{0,8}" % b"|".join(map(re.escape, words))

@@ -9,13 +9,13 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
-from ..scan.document import forbidden, too_deep
+from ..errors import MessageError
+from ..scan.document import forbidden, too_deep, too_large
 from . import tokens
-from .buffer import Buffer
-from .events import MORE, PAUSE, STRIDE, Fault, Stop, shown, too_large
+from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
 from .tokens import CDATA, CLOSERS, COMMENT, DECLARATION, DOCTYPE, END_TAG, INSTRUCTION, START_TAG
 
-Steps = Iterator[Stop | Fault]
+Steps = Iterator[Stop | MessageError]
 
 _NAME_REST = re.compile(tokens.NAME_REST)
 _IN_INSTRUCTION = re.compile(rb"[^?]*")
@@ -25,32 +25,28 @@ _ON_THIS_LINE = {quote: re.compile(rb"[^\n\0%s]*" % quote) for quote in (b'"', b
 _IN_LITERAL = {quote: re.compile(rb"[^<%s]*" % quote) for quote in (b'"', b"'")}
 
 
-class Rules(NamedTuple):
+class FramingRules(NamedTuple):
     size: int
     depth: int
     repair: bool
 
 
-class Open(NamedTuple):
+class OpenTag(NamedTuple):
     start: int
     name: bytes
 
 
-class _BrokenError(Exception):
-    pass
+class TagWalk:
+    """Walks through one message's tags, or through a comment or instruction that stands between messages.
 
-
-class Walk:
-    """`steps` ends with the message, which then runs from `start` to `at`, or with a remark that stood alone.
-
-    A Fault is given again and again, except that one for a limit passes once `move_to` has lifted it.
-    With `one_token`, the walk ends after a single tag or section.
+    When `steps` ends, that lies between `start` and `at`. An error is yielded again and again, except that
+    one for a limit ends once `move_to` has lifted it. With `one_token`, it ends after one tag or section.
     """
 
-    def __init__(self, buffer: Buffer, start: int, rules: Rules, *, one_token: bool = False) -> None:
+    def __init__(self, buffer: Buffer, start: int, rules: FramingRules, *, one_token: bool = False) -> None:
         self.start = self.at = start
         self.token = start  # all before this has been read in whole tokens
-        self.open: deque[Open] = deque()
+        self.open: deque[OpenTag] = deque()
         self.is_message = False
         self._buffer, self._rules = buffer, rules
         self._patterns = tokens.patterns(rules.repair)
@@ -58,7 +54,7 @@ class Walk:
         self.steps = self._guarded(self._one_token() if one_token else self._message())
 
     def move_to(self, start: int) -> bool:
-        """If an element that is still open starts there, this becomes the walk of that element.
+        """Become the walk of the element that starts at a position, if that element is still open.
 
         Messages that follow a cut-off one look like its children. If they are cut off too, all that was
         learnt about them holds, and a flood of them takes linear time.
@@ -85,8 +81,8 @@ class Walk:
         try:
             yield from steps
             return
-        except _BrokenError as broken:
-            fault = Fault("bad-xml", str(broken))
+        except MessageError as error:
+            fault = error.with_traceback(None)
         while True:
             yield fault
 
@@ -95,8 +91,8 @@ class Walk:
         while self._end == seen:
             yield too_large(self._rules.size) if self._buffer.end > seen else MORE
 
-    def _skip(self, pattern: re.Pattern[bytes]) -> Generator[Stop | Fault, None, bytes]:
-        """Moves past a run of single bytes, and returns the one that ends it."""
+    def _skip(self, pattern: re.Pattern[bytes]) -> Generator[Stop | MessageError, None, bytes]:
+        """Move past a run of single bytes, and return the one that ends it."""
         self._work += 1
         if self._work % STRIDE == 0:
             yield PAUSE
@@ -106,12 +102,12 @@ class Walk:
                 return self._buffer.peek(self.at)
             yield from self._more()
 
-    def _peek(self, at: int) -> Generator[Stop | Fault, None, bytes]:
+    def _peek(self, at: int) -> Generator[Stop | MessageError, None, bytes]:
         while at >= self._end:
             yield from self._more()
         return self._buffer.peek(at)
 
-    def _kind(self) -> Generator[Stop | Fault, None, bytes]:
+    def _kind(self) -> Generator[Stop | MessageError, None, bytes]:
         while (kind := tokens.kind_of(self.peek(self.at, 9))) is None:
             yield from self._more()
         return kind
@@ -121,20 +117,20 @@ class Walk:
             self.is_message = True
             self.at += len(tag[0])
             if not tag[0].endswith(b"/>"):
-                self.open.append(Open(self.start, bytes(tag[1])))
+                self.open.append(OpenTag(self.start, bytes(tag[1])))
         else:
             yield from self._through_root()
         while self.open:
             yield from self._content()
 
     def _through_root(self) -> Steps:
-        """Token by token, to the end of the root's start tag or of a remark that stands alone."""
+        """Read to the end of the root's start tag, or of a comment or instruction that stands alone."""
         while (kind := (yield from self._kind())) != START_TAG:
             if self.is_message and kind not in (DOCTYPE, COMMENT, INSTRUCTION):
                 self.token -= 1  # reading may resume at this very token
-                raise _BrokenError("the message is cut off before its root element")
+                raise MessageError("the message is cut off before its root element")
             if kind not in (DECLARATION, DOCTYPE, COMMENT, INSTRUCTION):
-                raise _BrokenError("an end tag closes nothing" if kind == END_TAG else "expected a start tag")
+                raise MessageError("an end tag closes nothing" if kind == END_TAG else "expected a start tag")
             self.is_message |= kind in (DECLARATION, DOCTYPE)
             yield from self._markup(kind)
             if not self.is_message:
@@ -153,7 +149,7 @@ class Walk:
             yield from self._start_tag() if kind == START_TAG else self._markup(kind)
 
     def _content(self) -> Steps:
-        """Takes all that patterns can, then one token the slow way."""
+        """Read as far as the patterns can, and then one token byte by byte."""
         buffer, opened, rules, patterns = self._buffer, self.open, self._rules, self._patterns
         while opened:
             self._work += 1
@@ -165,7 +161,7 @@ class Walk:
                 break
             self.token = self.at = buffer.base + found.end()
             if (tag := found.lastgroup) == "start":
-                opened.append(Open(buffer.base + found.start(tag) - 1, bytes(found[tag])))
+                opened.append(OpenTag(buffer.base + found.start(tag) - 1, bytes(found[tag])))
             elif tag == "end":
                 self._close(found[tag])
         else:
@@ -180,44 +176,46 @@ class Walk:
         kind = yield from self._kind()
         if kind == START_TAG:
             while len(self.open) >= self._rules.depth:
-                yield Fault("too-large", str(too_deep(self._rules.depth)))
+                yield too_deep(self._rules.depth)
             yield from self._start_tag()
         elif kind == END_TAG:
             self._close((yield from self._end_tag()))
         elif kind in (DECLARATION, DOCTYPE):
-            raise _BrokenError("the message is cut off by the start of another")
+            raise MessageError("the message is cut off by the start of another")
         else:
             yield from self._markup(kind)
 
     def _close(self, name: bytes) -> None:
         if name != self.open[-1].name:
-            raise _BrokenError(f"</{shown(name)}> does not close <{shown(self.open[-1].name)}>")
+            raise MessageError(f"</{shown(name)}> does not close <{shown(self.open[-1].name)}>")
         self.open.pop()
 
-    def _end_tag(self) -> Generator[Stop | Fault, None, bytes]:
+    def _end_tag(self) -> Generator[Stop | MessageError, None, bytes]:
         start = self.at = self.at + 2
         yield from self._skip(_NAME_REST)
         name = self._buffer.slice(start, self.at)
         if (yield from self._skip(tokens.SPACES)) != b">":
-            raise _BrokenError(f"the tag </{shown(name)} is not closed")
+            raise MessageError(f"the tag </{shown(name)} is not closed")
         self.at += 1
         return name
 
     def _start_tag(self) -> Steps:
-        """A root's tag is read past its flaws where that is safe, so that its parts stay inside it."""
+        """Read a start tag. A root's is read past its flaws if possible, so its children stay inside it."""
         start, self.at = self.at, self.at + 1
         yield from self._skip(_NAME_REST)
-        name, quote, flaw, is_root = self._buffer.slice(start + 1, self.at), b"", "", not self.open
+        name, quote, is_root = self._buffer.slice(start + 1, self.at), b"", not self.open
+        flaw: MessageError | None = None
         after = self.at
         while (byte := (yield from self._skip(self._patterns.in_tag[quote]))) != b">":
             if byte == b"<":
                 if not (quote and is_root and (yield from self._value_ends_well(quote))):
-                    raise _BrokenError(flaw or f"the tag <{shown(name)} is not closed")
-                quote, flaw = b"", flaw or "an attribute's value holds a <, which must be written &lt;"
+                    raise flaw or MessageError(f"the tag <{shown(name)} is not closed")
+                quote = b""
+                flaw = flaw or MessageError("an attribute's value holds a <, which must be written &lt;")
             elif byte not in b"\"'":
                 flaw = flaw or forbidden(byte[0])
                 if byte == b"\0" or not is_root:  # a NUL separates messages
-                    raise _BrokenError(flaw)
+                    raise flaw
             elif quote:
                 quote = b""
             elif not is_root or self._buffer.slice(after, self.at).rstrip().endswith(b"="):
@@ -225,12 +223,12 @@ class Walk:
             after = self.at = self.at + 1
         self.at += 1
         if self._buffer.peek(self.at - 2) != b"/":
-            self.open.append(Open(start, name))
+            self.open.append(OpenTag(start, name))
             if flaw:
-                raise _BrokenError(flaw)
+                raise flaw
 
-    def _value_ends_well(self, quote: bytes) -> Generator[Stop | Fault, None, bool]:
-        """Tells a root whose attribute holds a "<", and whose parts must stay inside, from one cut off."""
+    def _value_ends_well(self, quote: bytes) -> Generator[Stop | MessageError, None, bool]:
+        """Tell a root whose attribute holds a "<" from one that was cut off by the next message."""
         if self._buffer.peek(self.at - 1) in b"\n\0":
             return False
         closed = (yield from self._skip(_ON_THIS_LINE[quote])) == quote
@@ -248,17 +246,18 @@ class Walk:
         elif kind == DOCTYPE:
             yield from self._doctype()
         else:
-            raise _BrokenError(_STRAY.get(byte := self._buffer.peek(self.at)) or forbidden(byte[0]))
+            byte = self._buffer.peek(self.at)
+            raise MessageError(_STRAY[byte]) if byte in _STRAY else forbidden(byte[0])
 
     def _instruction(self, inside: re.Pattern[bytes]) -> Steps:
-        """One that holds "<?" was cut off, and the "?>" ahead belongs to a later message."""
+        """Read an instruction. One that holds "<?" was cut off, and the next "?>" is a later message's."""
         self.at += 2
         while (yield from self._skip(inside)) == b"?" and self._buffer.peek(self.at - 1) != b"<":
             self.at += 1
             if (yield from self._peek(self.at)) == b">":
                 self.at += 1
                 return
-        raise _BrokenError("a <? is not closed by ?>")
+        raise MessageError("a <? is not closed by ?>")
 
     def _doctype(self) -> Steps:
         self.at += len(DOCTYPE)
@@ -270,7 +269,7 @@ class Walk:
                     yield from self._markup(kind)
                     continue
                 if not in_subset or kind == DOCTYPE or self._buffer.peek(self.at, 2) != b"<!":
-                    raise _BrokenError("the DOCTYPE is not closed")
+                    raise MessageError("the DOCTYPE is not closed")
             elif byte in b"\"'":
                 yield from self._literal(byte, in_subset)
             elif byte != b">":
@@ -282,8 +281,12 @@ class Walk:
         self.at += 1
         while (yield from self._skip(_IN_LITERAL[quote])) != quote:
             if not may_hold_markup or (yield from self._kind()) in (DECLARATION, DOCTYPE):
-                raise _BrokenError("the DOCTYPE is not closed")
+                raise MessageError("the DOCTYPE is not closed")
             self.at += 1
+
+
+def shown(name: bytes) -> str:
+    return name[:60].decode(errors="replace")
 
 
 _STRAY = {

@@ -1,26 +1,25 @@
-"""`--split`: what the elements around the records pass on to them."""
+"""Tracks the encoding and the namespaces that the records of `--split` inherit from their document."""
 
 import re
 from typing import NamedTuple
 
 from ..encoding import read_declaration
 from ..scan import check_message
-from ..scan.doctype import without_doctype
 from .tokens import NAME, NAME_PART, TAG_NAME, root_name
 
 _ATTRIBUTE = re.compile(rb"""\s+(%s)\s*=\s*("[^"]*"|'[^']*')""" % NAME)
 
 
 class Scope(NamedTuple):
-    """What holds from a wrapper's start tag to its end tag."""
+    """What records inherit between a wrapper's start tag and its end tag."""
 
     name: bytes = b""
-    declarations: bytes = b""  # of every namespace in force, as UTF-8 attributes
+    declarations: bytes = b""  # of every namespace in scope, as UTF-8 attributes
     codec: str = "utf-8"
 
 
 class Wrapper:
-    """Only elements that declare namespaces are kept track of, so the others need not even be closed."""
+    """The elements around the records. Only those that declare namespaces need to be closed."""
 
     def __init__(self, record: str, size: int, depth: int) -> None:
         self.record = record.rpartition(":")[2].encode(errors="surrogateescape")
@@ -34,12 +33,12 @@ class Wrapper:
         return self._scopes[-1]
 
     def note(self, token: bytes) -> None:
-        """Takes a whole token from between the records. Raises MessageError."""
+        """Take a whole token from between the records. Raises MessageError."""
         if re.match(rb"<\?xml\s", token):
             self._scopes = [Scope()]
             self._scopes = [Scope(codec=read_declaration(token)[0])]
         elif token.startswith(b"<!DOCTYPE"):
-            without_doctype(token)
+            check_message(token.decode(self.scope.codec, "replace").encode() + b"<wrapper/>")
         elif token.startswith(b"</"):
             if len(self._scopes) > 1 and root_name(token) == self.scope.name:
                 self._scopes.pop()
@@ -60,7 +59,7 @@ class Wrapper:
             del self._scopes[1]
 
     def stand_alone(self, record: bytes) -> bytes:
-        """The UTF-8 record with the namespace declarations that it inherits."""
+        """Give a UTF-8 record the namespace declarations that it inherits."""
         tag = TAG_NAME.match(record)
         if not tag or not self.scope.declarations:
             return record

@@ -1,56 +1,71 @@
-"""What all readers of bare XML share: the fast path where it can, a walk where it must, recovery."""
+"""The base of all readers of bare XML. It chooses between the fast path, the walk and recovery."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from itertools import groupby, repeat
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..batch import Batch
 from ..encoding import BOM, after_bom
 from ..errors import MessageError
-from ..scan import DEEPEST, SCANNER, Names, check_message
+from ..scan import MAX_DEPTH, SCANNER, Names, check_message
+from ..scan.document import too_large
 from . import tokens
-from .buffer import Buffer
-from .events import MORE, PAUSE, STRIDE, Fault, Rejected, Stop, shown, too_large
-from .recovery import LONGEST, Marks, Search, anchor_of, awaits_answer, marks_of
-from .slow_path import Rules, Walk
+from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
+from .recovery import MAX_NAME, Marks, ResumeSearch, anchor_of, ends_with_word, marks_of
+from .slow_path import FramingRules, TagWalk, shown
 
 if SCANNER == "compiled":
-    from .fast_path import Runner
+    from .fast_path import FastPath
 
-Other = TypeVar("Other")  # the events that a subclass adds
-Step = bytes | Batch | Rejected | Stop
-
+CUT_OFF_TIMEOUT = 2.0  # seconds for which messages wait behind one that may have been cut off
 RESCANS = 32  # scanning an unfinished message afresh is about this much quicker than walking it once
 GLANCE = 8 << 10  # bytes in which a root's end tag is looked for; no limit would take quadratic time
 
 _ROOT = re.compile(rb"(?:<\?xml [^<>]*>\s*)?<(%s)" % tokens.NAME)
 
 
-class Stream(ABC, Generic[Other]):
-    """Bytes in, events out, and no I/O. The events do not depend on where the reads fall.
+class Rejected(NamedTuple):
+    """A message that was skipped. `line` is where it began, counted from 1."""
 
-    A subclass says in `stray` what input means that does not start with "<". It reads `buffer`, moves `at`,
-    and keeps to `rules`. Only the `Framer`, which also changes how messages are found, uses private members.
+    code: str
+    reason: str
+    line: int
+    kind: type[MessageError] = MessageError
+
+    @classmethod
+    def of(cls, error: MessageError, line: int) -> "Rejected":
+        return cls(error.code, str(error), line, type(error))
+
+
+Other = TypeVar("Other")  # the events that a subclass adds
+Step = bytes | Batch | Rejected | Stop
+
+
+class XmlStream(ABC, Generic[Other]):
+    """Turns bytes into events, with no I/O. The events do not depend on where the reads fall.
+
+    A subclass says in `read_other` what input means that does not start with "<". It reads `buffer`, moves
+    `at`, and keeps to `rules`. Only the `Framer`, which changes how messages are found, uses private members.
     """
 
-    commands = False  # whether SYNC, PING and QUIT end the skipping
-    _record = b""  # a local name that ends it too
+    resume_words: tuple[bytes, ...] = ()  # one of these, alone on a line, ends a broken message
+    _record = b""  # so does a start tag with this local name
 
-    def __init__(self, names: Names, rules: Rules) -> None:
-        if not 1 <= rules.depth <= DEEPEST:
-            raise ValueError(f"the depth limit must lie between 1 and {DEEPEST}")
+    def __init__(self, names: Names, rules: FramingRules) -> None:
+        if not 1 <= rules.depth <= MAX_DEPTH:
+            raise ValueError(f"the depth limit must lie between 1 and {MAX_DEPTH}")
         self.waiting = False  # messages are held back behind one that may have been cut off: see `expire`
         self.rules = rules
-        self._runner = Runner(names, rules.size, rules.depth) if SCANNER == "compiled" else None
-        self._shortcut = SCANNER != "compiled"  # whether `_vouched` stands in for the runner
+        self._runner = FastPath(names, rules.size, rules.depth) if SCANNER == "compiled" else None
+        self._shortcut = SCANNER != "compiled"  # whether `_take_by_pattern` replaces the fast path
         self.buffer = Buffer()
         self.at = 0  # all before this is dealt with
         self._between = True  # rather than in a message, or skipping one
         self._last_root, self._last_declared = b"", False
         self._last_rejected = False
-        self._broken: Walk | None = None  # the last walk that failed, which may have read far ahead
+        self._broken: TagWalk | None = None  # the last walk that failed, which may have read far ahead
         self._broken_root = b""
         self._expired_at = 0  # messages that start before this have waited long enough
         self._false_alarm = False
@@ -63,15 +78,20 @@ class Stream(ABC, Generic[Other]):
     def buffered(self) -> int:
         return len(self.buffer.data)
 
+    @property
+    def _sender_waits(self) -> bool:
+        """Whether the input stops after a resume word, so that the sender probably waits for an answer."""
+        return ends_with_word(self.buffer, self.resume_words)
+
     def feed(self, data: bytes | memoryview) -> None:
         self.buffer.feed(data)
 
     def finish(self) -> None:
-        """The input has ended. The last events are still to be fetched."""
+        """Mark the end of the input. The last events are still to be fetched."""
         self.buffer.finished = True
 
     def close(self) -> None:
-        """Lets go of a half-read message now. No event follows.
+        """Free a half-read message now. No event follows.
 
         Dropping the stream is not enough: it and its walks are cycles, through their generators.
         """
@@ -80,17 +100,17 @@ class Stream(ABC, Generic[Other]):
         self.buffer.clear()
 
     def expire(self) -> None:
-        """Gives up the message that others wait behind. For when `waiting` has held for PATIENCE seconds."""
-        if self._false_alarm:  # the wait began with another message, which proved sound
+        """Reject the message that others wait behind. Call it when `waiting` has held for CUT_OFF_TIMEOUT."""
+        if self._false_alarm:  # the wait began with another message, which turned out well-formed
             self._false_alarm = False
         elif self.waiting:
             self.waiting = False
             self._expired_at = self.buffer.end
-            if self.commands and awaits_answer(self.buffer):
+            if self._sender_waits:
                 self.buffer.stalled_at = self.buffer.end
 
     def next_event(self) -> Batch | Rejected | Other | None:
-        """None means that more input is needed. An empty batch only means that this call has done enough."""
+        """Return the next event, or None if more input is needed. An empty batch is a chance to pause."""
         if self._held is not None:
             event, self._held = self._held, None
             return event
@@ -109,52 +129,54 @@ class Stream(ABC, Generic[Other]):
     # What a subclass overrides.
 
     @abstractmethod
-    def stray(self) -> Iterator[Step | Other]:
-        """Deals with input at `at` that does not start with "<", and moves `at` past it."""
+    def read_other(self) -> Iterator[Step | Other]:
+        """Deal with input at `at` that does not start with "<", and move `at` past it."""
 
-    def prepared(self, message: bytes) -> bytes:
-        """What is delivered for a message. Raises MessageError."""
+    def prepare(self, message: bytes) -> bytes:
+        """Check a message, and return what is delivered for it. Raises MessageError."""
         check_message(message, self.rules.depth)
         return message
 
-    # The steps that `stray` may yield. Each `start` is where a message began, and they come in order.
+    # The steps that `read_other` may yield. Each `start` is where a message began, and they come in order.
 
-    def starve(self, keep: int | None = None) -> Stop:
-        """Asks for more input, and forgets what lies before `keep`, or else before `at`."""
+    def need_input(self, keep: int | None = None) -> Stop:
+        """Ask for more input, and forget what lies before `keep`, or else before `at`."""
         self._false_alarm &= self.waiting
         self.buffer.release(self.at if keep is None else keep)
         return MORE
 
     def await_input(self) -> Iterator[Stop]:
-        """Starves until more has come, or the input has ended."""
+        """Ask for input until more has come, or the input has ended."""
         end = self.buffer.end
         while self.buffer.end == end and not self.buffer.finished:
-            yield self.starve()
+            yield self.need_input()
 
-    def checked(self, message: bytes, start: int) -> bytes | Rejected:
-        """The prepared message, if it is well-formed and within the rules."""
+    def check(self, message: bytes, start: int) -> bytes | Rejected:
+        """Return the prepared message, or its rejection."""
         try:
-            message = self.prepared(message)
+            message = self.prepare(message)
         except MessageError as error:
-            return self.reject(Fault(error.code, str(error)), start)
+            return self.reject(error, start)
         if len(message) > self.rules.size:
             return self.reject(too_large(self.rules.size), start)
         return message
 
-    def reject(self, fault: Fault, start: int) -> Rejected:
+    def reject(self, error: MessageError, start: int) -> Rejected:
         self._last_rejected = True
-        return Rejected(fault.code, fault.reason, self.buffer.line_at(start))
+        return Rejected.of(error, self.buffer.line_at(start))
 
     def skip_to_message(self) -> Iterator[Stop]:
-        """Moves `at` past input that has been rejected."""
+        """Move `at` past input that has been rejected."""
         return self._skip(self._search(self.at, frozenset(), lines=True))
 
-    def run_counted(self) -> Generator[Step, None, bool]:
-        """The fast path for messages that follow `PUB <bytes>`. Returns whether the first is unfinished."""
+    def run_counted(self, prefix: bytes) -> Generator[Step, None, bool]:
+        """Frame messages that follow a line `<prefix><size>`. Return whether the first is unfinished."""
         if not self._runner:
             return False
         buffer = self.buffer
-        batch, end, unfinished = self._runner.counted(buffer.data, self.at - buffer.base, len(buffer.data))
+        batch, end, unfinished = self._runner.counted(
+            buffer.data, self.at - buffer.base, len(buffer.data), prefix
+        )
         self.at = buffer.base + end
         if batch:
             yield batch
@@ -167,7 +189,7 @@ class Stream(ABC, Generic[Other]):
                 self.at = buffer.skip(tokens.SEPARATORS, self.at)
                 if self.at == buffer.end:
                     self._broken = None
-                    yield self.starve()
+                    yield self.need_input()
                     break
                 self._between = False
                 yield from self._next()
@@ -178,17 +200,17 @@ class Stream(ABC, Generic[Other]):
     def _next(self) -> Iterator[Step | Other]:
         head = self.buffer.peek(self.at, len(tokens.NETCONF_MARK))
         if head.startswith(b"<"):
-            if self._shortcut and (message := self._vouched()):
+            if self._shortcut and (message := self._take_by_pattern()):
                 yield message
             else:
                 yield from self._messages()
         elif not self.buffer.finished and any(_begins(head, mark) for mark in (BOM, tokens.NETCONF_MARK)):
-            yield self.starve()
+            yield self.need_input()
         elif not tokens.SEPARATORS.match(head):
-            yield from self.stray()
+            yield from self.read_other()
 
-    def _vouched(self) -> bytes | None:
-        """Takes an ordinary message without a walk: what lxml accepts is whole, however its end was found."""
+    def _take_by_pattern(self) -> bytes | None:
+        """Take an ordinary message without a walk: what lxml accepts is whole, however its end was found."""
         if self._last_rejected:  # in a flood of broken messages, asking lxml would only add to the walk
             return None
         found = self.buffer.match(tokens.likely_message(), self.at, self.at + min(self.rules.size, GLANCE))
@@ -220,13 +242,13 @@ class Stream(ABC, Generic[Other]):
         return True
 
     def _unusual(self) -> Iterator[Step]:
-        yield from self._message(Walk(self.buffer, self.at, self.rules))
+        yield from self._message(TagWalk(self.buffer, self.at, self.rules))
 
     def _fast_path(self, data: bytes | bytearray, start: int, stop: int) -> tuple[Batch | None, int, bool]:
         return self._runner.messages(data, start, stop) if self._runner else (None, start, False)
 
     def _run(self) -> Generator[Step, None, bool]:
-        """Returns whether the run stopped only for want of input."""
+        """Run the fast path. Return whether it stopped only because the input ran out."""
         buffer = self.buffer
         stop = self._broken.open[0].start if self._broken and self._broken.open else buffer.end
         batch, end, unfinished = self._fast_path(buffer.data, self.at - buffer.base, stop - buffer.base)
@@ -240,7 +262,7 @@ class Stream(ABC, Generic[Other]):
         """Whether an unfinished message can be left for the next run, which a walk would only slow down."""
         buffer, length = self.buffer, self.buffer.end - self.at
         self._rescanned = self._rescanned + length if self.at == run_start else length
-        if buffer.finished or self._rescanned > RESCANS * length or (self.commands and awaits_answer(buffer)):
+        if buffer.finished or self._rescanned > RESCANS * length or self._sender_waits:
             return False
         root = buffer.match(_ROOT, self.at)
         if not root:
@@ -248,35 +270,35 @@ class Stream(ABC, Generic[Other]):
         return all(buffer.data.find(b"\n%s<%s" % (mark, root[1]), root.end()) < 0 for mark in (b"", BOM))
 
     def _remember(self, message: bytes) -> None:
-        self._last_root = tokens.root_name(message)[:LONGEST]
+        self._last_root = tokens.root_name(message)[:MAX_NAME]
         self._last_declared = message.startswith(b"<?")
         self._last_rejected = False
         self._rescanned = 0
 
-    def _message(self, walk: Walk) -> Iterator[Step]:
+    def _message(self, walk: TagWalk) -> Iterator[Step]:
         if (yield from self._follow(walk)):
             self.at = walk.at
             if walk.is_message:
                 message = self.buffer.slice(walk.start, walk.at)
                 if self.buffer.follows_bom(walk.start):
                     message = after_bom(message)
-                checked = self.checked(message, walk.start)
+                checked = self.check(message, walk.start)
                 if isinstance(checked, bytes):
                     self._remember(message)
                 yield checked
 
-    def _follow(self, walk: Walk) -> Generator[Step, None, bool]:
-        """Returns whether the walk came to its end. If not, the message has been rejected and skipped."""
+    def _follow(self, walk: TagWalk) -> Generator[Step, None, bool]:
+        """Follow a walk, and return whether it ended. If not, the message has been rejected and skipped."""
         buffer, watch, waited = self.buffer, None, False
         for step in walk.steps:
             if step is PAUSE:
                 yield step
                 continue
             if step is not MORE or buffer.final:
-                yield from self._recover(walk, step if isinstance(step, Fault) else _cut_off(walk))
+                yield from self._recover(walk, step if isinstance(step, MessageError) else _cut_off(walk))
                 return False
             if watch is None or watch.anchor != anchor_of(walk):
-                watch = Search(buffer, anchor_of(walk), marks_of(walk), self.rules.size, followers=True)
+                watch = ResumeSearch(buffer, anchor_of(walk), marks_of(walk), self.rules.size, followers=True)
             watch.read, end = walk.token, buffer.end
             while (seen := next(watch.steps, None)) is PAUSE:
                 yield seen
@@ -287,20 +309,20 @@ class Stream(ABC, Generic[Other]):
                 yield self._give_up(walk, _cut_off(walk))
                 self.at = watch.at
                 return False
-            self.waiting = seen is None or (self.commands and awaits_answer(buffer))
-            yield self.starve()
+            self.waiting = seen is None or self._sender_waits
+            yield self.need_input()
             waited, self.waiting = self.waiting, False
         self._false_alarm |= waited
         return True
 
-    def _give_up(self, walk: Walk, fault: Fault) -> Rejected:
+    def _give_up(self, walk: TagWalk, fault: MessageError) -> Rejected:
         if not self._broken or walk.start >= self._broken.at:
-            self._broken_root = walk.open[0].name[:LONGEST] if walk.open else b""
+            self._broken_root = walk.open[0].name[:MAX_NAME] if walk.open else b""
         if not self._broken or walk.at >= self._broken.at:
             self._broken = walk
         return self.reject(fault, walk.start)
 
-    def _recover(self, walk: Walk, fault: Fault) -> Iterator[Step]:
+    def _recover(self, walk: TagWalk, fault: MessageError) -> Iterator[Step]:
         marks = marks_of(walk)
         if not walk.open and fault.code == "too-large" and marks.names:
             marks = Marks(marks.names, marks.stem)  # its start tag is long, not cut off
@@ -310,15 +332,17 @@ class Stream(ABC, Generic[Other]):
         search.read = walk.token
         yield from self._skip(search)
 
-    def _search(self, anchor: int, names: frozenset[bytes], stem: bytes = b"", lines: bool = False) -> Search:
+    def _search(
+        self, anchor: int, names: frozenset[bytes], stem: bytes = b"", lines: bool = False
+    ) -> ResumeSearch:
         names = (names | {self._last_root} if lines else names) - {b""}
-        marks = Marks(names, stem, self._record, lines, self.commands)
-        return Search(self.buffer, anchor, marks, self.rules.size)
+        marks = Marks(names, stem, self._record, lines, self.resume_words)
+        return ResumeSearch(self.buffer, anchor, marks, self.rules.size)
 
-    def _skip(self, search: Search) -> Iterator[Stop]:
+    def _skip(self, search: ResumeSearch) -> Iterator[Stop]:
         for step in search.steps:
-            self.waiting = step is MORE and self.commands and awaits_answer(self.buffer)
-            yield self.starve(search.keep) if step is MORE else step
+            self.waiting = step is MORE and self._sender_waits
+            yield self.need_input(search.keep) if step is MORE else step
         self.waiting = False
         self.at = search.at
         if search.passed_unclosed:  # each run would look for its end again
@@ -329,13 +353,13 @@ def _begins(head: bytes, mark: bytes) -> bool:
     return len(head) < len(mark) and mark.startswith(head)
 
 
-def _cut_off(walk: Walk) -> Fault:
+def _cut_off(walk: TagWalk) -> MessageError:
     where = f": <{shown(walk.open[0].name)}> is never closed" if walk.open else ""
-    return Fault("bad-xml", f"the message is cut off{where}")
+    return MessageError(f"the message is cut off{where}")
 
 
 def _gathered(parts: list[bytes | Batch]) -> Batch:
-    """A run alone keeps its scan."""
+    """Join the parts into one batch. A single batch keeps its scan."""
     if len(parts) == 1 and isinstance(parts[0], Batch):
         return parts[0]
     batches: list[Batch] = []

@@ -10,7 +10,7 @@ NAME_START = rb"[A-Za-z_:\x80-\xff]"
 _NAME_BYTE = rb"[-.\w:\x80-\xff]"
 _SECOND_BYTE = rb"(?<=[\x80-\xff])[@\[-^`{-~]"  # of a character in Shift_JIS, GBK or Big5
 NAME_PART = b"(?:%s|%s)" % (_NAME_BYTE, _SECOND_BYTE)
-# Before Python 3.11.5, a possessive group ends at the wrong place unless its last choice is `(?!)`.
+# Before Python 3.11.5, a possessive group ends at the wrong position unless its last choice is `(?!)`.
 NAME_REST = b"%s*+(?:%s%s*+|(?!))*+" % (_NAME_BYTE, _SECOND_BYTE, _NAME_BYTE)  # NAME_PART*, but quicker
 NAME = NAME_START + NAME_REST
 
@@ -29,7 +29,7 @@ _OPENER = re.compile(rb"<!--|<!\[CDATA\[|<!DOCTYPE|(<\?xml\s)|<\?|</|(<%s)" % NA
 
 
 def kind_of(head: bytes) -> bytes | None:
-    """What the token that starts with these nine bytes is. None if there are too few to tell."""
+    """Tell a token's kind from its first nine bytes. Return None if there are too few to tell."""
     if head in _BEGUN:
         return None
     found = _OPENER.match(head)
@@ -48,7 +48,7 @@ class Patterns(NamedTuple):
 
 @cache
 def patterns(repair: bool) -> Patterns:
-    """A character that XML forbids ends a message at once, unless it is going to be repaired."""
+    """Compile the patterns. They stop at a character that XML forbids, unless it will be repaired."""
     forbidden = b"" if repair else rb"\x00-\x08\x0b\x0c\x0e-\x1f"
     bare, double, single = (b"[^<%s%s]*+" % (stops, forbidden) for stops in (b">\"'", b'"', b"'"))
     attributes = b"""%s(?:(?:"%s"|'%s')%s){0,64}""" % (bare, double, single, bare)
@@ -68,7 +68,7 @@ def patterns(repair: bool) -> Patterns:
 
 @cache
 def likely_message() -> re.Pattern[bytes]:
-    """A UTF-8 message, up to the next tag with its root's name if that is an end tag.
+    """Compile a pattern for a UTF-8 message, up to the first end tag with its root's name.
 
     The name may not end in "-", or the end tag could be the end of a comment after the root.
     It holds no processing instruction, of which the walk accepts fewer than lxml does.
@@ -79,6 +79,6 @@ def likely_message() -> re.Pattern[bytes]:
 
 
 def root_name(message: bytes) -> bytes:
-    """Of a well-formed message that ends with its root, whose last tag therefore bears it."""
+    """Return the name in a message's last tag, which is the root's if the message is well-formed."""
     found = _LAST_NAME.match(message, message.rfind(b"<") + 1)
     return found[1] if found else b""

@@ -6,6 +6,6 @@ What the scanner does not accept goes to `lxml_parser`, which also builds the `d
 
 from .backend import SCANNER, Names
 from .checking import bad_messages, check_message, parse_message
-from .document import DEEPEST, Element
+from .document import MAX_DEPTH, Element
 
-__all__ = ["DEEPEST", "SCANNER", "Element", "Names", "bad_messages", "check_message", "parse_message"]
+__all__ = ["MAX_DEPTH", "SCANNER", "Element", "Names", "bad_messages", "check_message", "parse_message"]

@@ -1,4 +1,4 @@
-"""The one place that chooses between the compiled modules and their plain twins."""
+"""Chooses between the compiled modules and their plain twins."""
 
 import os
 from typing import TYPE_CHECKING

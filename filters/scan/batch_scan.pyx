@@ -1,13 +1,15 @@
 # cython: boundscheck=False, wraparound=False
-"""The records of a whole batch."""
+"""Scans a whole batch, and keeps the records of its messages."""
 
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, realloc
 
 from .decoding cimport decode
 from .records cimport ATTRIBUTE, ENCODED
-from .scanner cimport DEEPEST, WHOLE, scan_message
+from .scanner cimport MAX_DEPTH, WHOLE, scan_message
 from .templates cimport Template, begin_run, scan_message_in_run
+
+from copy import copy
 
 from ..errors import MessageError
 
@@ -51,7 +53,7 @@ cdef class Scan:
         try:
             plain = stand_in(message.text[:message.length], self.depth)
         except MessageError as error:
-            self.errors[index] = type(error)(*error.args)  # without the traceback, which holds the message
+            self.errors[index] = copy(error)  # without the traceback, which holds the message
             return 0
         self.owners.append(plain)
         scan_message(plain, len(plain), &self.names.table, &self.records)
@@ -76,7 +78,7 @@ cdef class Scan:
         return part
 
     def fields(self, size_t index, bint separate=False):
-        """One message's records as (name's number, is an attribute, parent, depth, value), to compare with lxml."""
+        """List a message's records as (name's number, is an attribute, parent, depth, value)."""
         if index >= self.count:
             raise IndexError(index)
         cdef Scanned* message = &self.messages[index]
@@ -92,8 +94,8 @@ cdef class Scan:
         return fields
 
 
-def records_of(batch, Names names not None, int depth=DEEPEST):
-    """The batch's scan if that is still current, else a new one, which the batch then keeps."""
+def records_of(batch, Names names not None, int depth=MAX_DEPTH):
+    """Return the batch's scan if that is still current, else a new one, which the batch then keeps."""
     cdef Scan scan = batch.scan
     if scan is None or scan.names is not names or scan.version != names.version or scan.depth > depth:
         scan = batch.scan = scan_batch(batch.data, batch.bounds, names, depth)
@@ -120,7 +122,7 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
     return scan
 
 
-def is_plainly_well_formed(bytes message not None, int depth=DEEPEST):
+def is_plainly_well_formed(bytes message not None, int depth=MAX_DEPTH):
     """Whether the scanner alone can tell that this is one well-formed message."""
     cdef Records records = Records(NULL, 0, 0)
     cdef bint whole = scan_message(message, len(message), &NO_NAMES.table, &records, depth) == WHOLE

@@ -21,24 +21,24 @@ def total_size(const uint32_t[::1] bounds):
 
 def take_bounds(const uint32_t[::1] bounds, const uint32_t[::1] indices):
     cdef array.array taken = array.clone(NO_BOUNDS, 2 * indices.shape[0], False)
-    cdef Py_ssize_t place, index
-    for place in range(indices.shape[0]):
-        index = indices[place]
+    cdef Py_ssize_t at, index
+    for at in range(indices.shape[0]):
+        index = indices[at]
         if index >= bounds.shape[0] // 2:
             raise IndexError(index)
-        taken.data.as_uints[2 * place] = bounds[2 * index]
-        taken.data.as_uints[2 * place + 1] = bounds[2 * index + 1]
+        taken.data.as_uints[2 * at] = bounds[2 * index]
+        taken.data.as_uints[2 * at + 1] = bounds[2 * index + 1]
     return taken
 
 
 def other_indices(const uint32_t[::1] indices, uint32_t count):
-    """Those below `count` that the ascending `indices` leave out."""
+    """Return the indices below `count` that the ascending `indices` leave out."""
     cdef array.array others = array.clone(NO_BOUNDS, count, False)
-    cdef Py_ssize_t place = 0, found = 0
+    cdef Py_ssize_t at = 0, found = 0
     cdef uint32_t index
     for index in range(count):
-        if place < indices.shape[0] and indices[place] == index:
-            place += 1
+        if at < indices.shape[0] and indices[at] == index:
+            at += 1
         else:
             others.data.as_uints[found] = index
             found += 1
@@ -63,7 +63,7 @@ def join_lines(const uint8_t[::1] data, const uint32_t[::1] bounds):
 
 
 def line_bounds(const uint32_t[::1] bounds, uint32_t start=0):
-    """Where the messages lie in what `join_lines` gives, if that is put at `start`."""
+    """Return the bounds of the messages in the result of `join_lines`, if that is put at `start`."""
     cdef size_t count = bounds.shape[0] // 2, index
     cdef array.array packed = array.clone(NO_BOUNDS, 2 * count, False)
     for index in range(count):

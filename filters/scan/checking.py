@@ -1,12 +1,13 @@
 """Checks and parses messages that are already framed. lxml is loaded only when a message needs it."""
 
 from array import array
+from copy import copy
 from operator import sub
 from typing import Any, Protocol
 
 from ..errors import MessageError
 from .backend import SCANNER, Names, is_plainly_well_formed
-from .document import DEEPEST, Element, too_large
+from .document import MAX_DEPTH, Element, too_large
 
 
 class Messages(Protocol):
@@ -26,7 +27,7 @@ def parse_message(message: bytes) -> Element:
     return lxml_parser.parse(message)
 
 
-def check_message(message: bytes, depth: int = DEEPEST) -> None:
+def check_message(message: bytes, depth: int = MAX_DEPTH) -> None:
     """Raise MessageError unless this is one well-formed message."""
     if not is_plainly_well_formed(message, depth):
         from . import lxml_parser
@@ -50,7 +51,7 @@ def bad_messages(batch: Messages, names: Names, size: int, depth: int) -> dict[i
             try:
                 check_message(batch[index], depth)
             except MessageError as error:
-                errors[index] = type(error)(*error.args)  # without the traceback, which holds the message
+                errors[index] = copy(error)  # without the traceback, which holds the message
     if max(sizes, default=0) > size:
         errors |= {index: too_large(size) for index, length in enumerate(sizes) if length > size}
     return dict(sorted(errors.items()))

@@ -1,4 +1,4 @@
-"""From a recorded span to its text. The span has passed the scanner, so all that opens in it closes in it."""
+"""Decodes a recorded span to its text. The span has passed the scanner, so it is known to be well-formed."""
 
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
@@ -8,7 +8,7 @@ from .records cimport ATTRIBUTE
 
 
 cdef inline uint8_t* put_literally(uint8_t* out, Cursor at, Cursor end, bint attribute) noexcept nogil:
-    """Every line end becomes a line feed; in an attribute, that and a tab become a space."""
+    """Copy text, with line feeds for its line ends. In an attribute, those and tabs become spaces."""
     cdef uint8_t byte
     while at < end:
         byte = at[0]

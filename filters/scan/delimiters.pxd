@@ -19,7 +19,7 @@ cdef struct Delimiters:
 
 
 cdef inline uint64_t last_delimiters(Cursor at, Cursor end) noexcept nogil:
-    """Of less than a block. The zeros that fill it up put a delimiter at `end`."""
+    """Find the delimiters in less than a block. The zeros that pad it put a delimiter at `end`."""
     cdef uint8_t[BLOCK] padded
     memset(padded, 0, BLOCK)
     memcpy(padded, at, end - at)
@@ -31,7 +31,7 @@ cdef inline Delimiters delimiters_from(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef inline Cursor next_delimiter(Delimiters* delimiters, Cursor at, Cursor end) noexcept nogil:
-    """The first from `at` on, or else `end`. Each is given once, so `at` must lie beyond the one before."""
+    """Return the first delimiter from `at` on, or else `end`. `at` must lie beyond the one returned before."""
     cdef Cursor delimiter, block
     while True:
         if likely(delimiters.bits != 0):

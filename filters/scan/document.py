@@ -1,24 +1,24 @@
 """A message as the query language sees it: local names, attributes and text."""
 
-from ..errors import MessageLimitError
+from ..errors import ForbiddenCharacterError, MessageError, MessageLimitError, MessageSizeError
 
-DEEPEST = 256
+MAX_DEPTH = 256
 
 
-def too_deep(depth: int) -> MessageLimitError:
+def too_deep(depth: int) -> MessageError:
     return MessageLimitError(f"elements are nested more than {depth} deep")
 
 
-def too_large(size: int) -> MessageLimitError:
-    return MessageLimitError(f"the message is larger than {size:,} bytes")
+def too_large(size: int) -> MessageError:
+    return MessageSizeError(f"the message is larger than {size:,} bytes")
 
 
-def forbidden(code: int) -> str:
-    return f"XML forbids the character U+{code:04X}"
+def forbidden(code: int) -> MessageError:
+    return ForbiddenCharacterError(f"XML forbids the character U+{code:04X}")
 
 
 class Element:
-    """`pieces` is the whole message's text, cut at every tag. What is added next is this element's."""
+    """One element. `pieces` is the whole message's text, cut at every tag; the element owns a slice of it."""
 
     __slots__ = ("_first", "_last", "_pieces", "attributes", "children", "name")
 
@@ -30,7 +30,7 @@ class Element:
         self._first = self._last = len(pieces)
 
     def close(self) -> None:
-        """Ends the element's share of the text."""
+        """End the element's slice of the text."""
         self._last = len(self._pieces)
 
     @property

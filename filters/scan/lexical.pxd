@@ -46,7 +46,7 @@ cdef inline bint is_character(uint32_t code) noexcept nogil:
 
 
 cdef inline Cursor past_character(Cursor at, Cursor end, uint32_t* code) noexcept nogil:
-    """One character that XML allows, in its shortest UTF-8 form."""
+    """Skip one character that XML allows, in its shortest UTF-8 form."""
     cdef uint32_t value = at[0], least = 0
     cdef Py_ssize_t length = 1, i
     if value >= 0x80:
@@ -75,7 +75,7 @@ cdef inline uint8_t* put_character(uint8_t* out, uint32_t code) noexcept nogil:
 
 
 cdef inline Cursor past_characters(Cursor at, Cursor end, uint8_t stop) noexcept nogil:
-    """At least one character. Those beyond ASCII come in runs, so it may go on, but never past `stop` or markup."""
+    """Skip one character, or a run of those beyond ASCII. Never pass `stop` or markup."""
     cdef uint32_t code
     cdef size_t run = plain_characters(at, end - at, stop) if at[0] >= 0x80 else 0
     return at + run if run else past_character(at, end, &code)
@@ -138,7 +138,7 @@ cdef inline Cursor past_long_name(Cursor name, Cursor end, Cursor* local) noexce
 
 
 cdef inline Cursor past_name(Cursor name, Cursor end, Cursor* local) noexcept nogil:
-    """Sets `local` to where the name goes on after its prefix."""
+    """Skip a name, and set `local` to where it goes on after its prefix."""
     cdef Cursor at, found
     if likely(end - name > 2 * WIDTH + 1 and is_letter(name[0])):
         local[0], at = name, name + plain_name(name)
@@ -152,7 +152,7 @@ cdef inline Cursor past_name(Cursor name, Cursor end, Cursor* local) noexcept no
 
 
 cdef inline Cursor past_number(Cursor at, Cursor end, uint32_t* code) noexcept nogil:
-    """What follows "&#"."""
+    """Skip what follows "&#"."""
     cdef uint32_t base = 10, value = 0, digit
     if at < end and at[0] == c'x':
         base = 16
@@ -170,7 +170,7 @@ cdef inline Cursor past_number(Cursor at, Cursor end, uint32_t* code) noexcept n
 
 
 cdef inline Cursor past_reference(Cursor at, Cursor end, uint32_t* code) noexcept nogil:
-    """A character reference, or one of the five entities that need no declaration."""
+    """Skip a character reference, or one of the five entities that need no declaration."""
     cdef Cursor name = at + 1
     if starts(name, end, "#", 1):
         return past_number(name + 1, end, code)
@@ -189,7 +189,7 @@ cdef inline Cursor past_reference(Cursor at, Cursor end, uint32_t* code) noexcep
 
 
 cdef inline Cursor find_closer(Cursor at, Cursor end, const char* closer, Py_ssize_t length) noexcept nogil:
-    """Where `closer` starts, after any characters that XML allows."""
+    """Find where `closer` starts, after any characters that XML allows."""
     while at != BAD and at < end:
         while end - at > WIDTH and plain_section(at, closer[0]) == WIDTH:
             at += WIDTH

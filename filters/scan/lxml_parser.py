@@ -1,4 +1,4 @@
-"""lxml has the last word on whether a message is well-formed, and on what it holds.
+"""Parses a message with lxml, which is the authority on whether it is well-formed and on what it holds.
 
 Importing this module loads lxml, so the others do that only once a message needs it.
 """
@@ -7,41 +7,45 @@ import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from lxml import etree
 
 from ..encoding import utf8_content
 from ..errors import MessageError
-from .doctype import without_doctype
-from .document import DEEPEST, Element, forbidden, too_deep
+from .document import MAX_DEPTH, Element, forbidden, too_deep
 
 T = TypeVar("T")
+Node = Any  # an element of lxml, whose class has no public name
 
 NAME_BUDGET = 8 << 20  # bytes of messages with new names that one thread may parse
 MANY_ATTRIBUTES = 32  # `items()` is quadratic
 
 _FORBIDDEN = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
+_AT_ROOT = re.compile(rb"[ \t\r\n]*+<[^!?]")
+_MISC = re.compile(rb"[ \t\r\n]*+(?:<!--.*?-->|<\?.*?\?>)", re.DOTALL)
+_OPENING = re.compile(rb"[ \t\r\n]*+<!DOCTYPE[ \t\r\n]")
+_PART = re.compile(rb"""[^"'<>\[\]]++|"[^"]*+"|'[^']*+'|<!--.*?-->|<\?.*?\?>|<![A-Z]++|[>\[\]]""", re.DOTALL)
 
 
 def parse(message: bytes) -> Element:
-    return _read(message, DEEPEST, lambda root: _convert(root, []))
+    return _read(message, MAX_DEPTH, lambda root: _convert(root, []))
 
 
-def check(message: bytes, depth: int = DEEPEST) -> None:
+def check(message: bytes, depth: int = MAX_DEPTH) -> None:
     _read(message, depth, lambda root: None)
 
 
-def stand_in(message: bytes, depth: int = DEEPEST) -> bytes:
-    """A plain UTF-8 equivalent, which the scanner accepts."""
+def stand_in(message: bytes, depth: int = MAX_DEPTH) -> bytes:
+    """Return a plain UTF-8 equivalent of a message, which the scanner accepts."""
     return _read(message, depth, lambda root: etree.tostring(root, encoding="utf-8"))
 
 
-class _Reader(threading.local):
+class _ThreadParser(threading.local):
     """Each thread's parser.
 
     libxml2 keeps every name that a thread has ever parsed, and fails for good when they fill its dictionary.
-    A thread that has spent its budget therefore hands its work to a deputy, and replaces that in its turn.
+    A thread that has spent its budget therefore hands its work to a helper thread, which is replaced in turn.
     """
 
     def __init__(self) -> None:
@@ -57,17 +61,17 @@ class _Reader(threading.local):
             remove_pis=True,
         )
         self.spent = 0
-        self.deputy: ThreadPoolExecutor | None = None
+        self.helper: ThreadPoolExecutor | None = None
 
 
-_reader = _Reader()
+_local_parser = _ThreadParser()
 
 
-def _read(message: bytes, depth: int, use: Callable[[etree._Element], T]) -> T:
-    text = without_doctype(utf8_content(message))
-    if _reader.spent < NAME_BUDGET:
+def _read(message: bytes, depth: int, use: Callable[[Node], T]) -> T:
+    text = _without_doctype(utf8_content(message))
+    if _local_parser.spent < NAME_BUDGET:
         return use(_parse_here(text, depth))
-    deputy = _reader.deputy = _reader.deputy or ThreadPoolExecutor(1, "lxml")
+    helper = _local_parser.helper = _local_parser.helper or ThreadPoolExecutor(1, "lxml")
     spent = 0
 
     def read_there() -> T:
@@ -75,30 +79,30 @@ def _read(message: bytes, depth: int, use: Callable[[etree._Element], T]) -> T:
         try:
             return use(_parse_here(text, depth))
         finally:
-            spent = _reader.spent
+            spent = _local_parser.spent
 
     try:
-        return deputy.submit(read_there).result()
+        return helper.submit(read_there).result()
     finally:
         if spent >= NAME_BUDGET:
-            deputy.shutdown()
-            _reader.deputy = None
+            helper.shutdown()
+            _local_parser.helper = None
 
 
-def _parse_here(text: bytes, depth: int) -> etree._Element:
+def _parse_here(text: bytes, depth: int) -> Node:
     if b"\0" in text:  # after the root, libxml2 would take it for the end
-        raise MessageError(forbidden(0))
-    parser, known = _reader.parser, _names_known()
+        raise forbidden(0)
+    parser, known = _local_parser.parser, _names_known()
     try:
         # The space keeps libxml2 from taking what follows for a declaration or a byte order mark.
         root = etree.fromstring(b" " + text, parser)
     except etree.XMLSyntaxError:
         root = None
     if _names_known() != known:
-        _reader.spent += len(text)
+        _local_parser.spent += len(text)
     errors = parser.error_log.filter_from_fatals()
     if errors and (found := _FORBIDDEN.search(text)):  # libxml2 blames the section that it is in
-        raise MessageError(forbidden(ord(found[0].decode())))
+        raise forbidden(ord(found[0].decode()))
     # libxml2 has a depth limit of its own, so this comes before its errors.
     if root is not None and text.count(b"<") > depth and root.xpath(f"boolean({'/*' * (depth + 1)})"):
         raise too_deep(depth)
@@ -109,12 +113,44 @@ def _parse_here(text: bytes, depth: int) -> etree._Element:
     return root
 
 
+def _without_doctype(message: bytes) -> bytes:
+    """Take the DOCTYPE off before lxml sees it, so that nothing is ever read or expanded for one."""
+    if _AT_ROOT.match(message):
+        return message
+    start = _past_misc(message, 0)
+    opening = _OPENING.match(message, start)
+    end = _past_doctype(message, opening.end()) if opening else start
+    root = _past_misc(message, end)
+    if message[root:].lstrip().startswith((b"<!", b"<?")):
+        raise MessageError("what stands before the root element is malformed")
+    return message[:start] + message[end:] if opening else message
+
+
+def _past_misc(message: bytes, at: int) -> int:
+    while misc := _MISC.match(message, at):
+        at = misc.end()
+    return at
+
+
+def _past_doctype(message: bytes, at: int) -> int:
+    in_subset = False
+    while part := _PART.match(message, at):
+        at = part.end()
+        if part[0] == b"<!ENTITY":
+            raise MessageError("a DOCTYPE may not declare entities")
+        if part[0] in (b"[", b"]"):
+            in_subset = part[0] == b"["
+        elif part[0] == b">" and not in_subset:
+            return at
+    raise MessageError("the DOCTYPE is malformed")
+
+
 def _names_known() -> int:
     return int(etree.memory_debugger.dict_size())  # type: ignore[attr-defined]
 
 
-def _convert(node: etree._Element, pieces: list[str]) -> Element:
-    element = Element(_local(str(node.tag)), _attributes(node), pieces)
+def _convert(node: Node, pieces: list[str]) -> Element:
+    element = Element(_local_name(str(node.tag)), _attributes(node), pieces)
     pieces.append(node.text or "")
     for child in node:
         element.children.append(_convert(child, pieces))
@@ -123,15 +159,15 @@ def _convert(node: etree._Element, pieces: list[str]) -> Element:
     return element
 
 
-def _attributes(node: etree._Element) -> list[tuple[str, str]]:
+def _attributes(node: Node) -> list[tuple[str, str]]:
     names = node.keys()
     if not names:
         return []
     values = node.xpath("@*", smart_strings=False) if len(names) > MANY_ATTRIBUTES else node.values()
     pairs = zip(names, values, strict=True)
-    return [(_local(name), value) for name, value in pairs if not name.startswith("xmlns:")]
+    return [(_local_name(name), value) for name, value in pairs if not name.startswith("xmlns:")]
 
 
-def _local(name: str) -> str:
-    """lxml writes a declared prefix as `{uri}`, and leaves an undeclared one as it is."""
+def _local_name(name: str) -> str:
+    """Drop a name's prefix. lxml writes a declared one as `{uri}`, and leaves an undeclared one as it is."""
     return name.rpartition("}")[2].rpartition(":")[2] if "}" in name or ":" in name else name

@@ -3,14 +3,14 @@ from libc.string cimport memcmp
 
 from .lexical cimport Cursor, hash_name
 
-cdef struct Entry:
+cdef struct NameEntry:
     Cursor name
     uint32_t length
     uint32_t next  # the next entry of the same bucket, or 0
 
 cdef struct NameTable:
     uint64_t lengths[64]  # by first byte, a bit for each length: turns most names away without hashing
-    Entry* entries        # by number
+    NameEntry* entries        # by number
     uint32_t* buckets
     uint32_t capacity     # of both; a power of two
     bint everything       # "*" is wanted
@@ -32,7 +32,7 @@ cdef inline uint32_t* bucket_of(const NameTable* table, Cursor name, size_t leng
 
 
 cdef inline uint32_t number_of(const NameTable* table, Cursor name, size_t length) noexcept nogil:
-    """0 for a name that is not wanted. The byte at `name` must be readable, even if the length is 0."""
+    """Return a name's number, or 0 if it is not wanted. The byte at `name` must be readable at any length."""
     cdef uint32_t number
     if not table.lengths[name[0] & 63] >> (length & 63) & 1:
         return 0

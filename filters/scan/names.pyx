@@ -23,7 +23,7 @@ cdef class Names:
         return iter(self._held)
 
     def add(self, str name not None):
-        """The name's number, from 1. "*" has every element and attribute recorded."""
+        """Add a use of a name, and return its number, from 1. "*" has every element and attribute recorded."""
         cdef uint32_t number
         cdef bytes encoded
         held = self._held.get(name)
@@ -32,7 +32,7 @@ cdef class Names:
             if not self._free:
                 self._grow()
             number = self._free.pop()
-            self.table.entries[number] = Entry(encoded, len(encoded), 0)
+            self.table.entries[number] = NameEntry(encoded, len(encoded), 0)
             self._link(number)
             self.table.everything |= name == "*"
             self.version += 1
@@ -53,16 +53,16 @@ cdef class Names:
             memset(self.table.lengths, 0, sizeof(self.table.lengths))
 
     cdef int _grow(self) except -1:
-        """Only a full table grows, so every old entry is in use."""
+        """Double the table. Only a full one grows, so every old entry is in use."""
         cdef uint32_t old = self.table.capacity, capacity = max(2 * old, 64), number
-        cdef Entry* entries = <Entry*>calloc(capacity, sizeof(Entry))
+        cdef NameEntry* entries = <NameEntry*>calloc(capacity, sizeof(NameEntry))
         cdef uint32_t* buckets = <uint32_t*>calloc(capacity, sizeof(uint32_t))
         if entries == NULL or buckets == NULL:
             free(entries)
             free(buckets)
             raise MemoryError
         if old:
-            memcpy(entries, self.table.entries, old * sizeof(Entry))
+            memcpy(entries, self.table.entries, old * sizeof(NameEntry))
         free(self.table.entries)
         free(self.table.buckets)
         self.table.entries, self.table.buckets, self.table.capacity = entries, buckets, capacity
@@ -72,14 +72,14 @@ cdef class Names:
         return 0
 
     cdef void _link(self, uint32_t number) noexcept:
-        cdef Entry* entry = &self.table.entries[number]
+        cdef NameEntry* entry = &self.table.entries[number]
         cdef uint32_t* bucket = bucket_of(&self.table, entry.name, entry.length)
         entry.next = bucket[0]
         bucket[0] = number
         self.table.lengths[entry.name[0] & 63] |= 1ULL << (entry.length & 63)
 
     cdef void _unlink(self, uint32_t number) noexcept:
-        cdef Entry* entry = &self.table.entries[number]
+        cdef NameEntry* entry = &self.table.entries[number]
         cdef uint32_t* link = bucket_of(&self.table, entry.name, entry.length)
         while link[0] != number:
             link = &self.table.entries[link[0]].next

@@ -1,4 +1,4 @@
-"""Twins of the compiled modules, for where there is no compiler."""
+"""Plain Python versions of the compiled modules, for machines with no compiler."""
 
 from array import array
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ Data = bytes | bytearray | memoryview
 
 
 class Names:
-    """A counted set of local names. lxml reads every field, so here the set steers nothing."""
+    """A counted set of local names. lxml reads every field, so here the set has no effect on parsing."""
 
     def __init__(self) -> None:
         self.version = 0
@@ -34,7 +34,7 @@ class Names:
 
 
 def is_plainly_well_formed(message: bytes, depth: int = 256) -> bool:
-    """Without the scanner, every message goes to lxml."""
+    """Say no, so that every message goes to lxml."""
     return False
 
 

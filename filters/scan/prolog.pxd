@@ -23,7 +23,7 @@ cdef inline Cursor past_comment(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef inline Cursor past_instruction(Cursor at, Cursor end) noexcept nogil:
-    """One that holds "<?" counts as malformed: in a stream it was cut off, which is the framer's affair."""
+    """Skip a processing instruction. One that holds "<?" is BAD, because in a stream it was cut off."""
     cdef Cursor target = at + 2, local
     at = past_name(target, end, &local)
     if at == BAD or end - at < 2:
@@ -41,8 +41,8 @@ cdef inline Cursor past_instruction(Cursor at, Cursor end) noexcept nogil:
             return at + 1
 
 
-cdef inline Cursor past_remarks(Cursor at, Cursor end) noexcept nogil:
-    """Any white space, comments and processing instructions."""
+cdef inline Cursor past_misc(Cursor at, Cursor end) noexcept nogil:
+    """Skip any white space, comments and processing instructions."""
     while at != BAD:
         at = past_space(at, end)
         if starts(at, end, "<!--", 4):
@@ -57,7 +57,7 @@ cdef inline Cursor past_remarks(Cursor at, Cursor end) noexcept nogil:
 cdef inline Cursor past_setting(
     Cursor at, Cursor end, const char* name, Py_ssize_t length, Cursor* value
 ) noexcept nogil:
-    """` name="value"` in a declaration, or BAD. The value ends one byte before the result."""
+    """Skip ` name="value"` in a declaration. The value ends one byte before the result."""
     cdef Cursor word = past_space(at, end)
     if word == at or not starts(word, end, name, length):
         return BAD
@@ -73,7 +73,7 @@ cdef inline Cursor past_setting(
 
 
 cdef inline Cursor past_declaration(Cursor at, Cursor end, bint* ascii_only) noexcept nogil:
-    """Knows the usual declarations. A common 8-bit encoding will do if the message keeps to ASCII."""
+    """Skip one of the usual declarations. A common 8-bit encoding will do if the message keeps to ASCII."""
     cdef Cursor value, after, close = <Cursor>memchr(at, c'>', min(end - at, 128))
     if close == NULL:
         return end if end - at < 128 and memchr(at + 1, c'<', end - at - 1) == NULL else BAD

@@ -3,7 +3,7 @@ from .names cimport NameTable
 from .records cimport Records
 
 cdef enum:
-    DEEPEST = 256
+    MAX_DEPTH = 256
 
 cdef enum Outcome:
     WHOLE       # well-formed, and its records were appended
@@ -14,10 +14,10 @@ cdef enum Outcome:
 
 # The message that starts at `start`, with its declaration or its root. Sets `after` to where the root ends.
 cdef Outcome scan_next(
-    Cursor start, Cursor end, int deepest, const NameTable* names, Records* records, Cursor* after
+    Cursor start, Cursor end, int max_depth, const NameTable* names, Records* records, Cursor* after
 ) noexcept nogil
 
 # One message and nothing else, but for a byte order mark, white space and comments around it.
 cdef Outcome scan_message(
-    Cursor message, size_t length, const NameTable* names, Records* records, int deepest=*
+    Cursor message, size_t length, const NameTable* names, Records* records, int max_depth=*
 ) noexcept nogil

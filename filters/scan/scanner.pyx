@@ -1,6 +1,6 @@
-"""One pass that finds a message's end, checks that it is well-formed and records the wanted fields.
+"""Scans one message in one pass, to find its end, check it and record the wanted fields.
 
-It vouches only for what lxml accepts too, and reads nothing outside the span that it is given.
+It accepts only what lxml accepts too, and reads nothing outside the span that it is given.
 """
 
 import os
@@ -15,7 +15,7 @@ from .lexical cimport (
     past_reference, past_space, plain_value, starts, unlikely,
 )
 from .names cimport number_of
-from .prolog cimport is_ascii, past_comment, past_declaration, past_instruction, past_remarks
+from .prolog cimport is_ascii, past_comment, past_declaration, past_instruction, past_misc
 from .records cimport ATTRIBUTE, ENCODED, Record
 
 cdef enum:
@@ -23,7 +23,7 @@ cdef enum:
 
 cdef uint64_t SEED = int.from_bytes(os.urandom(8))  # so that no sender can make names collide
 
-cdef struct Open:
+cdef struct OpenElement:
     # An element whose end tag is still to come.
     Cursor name
     uint32_t length
@@ -38,7 +38,7 @@ cdef struct Pass:
 
 
 cdef inline int32_t add_record(Pass* scan, uint32_t name, int32_t parent, int depth) noexcept nogil:
-    """The new record's place in the message, or -1 if memory has run out."""
+    """Add a record. Return its index in the message, or -1 if memory has run out."""
     cdef Records* records = scan.records
     cdef Record* grown
     if records.count == records.capacity:
@@ -51,12 +51,12 @@ cdef inline int32_t add_record(Pass* scan, uint32_t name, int32_t parent, int de
     return records.count - 1 - scan.first
 
 
-cdef inline Record* record_at(Pass* scan, int32_t place) noexcept nogil:
-    return &scan.records.items[scan.first + place]
+cdef inline Record* record_at(Pass* scan, int32_t position) noexcept nogil:
+    return &scan.records.items[scan.first + position]
 
 
 cdef inline Cursor past_special_text(Cursor at, Cursor end) noexcept nogil:
-    """A reference, or characters that need a second look."""
+    """Skip a reference, or characters that need a closer check."""
     cdef uint32_t code
     if at[0] == c'&':
         return past_reference(at, end, &code)
@@ -66,7 +66,7 @@ cdef inline Cursor past_special_text(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef inline Cursor find_quote(Cursor at, Cursor end, uint8_t quote, uint16_t* flags) noexcept nogil:
-    """Where an attribute's value ends."""
+    """Find where an attribute's value ends."""
     cdef size_t run
     cdef uint32_t code
     while at != BAD and at < end:
@@ -87,12 +87,12 @@ cdef inline Cursor find_quote(Cursor at, Cursor end, uint8_t quote, uint16_t* fl
 
 
 cdef bint repeats_attribute(Cursor at, Cursor end, size_t count) noexcept nogil:
-    """Looks again at `count` attributes that are otherwise known to be well-formed."""
+    """Check `count` attributes, which are otherwise well-formed, for a repeated name."""
     cdef size_t slots = 4, slot, length
     cdef Cursor name, local
     while slots < 2 * count:
         slots *= 2
-    cdef Open* seen = <Open*>calloc(slots, sizeof(Open))
+    cdef OpenElement* seen = <OpenElement*>calloc(slots, sizeof(OpenElement))
     cdef bint repeated = seen == NULL
     while count and not repeated:
         name = past_space(at, end)
@@ -102,7 +102,7 @@ cdef bint repeats_attribute(Cursor at, Cursor end, size_t count) noexcept nogil:
         while seen[slot].name != NULL and not repeated:
             repeated = seen[slot].length == length and memcmp(seen[slot].name, name, length) == 0
             slot = (slot + 1) & (slots - 1)
-        seen[slot] = Open(name, length, 0)
+        seen[slot] = OpenElement(name, length, 0)
         at = past_space(past_space(at, end) + 1, end)
         at = <Cursor>memchr(at + 1, at[0], end - at - 1) + 1
         count -= 1
@@ -119,7 +119,7 @@ cdef inline Cursor past_attribute(Pass* scan, Cursor name, int32_t parent, int d
     cdef Cursor name_end = past_name(name, end, &local)
     cdef uint16_t flags = ATTRIBUTE
     cdef uint32_t number
-    cdef int32_t place
+    cdef int32_t position
     if name_end == BAD:
         return BAD
     at = name_end
@@ -141,15 +141,15 @@ cdef inline Cursor past_attribute(Pass* scan, Cursor name, int32_t parent, int d
     hashed[0] = hash_name(name, name_end - name, SEED)
     number = number_of(scan.names, local, name_end - local)
     if (number or scan.names.everything) and not declares_namespace(name, name_end):
-        place = add_record(scan, number, parent, depth)
-        if place < 0:
+        position = add_record(scan, number, parent, depth)
+        if position < 0:
             return BAD
-        record_at(scan, place)[0] = Record(number, value - scan.message, at - scan.message, parent, depth, flags)
+        record_at(scan, position)[0] = Record(number, value - scan.message, at - scan.message, parent, depth, flags)
     return at + 1
 
 
 cdef Cursor past_attributes(Pass* scan, Cursor first, int32_t parent, int depth) noexcept nogil:
-    """Up to the ">" or "/" that ends a start tag."""
+    """Skip attributes, up to the ">" or "/" that ends a start tag."""
     cdef Cursor end = scan.end, at = first, name
     cdef uint32_t[FEW_ATTRIBUTES] hashes
     cdef uint32_t hashed = 0
@@ -176,13 +176,13 @@ cdef Cursor past_attributes(Pass* scan, Cursor first, int32_t parent, int depth)
         count += 1
 
 
-cdef inline bint closes_plainly(Cursor at, const Open* element) noexcept nogil:
+cdef inline bint closes_plainly(Cursor at, const OpenElement* element) noexcept nogil:
     """Whether a short name and ">" follow. Reads WIDTH + 1 bytes."""
     return equal_bytes(at, element.name) >= element.length and at[element.length] == c'>'
 
 
-cdef Cursor find_tag_end(Cursor at, Cursor end, const Open* element) noexcept nogil:
-    """Where the ">" of an end tag stands, given its name's position."""
+cdef Cursor find_tag_end(Cursor at, Cursor end, const OpenElement* element) noexcept nogil:
+    """Find the ">" of an end tag, given its name's position."""
     cdef Py_ssize_t length = element.length
     if memcmp(at, element.name, min(length, end - at)):
         return BAD
@@ -191,7 +191,7 @@ cdef Cursor find_tag_end(Cursor at, Cursor end, const Open* element) noexcept no
 
 
 cdef Cursor past_section(Cursor at, Cursor end) noexcept nogil:
-    """A comment, a CDATA section or a processing instruction."""
+    """Skip a comment, a CDATA section or a processing instruction."""
     if at[1] == c'?':
         return past_instruction(at, end)
     if starts(at, end, "<!--", 4):
@@ -202,10 +202,10 @@ cdef Cursor past_section(Cursor at, Cursor end) noexcept nogil:
     return at if at == BAD or at == end else at + 3
 
 
-cdef Cursor find_root_end(Pass* scan, Cursor at, int deepest) noexcept nogil:
-    """From the root's "<" to its last ">". One loop, so that its state stays in registers."""
-    cdef Open[DEEPEST + 1] stack
-    cdef Open* top = stack
+cdef Cursor find_root_end(Pass* scan, Cursor at, int max_depth) noexcept nogil:
+    """Scan from the root's "<" to its last ">". It is one loop, so that its state stays in registers."""
+    cdef OpenElement[MAX_DEPTH + 1] stack
+    cdef OpenElement* top = stack
     cdef Cursor end = scan.end, name, local
     cdef Cursor encoded = at  # the latest byte of content that does not stand for itself
     cdef const NameTable* names = scan.names
@@ -242,15 +242,15 @@ cdef Cursor find_root_end(Pass* scan, Cursor at, int deepest) noexcept nogil:
             encoded = at
             name = at + 1
             at = past_name(name, end, &local)
-            if unlikely(at == BAD or at == end or top == stack + deepest):
-                return BAD if top == stack + deepest else at
+            if unlikely(at == BAD or at == end or top == stack + max_depth):
+                return BAD if top == stack + max_depth else at
             nearest = top.nearest
             number = number_of(names, local, at - local)
             if number or names.everything or top == stack:
                 nearest = add_record(scan, number, nearest, top - stack + 1)
                 if nearest < 0:
                     return BAD
-            top[1] = Open(name, at - name, nearest)
+            top[1] = OpenElement(name, at - name, nearest)
             if unlikely(at[0] != c'>'):
                 at = past_attributes(scan, at, nearest, top - stack + 2)
                 if at == BAD or at == end:
@@ -278,23 +278,23 @@ cdef Cursor find_root_end(Pass* scan, Cursor at, int deepest) noexcept nogil:
             at = next_delimiter(&delimiters, at, end)
 
 
-cdef inline Cursor find_message_end(Pass* scan, Cursor at, int deepest, bint* ascii_only) noexcept nogil:
+cdef inline Cursor find_message_end(Pass* scan, Cursor at, int max_depth, bint* ascii_only) noexcept nogil:
     cdef Cursor end = scan.end
     if end - at > 1 and (at[1] == c'?' or at[1] == c'!'):
         if starts(at, end, "<?xml", 5) and end - at > 5 and is_space(at[5]):
             at = past_declaration(at, end, ascii_only)
-        at = past_remarks(at, end)
+        at = past_misc(at, end)
     if at == BAD or at == end:
         return at
-    return find_root_end(scan, at, min(deepest, <int>DEEPEST)) if at[0] == c'<' else BAD
+    return find_root_end(scan, at, min(max_depth, <int>MAX_DEPTH)) if at[0] == c'<' else BAD
 
 
 cdef Outcome scan_next(
-    Cursor start, Cursor end, int deepest, const NameTable* names, Records* records, Cursor* after
+    Cursor start, Cursor end, int max_depth, const NameTable* names, Records* records, Cursor* after
 ) noexcept nogil:
     cdef Pass scan = Pass(start, end, names, records, records.count)
     cdef bint ascii_only = False
-    cdef Cursor last = find_message_end(&scan, start, deepest, &ascii_only)
+    cdef Cursor last = find_message_end(&scan, start, max_depth, &ascii_only)
     if last == BAD or last == end or (ascii_only and not is_ascii(start, last)):
         records.count = scan.first
         return UNFINISHED if last == end else DOUBTFUL
@@ -303,7 +303,7 @@ cdef Outcome scan_next(
 
 
 cdef Outcome scan_message(
-    Cursor message, size_t length, const NameTable* names, Records* records, int deepest=DEEPEST
+    Cursor message, size_t length, const NameTable* names, Records* records, int max_depth=MAX_DEPTH
 ) noexcept nogil:
     if length == 0 or length >= UINT32_MAX:
         return DOUBTFUL
@@ -311,7 +311,7 @@ cdef Outcome scan_message(
     cdef Pass scan = Pass(message, end, names, records, records.count)
     cdef bint ascii_only = False
     cdef Cursor start = past_space(message + (3 if starts(message, end, b"\xef\xbb\xbf", 3) else 0), end)
-    cdef Cursor last = find_message_end(&scan, start, deepest, &ascii_only)
+    cdef Cursor last = find_message_end(&scan, start, max_depth, &ascii_only)
     if last == BAD or last == end or not only_comments(last + 1, end) or (ascii_only and not is_ascii(start, end)):
         records.count = scan.first
         return DOUBTFUL
@@ -319,7 +319,7 @@ cdef Outcome scan_message(
 
 
 cdef inline bint only_comments(Cursor at, Cursor end) noexcept nogil:
-    """A comment that reaches the very end cannot be told from one that stops short, so lxml gets it."""
+    """Whether only comments follow. One that ends at `end` might be cut off, so it is left to lxml."""
     while True:
         at = past_space(at, end)
         if at == end:

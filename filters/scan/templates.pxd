@@ -6,9 +6,9 @@ from .records cimport Record, Records
 from .scanner cimport Outcome
 
 cdef enum:
-    MOST_MARKUP = 8192  # bytes
-    MOST_PIECES = 512
-    MOST_RECORDS = 256
+    MAX_MARKUP = 8192  # bytes
+    MAX_PIECES = 512
+    MAX_RECORDS = 256
     SLACK = 16  # a vector's width
 
 cdef struct Piece:
@@ -27,12 +27,12 @@ cdef struct Slot:
 cdef struct Template:
     int32_t credit     # hits less misses; below zero, there is no template
     uint32_t wait      # messages until the next is taken as a model
-    uint32_t patience  # doubles with each model that does not pay
+    uint32_t next_wait  # doubles with each model that does not pay
     uint32_t piece_count
     uint32_t slot_count
-    Piece pieces[MOST_PIECES]
-    Slot slots[MOST_RECORDS]
-    uint8_t markup[MOST_MARKUP + SLACK]
+    Piece pieces[MAX_PIECES]
+    Slot slots[MAX_RECORDS]
+    uint8_t markup[MAX_MARKUP + SLACK]
 
 # A template serves one run of messages, with one of these two functions, one depth and one table of names.
 
@@ -40,11 +40,11 @@ cdef void begin_run(Template* template) noexcept nogil
 
 # As `scan_next`.
 cdef Outcome scan_next_in_run(
-    Template* template, Cursor start, Cursor end, int deepest, const NameTable* names, Records* records, Cursor* after
+    Template* template, Cursor start, Cursor end, int max_depth, const NameTable* names, Records* records, Cursor* after
 ) noexcept nogil
 
 # As `scan_message`. The bytes up to `readable` may be looked at, and change nothing.
 cdef Outcome scan_message_in_run(
-    Template* template, Cursor message, size_t length, Cursor readable, int deepest,
+    Template* template, Cursor message, size_t length, Cursor readable, int max_depth,
     const NameTable* names, Records* records,
 ) noexcept nogil

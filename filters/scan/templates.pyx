@@ -1,8 +1,8 @@
-"""A short cut for runs of messages that differ only in their values, as those of most feeds do.
+"""Scans quickly through runs of messages that differ only in their values, as those of most feeds do.
 
-One message that the scanner has vouched for is the model, and its markup the template. Another with the
+One message that the scanner has accepted is the model, and its markup the template. Another with the
 very same markup, and nothing but plain ASCII for values, is well-formed for the same reasons, and has the same
-records at shifted places. So `</Low><High>` is one comparison, not two tags. Whatever does not fit goes to the
+records at shifted offsets. So `</Low><High>` is one comparison, not two tags. Whatever does not fit goes to the
 scanner.
 """
 
@@ -13,33 +13,33 @@ from .lexical cimport BAD, WIDTH, equal_bytes, likely, past_space, plain_text, p
 from .scanner cimport WHOLE, scan_message, scan_next
 
 cdef enum:
-    LARGEST_MODEL = 4 * MOST_MARKUP
+    MAX_MODEL = 4 * MAX_MARKUP
     FIRST_WAIT = 3  # a shorter run would not earn its model back
-    LONGEST_WAIT = 1024
-    MOST_CREDIT = 16
+    MAX_WAIT = 1024
+    MAX_CREDIT = 16
 
 
 cdef void begin_run(Template* template) noexcept nogil:
     template.credit = -1
-    template.wait = template.patience = FIRST_WAIT
+    template.wait = template.next_wait = FIRST_WAIT
 
 
 cdef Outcome scan_next_in_run(
-    Template* template, Cursor start, Cursor end, int deepest, const NameTable* names, Records* records, Cursor* after
+    Template* template, Cursor start, Cursor end, int max_depth, const NameTable* names, Records* records, Cursor* after
 ) noexcept nogil:
     cdef size_t first = records.count
     cdef Cursor last = past_fitting(template, start, end) if template.credit >= 0 else BAD
     if last != BAD and take_records(template, records):
         after[0] = last
         return WHOLE
-    cdef Outcome outcome = scan_next(start, end, deepest, names, records, after)
+    cdef Outcome outcome = scan_next(start, end, max_depth, names, records, after)
     if outcome == WHOLE:
         missed(template, start, after[0], records.items + first, records.count - first)
     return outcome
 
 
 cdef Outcome scan_message_in_run(
-    Template* template, Cursor message, size_t length, Cursor readable, int deepest,
+    Template* template, Cursor message, size_t length, Cursor readable, int max_depth,
     const NameTable* names, Records* records,
 ) noexcept nogil:
     cdef size_t first = records.count
@@ -47,14 +47,14 @@ cdef Outcome scan_message_in_run(
     readable = end + min(readable - end, <Py_ssize_t>WIDTH)
     if template.credit >= 0 and past_fitting(template, message, readable) == end and take_records(template, records):
         return WHOLE
-    cdef Outcome outcome = scan_message(message, length, names, records, deepest)
+    cdef Outcome outcome = scan_message(message, length, names, records, max_depth)
     if outcome == WHOLE:
         missed(template, message, end, records.items + first, records.count - first)
     return outcome
 
 
 cdef inline Cursor past_fitting(Template* template, Cursor start, Cursor end) noexcept nogil:
-    """Where a message that fits the template ends, or BAD. Only what is WIDTH bytes short of `end` can fit."""
+    """Find where a message that fits the template ends, or BAD. It must end WIDTH bytes before `end`."""
     cdef Cursor at = start, markup = template.markup
     cdef Piece* piece = template.pieces
     cdef Piece* last = piece + template.piece_count - 1
@@ -82,8 +82,8 @@ cdef inline Cursor past_fitting(Template* template, Cursor start, Cursor end) no
 
 
 cdef inline bint take_records(Template* template, Records* records) noexcept nogil:
-    """Those of the message that has just fitted. False if memory has run out."""
-    cdef size_t index, capacity = 2 * records.capacity + MOST_RECORDS
+    """Append the records of the message that has just fitted. Return False if memory has run out."""
+    cdef size_t index, capacity = 2 * records.capacity + MAX_RECORDS
     cdef Record* record
     if records.capacity - records.count < template.slot_count:
         record = <Record*>realloc(records.items, capacity * sizeof(Record))
@@ -96,17 +96,17 @@ cdef inline bint take_records(Template* template, Records* records) noexcept nog
         record.start += template.pieces[template.slots[index].start_piece].shift
         record.end += template.pieces[template.slots[index].end_piece].shift
     records.count += template.slot_count
-    if template.credit < MOST_CREDIT:
+    if template.credit < MAX_CREDIT:
         template.credit += 1
     else:
-        template.wait = template.patience = FIRST_WAIT
+        template.wait = template.next_wait = FIRST_WAIT
     return True
 
 
 cdef inline void missed(
     Template* template, Cursor start, Cursor end, const Record* records, size_t count
 ) noexcept nogil:
-    """Takes a message that the scanner had to do."""
+    """Note a message that did not fit, and now and then make it the new model."""
     cdef size_t index
     if template.credit >= 0:
         template.credit -= 1
@@ -114,8 +114,8 @@ cdef inline void missed(
     template.wait -= 1
     if template.wait:
         return
-    template.wait = template.patience = min(2 * template.patience, <uint32_t>LONGEST_WAIT)
-    if end - start <= LARGEST_MODEL and count <= MOST_RECORDS and cut_into_pieces(template, start, end):
+    template.wait = template.next_wait = min(2 * template.next_wait, <uint32_t>MAX_WAIT)
+    if end - start <= MAX_MODEL and count <= MAX_RECORDS and cut_into_pieces(template, start, end):
         template.credit, template.slot_count = 1, count
         for index in range(count):
             template.slots[index] = Slot(
@@ -124,7 +124,7 @@ cdef inline void missed(
 
 
 cdef bint cut_into_pieces(Template* template, Cursor start, Cursor end) noexcept nogil:
-    """Of a well-formed message. False if it has too many, a section, or a value that is not plain."""
+    """Cut a well-formed message at its values. Fail on too many pieces, a section, or an unusual value."""
     cdef Cursor at = start, piece = start, value
     cdef size_t used = 0
     cdef uint8_t quote
@@ -136,7 +136,7 @@ cdef bint cut_into_pieces(Template* template, Cursor start, Cursor end) noexcept
     template.piece_count = 0
     while True:
         value = find_value(at, end, &in_tag)
-        if value == BAD or template.piece_count == MOST_PIECES or used + (value - piece) > MOST_MARKUP:
+        if value == BAD or template.piece_count == MAX_PIECES or used + (value - piece) > MAX_MARKUP:
             return False
         quote = value[-1] if in_tag else 0
         template.pieces[template.piece_count] = Piece(piece - start, value - piece, 0, quote)
@@ -152,7 +152,7 @@ cdef bint cut_into_pieces(Template* template, Cursor start, Cursor end) noexcept
 
 
 cdef Cursor find_value(Cursor at, Cursor end, bint* in_tag) noexcept nogil:
-    """The next attribute's value that is not empty, or text that is not blank; else `end`. BAD at a section."""
+    """Find the next attribute value or text that is not blank. Return `end` if none, and BAD at a section."""
     cdef Cursor after
     while at < end:
         if not in_tag[0]:
@@ -182,7 +182,7 @@ cdef inline bint is_plain(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef uint32_t piece_at(const Template* template, uint32_t offset) noexcept nogil:
-    """A record's span starts and ends in markup, or at its edge."""
+    """Find the piece that holds an offset. A record's span starts and ends in markup, or at its edge."""
     cdef uint32_t low = 0, high = template.piece_count, middle
     while high - low > 1:
         middle = (low + high) // 2

@@ -13,7 +13,7 @@ from seshat.filters.index import Index
 from seshat.filters.syntax import parse
 
 from ...input import InputOptions
-from ...input.parallel import map_batches
+from ...input.files import map_batches
 from ..filter_warnings import Mismatches
 from ..inputs import Inputs
 from ..options import day_first_option, files_argument, input_options, sql_option

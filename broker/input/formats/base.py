@@ -1,21 +1,36 @@
-"""What a format is given, and what it must do."""
+"""The interface of a format: what it is given, and the events that it produces."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from seshat.filters.batch import Batch
 from seshat.filters.encoding import Transcoder
-from seshat.filters.framing import Framer
+from seshat.filters.framing import Framer, Rejected
 from seshat.filters.scan import Names
 
-from ..events import Event
-
-if TYPE_CHECKING:
-    from ..options import InputOptions
+from ..options import InputOptions
 
 
-class Setup(NamedTuple):
-    options: "InputOptions"
+class Notice(NamedTuple):
+    """A warning about a guess that was made. Nothing was lost."""
+
+    text: str
+
+
+class InputError(ValueError):
+    """The rest of this input cannot be read. Everything before the fault has been returned."""
+
+    def __init__(self, reason: str, code: str = "bad-xml") -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+Event = Batch | Rejected | Notice
+
+
+class FormatSetup(NamedTuple):
+    options: InputOptions
     names: Names
     file_name: str
     message_size: int
@@ -26,20 +41,14 @@ class Setup(NamedTuple):
 class Format(ABC):
     """Turns UTF-8 bytes into events. `Decoder` says what the members mean."""
 
-    def __init__(self, setup: Setup) -> None:
+    framer: Framer | None = None  # if the bytes go straight to one
+
+    def __init__(self, setup: FormatSetup) -> None:
         self.setup = setup
 
     @property
-    def patience(self) -> float | None:
+    def timeout(self) -> float | None:
         return None
-
-    @property
-    def framer(self) -> Framer | None:
-        return None
-
-    @property
-    def buffered(self) -> int:
-        return 0
 
     @abstractmethod
     def feed(self, data: bytes) -> Iterator[Event]: ...

@@ -4,31 +4,28 @@ import json
 import re
 from collections.abc import Generator, Iterator
 
+from seshat.filters.errors import MessageLimitError
 from seshat.filters.framing import Rejected
-from seshat.filters.scan.document import too_deep
+from seshat.filters.scan.document import too_deep, too_large
 
-from .base import Setup
-from .markup import element, element_name
-from .records import Item, Record, TextFormat
+from .base import FormatSetup
+from .records import Item, TextFormat, XmlRecord, element, element_name
 
 WINDOW = 4096  # of text, for the first attempt at a record
-PATIENCE = 0.05  # before a long record is tried again although it has not doubled
+RETRY_TIMEOUT = 0.05  # before a long record is tried again although it has not doubled
 
-# Numbers stay as they were written, and an object is a tuple of pairs, so that repeated keys are kept.
+# NumberReader stay as they were written, and an object is a tuple of pairs, so that repeated keys are kept.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=tuple)
 _BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
 _LINE = re.compile(r"[^\n]*")
+_OPEN_STRING = re.compile(r'"(?:[^"\\\n]++|\\.|(?!))*+\\?\Z')
 _STRUCTURE = re.compile(r'\\[^\n]|["{}\[\]]|\n[ \t]{0,200}+[^\n]?|\\\Z')
 
 Steps = Iterator[Item | None]  # None asks for more text
 
 
-class _TooLargeError(Exception):
-    pass
-
-
-class Reader(TextFormat):
-    def __init__(self, setup: Setup) -> None:
+class JsonLinesFormat(TextFormat):
+    def __init__(self, setup: FormatSetup) -> None:
         super().__init__(setup)
         self._buffer, self._at = "", 0
         self._line, self._column = 1, 0  # of `_at`
@@ -39,16 +36,16 @@ class Reader(TextFormat):
         self._steps = self._read()
 
     @property
-    def patience(self) -> float | None:
-        return PATIENCE if self._arrived else None
+    def timeout(self) -> float | None:
+        return RETRY_TIMEOUT if self._arrived else None
 
     def take(self, text: str, final: bool) -> Iterator[Item]:
         self._arrived.append(text)
         self._wanted -= len(text)
         self._final = final
-        return self.make_do() if final or self._wanted <= 0 else iter(())
+        return self.flush() if final or self._wanted <= 0 else iter(())
 
-    def make_do(self) -> Iterator[Item]:
+    def flush(self) -> Iterator[Item]:
         self._buffer, self._at = "".join([self._buffer[self._at :], *self._arrived]), 0
         self._arrived, self._wanted = [], 0
         while (item := next(self._steps, None)) is not None:
@@ -62,7 +59,7 @@ class Reader(TextFormat):
         self._line, self._at = self._line + lines, to
 
     def _pass(self, run: re.Pattern[str]) -> Generator[None, None, str]:
-        """Moves past a run, and returns the character after it: none at the end of the input."""
+        """Move past a run, and return the character after it, which is empty at the end of the input."""
         while True:
             found = run.match(self._buffer, self._at)
             self._move(found.end() if found else self._at)
@@ -88,7 +85,7 @@ class Reader(TextFormat):
     def _record(self, first: str) -> Steps:
         try:
             value, length = yield from self._parse()
-        except (json.JSONDecodeError, _TooLargeError, RecursionError) as error:
+        except (json.JSONDecodeError, MessageLimitError, RecursionError) as error:
             yield self._rejected(error)
             if first in "{[":
                 yield from self._skip()
@@ -97,13 +94,13 @@ class Reader(TextFormat):
             yield from self._pass(_LINE)
             return
         try:
-            yield Record(_Writer(self.setup).record(value), self._line)
-        except (_TooLargeError, RecursionError) as error:
+            yield XmlRecord(_RecordWriter(self.setup).record(value), self._line)
+        except (MessageLimitError, RecursionError) as error:
             yield self._rejected(error)
         self._move(self._at + length)
 
     def _parse(self) -> Generator[None, None, tuple[object, int]]:
-        """Looks through a window that grows, so that the work follows the record and not the buffer."""
+        """Parse a record through a growing window, so that the cost does not depend on the buffer."""
         window = WINDOW
         while True:
             text = self._buffer[self._at : self._at + window]
@@ -114,28 +111,28 @@ class Reader(TextFormat):
                     return value, length
             except json.JSONDecodeError as error:
                 near_end = len(text) - error.pos < 12 and "\n" not in text[error.pos :]
-                if whole or not (near_end or error.msg.startswith("Unterminated")):
+                if whole or not (near_end or _OPEN_STRING.match(text, error.pos)):
                     raise
             if len(text) > self.setup.message_size:
-                raise _TooLargeError
+                raise too_large(self.setup.message_size)
             if len(text) == window:
                 window *= 4
             else:
                 self._wanted = len(text) if len(text) > WINDOW else 0
                 yield None
 
-    def _rejected(self, error: Exception) -> Rejected:
+    def _rejected(self, error: json.JSONDecodeError | MessageLimitError | RecursionError) -> Rejected:
         if isinstance(error, RecursionError):
-            return Rejected("too-large", str(too_deep(self.setup.depth)), self._line)
-        if not isinstance(error, json.JSONDecodeError):
-            return self.too_large(self._line)
+            error = too_deep(self.setup.depth)
+        if isinstance(error, MessageLimitError):
+            return Rejected.of(error, self._line)
         problem = re.sub(r"( starting)? at$", "", error.msg[0].lower() + error.msg[1:])
         column = error.colno + (self._column if error.lineno == 1 else 0)
-        place = f"line {self._line + error.lineno - 1}, column {column}"
-        return Rejected("bad-xml", f"not valid JSON: {problem} at {place}", self._line)
+        where = f"line {self._line + error.lineno - 1}, column {column}"
+        return Rejected("bad-xml", f"not valid JSON: {problem} at {where}", self._line)
 
     def _skip(self) -> Steps:
-        """To the next line indented no further than the broken record, or in an array to the record's end."""
+        """Skip a broken record: to the next line indented no further, or in an array to the record's end."""
         indent, depth, in_string = self._column, 0, False
         while True:
             found = _STRUCTURE.search(self._buffer, self._at)
@@ -162,12 +159,12 @@ class Reader(TextFormat):
                     return
 
 
-class _Writer:
-    """Objects nest, and arrays repeat the element of their key."""
+class _RecordWriter:
+    """Writes a JSON value as XML. Objects nest, and arrays repeat the element of their key."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: FormatSetup) -> None:
         self._parts: list[str] = []
-        self._room, self._deepest = setup.message_size, setup.depth
+        self._setup, self._room = setup, setup.message_size
 
     def record(self, value: object) -> str:
         self._write("record", (("item", value),) if isinstance(value, list) else value, 1)
@@ -176,9 +173,9 @@ class _Writer:
     def _write(self, name: str, value: object, depth: int) -> None:
         self._room -= len(name)  # one long key may be repeated very often
         if self._room < 0:
-            raise _TooLargeError
-        if depth > self._deepest:
-            raise RecursionError
+            raise too_large(self._setup.message_size)
+        if depth > self._setup.depth:
+            raise too_deep(self._setup.depth)
         if isinstance(value, str):
             self._parts.append(element(name, value))
         elif isinstance(value, tuple):

@@ -1,21 +1,22 @@
-"""What the formats other than XML share: text from bytes, lines from text, and batches from records."""
+"""The base of the formats that convert text to XML records, and the simplest of them, plain text."""
 
 import codecs
 import io
 import re
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from seshat.filters.batch import Batch
 from seshat.filters.encoding import UNDECODED
+from seshat.filters.errors import MessageError
 from seshat.filters.framing import Rejected
-from seshat.filters.framing.events import too_large
-from seshat.filters.framing.repair import FORBIDDEN
-from seshat.filters.scan.document import forbidden
+from seshat.filters.framing.framer import FORBIDDEN
+from seshat.filters.scan.document import forbidden, too_large
 
-from ..events import Event, InputError, Notice
-from .base import Format, Setup
+from .base import Event, Format, FormatSetup, InputError, Notice
 
 PIECE = 64 << 10  # of input, for each batch
 BATCH_SIZE = 1 << 20  # records may be far larger than their input
@@ -23,18 +24,18 @@ BATCH_SIZE = 1 << 20  # records may be far larger than their input
 _FORBIDDEN = re.compile(FORBIDDEN)
 
 
-class Record(NamedTuple):
+class XmlRecord(NamedTuple):
     xml: str
     line: int
 
 
-Item = Record | Rejected | Notice
+Item = XmlRecord | Rejected | Notice
 
 
 class TextFormat(Format):
-    """A subclass turns text, in which every line end is a line feed, into records."""
+    """A format whose subclass turns text into records. Every line end in the text is a line feed."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: FormatSetup) -> None:
         super().__init__(setup)
         utf8 = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._text = io.IncrementalNewlineDecoder(utf8, translate=True).decode
@@ -44,8 +45,8 @@ class TextFormat(Format):
     @abstractmethod
     def take(self, text: str, final: bool) -> Iterator[Item]: ...
 
-    def make_do(self) -> Iterator[Item]:
-        """The patience has run out."""
+    def flush(self) -> Iterator[Item]:
+        """Return the records that are held back, because `timeout` has passed."""
         return iter(())
 
     def feed(self, data: bytes) -> Iterator[Event]:
@@ -56,23 +57,23 @@ class TextFormat(Format):
         return self._events(self.take(self._text(b"", True), True))
 
     def expire(self) -> Iterator[Event]:
-        return self._events(self.make_do())
+        return self._events(self.flush())
 
     def notice(self, kind: str, text: str) -> None:
-        """Only the first of each kind is passed on."""
+        """Warn the user, once for each kind of warning."""
         if kind not in self._noticed:
             self._noticed.add(kind)
             self._notices.append(Notice(text))
 
     def too_large(self, line: int) -> Rejected:
-        return Rejected(*too_large(self.setup.message_size), line)
+        return Rejected.of(too_large(self.setup.message_size), line)
 
     def _events(self, items: Iterator[Item]) -> Iterator[Event]:
         messages: list[bytes] = []
         size = 0
         try:
             for item in items:
-                event = self._message(item) if isinstance(item, Record) else item
+                event = self._message(item) if isinstance(item, XmlRecord) else item
                 if isinstance(event, bytes):
                     messages.append(event)
                     size += len(event)
@@ -88,22 +89,22 @@ class TextFormat(Format):
             yield self._notices.pop(0)
         yield Batch.of(messages)
 
-    def _message(self, record: Record) -> bytes | Rejected:
+    def _message(self, record: XmlRecord) -> bytes | Rejected:
         xml = record.xml
         if not xml.isprintable() and (found := _FORBIDDEN.search(xml)):
             if not self.setup.options.repair:
-                return Rejected("bad-xml", _reason_against(found[0]), record.line)
+                return Rejected.of(_error_for(found[0]), record.line)
             xml = _FORBIDDEN.sub("\ufffd", xml)
         message = xml.encode()
         return message if len(message) <= self.setup.message_size else self.too_large(record.line)
 
 
 class LineFormat(TextFormat):
-    """A subclass turns lines into records. A line longer than `longest` is dropped, and given as None."""
+    """A format whose subclass turns lines into records. It gets None for a line longer than `max_line`."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: FormatSetup) -> None:
         super().__init__(setup)
-        self.longest = setup.message_size
+        self.max_line = setup.message_size
         self._number = 0
         self._begun: list[str] = []
         self._length = 0
@@ -119,20 +120,66 @@ class LineFormat(TextFormat):
         if final and (self._length or rest):
             lines, rest = [*lines, rest], ""
         for line in lines:
-            fits = self._length + len(line) <= self.longest
+            fits = self._length + len(line) <= self.max_line
             if self._length:
                 line, self._begun, self._length = "".join([*self._begun, line]), [], 0
             self._number += 1
             # Joined files have byte order marks in the middle, and DOS ends a file with Ctrl-Z.
             yield from self.line(line.lstrip("\ufeff").removesuffix("\x1a") if fits else None, self._number)
         self._length += len(rest)
-        if rest and self._length <= self.longest:
+        if rest and self._length <= self.max_line:
             self._begun.append(rest)
         if final:
             yield from self.end()
 
 
-def _reason_against(character: str) -> str:
-    if UNDECODED.match(character):
-        return "the text is in an unknown encoding; name it with --encoding, or save the file as UTF-8"
-    return forbidden(ord(character))
+class PlainTextFormat(LineFormat):
+    """Makes a `<line>` of each line that is not blank."""
+
+    def line(self, text: str | None, number: int) -> Iterator[Item]:
+        if text is None:
+            yield self.too_large(number)
+        elif text.strip():
+            yield XmlRecord(element("line", text), number)
+
+
+def _error_for(character: str) -> MessageError:
+    if not UNDECODED.match(character):
+        return forbidden(ord(character))
+    return MessageError(
+        "the text is in an unknown encoding; name it with --encoding, or save the file as UTF-8"
+    )
+
+
+# Writing XML
+
+MAX_NAME = 200
+
+_START = (
+    "A-Za-z_\xc0-\xd6\xd8-\xf6\xf8-\u02ff\u0370-\u037d\u037f-\u1fff\u2070-\u218f\u2c00-\u2fef"
+    "\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufefe\uff00-\ufffd\U00010000-\U000effff"
+)
+_LATER = "-.0-9\xb7\u0300-\u036f"
+_NOT_IN_NAME = re.compile(f"[^{_LATER}{_START}]")
+_NOT_FIRST = re.compile(f"[{_LATER}]|$")
+
+
+@lru_cache(4096)
+def _name(label: str) -> str:
+    name = _NOT_IN_NAME.sub("_", unicodedata.normalize("NFC", label))
+    return f"_{name}" if _NOT_FIRST.match(name) else name
+
+
+def element_name(label: str) -> str:
+    """Make an element's name. "_" replaces each character it cannot hold, and precedes a leading digit."""
+    return _name(label.strip()[:MAX_NAME])
+
+
+def escape(text: str) -> str:
+    """Escape markup, and line breaks too, so that a record stays on one line."""
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return text.replace("\r", "&#13;").replace("\n", "&#10;")
+
+
+def element(name: str, text: str) -> str:
+    return f"<{name}>{escape(text)}</{name}>" if text else f"<{name}/>"

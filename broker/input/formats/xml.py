@@ -1,54 +1,46 @@
-"""Bare XML. It goes straight to the framer."""
+"""Bare XML, which goes straight to the framer."""
 
 import weakref
 from collections.abc import Iterator
 
-from seshat.filters.framing import PATIENCE, Framer
+from seshat.filters.framing import CUT_OFF_TIMEOUT, Framer
 
-from ..events import Event
-from .base import Format, Setup
+from .base import Event, Format, FormatSetup
 
 
-class Reader(Format):
-    def __init__(self, setup: Setup) -> None:
+class XmlFormat(Format):
+    framer: Framer
+
+    def __init__(self, setup: FormatSetup) -> None:
         super().__init__(setup)
         options = setup.options
-        self._framer = Framer(
+        self.framer = Framer(
             setup.names,
             message_size=setup.message_size,
             depth=setup.depth,
             split=options.split,
             repair=options.repair,
         )
-        weakref.finalize(self, self._framer.close)  # however a source or a request ends
+        weakref.finalize(self, self.framer.close)  # however a source or a request ends
 
     @property
-    def patience(self) -> float | None:
-        return PATIENCE if self._framer.waiting else None
-
-    @property
-    def framer(self) -> Framer | None:
-        return self._framer
-
-    @property
-    def buffered(self) -> int:
-        return self._framer.buffered
+    def timeout(self) -> float | None:
+        return CUT_OFF_TIMEOUT if self.framer.waiting else None
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        self._framer.feed(data)
+        self.framer.feed(data)
         return self._events()
 
     def finish(self) -> Iterator[Event]:
-        self._framer.finish()
+        self.framer.finish()
         return self._events()
 
     def expire(self) -> Iterator[Event]:
-        self._framer.expire()
+        self.framer.expire()
         return self._events()
 
     def abandon(self) -> Iterator[Event]:
         return self.finish()  # a message that was cut shows it
 
     def _events(self) -> Iterator[Event]:
-        while (event := self._framer.next_event()) is not None:
-            yield event
+        return iter(self.framer.next_event, None)

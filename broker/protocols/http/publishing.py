@@ -69,7 +69,7 @@ class Upload:
         waited = 0.0  # only time without input tries the decoder's patience
         while data != b"":
             await self._take(decoder.expire() if data is None else decoder.feed(data))
-            patience, began = decoder.patience, time.monotonic()
+            patience, began = decoder.timeout, time.monotonic()
             if patience is None or data is None:
                 waited = 0.0
             try:

@@ -7,16 +7,14 @@ from typing import NamedTuple
 
 from seshat.filters.batch import Batch
 from seshat.filters.encoding import UTF16_BOMS, decode_typed, transcode_message
-from seshat.filters.framing import PAUSE, STRIDE, Fault, Rejected, Rules, Step, Stream, too_large
+from seshat.filters.errors import MessageError
+from seshat.filters.framing import PAUSE, STRIDE, FramingRules, Rejected, Step, XmlStream
 from seshat.filters.scan import Names
+from seshat.filters.scan.document import too_large
 
 IAC = b"\xff"  # starts each of telnet's own sequences
-INTERRUPTS = (
-    b"\x03",
-    b"\x04",
-    IAC + b"\xf4",
-    IAC + b"\xec",
-)  # Ctrl-C and Ctrl-D, raw and as telnet sends them
+# Ctrl-C and Ctrl-D, raw and as telnet sends them.
+INTERRUPTS = (b"\x03", b"\x04", IAC + b"\xf4", IAC + b"\xec")
 TELNET_CTRL_C = b"\xff\xf4\xff\xfd\x06"
 
 _ORDINARY = re.compile(rb"[^\n\0\x03\x04\xff]*")
@@ -28,7 +26,7 @@ _LONG_HTTP_REQUEST = re.compile(r"[A-Z-]+ /\S*\Z")
 
 
 class Line(NamedTuple):
-    """A command or a query. Of one that is too long, `text` is empty."""
+    """A command or a query. If it is too long, `text` is empty."""
 
     text: str
     too_long: bool = False
@@ -40,11 +38,13 @@ class Hangup(NamedTuple):
     reason: str
 
 
-class LineReader(Stream[Line | Hangup]):
-    commands = True
+class LineReader(XmlStream[Line | Hangup]):
+    """Splits a connection's input into batches, rejections and lines."""
+
+    resume_words = (b"SYNC", b"PING", b"QUIT")
 
     def __init__(self, names: Names, *, message_size: int, depth: int, line_length: int) -> None:
-        super().__init__(names, Rules(message_size, depth, repair=False))
+        super().__init__(names, FramingRules(message_size, depth, repair=False))
         self._line_length = line_length
         self._line = bytearray()
         self._in_body = False
@@ -79,12 +79,12 @@ class LineReader(Stream[Line | Hangup]):
         self._hung_up = isinstance(event, Hangup)
         return event
 
-    def stray(self) -> Iterator[Step | Line | Hangup]:
+    def read_other(self) -> Iterator[Step | Line | Hangup]:
         start = self.at
         if start == 0 and self.buffer.peek(0, 2) in (b"\xfe", b"\xff"):  # perhaps half a byte order mark
             yield from self.await_input()
         if start == 0 and self.buffer.peek(0, 2) in UTF16_BOMS:
-            yield self.reject(Fault("bad-xml", "UTF-16 must be sent with PUB or `seshat-broker publish`"), 0)
+            yield self.reject(MessageError("UTF-16 must be sent with PUB or `seshat-broker publish`"), 0)
             yield from self.skip_to_message()
             return
         yield from self._counted_run()
@@ -103,8 +103,8 @@ class LineReader(Stream[Line | Hangup]):
             yield Line(line)
 
     def _counted_run(self) -> Iterator[Step]:
-        """The fast path for PUB. It waits for the rest of an unfinished one, so as to take that too."""
-        while (yield from self.run_counted()) and not self.buffer.finished:
+        """Read a run of PUBs on the fast path, and wait for the rest of an unfinished one."""
+        while (yield from self.run_counted(b"pub ")) and not self.buffer.finished:
             self._in_body = b"\n" in self.buffer.peek(self.at, 16)
             yield from self.await_input()
             self._in_body = False
@@ -115,20 +115,18 @@ class LineReader(Stream[Line | Hangup]):
         if not wanted:
             yield self.reject(too_large(self.rules.size), start)
         while buffer.end < end and not buffer.finished:
-            yield self.starve(start if wanted else buffer.end)
+            yield self.need_input(start if wanted else buffer.end)
         self.at = min(end, buffer.end)
         if wanted and end > buffer.end:
-            yield self.reject(
-                Fault("bad-xml", f"the input ends after {self.at - start} of {size} bytes"), start
-            )
+            yield self.reject(MessageError(f"the input ends after {self.at - start} of {size} bytes"), start)
         elif wanted:
-            yield self.checked(buffer.slice(start, end), start)
+            yield self.check(buffer.slice(start, end), start)
 
-    def prepared(self, message: bytes) -> bytes:
-        return super().prepared(transcode_message(message))
+    def prepare(self, message: bytes) -> bytes:
+        return super().prepare(transcode_message(message))
 
     def _read_line(self, first: bool) -> Generator[Step | Line | Hangup, None, str]:
-        """The line without telnet's sequences; empty if there is nothing to act on."""
+        """Read a line, without telnet's sequences. It is empty if there is nothing to act on."""
         buffer, line, too_long = self.buffer, self._line, False
         for turn in count(1):
             start, self.at = self.at, buffer.skip(_ORDINARY, self.at)
@@ -150,7 +148,7 @@ class LineReader(Stream[Line | Hangup]):
                 if not line:  # a message may follow
                     break
             elif not head or (buffer.match(_TELNET_BEGUN, self.at) and not buffer.finished):
-                yield self.starve()
+                yield self.need_input()
             elif head.startswith(IAC):
                 line += b"" if too_long else IAC
                 self.at += 1

@@ -164,10 +164,10 @@ def test_a_row_of_totals_is_pointed_out():
 
 def test_a_live_table_waits_only_for_its_layout():
     decoder = decoder_for("t.csv")
-    assert spread(decoder.feed(b"city,price\n")) == [] and decoder.patience is None
-    assert spread(decoder.feed("Zürich,12.5\n".encode())) == [] and decoder.patience
+    assert spread(decoder.feed(b"city,price\n")) == [] and decoder.timeout is None
+    assert spread(decoder.feed("Zürich,12.5\n".encode())) == [] and decoder.timeout
     assert spread(decoder.expire()) == RECORDS[:1]
-    assert spread(decoder.feed(b"Oslo,3\n")) == RECORDS[1:] and decoder.patience is None
+    assert spread(decoder.feed(b"Oslo,3\n")) == RECORDS[1:] and decoder.timeout is None
 
 
 @given(

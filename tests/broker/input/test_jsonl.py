@@ -93,7 +93,7 @@ def test_a_long_record_in_short_pieces_is_parsed_only_a_few_times(monkeypatch):
     monkeypatch.setattr(jsonl._DECODER, "raw_decode", lambda text: parsed.append(len(text)) or parse(text))
     data, decoder = b'{"a": "%s"}\n' % (b"x" * 1_000_000), decoder_for("a.json")
     records = [record for piece in in_pieces(data, 1000) for record in spread(decoder.feed(piece))]
-    assert decoder.patience and len(records + spread(decoder.expire())) == 1
+    assert decoder.timeout and len(records + spread(decoder.expire())) == 1
     assert sum(parsed) < 8 * len(data)
 
 

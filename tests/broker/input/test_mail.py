@@ -75,6 +75,6 @@ def test_a_bad_letter_takes_no_other_with_it(bad):
 
 def test_the_last_letter_of_a_followed_mailbox_does_not_wait_for_the_next():
     decoder = decoder_for("a.mbox")
-    assert spread(decoder.feed(f"{POSTMARK}Subject: s\n\n".encode())) == [] and decoder.patience is None
-    assert spread(decoder.feed(b"b\n\n")) == [] and decoder.patience
+    assert spread(decoder.feed(f"{POSTMARK}Subject: s\n\n".encode())) == [] and decoder.timeout is None
+    assert spread(decoder.feed(b"b\n\n")) == [] and decoder.timeout
     assert spread(decoder.expire()) == [short("b")]

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from seshat.filters.errors import MessageLimitError, MessageSizeError
 from seshat.filters.framing import Framer, Rejected
 from seshat.filters.scan import Names
 from support.framing import at_random, drain, however_read, in_pieces, messages, read
@@ -81,8 +82,14 @@ def test_the_limits_are_exact(framer):
     events = however_read(
         lambda: framer(message_size=100, depth=3), fits + fits.replace(b"x", b"xx", 1) + deep
     )
-    assert events == [fits, Rejected("too-large", "the message is larger than 100 bytes", 1), deep]
-    assert read(framer(depth=2), [deep]) == [Rejected("too-large", "elements are nested more than 2 deep", 1)]
+    assert events == [
+        fits,
+        Rejected("too-large", "the message is larger than 100 bytes", 1, MessageSizeError),
+        deep,
+    ]
+    assert read(framer(depth=2), [deep]) == [
+        Rejected("too-large", "elements are nested more than 2 deep", 1, MessageLimitError)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@
 import gzip
 
 from seshat.broker.input import Decoder, InputError, InputOptions, Notice
-from seshat.broker.input.formats import FORMATS
+from seshat.broker.input.options import FORMATS
 from seshat.filters.batch import Batch
-from seshat.filters.scan import DEEPEST
+from seshat.filters.scan import MAX_DEPTH
 from support.framing import in_pieces, messages
 
 from ..reading import assert_fit
@@ -49,7 +49,7 @@ def check(data):
         decimal="comma" if flags & DECIMAL_COMMA else None,
     )
     events, ended = decoded(options, size, [data[3:]])
-    assert_fit(messages(events), size, DEEPEST)
+    assert_fit(messages(events), size, MAX_DEPTH)
     in_steps, ended_in_steps = decoded(options, size, in_pieces(data[3:], step + 1))
     assert ended == ended_in_steps
     assert not ended or events == in_steps, "the reads matter"

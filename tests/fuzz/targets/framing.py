@@ -3,7 +3,7 @@
 from functools import partial
 
 from seshat.filters.framing import Framer
-from seshat.filters.scan import DEEPEST, Names
+from seshat.filters.scan import MAX_DEPTH, Names
 from support.framing import messages
 
 from ..reading import assert_fit, events_however_read, read_impatiently
@@ -27,7 +27,7 @@ WORDS = [*XML, b"\n<m>", b"\n<?xml version='1.0'?>"]
 def check(data):
     options, step = data[:2].ljust(2, b"\0")
     stream, split, repair = data[2:], "a" if options & SPLIT else None, bool(options & REPAIR)
-    size, depth = 48 if options & SMALL else 1 << 20, 3 if options & SHALLOW else DEEPEST
+    size, depth = 48 if options & SMALL else 1 << 20, 3 if options & SHALLOW else MAX_DEPTH
     framer = partial(Framer, message_size=size, depth=depth, split=split, repair=repair)
     for events in (
         events_however_read(framer, stream, step + 1),

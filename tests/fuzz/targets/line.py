@@ -7,7 +7,7 @@ from seshat.broker.common.errors import BrokerError
 from seshat.broker.protocols.line.commands import COMMANDS
 from seshat.broker.protocols.line.reader import TELNET_CTRL_C, Line, LineReader
 from seshat.broker.protocols.line.requests import parse_subscribe, split_command
-from seshat.filters.scan import DEEPEST, Names
+from seshat.filters.scan import MAX_DEPTH, Names
 from seshat.overlay.topics import is_glob
 from support.framing import in_pieces, messages
 
@@ -39,12 +39,12 @@ def check(data):
     options, step = data[:2].ljust(2, b"\0")
     sent, size = data[2:], 32 if options & SMALL else 1 << 20
     length = 24 if options & SHORT else 1 << 16
-    reader = partial(LineReader, message_size=size, depth=DEEPEST, line_length=length)
+    reader = partial(LineReader, message_size=size, depth=MAX_DEPTH, line_length=length)
     impatient = read_impatiently(reader(Names()), sent, step + 1)
     patient = (
         events_however_read(reader, sent, step + 1) if KEYS.isdisjoint(in_pieces(sent, step + 1)) else []
     )
-    assert_fit(set(messages(impatient + patient)), size, DEEPEST)
+    assert_fit(set(messages(impatient + patient)), size, MAX_DEPTH)
     for line in {event for event in impatient + patient if isinstance(event, Line) and not event.too_long}:
         assert 0 < len(line.text) <= length and "\n" not in line.text
         name, argument = split_command(line.text, COMMANDS)

@@ -9,7 +9,7 @@ from seshat.broker.protocols.stomp.bodies import sound_part
 from seshat.broker.protocols.stomp.commands import COMMANDS
 from seshat.broker.protocols.stomp.reader import FrameReader, Sends
 from seshat.broker.protocols.stomp.subscriptions import Subscriptions
-from seshat.filters.scan import DEEPEST, Names
+from seshat.filters.scan import MAX_DEPTH, Names
 from support.framing import in_pieces
 from support.stomp import frame, send
 
@@ -58,7 +58,7 @@ def check(data):
     events = read([data[2:]], version)
     assert read(in_pieces(data[2:], step + 1), version) == events, "the reads matter"
     batch, _ = sound_part([event for event in events if isinstance(event, bytes)], None, Names(), LIMITS)
-    assert_fit(batch, LIMITS.message_size, DEEPEST)
+    assert_fit(batch, LIMITS.message_size, MAX_DEPTH)
     for event in (event for event in events if isinstance(event, tuple)):
         for reading in READINGS:
             with suppress(BrokerError):

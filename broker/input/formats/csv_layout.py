@@ -1,13 +1,12 @@
-"""Works out a table's separator and header from its first lines."""
+"""Splits a table's lines into cells, and works out its separator and header from the first lines."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, starmap
 from typing import NamedTuple
 
-from ...events import InputError
-from .rows import Rows
+from .base import InputError
 
 SEPARATORS = "\t;,|"
 NO_SEPARATOR = "\n"  # a table of one column
@@ -18,15 +17,87 @@ _QUOTED = re.compile(r'(?<![^\t;,|\n]) ?"(?:[^"]++|"")*+(?:"(?= ?[\t;,|\n]|\Z)|\
 _MISSING = re.compile(r"(?i)|n/?a|nan|null|none|unknown|[-?]+|#.*")
 
 Lines = Sequence[tuple[str, int]]
+_INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
+
+
+class Row(NamedTuple):
+    """A row of a table. `cells` is None if a quote is never closed."""
+
+    cells: list[str] | None
+    line: int
+
+
+class RowReader:
+    """Splits lines into cells. Unlike `csv`, it can wait for a line, and recovers from a stray quote."""
+
+    def __init__(self, separator: str, max_row: int) -> None:
+        self._separator, self._max_row = separator, max_row
+        self._opening = re.compile('"' if separator == " " else ' *"')
+        self._lines: list[tuple[str, int]] = []  # of the row whose quote is open
+        self._length = 0
+        self._cells: list[str] = []
+        self._quoted: list[str] = []  # the lines of the open cell
+
+    def take(self, text: str, number: int) -> Iterator[Row]:
+        if not self._lines and '"' not in text:
+            yield Row([cell.strip() for cell in text.split(self._separator)], number)
+            return
+        self._lines.append((text, number))
+        self._length += len(text) + 1
+        if not self._scan(text) or (self._quoted and self._length > self._max_row):
+            yield from self._give_up()
+        elif not self._quoted:
+            yield Row(self._cells, self._reset()[0][1])
+
+    def end(self) -> Iterator[Row]:
+        while self._lines:
+            yield from self._give_up()
+
+    def _reset(self) -> list[tuple[str, int]]:
+        lines = self._lines
+        self._lines, self._length, self._cells, self._quoted = [], 0, [], []
+        return lines
+
+    def _give_up(self) -> Iterator[Row]:
+        """Reject the row with the open quote, and read its other lines again. Only the last may open one."""
+        first, *swallowed = self._reset()
+        yield Row(None, first[1])
+        for line in swallowed:
+            if self._lines:
+                yield Row(None, self._reset()[0][1])
+            yield from self.take(*line)
+
+    def _scan(self, text: str) -> bool:
+        """Add the line's cells. Return False if a quote from an earlier line closes inside a cell."""
+        at = 0
+        while at <= len(text):
+            start, continued = at, bool(self._quoted)
+            opening = None if continued else self._opening.match(text, at)
+            if continued or opening:
+                inside = _INSIDE_QUOTES.match(text, opening.end() if opening else at)
+                assert inside
+                self._quoted.append(inside[0])
+                if inside.end() == len(text):
+                    return True
+                at = inside.end() + 1
+            end = found if (found := text.find(self._separator, at)) >= 0 else len(text)
+            if self._quoted and not text[at:end].strip():
+                self._cells.append("\n".join(self._quoted).replace('""', '"').strip())
+            elif continued:
+                return False
+            else:
+                self._cells.append(text[start:end].strip())
+            self._quoted, at = [], end + 1
+        return True
 
 
 class Layout(NamedTuple):
     separator: str
     header: int  # its line, or 0
-    doubt: str = ""
+    warning: str = ""
 
 
-class _Row(NamedTuple):
+class _SampleRow(NamedTuple):
     cells: list[str]  # without the empty ones at its end
     written: int  # with them
     line: int
@@ -43,12 +114,12 @@ class _Row(NamedTuple):
 
 
 def find_layout(lines: Lines, separator: str | None, header: int | None) -> Layout:
-    """Whichever of the two is None is worked out. Raises InputError rather than guess at even odds."""
+    """Work out the separator and the header where they are None. Raises InputError if that is ambiguous."""
     if lines and (told := re.fullmatch(r'(?i)"?sep=([^"])"?[,;\s]*', lines[0][0])):  # as Excel reads it
         separator, lines = separator or told[1], lines[1:]
     if not separator and _is_column_of_decimals([text for text, _ in lines if text.strip()]):
-        doubt = "this was read as one column with decimal commas; --separator settles it"
-        return find_layout(lines, ";", header)._replace(doubt=doubt)
+        warning = "this was read as one column with decimal commas; --separator settles it"
+        return find_layout(lines, ";", header)._replace(warning=warning)
     separator = separator or _find_separator(lines)
     if header is not None:
         return Layout(separator, header)
@@ -60,25 +131,25 @@ def find_layout(lines: Lines, separator: str | None, header: int | None) -> Layo
     if not row.may_be_names and all(_FIGURES.fullmatch(cell) for cell in row.cells if cell):
         raise InputError(f"line {row.line} holds figures, not the names of columns; {settle}")
     rival = any(above.filled >= row.filled > 1 and not above.is_prose for above in rows[:chosen])
-    doubt = f"line {row.line} was taken for the names of the columns; {settle}"
+    warning = f"line {row.line} was taken for the names of the columns; {settle}"
     if rival or not row.may_be_names:
-        return Layout(separator, row.line, doubt)
+        return Layout(separator, row.line, warning)
     following, *rest = rows[chosen + 1 :] or [row]
     if following.may_be_names and following.cells != row.cells and _heads_figures([row], following, rest):
-        doubt = f"line {following.line} looks like units or names, and was read as a record; {settle}"
-        return Layout(separator, row.line, doubt)
+        warning = f"line {following.line} looks like units or names, and was read as a record; {settle}"
+        return Layout(separator, row.line, warning)
     return Layout(separator, row.line)
 
 
-def _rows(lines: Lines, separator: str) -> list[_Row]:
-    """Those that are not blank."""
-    reader, texts = Rows(separator, 1 << 20), {number: text for text, number in lines}
+def _rows(lines: Lines, separator: str) -> list[_SampleRow]:
+    """Split the lines into rows, and leave out the blank ones."""
+    reader, texts = RowReader(separator, 1 << 20), {number: text for text, number in lines}
     rows, after_blank = [], False
     for cells, line in chain.from_iterable(starmap(reader.take, lines)):
         if cells and any(cells):
             width = max(index for index, cell in enumerate(cells, 1) if cell)
             is_prose = texts[line].count(separator) == texts[line].count(f"{separator} ")
-            rows.append(_Row(cells[:width], len(cells), line, after_blank, is_prose))
+            rows.append(_SampleRow(cells[:width], len(cells), line, after_blank, is_prose))
         after_blank = cells is not None and not any(cells)
     return rows
 
@@ -100,8 +171,8 @@ def _find_separator(lines: Lines) -> str:
     return "," if best[0] == "|" and "," in best else best[0]
 
 
-def _score(rows: list[_Row]) -> tuple[int, int]:
-    """How many rows a table with this separator has, less those that misfit; then how few misfit."""
+def _score(rows: list[_SampleRow]) -> tuple[int, int]:
+    """Rate a separator by how many rows fit the table, and then by how few differ in width."""
     widths = Counter(row.written for row in rows if row.written > 1)
     if not widths:
         return 0, 0
@@ -116,13 +187,13 @@ def _score(rows: list[_Row]) -> tuple[int, int]:
     return fitting, -sum(row.written != width for row in rows[head:])
 
 
-def _commas_are_decimal(rows: list[_Row]) -> bool:
+def _commas_are_decimal(rows: list[_SampleRow]) -> bool:
     cells = [cell for row in rows[_find_header(rows) + 1 :] for cell in row.cells if "," in cell]
     return all(_FIGURES.fullmatch(cell) for cell in cells)
 
 
-def _find_header(rows: list[_Row]) -> int:
-    """The first row that spans the table, unless what follows shows that it was a title."""
+def _find_header(rows: list[_SampleRow]) -> int:
+    """Find the first row that spans the table, unless what follows shows that it was a title."""
     comments = next((index for index, row in enumerate(rows) if not row.cells[0].startswith("#")), 0)
     if comments and _heads_figures([], rows[comments], rows[comments + 1 :]) and rows[comments].may_be_names:
         return comments
@@ -143,7 +214,7 @@ def _find_header(rows: list[_Row]) -> int:
     return first
 
 
-def _starts_table(above: list[_Row], row: _Row, below: list[_Row]) -> bool:
+def _starts_table(above: list[_SampleRow], row: _SampleRow, below: list[_SampleRow]) -> bool:
     """Whether a row after a blank one is the real header."""
     if not row.may_be_names or row.filled < max(below[0].filled - 1, 1):
         return False
@@ -152,10 +223,10 @@ def _starts_table(above: list[_Row], row: _Row, below: list[_Row]) -> bool:
     return _heads_figures(above, row, below)
 
 
-def _heads_figures(above: list[_Row], row: _Row, below: list[_Row]) -> bool:
+def _heads_figures(above: list[_SampleRow], row: _SampleRow, below: list[_SampleRow]) -> bool:
     """Whether in some column the figures start just below this row."""
 
-    def are_figures(rows: list[_Row], column: int) -> list[bool]:
+    def are_figures(rows: list[_SampleRow], column: int) -> list[bool]:
         return [bool(_FIGURES.fullmatch(each.cells[column])) for each in rows if column < len(each.cells)]
 
     return any(

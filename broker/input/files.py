@@ -1,0 +1,144 @@
+"""Reads a file or a pipe through a decoder, with blocking reads, in one thread or in several.
+
+Framing is sequential, but a message's start can be guessed. So each thread reads a block of its own, frames
+it from such a guess and does the work. The framer then reads only the bytes between two guesses, which
+proves each of them right or wrong. That saves even a single thread from copying the blocks together.
+"""
+
+import os
+import select
+import stat
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from io import FileIO
+from itertools import chain
+from typing import TypeVar
+
+from seshat.filters.batch import Batch
+from seshat.filters.framing import Framer, Guess, Rejected, reuse_blocks_up_to
+
+from .decoder import Decoder
+from .formats.base import Event, InputError, Notice
+
+T = TypeVar("T")
+Work = Callable[[Batch], T]
+
+READ_SIZE = 1 << 20
+BLOCK = 2 << 20  # what one thread frames at a time
+JOBS_PER_THREAD = 4  # enough that no thread waits while another is delayed
+
+
+def is_regular(file: FileIO) -> bool:
+    return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+
+
+def read_stream(file: FileIO, decoder: Decoder) -> Iterator[Event]:
+    """Yield each message as soon as it is whole, and an empty batch before each wait for more."""
+    live = not is_regular(file) and os.name == "posix"
+    if live:
+        _widen(file)
+    waited = 0.0  # only time without input counts, so a slow reader changes nothing
+    while True:
+        timeout = decoder.timeout
+        if timeout is None:
+            waited = 0.0
+        if live and not _ready(file, 0):
+            yield Batch.of(())
+            began = time.monotonic()
+            if not _ready(file, None if timeout is None else max(timeout - waited, 0)):
+                waited = 0.0
+                yield from decoder.expire()
+                continue
+            waited += 0 if timeout is None else time.monotonic() - began
+        if not (data := os.read(file.fileno(), READ_SIZE)):
+            yield from decoder.finish()
+            return
+        yield from decoder.feed(data)
+
+
+def _widen(pipe: FileIO) -> None:
+    """Enlarge a pipe, whose default of 64 KiB would make for small batches."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, READ_SIZE)
+
+
+def _ready(file: FileIO, timeout: float | None) -> bool:
+    return bool(select.select([file], [], [], timeout)[0])
+
+
+def map_batches(
+    file: FileIO, decoder: Decoder, work: Work[T], threads: int
+) -> Iterator[T | Rejected | Notice]:
+    """Apply `work` to every batch, in order. It must have no side effect, as a wrong guess is discarded."""
+    if is_regular(file) and hasattr(os, "pread"):
+        yield from _worked(decoder.feed(file.read(BLOCK // 16)), work)
+        if decoder.framer:
+            yield from _map_blocks(file, decoder, decoder.framer, work, threads)
+
+    def job(event: Event) -> T | Rejected | Notice:
+        return work(event) if isinstance(event, Batch) else event
+
+    yield from _in_order(
+        (partial(job, event) if event else None for event in read_stream(file, decoder)), threads
+    )
+
+
+def _map_blocks(
+    file: FileIO, decoder: Decoder, framer: Framer, work: Work[T], threads: int
+) -> Iterator[T | Rejected | Notice]:
+    def job(offset: int) -> tuple[bytes, tuple[Guess, T] | None]:
+        block = os.pread(file.fileno(), BLOCK, offset)
+        guess = framer.guess(block)
+        return block, (guess, work(guess.batch)) if guess else None
+
+    reuse_blocks_up_to(8 * BLOCK)
+    offsets = range(file.tell(), os.fstat(file.fileno()).st_size, BLOCK)
+    left = b""  # of the block before, after its guess
+    for block, ahead in _in_order((partial(job, offset) for offset in offsets), threads):
+        file.seek(len(block), os.SEEK_CUR)
+        done = 0
+        if ahead:
+            guess, result = ahead
+            yield from _worked(decoder.feed(left + block[: guess.start]), work)
+            left, done = b"", guess.start
+            if framer.adopt(guess):
+                yield result
+                done = guess.end
+        yield from _worked(decoder.feed(left), work) if left else ()
+        left = block[done:]
+        if len(block) < BLOCK:  # the end, even if a later block was read after the file had grown
+            break
+    yield from _worked(decoder.feed(left), work)
+
+
+def _worked(events: Iterable[Event], work: Work[T]) -> Iterator[T | Rejected | Notice]:
+    return (work(event) if isinstance(event, Batch) else event for event in events if event)
+
+
+def _in_order(jobs: Iterable[Callable[[], T] | None], threads: int) -> Iterator[T]:
+    """Run jobs a little ahead, and yield their results in order. None asks for all results so far."""
+    jobs = iter(jobs)
+    if threads == 1 or not (first := next(filter(None, jobs), None)):
+        yield from (job() for job in jobs if job)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor  # a short run does not wait for this import
+
+    running: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads, "seshat-input") as pool:
+        try:
+            for job in chain([first], jobs):
+                if job:
+                    running.append(pool.submit(job))
+                while len(running) > (JOBS_PER_THREAD * threads if job else 0):
+                    yield running.popleft().result()
+        except (InputError, OSError):  # what came before the damage is kept
+            yield from (future.result() for future in running)
+            raise
+        yield from (future.result() for future in running)

@@ -1,0 +1,194 @@
+"""Tables: a `<record>` for each row, with an element for each column."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from seshat.filters.encoding import UNDECODED, as_windows_1252
+from seshat.filters.framing import Rejected
+
+from .base import FormatSetup, InputError
+from .csv_layout import Layout, Row, RowReader, find_layout
+from .records import Item, LineFormat, XmlRecord, element, element_name
+
+SAMPLE_LINES = 100
+SAMPLE_SIZE = 256 << 10
+SAMPLE_TIMEOUT = 0.25  # seconds for which a live input is waited on, for more lines of the sample
+
+_TOTALS = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|summe|gesamt):?")
+
+
+class CsvFormat(LineFormat):
+    """Holds a table's first lines back until they show its layout, and then passes each row on at once."""
+
+    def __init__(self, setup: FormatSetup) -> None:
+        super().__init__(setup)
+        self._sample: list[tuple[str, int]] = []
+        self._sample_size = 0
+        self._table: tuple[Layout, RowReader, NumberReader] | None = None
+        self._header: list[str] = []
+        self._names: list[str] = []
+        self._may_guess = True
+
+    @property
+    def timeout(self) -> float | None:
+        return SAMPLE_TIMEOUT if self._has_a_row() else None
+
+    def line(self, text: str | None, number: int) -> Iterator[Item]:
+        if text is None:
+            yield from self.end() if self._table or self._has_a_row() else ()
+            yield self.too_large(number)
+            return
+        text = self._guess_encoding(text, number)
+        if self._table:
+            yield from self._records(self._table[1].take(text, number))
+        elif self._sample or (text.strip() and number >= (self.setup.options.header or 0)):
+            self._sample.append((text, number))
+            self._sample_size += len(text)
+            if len(self._sample) >= SAMPLE_LINES or (self._sample_size > SAMPLE_SIZE and self._has_a_row()):
+                yield from self._choose_layout()
+
+    def flush(self) -> Iterator[Item]:
+        return self._choose_layout() if self._has_a_row() else iter(())
+
+    def end(self) -> Iterator[Item]:
+        if not self._table:
+            yield from self._choose_layout()
+        assert self._table
+        yield from self._records(self._table[1].end())
+
+    def _guess_encoding(self, text: str, line: int) -> str:
+        """Read what is not UTF-8 as Windows-1252, until a line shows that it is not that either."""
+        if text.isascii() or not self._may_guess or not UNDECODED.search(text):
+            return text
+        western = as_windows_1252(text) if self.setup.transcoder.passes_through else None
+        if western is None:
+            self._may_guess = False
+            return text
+        self.notice(
+            "encoding", f"line {line} is not UTF-8 and was read as Windows-1252; --encoding settles it"
+        )
+        return western
+
+    def _has_a_row(self) -> bool:
+        """Whether more than a title and a header may have come: two lines in a row, or three in all."""
+        numbers = [number for text, number in self._sample if text.strip()]
+        needed = 1 if self.setup.options.header == 0 else 2
+        return len(numbers) > needed or (len(numbers) == needed and numbers[-1] - numbers[0] < needed)
+
+    def _choose_layout(self) -> Iterator[Item]:
+        options, sample, self._sample = self.setup.options, self._sample, []
+        is_tsv = ".tsv" in self.setup.file_name.lower()[-7:] and any("\t" in text for text, _ in sample)
+        layout = find_layout(sample, options.delimiter or ("\t" if is_tsv else None), options.header)
+        if layout.warning:
+            self.notice("header", layout.warning)
+        rows = RowReader(layout.separator, self.max_line)
+        numbers = NumberReader(layout.separator, options.decimal, self._warn_of_number)
+        self._table = layout, rows, numbers
+        first_rows = [row for line in sample if line[1] >= layout.header for row in rows.take(*line)]
+        for row in first_rows:
+            for column, cell in enumerate(row.cells or ()):
+                numbers.learn(cell, column)
+        yield from self._records(first_rows)
+
+    def _records(self, rows: Iterable[Row]) -> Iterator[Item]:
+        assert self._table
+        layout, _, numbers = self._table
+        for cells, line in rows:
+            if cells is None:
+                yield Rejected("bad-xml", "a cell's opening \" is never closed", line)
+            elif not any(cells) or cells in (self._header, ["```"]):  # joined files repeat the header
+                continue
+            elif layout.header and not self._header:
+                self._name_columns(cells, line)
+            elif layout.header and any(cells[len(self._names) :]):
+                counts = f"the row has {len(cells)} cells and the header {len(self._names)}"
+                yield Rejected("bad-xml", f"{counts}; a cell that holds the separator needs quotes", line)
+            else:
+                yield self._record([numbers.plain(cell, at, line) for at, cell in enumerate(cells)], line)
+
+    def _name_columns(self, cells: list[str], line: int) -> None:
+        if any(map(UNDECODED.search, cells)) and not self.setup.options.repair:
+            raise InputError(f"line {line} is in an unknown encoding; name it with --encoding")
+        self._header = cells
+        self._names = [element_name(cell) if cell else "" for cell in cells]
+
+    def _record(self, cells: list[str], line: int) -> XmlRecord:
+        if _TOTALS.fullmatch(cells[0]):
+            self.notice("totals", f"line {line} looks like a row of totals, and was read as a record")
+        names = self._names or [""] * len(cells)
+        fields = [
+            element(name or f"column{column}", cell)
+            for column, (name, cell) in enumerate(zip(names, cells, strict=False), 1)
+            if name or cell
+        ]
+        return XmlRecord(f"<record>{''.join(fields)}</record>", line)
+
+    def _warn_of_number(self, cell: str, line: int) -> None:
+        self.notice("decimal", f"line {line}: {cell[:40]} was left as it is; --decimal says how to read it")
+
+
+# Numbers
+
+_SPACES = "\xa0\u202f\u2009'’"
+_MINUS = "\N{MINUS SIGN}"
+_WHOLE = r"([-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[%s][0-9]{3})+))"
+_FRACTION = r"(?:%s([0-9]+(?:[eE][-+]?[0-9]+)?))?"
+_FORMS = {
+    "comma": re.compile(_WHOLE % f". {_SPACES}" + _FRACTION % ","),
+    "point": re.compile(_WHOLE % f", {_SPACES}" + _FRACTION % r"\."),
+}
+_MARKED = re.compile(rf"[-+]?[0-9]+[., {_SPACES}][0-9]")
+_ADDRESS = re.compile(r"(?:[12][0-9][0-9](?:\.|$)){4}")  # 192.168.100.200
+
+
+class NumberReader:
+    """Rewrites numbers as a spreadsheet shows them (12,5 or 1,234.5) in the form that queries read.
+
+    1.234 and 1,234 can be read in two ways. The option decides, or else the rest of their column.
+    """
+
+    def __init__(self, separator: str, decimal: str | None, warn: Callable[[str, int], None]) -> None:
+        self._separator, self._decimal, self._warn = separator, decimal, warn
+        self._marks: dict[int, str] = {}
+        self._table_mark: str | None = None  # known from a number that has both marks
+
+    def learn(self, cell: str, column: int) -> None:
+        if _MARKED.match(cell):
+            self._mark_of(self._readings(cell), column)
+
+    def plain(self, cell: str, column: int, line: int) -> str:
+        if cell[:1] == _MINUS and self._readings(signed := f"-{cell[1:]}"):
+            cell = signed
+        if not _MARKED.match(cell) or not (readings := self._readings(cell)):
+            return cell
+        mark = self._mark_of(readings, column)
+        if mark is None:
+            if "," in cell or (self._separator == ";" and "." in cell and len(readings) > 1):
+                if self._separator == ";" and "," in cell and "comma" in readings:
+                    mark = "comma"
+                else:
+                    self._warn(cell, line)
+            elif any(space in cell for space in _SPACES):
+                mark = "point"
+        if mark not in readings:
+            return cell
+        whole, fraction = readings[mark].groups()
+        return re.sub(r"[^-+0-9]", "", whole) + (f".{fraction}" if fraction else "")
+
+    def _readings(self, cell: str) -> dict[str, re.Match[str]]:
+        if _ADDRESS.fullmatch(cell):
+            return {}
+        return {mark: found for mark, form in _FORMS.items() if (found := form.fullmatch(cell))}
+
+    def _mark_of(self, readings: dict[str, re.Match[str]], column: int) -> str | None:
+        if self._decimal:
+            return self._decimal
+        if len(readings) == 1:
+            [(mark, found)] = readings.items()
+            # Between commas, "1,2" is as likely to be a list.
+            listed = mark == "comma" and self._separator == "," and found[1].lstrip("+-").isdigit()
+            if found[2] and not listed:
+                self._marks[column] = mark
+                self._table_mark = mark if {",", "."} <= set(found[0]) else self._table_mark
+                return mark
+        return self._marks.get(column, self._table_mark)
