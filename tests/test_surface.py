@@ -13,8 +13,7 @@ import pytest
 from seshat.broker import destinations, sources
 from seshat.broker.cli.main import commands
 from seshat.broker.config import Config
-from seshat.broker.config.loading import PLAIN_KEYS
-from seshat.broker.config.tables import headings, keys_of
+from seshat.broker.config.loading import PLAIN_KEYS, headings, keys_of
 from seshat.broker.input.options import FORMATS
 from seshat.broker.protocols.line.commands import COMMANDS
 from seshat.filters.operators.registry import OPERATORS

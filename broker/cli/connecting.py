@@ -1,10 +1,12 @@
-"""What the client commands share: which broker, as whom and how."""
+"""What the commands that use the network share: the options for reaching a broker, and the event loop."""
 
+import asyncio
 import functools
 import logging
 import os
+import signal
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +19,7 @@ from ..client import BlockingClient, Client
 from ..client.client import DEFAULT_ADDRESS, TIMEOUT
 from ..common.errors import BrokerError
 from ..config import Address, Duration
-from .terminal import complain
+from .terminal import report
 
 T = TypeVar("T")
 C = TypeVar("C", Client, BlockingClient)
@@ -50,6 +52,8 @@ _OPTIONS = (
 
 @dataclass(frozen=True)
 class Target:
+    """Which broker to connect to, as whom, and how."""
+
     addresses: tuple[str, ...]  # empty without --broker
     user: str | None
     token: str | None = field(repr=False)
@@ -57,7 +61,7 @@ class Target:
     timeout: float
 
     def connect(self) -> closing[BlockingClient]:
-        """`with target.connect() as client`"""
+        """Make a blocking client, for use in `with`."""
         return closing(self.make(BlockingClient))
 
     def make(self, kind: type[C]) -> C:
@@ -65,7 +69,7 @@ class Target:
 
 
 def client_options(command: Callable[..., T]) -> Callable[..., T]:
-    """Gives a command the options as one argument, `target`, and makes a BrokerError one line and exit 2."""
+    """Give a command the connection options as one argument, `target`, and report its BrokerError."""
 
     @functools.wraps(command)
     def with_target(
@@ -112,13 +116,30 @@ def _context(ca: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLCon
         raise click.UsageError(f"--tls-{error}") from None
 
 
-class _Complaining(logging.Handler):
+class _ReportHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        complain(record.getMessage())
+        report(record.getMessage())
 
 
 @functools.cache
 def _show_client_log() -> None:
     log = logging.getLogger("seshat.broker.client")
     log.setLevel(logging.INFO)
-    log.addHandler(_Complaining())
+    log.addHandler(_ReportHandler())
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    try:
+        from uvloop import new_event_loop
+    except ImportError:
+        from asyncio import new_event_loop  # type: ignore[assignment]
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        return runner.run(main)
+
+
+def stop_signal() -> asyncio.Event:
+    """Return an event that SIGTERM and SIGINT set."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop

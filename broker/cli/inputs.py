@@ -13,18 +13,17 @@ from seshat.filters.scan import Names
 
 from ..input import Decoder, InputError, InputOptions, Notice
 from ..input.files import read_stream
-from .progress import Progress
-from .terminal import complain
+from .terminal import Progress, report
 
 T = TypeVar("T")
 
 STANDARD_INPUT = "(standard input)"
 HINTS = {ForbiddenCharacterError: "; --repair replaces it", NotUtf8Error: ", or given with --encoding"}
-MOST_REPORTS = 50  # of bad messages in a row; after that, one a second
+MAX_REPORTS = 50  # of bad messages in a row; after that, one a second
 
 
 class Inputs:
-    """The batches of some files, or of standard input for none or "-". None is empty, and none is held back.
+    """Yields the batches of some files, or of standard input for none or "-". No batch is empty.
 
     A bad message or file is reported on standard error and sets `failed`; the rest is still read.
     """
@@ -43,14 +42,14 @@ class Inputs:
         self._split = options.split
         self._paths = paths or ["-"]
         self._new_decoder = functools.partial(Decoder, options, names, message_size=message_size)
-        self._allowance, self._allowed_at = float(MOST_REPORTS), time.monotonic()
+        self._allowance, self._allowed_at = float(MAX_REPORTS), time.monotonic()
         self._unreported = 0
 
     def __iter__(self) -> Iterator[Batch]:
         return self.read(lambda file, decoder: filter(None, read_stream(file, decoder)))
 
     def read(self, reader: Callable[[FileIO, Decoder], Iterator[T | Rejected | Notice]]) -> Iterator[T]:
-        """What `reader` makes of each file, less what is reported."""
+        """Yield what `reader` makes of each file, but report its rejections and notices."""
         found = False
         for path in self._paths:
             shown = STANDARD_INPUT if path == "-" else path
@@ -69,7 +68,7 @@ class Inputs:
                 self.failed = True
                 self._say(f"{shown}: {getattr(error, 'strerror', None) or error}")
             finally:
-                self._sum_up(shown)
+                self._report_unlisted(shown)
         if self._split and not (found or self.failed):
             self._say(f"warning: --split found no element called {self._split}")
 
@@ -77,12 +76,12 @@ class Inputs:
         self.failed = True
         self.rejected += 1
         now = time.monotonic()
-        self._allowance, self._allowed_at = min(self._allowance + now - self._allowed_at, MOST_REPORTS), now
+        self._allowance, self._allowed_at = min(self._allowance + now - self._allowed_at, MAX_REPORTS), now
         if self._allowance < 1:
             self._unreported += 1
             return
         self._allowance -= 1
-        self._sum_up(shown)
+        self._report_unlisted(shown)
         self._say(f"{shown}:{rejected.line}: {rejected.reason}{self._hint(rejected)}")
 
     def _hint(self, rejected: Rejected) -> str:
@@ -92,14 +91,14 @@ class Inputs:
             return "; --split takes the records out of a large XML document"
         return HINTS.get(rejected.kind, "")
 
-    def _sum_up(self, shown: str) -> None:
+    def _report_unlisted(self, shown: str) -> None:
         if self._unreported:
             self._say(f"{shown}: bad messages not listed: {self._unreported:,}")
             self._unreported = 0
 
     def _say(self, text: str) -> None:
         self.progress.clear()
-        complain(text)
+        report(text)
 
 
 def _open(path: str) -> FileIO:

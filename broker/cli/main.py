@@ -10,25 +10,16 @@ import sys
 import click
 
 from ..common.errors import describe
-from .terminal import complain
+from .terminal import report
 
 COMPLETION = "_SESHAT_BROKER_COMPLETE"
 
-COMMANDS = (
-    "serve",
-    "demo",
-    "generate",
-    "publish",
-    "subscribe",
-    "filter",
-    "explain",
-    "fields",
-    "status",
-    "queries",
-    "matches",
-    "durable",
-    "token",
-)
+# Where each command is, in `commands/`.
+COMMANDS = {
+    **{name: f"{name}:command" for name in ("serve", "demo", "generate", "publish", "subscribe")},
+    **{name: f"{name}:command" for name in ("filter", "explain", "fields", "status")},
+    **{name: f"manage:{name}" for name in ("queries", "matches", "durable", "token")},
+}
 
 
 class Commands(click.Group):
@@ -38,9 +29,12 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        module, name = COMMANDS[cmd_name].split(":")
         gc.disable()  # modules are there for good, so no collection need look at them, now or at the exit
         try:
-            command: click.Command = importlib.import_module(f".commands.{cmd_name}", __package__).command
+            command: click.Command = getattr(
+                importlib.import_module(f".commands.{module}", __package__), name
+            )
         finally:
             gc.freeze()
             gc.enable()
@@ -54,7 +48,7 @@ def commands() -> None:
 
 
 def main() -> None:
-    """A user's mistake is one line and exit 2; a closed pipe or Ctrl-C ends the command quietly."""
+    """Run a command. A user's mistake is one line and exit 2; a closed pipe or Ctrl-C ends it quietly."""
     if instruction := os.environ.get(COMPLETION):
         from click.shell_completion import shell_complete
 
@@ -76,8 +70,8 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except click.ClickException as mistake:
-        complain(mistake.format_message())
+        report(mistake.format_message())
         sys.exit(2)
     except OSError as error:
-        complain(describe(error))
+        report(describe(error))
         sys.exit(2)

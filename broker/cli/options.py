@@ -1,4 +1,4 @@
-"""The options that several commands have, so that they are alike in all. `connecting` has a client's."""
+"""The options that several commands share. Those for reaching a broker are in `connecting`."""
 
 import functools
 import sys
@@ -12,7 +12,7 @@ from ..input.options import FORMATS
 
 T = TypeVar("T")
 
-LOWEST_RATE = 1e-6
+MIN_RATE = 1e-6
 
 
 def count(text: str) -> int:
@@ -22,7 +22,7 @@ def count(text: str) -> int:
 
 
 def rate(text: str) -> float:
-    if not float(text) >= LOWEST_RATE:  # which refuses NaN too
+    if not float(text) >= MIN_RATE:  # which refuses NaN too
         raise ValueError(f"expected a number above 0, got {text!r}")
     return float(text)
 
@@ -49,7 +49,7 @@ _INPUT_OPTIONS = (
 
 
 def input_options(command: Callable[..., T]) -> Callable[..., T]:
-    """Gives a command the input options, which it receives as one argument, `input_options`."""
+    """Give a command the input options, which it receives as one argument, `input_options`."""
 
     @functools.wraps(command)
     def with_options(*args: Any, **values: Any) -> T:

@@ -1,9 +1,9 @@
-"""The line protocol's client. `wire`, `reader` and `resume_point` do no I/O; the rest runs on asyncio."""
+"""The line protocol's client. `wire` and `resume_point` do no I/O; the rest runs on asyncio."""
 
 from .blocking import BlockingClient, BlockingSubscription
 from .client import Client
-from .results import GapError, Message, Receipt
 from .subscription import Subscription
+from .wire import GapError, Message, Receipt
 
 __all__ = [
     "BlockingClient",

@@ -1,25 +1,68 @@
-"""The client for programs without asyncio. It runs the other one in a thread, which also keeps watch."""
+"""The client for programs without asyncio. It runs the asyncio client in a thread of its own."""
 
+import asyncio
 import ssl
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from .client import TIMEOUT, Client
-from .loop_thread import LoopThread
-from .publisher import COUNTS, MOST_ERRORS
-from .results import GapError, Message, Receipt
+from ..common.errors import BrokerError
+from .client import COUNTS, MAX_ERRORS, TIMEOUT, Client
 from .resume_point import Start
 from .subscription import Subscription
-from .wire import portions
+from .wire import GapError, Message, Receipt, chunks
 
-PORTION_SIZE = 4 << 20
+T = TypeVar("T")
+
+CHUNK_SIZE = 4 << 20
+
+
+class LoopThread:
+    """An event loop in a thread of its own."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._stopping = asyncio.Event()
+        self._lock = threading.RLock()  # nothing is handed to a loop that would not get to it
+        self.stopped = False
+        self._thread = threading.Thread(target=self._serve, name="seshat-client", daemon=True)
+        self._thread.start()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        with self._lock:
+            if self.stopped:
+                work.close()
+                raise BrokerError("closed", "the client was closed")
+            return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        future = self.start(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C
+
+    def call(self, action: Callable[[], object]) -> None:
+        """Run an action on the loop, without waiting for it."""
+        self._loop.call_soon_threadsafe(action)
+
+    def stop(self) -> None:
+        with self._lock:
+            if not self.stopped:
+                self.stopped = True
+                self.call(self._stopping.set)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._stopping.wait())
 
 
 class BlockingSubscription:
-    """`Subscription` for one reading thread: `for message in it`. Any thread may close it."""
+    """A blocking subscription, for one reading thread: `for message in it`. Any thread may close it."""
 
     def __init__(
         self, loop_thread: LoopThread, subscription: Subscription, on_gap: Callable[[GapError], object] | None
@@ -27,20 +70,19 @@ class BlockingSubscription:
         self._loop_thread = loop_thread
         self._subscription = subscription
         self._on_gap = on_gap
-        self._at_hand: deque[Message] = deque()
-        self._coming: Future[list[Message]] | None = (
-            None  # outlives a timeout or Ctrl-C, which so lose nothing
-        )
+        self._unread: deque[Message] = deque()
+        # It outlives a timeout or Ctrl-C, so that those lose no message.
+        self._receiving: Future[list[Message]] | None = None
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Message:
-        if not self._at_hand or self._subscription._closed:
+        if not self._unread or self._subscription._closed:
             if not (messages := self.receive()):
                 raise StopIteration
-            self._at_hand.extend(messages)
-        return self._at_hand.popleft()
+            self._unread.extend(messages)
+        return self._unread.popleft()
 
     def __enter__(self) -> Self:
         return self
@@ -49,10 +91,10 @@ class BlockingSubscription:
         self.close()
 
     def receive(self, timeout: float | None = None) -> list[Message]:
-        """The next messages that arrived together: at least one, or none once closed. Or TimeoutError."""
+        """Return the next messages that arrived together, or none once closed. May raise TimeoutError."""
         while not self._subscription._closed:
-            if messages := list(self._at_hand):
-                self._at_hand.clear()
+            if messages := list(self._unread):
+                self._unread.clear()
                 return messages
             try:
                 return self._wait(timeout)
@@ -65,24 +107,24 @@ class BlockingSubscription:
         return []
 
     def ack(self, message: Message) -> None:
-        """Marks a durable subscription as done up to this message. `close` waits until that is on disk."""
+        """Mark a durable subscription as done up to this message. `close` waits until that is on disk."""
         self._subscription._check_ack()
         self._loop_thread.call(lambda: self._subscription._acknowledger.acknowledge(message.position))
 
     def close(self) -> None:
-        """Raises BrokerError if the last acknowledgement could not be stored."""
+        """Close the subscription. Raises BrokerError if the last acknowledgement could not be stored."""
         if not self._loop_thread.stopped:
             self._loop_thread.run(self._subscription.close())
 
     def _wait(self, timeout: float | None) -> list[Message]:
-        coming = self._coming = self._coming or self._loop_thread.start(self._subscription.receive())
-        coming.exception(timeout)
-        self._coming = None
-        return coming.result()
+        receiving = self._receiving = self._receiving or self._loop_thread.start(self._subscription.receive())
+        receiving.exception(timeout)
+        self._receiving = None
+        return receiving.result()
 
 
 class BlockingClient:
-    """`Client` without `await`: `with BlockingClient("host:7374")`. Threads may share it."""
+    """A client with blocking calls: `with BlockingClient("host:7374")`. Threads may share it."""
 
     def __init__(
         self,
@@ -111,15 +153,15 @@ class BlockingClient:
         self.close()
 
     def publish(self, message: bytes | str, *, topic: str = "default") -> int:
-        """Its position, once it is in the root's log; 0 if the root dropped it as a repeat."""
+        """Publish a message. Return its position in the root's log, or 0 if it was dropped as a repeat."""
         return self._loop_thread.run(self._client.publish(message, topic=topic))
 
     def publish_many(self, messages: Iterable[bytes | str], *, topic: str = "default") -> Receipt:
-        """Sends them in order. A bad one is counted in the receipt, and stops no other."""
+        """Publish messages in order. A bad one is counted in the receipt, and does not stop the others."""
         receipt = Receipt()
-        # Drawn in the caller's thread: the source may be a cursor that is tied to it, or a subscription.
-        for portion in portions(messages, PORTION_SIZE):
-            receipt = _add(receipt, self._loop_thread.run(self._client.publish_many(portion, topic=topic)))
+        # The messages are read in the caller's thread, as a database cursor may be tied to that.
+        for chunk in chunks(messages, CHUNK_SIZE):
+            receipt = _add(receipt, self._loop_thread.run(self._client.publish_many(chunk, topic=topic)))
         return receipt
 
     def subscribe(
@@ -132,20 +174,20 @@ class BlockingClient:
         durable: str | None = None,
         on_gap: Callable[[GapError], object] | None = None,
     ) -> BlockingSubscription:
-        """As `Client.subscribe`. `on_gap` is called in the thread that reads."""
+        """Subscribe, as `Client.subscribe` does. `on_gap` is called in the thread that reads."""
         subscribing = self._client.subscribe(query, topic=topic, sql=sql, start=start, durable=durable)
         return BlockingSubscription(self._loop_thread, self._loop_thread.run(subscribing), on_gap)
 
     def call(self, name: str, /, **arguments: object) -> Any:
-        """Makes a management call, such as `tree`, and gives its JSON answer decoded."""
+        """Make a management call, such as `tree`, and return its decoded JSON answer."""
         return self._loop_thread.run(self._client.call(name, **arguments))
 
     def stats(self) -> dict[str, Any]:
-        """The broker's counters."""
+        """Return the broker's counters."""
         return self._loop_thread.run(self._client.stats())
 
     def close(self) -> None:
-        """Closes the subscriptions too."""
+        """Close the client and its subscriptions."""
         try:
             if not self._loop_thread.stopped:
                 self._loop_thread.run(self._client.close())
@@ -157,5 +199,5 @@ def _add(first: Receipt, second: Receipt) -> Receipt:
     return Receipt(
         **{count: getattr(first, count) + getattr(second, count) for count in COUNTS},
         position=second.position or first.position,
-        errors=(first.errors + second.errors)[:MOST_ERRORS],
+        errors=(first.errors + second.errors)[:MAX_ERRORS],
     )

@@ -1,6 +1,7 @@
 """The client for asyncio."""
 
 import asyncio
+import re
 import ssl
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -10,21 +11,28 @@ import msgspec
 from ..common.errors import BrokerError
 from ..config import DEFAULT_PORT
 from . import wire
-from .connector import Connector
-from .publisher import Publisher
-from .results import GapError, Receipt
+from .connection import ClientConnection, Connector, Unsolicited
 from .resume_point import Start
 from .subscription import Subscription
+from .wire import BrokerWarning, GapError, Receipt, Reply, numbers
 
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
-TIMEOUT = 15.0  # more than the 10 s after which a SYNC says that the root is out of reach
+TIMEOUT = 15.0  # more than the 10 s after which a SYNC says that the root cannot be reached
+
+COUNTS = ("accepted", "rejected", "refused", "duplicates")
+MAX_ERRORS = 100
+WRITE_SIZE = 256 << 10
+
+_LINE_NUMBER = re.compile(r"\Aline [0-9]+: ")  # of the connection, which means nothing to a caller
+
+Outcome = asyncio.Future[Receipt | BrokerError]
 
 
 class Client:
     """Talks to the first of some brokers of one tree that answers: `async with Client("host:7374")`.
 
     `tls` is True to trust the system's authorities, or a context. A broker that is silent for `timeout`
-    seconds counts as dead. Whatever a broker turns down, and any loss of one, is a BrokerError.
+    seconds counts as dead. A refused request or a lost broker raises BrokerError.
     """
 
     def __init__(
@@ -36,8 +44,8 @@ class Client:
         timeout: float = TIMEOUT,
     ) -> None:
         self._connector = Connector(addresses or [DEFAULT_ADDRESS], user, token, tls, timeout)
-        self._publisher: Publisher | None = None
-        self._turn = asyncio.Lock()  # first come, first sent
+        self._publisher: PublishChannel | None = None
+        self._send_lock = asyncio.Lock()  # keeps concurrent calls in order
         self._subscriptions: set[Subscription] = set()
         self._message_size: int | None = None
         self._closed = False
@@ -48,7 +56,7 @@ class Client:
         return self._message_size
 
     async def __aenter__(self) -> Self:
-        async with self._turn:
+        async with self._send_lock:
             await self._connect()
         return self
 
@@ -56,7 +64,7 @@ class Client:
         await self.close()
 
     async def publish(self, message: bytes | str, *, topic: str = "default") -> int:
-        """Its position, once it is in the root's log; 0 if the root dropped it as a repeat."""
+        """Publish a message. Return its position in the root's log, or 0 if it was dropped as a repeat."""
         receipt = await self.publish_many([message], topic=topic)
         if receipt.errors:
             raise receipt.errors[0]
@@ -65,8 +73,8 @@ class Client:
         return receipt.position
 
     async def publish_many(self, messages: Iterable[bytes | str], *, topic: str = "default") -> Receipt:
-        """Sends them in order and waits once. A bad one is counted in the receipt, and stops no other."""
-        async with self._turn:
+        """Publish messages in order. A bad one is counted in the receipt, and does not stop the others."""
+        async with self._send_lock:
             outcome = await (await self._connect()).publish(messages, topic)
         if isinstance(result := await outcome, BrokerError):
             raise BrokerError(result.code, result.reason)
@@ -82,13 +90,13 @@ class Client:
         durable: str | None = None,
         on_gap: Callable[[GapError], object] | None = None,
     ) -> Subscription:
-        """Returns once the subscription is in force.
+        """Subscribe, and return once the subscription is active at the root.
 
         `start` replays from a position, a time, an age or "earliest". Where messages are missing, the
         subscription raises GapError, or passes it to `on_gap`.
         """
         self._check_open()
-        request = wire.Request(query, topic, sql, durable)
+        request = wire.SubscribeRequest(query, topic, sql, durable)
         subscription = Subscription(self._connector, request, start, on_gap, self._subscriptions.discard)
         await subscription._open()
         self._subscriptions.add(subscription)
@@ -97,15 +105,15 @@ class Client:
         return subscription
 
     async def call(self, name: str, /, **arguments: object) -> Any:
-        """Makes a management call, such as `tree`, and gives its JSON answer decoded."""
+        """Make a management call, such as `tree`, and return its decoded JSON answer."""
         return await self._ask(wire.call(name, arguments))
 
     async def stats(self) -> dict[str, Any]:
-        """The broker's counters."""
+        """Return the broker's counters."""
         return dict(await self._ask(wire.STATS))
 
     async def close(self) -> None:
-        """Closes the subscriptions too."""
+        """Close the client and its subscriptions."""
         self._closed = True
         if self._publisher:
             self._publisher.connection.close()
@@ -115,17 +123,17 @@ class Client:
                 raise error
 
     async def _ask(self, command: bytes) -> Any:
-        async with self._turn:
+        async with self._send_lock:
             publisher = await self._connect()
         return msgspec.json.decode(await publisher.connection.ask(command))
 
-    async def _connect(self) -> Publisher:
+    async def _connect(self) -> "PublishChannel":
         self._check_open()
         if not self._publisher or self._publisher.connection.error:
             connection, hello = await self._connector.connect(
                 self._publisher.connection if self._publisher else None
             )
-            self._publisher, self._message_size = Publisher(connection), hello.message_size
+            self._publisher, self._message_size = PublishChannel(connection), hello.message_size
             if self._closed:  # meanwhile
                 connection.close()
         return self._publisher
@@ -133,3 +141,54 @@ class Client:
     def _check_open(self) -> None:
         if self._closed:
             raise BrokerError("closed", "the client was closed")
+
+
+class PublishChannel:
+    """The connection on which a client publishes and makes calls.
+
+    SYNC counts all that the connection ever sent, so a receipt is the difference of two answers. That holds
+    only while every publication ends in an answered SYNC.
+    """
+
+    def __init__(self, connection: ClientConnection) -> None:
+        self.connection = connection
+        connection.listener = self._on_event
+        self._topic: str | None = "default"
+        self._totals: dict[str, int] = {}
+        self._errors: list[BrokerError] = []
+
+    async def publish(self, messages: Iterable[bytes | str], topic: str) -> Outcome:
+        """Send the messages, and return a future of their receipt. Calls must not overlap."""
+        if topic != self._topic:
+            command, self._topic = wire.topic(topic), None  # unknown, should the wait be cancelled
+            await self.connection.ask(command)  # older brokers keep the previous topic after a refusal
+            self._topic = topic
+        outcome: Outcome = asyncio.get_running_loop().create_future()
+        try:
+            for number, chunk in enumerate(wire.chunks(messages, WRITE_SIZE)):
+                if number:
+                    await asyncio.sleep(0)  # a broker that keeps up would never make us wait
+                await self.connection.write(wire.publish(chunk))
+        finally:
+            self.connection.send(wire.SYNC, lambda answer: self._settle(outcome, answer))
+        return outcome
+
+    def _on_event(self, event: Unsolicited) -> None:
+        if isinstance(event, BrokerWarning) and len(self._errors) < MAX_ERRORS:
+            self._errors.append(BrokerError(event.code, _LINE_NUMBER.sub("", event.text)))
+
+    def _settle(self, outcome: Outcome, answer: Reply | BrokerError) -> None:
+        if isinstance(answer, BrokerError):
+            self.connection.close(answer)
+        result = answer if isinstance(answer, BrokerError) else self._receipt(numbers(answer.text))
+        if not outcome.done():
+            outcome.set_result(result)
+
+    def _receipt(self, totals: dict[str, int]) -> Receipt:
+        counts = {key: totals.get(key, 0) - self._totals.get(key, 0) for key in COUNTS}
+        errors, self._errors, self._totals = self._errors, [], totals
+        return Receipt(
+            **counts,
+            position=totals.get("position", 0) if counts["accepted"] else 0,
+            errors=tuple(errors) if counts["rejected"] or counts["refused"] else (),
+        )

@@ -1,37 +1,41 @@
-"""One connection to a broker: replies paired with their commands, flow control, and a watch for silence."""
+"""Connects to a broker, pairs its replies with their commands, and notices when it falls silent."""
 
 import asyncio
+import ssl
 from collections import deque
-from collections.abc import Callable
-from typing import cast
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple, cast
 
 from ..common.errors import BrokerError, describe
+from ..config import Address
 from . import wire
-from .reader import Notice, Reached, Reader, Reply
-from .results import Message
+from .wire import BrokerWarning, Message, PositionReached, Reply, ReplyReader, fields, numbers
 
-LOOKS = 3  # silence is counted in looks, not by the clock: a blocked event loop is not the broker's fault
+CHECKS = 3  # silence is counted in checks, not by the clock, as our own event loop may have been blocked
 
-Unprompted = list[Message] | Notice | Reached
+Unsolicited = list[Message] | BrokerWarning | PositionReached
 
 
-class Connection(asyncio.Protocol):
+class ClientConnection(asyncio.Protocol):
+    """One connection to a broker. `listener` gets whatever is not a reply."""
+
     def __init__(self, address: str, timeout: float) -> None:
         self.address = address
         self.error: BrokerError | None = None  # why it ended
-        self.listener: Callable[[Unprompted], None] = lambda event: None
+        self.listener: Callable[[Unsolicited], None] = lambda event: None
         self.ended = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._timeout = timeout
-        self._reader = Reader()
+        self._reader = ReplyReader()
         self._waiting: deque[Callable[[Reply | BrokerError], None]] = deque()
         self._writable = asyncio.Event()
-        self._silent_looks = 0
+        self._silent_checks = 0
         self._unsent = 0
         self._paused = False
 
     def send(self, command: bytes, then: Callable[[Reply | BrokerError], None]) -> None:
-        """Calls `then` with the reply, in its place among the other events, or with why there is none."""
+        """Send a command. Call `then` with the reply, in order with other events, or with an error."""
         if self.error:
             then(self.error)
         else:
@@ -39,7 +43,7 @@ class Connection(asyncio.Protocol):
             self._transport.write(command)
 
     async def ask(self, command: bytes) -> str:
-        """The text of the `+OK`, or BrokerError."""
+        """Send a command, and return the text of its `+OK`. Raises BrokerError."""
         answer: asyncio.Future[Reply | BrokerError] = self._loop.create_future()
         self.send(command, lambda outcome: None if answer.done() else answer.set_result(outcome))
         if isinstance(outcome := await answer, BrokerError):
@@ -47,7 +51,7 @@ class Connection(asyncio.Protocol):
         return outcome.text
 
     async def write(self, data: bytes) -> None:
-        """For what draws no reply. It waits while the broker is behind."""
+        """Send bytes that get no reply. Wait while the broker is behind."""
         await self._writable.wait()
         if self.error:
             raise BrokerError(self.error.code, self.error.reason)
@@ -59,7 +63,7 @@ class Connection(asyncio.Protocol):
             (self._transport.pause_reading if paused else self._transport.resume_reading)()
 
     def close(self, error: BrokerError | None = None) -> None:
-        """Drops what is unsent. Everyone who waits gets the error."""
+        """Close at once, dropping what is unsent. Every waiting command gets the error."""
         if self.error:
             return
         self.error = error or BrokerError("closed", "the client was closed")
@@ -74,11 +78,11 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._timer = self._loop.call_later(self._timeout / LOOKS, self._look)
+        self._timer = self._loop.call_later(self._timeout / CHECKS, self._check_silence)
         self._writable.set()
 
     def data_received(self, data: bytes) -> None:
-        self._silent_looks = 0
+        self._silent_checks = 0
         try:
             events = self._reader.feed(data)
         except BrokerError as error:
@@ -90,7 +94,7 @@ class Connection(asyncio.Protocol):
             if isinstance(event, Reply):
                 if self._waiting:
                     self._waiting.popleft()(BrokerError(event.code, event.text) if event.code else event)
-            elif isinstance(event, Notice) and event.final:
+            elif isinstance(event, BrokerWarning) and event.final:
                 self.close(BrokerError(event.code, event.text))
             else:
                 self.listener(event)
@@ -102,20 +106,96 @@ class Connection(asyncio.Protocol):
         self._writable.clear()
 
     def resume_writing(self) -> None:
-        self._silent_looks = 0
+        self._silent_checks = 0
         self._writable.set()
 
-    def _look(self) -> None:
+    def _check_silence(self) -> None:
         before, self._unsent = self._unsent, self._transport.get_write_buffer_size()
         if self._paused or self._unsent < before:
-            self._silent_looks = 0
-        if self._silent_looks == LOOKS:
+            self._silent_checks = 0
+        if self._silent_checks == CHECKS:
             self._lose(f"no answer for {self._timeout:g} s")
             return
-        self._timer = self._loop.call_later(self._timeout / LOOKS, self._look)
-        if self._silent_looks and not self._waiting:
+        self._timer = self._loop.call_later(self._timeout / CHECKS, self._check_silence)
+        if self._silent_checks and not self._waiting:
             self.send(wire.PING, lambda outcome: None)
-        self._silent_looks += 1
+        self._silent_checks += 1
 
     def _lose(self, reason: str) -> None:
         self.close(BrokerError("disconnected", f"{self.address}: {reason}"))
+
+
+class BrokerInfo(NamedTuple):
+    """A broker's answer to HELLO. None stands for what it does not know, or is too old to say."""
+
+    log: str | None
+    position: int | None
+    message_size: int | None
+
+    @classmethod
+    def of(cls, text: str) -> "BrokerInfo":
+        log, figures = fields(text).get("log", "-"), numbers(text)
+        return cls(None if log == "-" else log, figures.get("position"), figures.get("message_size"))
+
+
+class Connector:
+    """Finds a broker that answers among a client's addresses, and signs in."""
+
+    def __init__(
+        self,
+        addresses: Sequence[str],
+        user: str | None,
+        token: str | None,
+        tls: bool | ssl.SSLContext,
+        timeout: float,
+    ) -> None:
+        if (user is None) != (token is None):
+            raise ValueError("a user and a token go together")
+        if not timeout > 0:
+            raise ValueError("the timeout must be above 0")
+        self._addresses = [Address.parse(address) for address in addresses]
+        self._auth = None if user is None or token is None else wire.auth(user, token)
+        self._tls = ssl.create_default_context() if tls is True else tls or None
+        self.timeout = timeout
+
+    async def connect(self, avoid: ClientConnection | None = None) -> tuple[ClientConnection, BrokerInfo]:
+        """Try each address once, in order. The address of `avoid`, which has just failed, comes last."""
+        reasons = []
+        for address in sorted(self._addresses, key=lambda each: bool(avoid and avoid.address == str(each))):
+            try:
+                async with asyncio.timeout(self.timeout):
+                    return await self._open(address)
+            except TimeoutError:
+                reasons.append(f"{address}: no answer for {self.timeout:g} s")
+            except OSError as error:
+                reasons.append(f"{address}: {_describe(error)}")
+            except BrokerError as error:
+                if error.code == "denied":
+                    raise
+                reasons.append(self._explain(address, error))
+        raise BrokerError("unreachable", "; ".join(reasons))
+
+    async def _open(self, address: Address) -> tuple[ClientConnection, BrokerInfo]:
+        _, connection = await asyncio.get_running_loop().create_connection(
+            lambda: ClientConnection(str(address), self.timeout), address.host, address.port, ssl=self._tls
+        )
+        with ExitStack() as on_failure:
+            on_failure.callback(connection.close)
+            if self._auth:
+                await connection.ask(self._auth)
+            hello = BrokerInfo.of(await connection.ask(wire.HELLO))
+            on_failure.pop_all()
+        return connection, hello
+
+    def _explain(self, address: Address, error: BrokerError) -> str:
+        if error.code != "disconnected":
+            return f"{address} answered: {error.code} {error.reason.strip()}"
+        return f"{error.reason} (does it want {'a client certificate' if self._tls else 'TLS'}?)"
+
+
+def _describe(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate cannot be trusted: {error.verify_message}"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed: {str(error.reason).replace('_', ' ').lower()}"
+    return describe(error) or "the connection was closed during the TLS handshake"

@@ -1,16 +1,16 @@
-"""A subscription's place in the stream, which outlives its connections. It does no I/O."""
+"""A subscription's position in the stream, which outlives its connections."""
 
 from contextlib import suppress
 from datetime import datetime, timedelta
 
 from ..config import Duration
-from .results import GapError, Message
+from .wire import GapError, Message
 
 Start = int | str | datetime | timedelta
 
 
 class ResumePoint:
-    """Times are seconds on any steady clock."""
+    """Works out where to resume after a lost connection. Times are seconds on any steady clock."""
 
     def __init__(self, start: Start | None, now: float, *, durable: bool = False) -> None:
         self.log: str | None = None  # whose positions these are, if that is known
@@ -25,7 +25,7 @@ class ResumePoint:
         self._repeats_until = 0
 
     def resume(self, log: str | None, position: int | None, now: float) -> tuple[str | None, GapError | None]:
-        """The `--from` for a broker that has this log and is at this position, and what is lost."""
+        """Return the `--from` for a broker with this log and position, and the gap, if there is one."""
         gap, known, self.log = None, self.log, log
         if self._begun and self._is_lost(known):
             # Positions are no use, so go by time.
@@ -46,14 +46,14 @@ class ResumePoint:
         return self._start, gap
 
     def begin(self) -> None:
-        """A broker has taken the subscription."""
+        """Note that a broker has accepted the subscription."""
         self._begun = True
 
     def hear(self, now: float) -> None:
         self._heard = now
 
     def receive(self, messages: list[Message]) -> list[Message]:
-        """Those that are new."""
+        """Note that messages have arrived, and return those that are not repeats."""
         if self._repeats_until:
             messages = [message for message in messages if message.position > self._repeats_until]
         if messages:
@@ -64,7 +64,7 @@ class ResumePoint:
         return messages
 
     def acknowledge(self, position: int) -> None:
-        """A position that did not come from this log says nothing about it."""
+        """Note an acknowledgement, unless its position came from another log."""
         if self._first_received <= position <= self._last_received:
             self.acknowledged = max(self.acknowledged, position)
 
@@ -79,7 +79,7 @@ class ResumePoint:
 
     @property
     def _is_live(self) -> bool:
-        """Whether it began with whatever came next."""
+        """Whether the subscription began with new messages, and no replay."""
         return self._start is None and not self._durable
 
 

@@ -1,4 +1,4 @@
-"""A subscription, on a connection of its own, so that a slow reader holds up nothing else of its client."""
+"""A subscription. Each has its own connection, so that a slow reader delays nothing else of its client."""
 
 import asyncio
 import logging
@@ -10,28 +10,29 @@ from typing import Self
 
 from ..common.errors import BrokerError
 from . import wire
-from .acknowledger import Acknowledger
-from .connection import Connection, Unprompted
-from .connector import Connector, Hello
-from .reader import Notice, Reached, Reply, numbers
-from .receive_queue import ReceiveQueue
-from .results import GapError, Message
+from .connection import BrokerInfo, ClientConnection, Connector, Unsolicited
 from .resume_point import ResumePoint, Start
+from .wire import BrokerWarning, GapError, Message, PositionReached, Reply, numbers
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
+FIRST_PAUSE, MAX_PAUSE = 0.05, 2.0
 EVICTIONS = frozenset({"exists", "not-found"})  # the durable name was taken over, or removed
-HOPELESS = frozenset({"denied", "syntax", "too-large", "no-data-dir"})  # as answers to a fresh connection
+FINAL_ERRORS = frozenset({"denied", "syntax", "too-large", "no-data-dir"})  # as answers to a fresh connection
 
 log = logging.getLogger(__package__)
 
+CAPACITY = 2 << 20
+OVERHEAD = 150  # the bytes of the objects around a message or a gap
+
+ACK_INTERVAL = 0.02  # each ACK is a write to the broker's disk, so those of a burst go as one
+
 
 class Subscription:
-    """Gives each matching message once and in order, across lost connections: `async for message in it`."""
+    """Yields each matching message once and in order, across lost connections: `async for message in it`."""
 
     def __init__(
         self,
         connector: Connector,
-        request: wire.Request,
+        request: wire.SubscribeRequest,
         start: Start | None,
         on_gap: Callable[[GapError], object] | None,
         on_close: Callable[["Subscription"], None],
@@ -43,7 +44,7 @@ class Subscription:
         self._on_close = on_close
         self._point = ResumePoint(start, self._loop.time(), durable=bool(request.durable))
         self._queue = ReceiveQueue(lambda full: self._connection.set_paused(full))
-        self._at_hand: deque[Message] = deque()
+        self._unread: deque[Message] = deque()
         self._acknowledger = Acknowledger(request, self._point, lambda: self._connection)
         self._closed = False
 
@@ -51,11 +52,11 @@ class Subscription:
         return self
 
     async def __anext__(self) -> Message:
-        while not self._at_hand:
+        while not self._unread:
             if not (messages := await self.receive()):
                 raise StopAsyncIteration
-            self._at_hand.extend(messages)
-        return self._at_hand.popleft()
+            self._unread.extend(messages)
+        return self._unread.popleft()
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,9 +65,9 @@ class Subscription:
         await self.close()
 
     async def receive(self) -> list[Message]:
-        """The next messages that arrived together: at least one, or none once closed. Safe to cancel."""
-        if messages := list(self._at_hand):
-            self._at_hand.clear()
+        """Return the next messages that arrived together, or none once closed. It is safe to cancel."""
+        if messages := list(self._unread):
+            self._unread.clear()
             return messages
         while True:
             try:
@@ -77,22 +78,22 @@ class Subscription:
                 self._on_gap(gap)
 
     def ack(self, message: Message) -> None:
-        """Marks a durable subscription as done up to this message. `close` waits until that is on disk."""
+        """Mark a durable subscription as done up to this message. `close` waits until that is on disk."""
         self._check_ack()
         self._acknowledger.acknowledge(message.position)
 
     async def close(self) -> None:
-        """Raises BrokerError if the last acknowledgement could not be stored."""
+        """Close the subscription. Raises BrokerError if the last acknowledgement could not be stored."""
         if self._closed:
             return
         self._closed = True
         self._on_close(self)
-        self._keeper.cancel()
-        self._at_hand.clear()
+        self._reconnector.cancel()
+        self._unread.clear()
         self._queue.close()
         self._acknowledger.cancel_timer()
         try:
-            await asyncio.wait([self._keeper])
+            await asyncio.wait([self._reconnector])
             if self._acknowledger.pending:
                 if (error := self._connection.error) and error.code not in EVICTIONS:
                     await self._attach(*await self._connector.connect(avoid=self._connection))
@@ -110,10 +111,10 @@ class Subscription:
 
     async def _open(self) -> None:
         await self._attach(*await self._connector.connect())
-        self._keeper = asyncio.create_task(self._keep())
+        self._reconnector = asyncio.create_task(self._stay_connected())
 
-    async def _attach(self, connection: Connection, hello: Hello) -> None:
-        self._connection, connection.listener = connection, self._hear
+    async def _attach(self, connection: ClientConnection, hello: BrokerInfo) -> None:
+        self._connection, connection.listener = connection, self._on_event
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
             await connection.ask(wire.FRAMED)
@@ -126,7 +127,7 @@ class Subscription:
         if self._acknowledger.pending:
             self._acknowledger.send()
 
-    async def _keep(self) -> None:
+    async def _stay_connected(self) -> None:
         try:
             while True:
                 await self._connection.ended.wait()
@@ -142,14 +143,12 @@ class Subscription:
                 told.add(error.reason)
                 log.warning("%s; trying again", error.reason)
             await self._queue.room.wait()
-            await asyncio.sleep(
-                random.uniform(pause / 2, pause)
-            )  # so that a broker's clients come back spread
-            pause = min(2 * pause, LONGEST_PAUSE)
+            await asyncio.sleep(random.uniform(pause / 2, pause))  # so clients do not all return at once
+            pause = min(2 * pause, MAX_PAUSE)
             try:
                 await self._attach(*await self._connector.connect(avoid=self._connection))
             except BrokerError as latest:
-                if latest.code in HOPELESS:
+                if latest.code in FINAL_ERRORS:
                     raise
                 error = latest
             else:
@@ -159,23 +158,129 @@ class Subscription:
 
     # What the broker says
 
-    def _hear(self, event: Unprompted) -> None:
+    def _on_event(self, event: Unsolicited) -> None:
         self._point.hear(self._loop.time())
         match event:
             case list():
                 self._queue.put(self._point.receive(event))
-            case Reached(position):
+            case PositionReached(position):
                 self._point.reach(position)
-            case Notice("gap", text):
+            case BrokerWarning("gap", text):
                 bounds = numbers(text)
                 self._queue.put(GapError(bounds.get("from"), bounds.get("to")))
                 self._point.log = None  # the root may have begun another
                 self._connection.send(wire.HELLO, self._learn_log)
-            case Notice(code, text) if code in EVICTIONS and self._request.durable:
+            case BrokerWarning(code, text) if code in EVICTIONS and self._request.durable:
                 self._connection.close(BrokerError(code, text))
-            case Notice(code, text):
+            case BrokerWarning(code, text):
                 log.warning("%s: %s", code, text)
 
     def _learn_log(self, answer: Reply | BrokerError) -> None:
         if isinstance(answer, Reply):
-            self._point.log = Hello.of(answer.text).log
+            self._point.log = BrokerInfo.of(answer.text).log
+
+
+class ReceiveQueue:
+    """Holds messages and gaps for the application. `on_full` is told when to pause and resume reading."""
+
+    def __init__(self, on_full: Callable[[bool], None]) -> None:
+        self.room = asyncio.Event()
+        self.room.set()
+        self._on_full = on_full
+        self._items: deque[tuple[list[Message] | GapError, int]] = deque()
+        self._size = 0
+        self._changed = asyncio.Event()
+        self._closed = False
+        self._failure: BrokerError | None = None
+
+    def put(self, item: list[Message] | GapError) -> None:
+        if self._closed or not item:
+            return
+        size = OVERHEAD
+        if isinstance(item, list):
+            size = OVERHEAD * len(item) + sum([len(message.body) for message in item])
+        self._items.append((item, size))
+        self._grow(size)
+        self._changed.set()
+
+    async def take(self) -> list[Message]:
+        """Return the next messages, or none once closed. A gap or a failure is raised in its position."""
+        while not self._items:
+            if self._closed:
+                return []
+            if self._failure:
+                raise self._failure.with_traceback(None)
+            self._changed.clear()
+            await self._changed.wait()
+        item, size = self._items.popleft()
+        self._grow(-size)
+        if isinstance(item, GapError):
+            raise item
+        return item
+
+    def fail(self, failure: BrokerError) -> None:
+        self._failure = self._failure or failure
+        self._changed.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._items.clear()
+        self._grow(-self._size)
+        self._changed.set()
+
+    def _grow(self, size: int) -> None:
+        self._size += size
+        full = self._size >= CAPACITY
+        (self.room.clear if full else self.room.set)()
+        self._on_full(full)
+
+
+class Acknowledger:
+    """Sends a durable subscription's ACKs. Nobody waits for one, as its reply is behind unread messages."""
+
+    def __init__(
+        self, request: wire.SubscribeRequest, point: ResumePoint, connection: Callable[[], ClientConnection]
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._request = request
+        self._point = point
+        self._connection = connection
+        self._sent_at = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        self._stored = 0
+
+    @property
+    def pending(self) -> bool:
+        """Whether something is acknowledged that the broker is not known to have stored."""
+        return self._point.acknowledged > self._stored
+
+    def acknowledge(self, position: int) -> None:
+        self._point.acknowledge(position)
+        if self._sent_at + ACK_INTERVAL <= self._loop.time():
+            self.send()
+        elif not self._timer:
+            self._timer = self._loop.call_later(ACK_INTERVAL, self.send)
+
+    def send(self) -> None:
+        self.cancel_timer()
+        self._sent_at = self._loop.time()
+        connection, position = self._connection(), self._point.acknowledged
+
+        def answered(answer: Reply | BrokerError) -> None:
+            if isinstance(answer, Reply):
+                self._stored = position
+            elif not connection.error:
+                log.warning("an acknowledgement was not stored: %s", answer.reason)
+
+        if position:
+            connection.send(self._request.ack(position), answered)
+
+    async def store(self) -> None:
+        """Send the last acknowledgement, and wait until it is stored."""
+        if position := self._point.acknowledged:
+            await self._connection().ask(self._request.ack(position))
+
+    def cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None

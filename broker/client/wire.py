@@ -1,15 +1,26 @@
-"""What the client writes. Nothing that a caller passes can end its line, or pass for another option."""
+"""The line protocol as the client sees it, with no I/O: what it reads, and what it writes.
+
+Lines that it does not know are skipped. Nothing that a caller passes can end its line, or pass for an option.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from seshat.filters.encoding import encode_message
 from seshat.overlay.topics import is_glob, is_topic
 
 from ..common.errors import BrokerError
+
+MAX_LINE = 256 << 20  # a call's answer may quote messages
+MAX_MESSAGE = 1 << 30  # no broker can be set to take more
+
+_HEADER = re.compile(rb"MSG ([0-9]{1,19}) (\S+) \S+ ([0-9]{1,19})(?: [^\n]*)?\n")
+_NUMBER = re.compile(r"[0-9]{1,19}")
 
 HELLO = b"HELLO 1\n"
 FRAMED = b"MODE framed\n"
@@ -22,8 +33,147 @@ _SPACES = str.maketrans("\r\n", "  ")
 _UNSENDABLE = re.compile("[\0\x03\x04\ud800-\udfff]")  # a terminal's keys, and what UTF-8 cannot hold
 
 
+class Message(Struct, frozen=True, gc=False):
+    """A message that was delivered. `body` is the bytes that were published."""
+
+    position: int
+    topic: str
+    body: bytes
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    """What became of some published messages. `position` is that of the last one accepted, or 0."""
+
+    accepted: int = 0
+    rejected: int = 0  # malformed or too large
+    refused: int = 0  # not permitted or not admitted
+    duplicates: int = 0
+    position: int = 0
+    errors: tuple[BrokerError, ...] = ()  # the broker's reasons; one may stand for many messages
+
+
+class GapError(BrokerError):
+    """Messages may be missing from position `first` to `last`. A bound that is not known is None."""
+
+    def __init__(self, first: int | None, last: int | None) -> None:
+        start = "" if first is None else f" from position {first}"
+        end = "" if last is None else f" to position {last}"
+        super().__init__("gap", f"messages{start}{end} may be missing: the broker cannot replay them")
+        self.args = first, last
+        self.first = first
+        self.last = last
+
+
+class Reply(NamedTuple):
+    """A `+OK` line, or with a code, an `-ERR` line."""
+
+    text: str
+    code: str | None = None
+
+
+class BrokerWarning(NamedTuple):
+    """A `-WARN` line, or if final, a `-BYE` line."""
+
+    code: str
+    text: str
+    final: bool = False
+
+
+class PositionReached(NamedTuple):
+    """A `POS` line: every match up to this position has been sent."""
+
+    position: int
+
+
+Event = list[Message] | Reply | BrokerWarning | PositionReached
+
+
+class ReplyReader:
+    """Parses what a broker sends in framed mode, a whole read at a time."""
+
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+        self._needed = 0  # the whole size of an unfinished message; 0 for an unfinished line
+
+    def feed(self, data: bytes) -> list[Event]:
+        """Return the events that these bytes complete. Consecutive messages come as one list."""
+        if self._unfinished:
+            self._unfinished += data
+            if self._still_unfinished(data):
+                return []
+            data = bytes(self._unfinished)
+        events: list[Event] = []
+        at = self._needed = 0
+        while True:
+            messages, at = self._messages(data, at)
+            if messages:
+                events.append(messages)
+            if self._needed or (end := data.find(b"\n", at)) < 0:
+                break
+            if event := _parse_line(data[at:end].decode(errors="replace")):
+                events.append(event)
+            at = end + 1
+        self._unfinished[:] = data[at:]
+        return events
+
+    def _still_unfinished(self, latest: bytes) -> bool:
+        if self._needed:
+            return len(self._unfinished) < self._needed
+        if len(self._unfinished) > MAX_LINE:
+            raise _damaged("a line without an end")
+        return b"\n" not in latest
+
+    def _messages(self, data: bytes, at: int) -> tuple[list[Message], int]:
+        messages: list[Message] = []
+        match, available = _HEADER.match, len(data)
+        while header := match(data, at):
+            position, topic, size = header.groups()
+            start = header.end()
+            end = start + int(size)
+            if end >= available:
+                if end - start > MAX_MESSAGE:
+                    raise _damaged("a message larger than any broker takes")
+                self._needed = end + 1 - at
+                break
+            if data[end] != 0x0A:
+                raise _damaged("a message of another size than it announced")
+            messages.append(Message(int(position), topic.decode("utf-8", "replace"), data[start:end]))
+            at = end + 1
+        return messages, at
+
+
+def fields(text: str) -> dict[str, str]:
+    """Parse the `key=value` words of a line."""
+    return {key: value for key, equals, value in (word.partition("=") for word in text.split()) if equals}
+
+
+def numbers(text: str) -> dict[str, int]:
+    return {key: int(value) for key, value in fields(text).items() if _NUMBER.fullmatch(value)}
+
+
+def _parse_line(line: str) -> Event | None:
+    kind, _, rest = line.partition(" ")
+    word, _, text = rest.partition(" ")
+    match kind:
+        case "+OK":
+            return Reply(rest)
+        case "-ERR":
+            return Reply(text, code=word)
+        case "-WARN" | "-BYE":
+            return BrokerWarning(word, text, final=kind == "-BYE")
+        case "POS" if _NUMBER.fullmatch(word):
+            return PositionReached(int(word))
+        case "MSG":  # to skip it would lose a message in silence, and read its body as lines
+            raise _damaged("a MSG line that cannot be read")
+    return None
+
+
+def _damaged(what: str) -> BrokerError:
+    return BrokerError("disconnected", f"the broker sent {what}")
+
+
 @dataclass(frozen=True)
-class Request:
+class SubscribeRequest:
     """What a subscription asks for on each of its connections."""
 
     query: str
@@ -69,18 +219,18 @@ def call(name: str, arguments: Mapping[str, object]) -> bytes:
         raise BrokerError("syntax", f"the arguments of {name} are not text in UTF-8") from None
 
 
-def portions(messages: Iterable[bytes | str], size: int) -> Iterator[list[bytes]]:
-    """The messages as bytes, in lists that end on reaching that size."""
+def chunks(messages: Iterable[bytes | str], size: int) -> Iterator[list[bytes]]:
+    """Encode the messages, and group them in lists of about that many bytes."""
     if isinstance(messages, bytes | str):
         raise TypeError("expected several messages, got one")
-    portion, left = [], size
+    chunk, left = [], size
     for message in messages:
-        portion.append(body := encode_message(message) if isinstance(message, str) else message)
+        chunk.append(body := encode_message(message) if isinstance(message, str) else message)
         if (left := left - len(body) - 8) <= 0:
-            yield portion
-            portion, left = [], size
-    if portion:
-        yield portion
+            yield chunk
+            chunk, left = [], size
+    if chunk:
+        yield chunk
 
 
 def publish(bodies: Iterable[bytes]) -> bytes:
@@ -101,6 +251,6 @@ def _word(text: str, what: str) -> str:
     return text
 
 
-def _require(condition: bool, complaint: str) -> None:
+def _require(condition: bool, reason: str) -> None:
     if not condition:
-        raise BrokerError("syntax", complaint)
+        raise BrokerError("syntax", reason)

@@ -1,10 +1,8 @@
 """A broker's settings: what they are, and how they are read from a file, variables and flags."""
 
-from .addresses import DEFAULT_PORT, Address
 from .loading import load, make_config
 from .settings import Config, DestinationSettings, Limits, SourceSettings, Tls, Topic, User
-from .units import Duration, Size
-from .urls import StreamUrl, Url
+from .values import DEFAULT_PORT, Address, Duration, Size, StreamUrl, Url
 
 __all__ = [
     "DEFAULT_PORT",

@@ -1,20 +1,36 @@
-"""From a file, variables and flags to a `Config`. Each later one wins, and every error names its key."""
+"""Builds a `Config` from a file, variables and flags. Each later one wins, and every error names its key."""
 
+import difflib
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+
+import msgspec
 
 from seshat.filters.encoding import decode_file
 
 from ..common.errors import ConfigError
-from .paths import parse_path
-from .settings import Config
-from .tables import make_section
+from .settings import Config, Section
+from .values import Url, parse_path
+
+S = TypeVar("S", bound=Section)
+
+_WORDS = {
+    "array": "a list",
+    "bool": "true or false",
+    "float": "a fraction",
+    "int": "a whole number",
+    "object": "a table",
+    "str": "text",
+}
 
 
 class PlainKey(NamedTuple):
+    """A setting that also has a flag and a variable."""
+
     name: str
     type: Any
     description: str
@@ -38,8 +54,8 @@ PLAIN_KEYS = [
     if get_origin(hint) is Annotated
 ]
 
-# What a line that is not TOML may look like, and the cure. The line is never shown, as it may hold a secret.
-_SLIPS = {
+# Common mistakes in a line of TOML, with advice. The line is never shown, as it may hold a secret.
+_MISTAKES = {
     r'=\s*"[^"]*\\': "between double quotes a backslash is an escape; use single quotes",
     r"^\s*```": "remove the Markdown fence",
     r"[^\S \t\r]": "the line has a no-break or other unusual space",
@@ -67,17 +83,20 @@ def _read(file: Path) -> dict[str, object]:
         text = decode_file(file.read_bytes())
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{file}: {error}{_cure(text, str(error))}") from None
+        raise ConfigError(f"{file}: {error}{_advice(text, error)}") from None
     except ValueError as error:
         raise ConfigError(f"{file}: {error}") from None
 
 
-def _cure(text: str, error: str) -> str:
-    number = re.search(r"at line (\d+)", error)
-    if not (number and error.startswith(("Invalid", "Unescaped", "Expected newline"))):
-        return ""
-    line = text.split("\n")[int(number[1]) - 1][:1000]
-    return next((f"; {cure}" for slip, cure in _SLIPS.items() if re.search(slip, line)), "")
+def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Advise on the line at fault, if that is not valid even on its own."""
+    number = re.search(r"at line (\d+)", str(error))  # before Python 3.14, only the text has it
+    line = text.split("\n")[int(number[1]) - 1][:1000] if number else ""
+    try:
+        tomllib.loads(line)
+    except tomllib.TOMLDecodeError:
+        return next((f"; {advice}" for mistake, advice in _MISTAKES.items() if re.search(mistake, line)), "")
+    return ""
 
 
 def _variable(key: PlainKey, text: str) -> object:
@@ -97,3 +116,91 @@ def _from_here(name: str, value: object) -> Path:
 
 def _is_path(name: str) -> bool:
     return any(key.name == name and Path in get_args(key.type) for key in PLAIN_KEYS)
+
+
+@cache
+def keys_of(kind: type[Section]) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {key: hints[key] for key in kind.__struct_fields__}
+
+
+def headings() -> Iterator[tuple[str, type[Section]]]:
+    """List each table below the top of the file, with its heading as it is written."""
+    for key, hint in keys_of(Config).items():
+        if kind := _section_in(hint):
+            yield _heading(key, hint), kind
+
+
+def make_section(kind: type[S], table: Mapping[str, object], folder: Path, where: str = "") -> S:
+    values = {}
+    for key, value in table.items():
+        if key not in keys_of(kind):
+            raise ConfigError(f"{_below(where, key)}: unknown key{_hint(kind, where, key, value)}")
+        values[key] = _shaped(key, keys_of(kind)[key], value, folder)
+    for field in msgspec.structs.fields(kind):
+        if field.required and field.name not in values:
+            raise ConfigError(f"{_below(where, field.name)}: is missing")
+    try:
+        return msgspec.convert(values, kind, strict=False, dec_hook=partial(_parsed, folder))
+    except msgspec.ValidationError as error:
+        raise ConfigError(_reworded(str(error), where)) from None
+
+
+def _shaped(key: str, hint: Any, value: object, folder: Path) -> object:
+    kind, origin = _section_in(hint), get_origin(hint)
+    if not kind:
+        return [value] if origin is tuple and isinstance(value, str) else value
+
+    def section(table: object, where: str) -> Section:
+        if not isinstance(table, Mapping):
+            raise ConfigError(f"{where}: expected a table, headed {_heading(key, hint)}")
+        return make_section(kind, table, folder, where)
+
+    if origin is None:
+        return section(value, key)
+    if origin is dict and isinstance(value, Mapping):
+        return {name: section(table, f"{key}.{name}") for name, table in value.items()}
+    if origin is tuple and isinstance(value, list | tuple):
+        return [section(table, f"{key}[{number}]") for number, table in enumerate(value)]
+    raise ConfigError(f"{key}: expected tables, each headed {_heading(key, hint)}")
+
+
+def _section_in(hint: Any) -> type[Section] | None:
+    return next((kind for kind in (hint, *get_args(hint)) if kind in Section.__subclasses__()), None)
+
+
+def _heading(key: str, hint: Any) -> str:
+    return {tuple: f"[[{key}]]", dict: f"[{key}.NAME]"}.get(get_origin(hint), f"[{key}]")
+
+
+def _below(where: str, key: str) -> str:
+    return ".".join(filter(None, (where, key)))
+
+
+def _hint(kind: type[Section], where: str, key: str, value: object) -> str:
+    table, _, name = where.partition(".")
+    if name and isinstance(value, Mapping):
+        return f'; a name with a dot needs quotes, as in [{table}."{name}.{key}"]'
+    if key in keys_of(Config):
+        return "; it belongs at the top of the file, above the first table"
+    homes = [heading for heading, other in headings() if key in keys_of(other)]
+    near = difflib.get_close_matches(str(key), keys_of(kind), n=1)
+    if homes:
+        return f"; it belongs under {' or '.join(homes)}"
+    return f"; did you mean {near[0]}?" if near else ""
+
+
+def _parsed(folder: Path, kind: Any, value: object) -> object:
+    if kind is Path:
+        return parse_path(value, folder)
+    if isinstance(value, kind):
+        return value
+    return Url(value, folder) if kind is Url else kind.parse(value)
+
+
+def _reworded(error: str, table: str) -> str:
+    """Put msgspec's complaint in the words of TOML, with its key first."""
+    problem, _, key = error.partition(" - at `$.")
+    problem = re.sub(r"`(\w+)(?: \| null)?`", lambda kind: _WORDS.get(kind[1], kind[1]), problem)
+    where = _below(table, key.rstrip("`"))
+    return f"{where}: {problem[0].lower()}{problem[1:]}" if where else problem

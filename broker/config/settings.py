@@ -1,4 +1,4 @@
-"""Every setting. A key of `Config` with a description is plain: it also has a flag and a variable."""
+"""Every setting. A key of `Config` that has a description also has a flag and a variable."""
 
 import re
 from pathlib import Path
@@ -9,15 +9,13 @@ from msgspec import Meta, Struct
 from seshat.overlay.topics import is_glob, is_topic
 
 from ..input import InputOptions
-from .addresses import DEFAULT_PORT, Address
-from .units import Duration, Size
-from .urls import StreamUrl, Url
+from .values import DEFAULT_PORT, Address, Duration, Size, StreamUrl, Url
 
 Count = Annotated[int, Meta(ge=1)]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """One table of the configuration file."""
 
 
 class Limits(Section, frozen=True):

@@ -5,7 +5,7 @@ from ..errors import ForbiddenCharacterError, MessageError, MessageLimitError, M
 MAX_DEPTH = 256
 
 
-def too_deep(depth: int) -> MessageError:
+def too_deep(depth: int) -> MessageLimitError:
     return MessageLimitError(f"elements are nested more than {depth} deep")
 
 

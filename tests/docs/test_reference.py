@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from seshat.broker.config.loading import PLAIN_KEYS
-from seshat.broker.config.tables import headings, keys_of
+from seshat.broker.config.loading import PLAIN_KEYS, headings, keys_of
 
 PROJECT = Path(__file__).parents[2]
 DOCS = PROJECT / "docs"

@@ -1,1 +1,1 @@
-"""One file to a subcommand, which it holds as `command`. `main.COMMANDS` lists them."""
+"""The subcommands. `main.COMMANDS` lists them."""

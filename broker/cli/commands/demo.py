@@ -1,4 +1,4 @@
-"""`seshat-broker demo`"""
+"""The command `seshat-broker demo`."""
 
 import asyncio
 import itertools
@@ -14,8 +14,8 @@ from ...common.errors import ConfigError
 from ...common.logger import start_logging
 from ...config import Address
 from ...server import Broker
-from ..event_loop import run, stop_signal
-from ..quotes import quotes
+from ..connecting import run, stop_signal
+from .generate import quotes
 
 RATE = 200
 BEAT = 0.05
@@ -79,7 +79,7 @@ async def _demo(listen: str, http: str | None, folder: Path) -> None:
 
 
 def _root(http: str, folder: Path) -> Broker:
-    """It has the console, as only the root knows the whole tree."""
+    """Make the root. It has the console, as only the root knows the whole tree."""
     return Broker(
         name="root",
         listen=ANYWHERE,

@@ -1,4 +1,4 @@
-"""`seshat-broker explain`"""
+"""The command `seshat-broker explain`."""
 
 import json
 from itertools import chain, islice

@@ -1,4 +1,4 @@
-"""`seshat-broker fields`"""
+"""The command `seshat-broker fields`."""
 
 import json
 from itertools import chain, islice
@@ -11,7 +11,7 @@ from ...input import InputOptions
 from ..connecting import Target, client_options
 from ..inputs import Inputs
 from ..options import day_first_option, files_argument, input_options, json_option, limit_option
-from ..terminal import complain
+from ..terminal import report
 
 
 @click.command(short_help="List the fields of files or of a live stream.")
@@ -50,7 +50,7 @@ def command(
         if survey.messages or not inputs.failed:
             _show(survey.rows(), as_json)
     if survey.incomplete:
-        complain("warning: some fields are not listed, as there are too many or their paths are too long")
+        report("warning: some fields are not listed, as there are too many or their paths are too long")
     raise click.exceptions.Exit(2 if inputs.failed else 0)
 
 
@@ -58,4 +58,4 @@ def _show(rows: list[FieldSummary], as_json: bool) -> None:
     if rows:
         click.echo("\n".join(map(json.dumps, rows) if as_json else tabulate(rows)))
     else:
-        complain("warning: no message has been seen, so there are no fields")
+        report("warning: no message has been seen, so there are no fields")

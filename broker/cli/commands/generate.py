@@ -1,15 +1,22 @@
-"""`seshat-broker generate`"""
+"""The command `seshat-broker generate`, and its made-up stock quotes."""
 
 import itertools
+import random
 import sys
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from string import ascii_uppercase
 
 import click
 
 from .. import options
-from ..quotes import quotes
 
 READABLE_RATE = 10
+
+STOCKS = 50
+SEEDED_START = datetime(2026, 1, 5, 14, 30, tzinfo=UTC)
 
 
 @click.command()
@@ -31,3 +38,48 @@ def command(rate: float | None, count: int | None, seed: int | None) -> None:
             output.flush()
             time.sleep(early)
         output.write(quote + b"\n")
+
+
+@dataclass
+class Stock:
+    symbol: str
+    industry: int
+    opening: float
+    price: float
+    low: float
+    high: float
+    volume: int = 0
+
+    def trade(self, chance: random.Random) -> None:
+        pull = (self.opening - self.price) / 5  # so that a long run stays near the opening price
+        self.price = round(self.price + pull + chance.gauss(0, self.opening / 50), 2)
+        self.low, self.high = min(self.low, self.price), max(self.high, self.price)
+        self.volume += 100 * chance.randint(1, 50)
+
+    def quote(self, number: int, time: datetime) -> bytes:
+        return (
+            f'<Quote id="{number}"><Symbol>{self.symbol}</Symbol><Sector>SEC{self.industry % 4}</Sector>'
+            f"<Industry>IND{self.industry:02}</Industry><Time>{time:%Y-%m-%dT%H:%M:%SZ}</Time>"
+            f"<CurrentPrice>{self.price:.2f}</CurrentPrice><OpenPrice>{self.opening:.2f}</OpenPrice>"
+            f"<Change>{self.price - self.opening:+.2f}</Change><Volume>{self.volume}</Volume>"
+            f"<DayRange><Low>{self.low:.2f}</Low><High>{self.high:.2f}</High></DayRange></Quote>"
+        ).encode()
+
+
+def quotes(seed: int | None = None) -> Iterator[bytes]:
+    """Yield quotes for ever. With a seed, even the times are the same in every run."""
+    chance, stocks = random.Random(seed), _market()
+    for number in itertools.count(1):
+        stock = chance.choice(stocks)
+        stock.trade(chance)
+        time = datetime.now(UTC) if seed is None else SEEDED_START + timedelta(milliseconds=10 * number)
+        yield stock.quote(number, time)
+
+
+def _market() -> list[Stock]:
+    """Make the stocks, always the same so that a query works in every run. TDDD hovers around 100."""
+    chance = random.Random(0)
+    openings = {"TDDD": 101.0, "ACMR": 42.5}
+    while len(openings) < STOCKS:
+        openings["".join(chance.choices(ascii_uppercase, k=4))] = round(chance.uniform(10, 300), 2)
+    return [Stock(symbol, n % 10, at, at, at, at) for n, (symbol, at) in enumerate(openings.items())]

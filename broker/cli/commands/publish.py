@@ -1,4 +1,4 @@
-"""`seshat-broker publish`"""
+"""The command `seshat-broker publish`."""
 
 import asyncio
 import time
@@ -14,15 +14,14 @@ from ...common.errors import BrokerError
 from ...common.threads import in_own_thread
 from ...input import InputOptions
 from .. import options
-from ..connecting import Target, client_options
-from ..event_loop import run
+from ..connecting import Target, client_options, run
 from ..inputs import Inputs
 from ..options import files_argument, input_options
-from ..terminal import complain
+from ..terminal import report
 
 WINDOW = 8  # batches on their way, so that reading goes on during a round trip
 STEP = 0.01  # with --rate, the seconds' worth that is sent at once
-MOST_REASONS = 20
+MAX_REASONS = 20
 
 
 @click.command()
@@ -38,7 +37,7 @@ def command(
 
     Exits with 0 once the root has them all, and with 2 if any was not accepted.
     """
-    wire.topic(topic)  # a bad name is told now, not when a pipe's first message comes
+    wire.topic(topic)  # a bad name is reported now, not when a pipe's first message comes
     if not run(_publish(files, input_options, rate, target.make(Client), topic)):
         raise click.exceptions.Exit(2)
 
@@ -48,14 +47,14 @@ async def _publish(
 ) -> bool:
     async with client:
         inputs = Inputs(files, reading, message_size=client.message_size or MESSAGE_SIZE)
-        upload = Upload(client, topic)
+        upload = BatchSender(client, topic)
         await upload.send(iter(inputs) if rate is None else paced(inputs, rate))
     if lost := inputs.rejected + upload.lost:
-        complain(f"not accepted: {lost:,} of {lost + upload.confirmed:,} messages")
+        report(f"not accepted: {lost:,} of {lost + upload.confirmed:,} messages")
     return not (lost or inputs.failed)
 
 
-class Upload:
+class BatchSender:
     """Publishes batches, several at a time, and counts what became of their messages."""
 
     def __init__(self, client: Client, topic: str) -> None:
@@ -66,7 +65,7 @@ class Upload:
         self._reasons: set[str] = set()
 
     async def send(self, batches: Iterator[Iterable[bytes]]) -> None:
-        """The first failure ends it, even while the input is silent."""
+        """Send all batches. The first failure ends it, even while the input is silent."""
         try:
             async with asyncio.TaskGroup() as sending:
                 while batch := await in_own_thread(lambda: next(batches, None)):
@@ -85,13 +84,13 @@ class Upload:
         self.confirmed += receipt.accepted + receipt.duplicates
         self.lost += receipt.rejected + receipt.refused
         for reason in (f"{error.code}: {error.reason}" for error in receipt.errors):
-            if reason not in self._reasons and len(self._reasons) < MOST_REASONS:
+            if reason not in self._reasons and len(self._reasons) < MAX_REASONS:
                 self._reasons.add(reason)
-                complain(reason)
+                report(reason)
 
 
 def paced(batches: Iterable[Batch], rate: float) -> Iterator[list[bytes]]:
-    """A pause in the input earns no burst after it."""
+    """Yield the messages at a steady rate, with no burst after a pause in the input."""
     due = time.monotonic()
     for batch in batches:
         messages, size = list(batch), max(1, int(min(len(batch), rate * STEP)))

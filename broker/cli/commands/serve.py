@@ -1,4 +1,4 @@
-"""`seshat-broker serve`"""
+"""The command `seshat-broker serve`."""
 
 import asyncio
 import gc
@@ -17,7 +17,7 @@ from ...common.logger import logger, start_logging
 from ...config import Address, Config, Duration, Size, StreamUrl, load
 from ...config.loading import PLAIN_KEYS, PlainKey
 from ...server import Broker
-from ..event_loop import run, stop_signal
+from ..connecting import run, stop_signal
 
 METAVARS = {
     Address: "HOST:PORT",
@@ -65,7 +65,7 @@ async def _serve(read: Callable[[], Config]) -> None:
             broker.reload(read())
         except (ConfigError, OSError) as error:
             reason = describe(error) if isinstance(error, OSError) else str(error)
-            logger.error("the reload failed, and the old settings stay in force", reason=reason)
+            logger.error("the reload failed, and the old settings stay active", reason=reason)
 
     stop = stop_signal()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
@@ -83,6 +83,6 @@ async def _serve(read: Callable[[], Config]) -> None:
 
 def _tune() -> None:
     with suppress(ValueError, OSError):  # each client is a descriptor, and the usual soft limit is 1,024
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     gc.freeze()  # the modules live for ever, and a full collection need not walk them

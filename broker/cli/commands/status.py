@@ -1,14 +1,16 @@
-"""`seshat-broker status`"""
+"""The command `seshat-broker status`."""
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
 from ...common.escaping import one_line
 from ..connecting import Target, client_options
-from ..listings import Json
 from ..options import json_option
+
+Json = dict[str, Any]
 
 HEADINGS = ("BROKER", "CLIENTS", "SUBSCRIPTIONS", "IN/S", "OUT/S", "LINK QUERIES", "SHARE", "BACKLOG")
 
@@ -37,8 +39,8 @@ def _tree(top: Json) -> Iterator[str]:
 
 def _summary(status: Json) -> Iterator[str]:
     if parent := status.get("parent"):
-        reach = "in reach" if parent["connected"] else "OUT OF REACH"
-        yield f"parent    {parent['address']}, root {reach}, queries registered: {parent['queries']:,}"
+        state = "connected" if parent["connected"] else "NOT CONNECTED"
+        yield f"parent    {parent['address']}, root {state}, queries registered: {parent['queries']:,}"
     if log := status.get("log"):
         yield f"log       the last {log['seconds']:,.0f} s, {log['bytes'] / 2**20:,.1f} MiB ({log['kind']})"
     yield from _sources(status, "")

@@ -1,4 +1,4 @@
-"""`seshat-broker subscribe`"""
+"""The command `seshat-broker subscribe`."""
 
 import asyncio
 import os
@@ -12,13 +12,12 @@ import click
 
 from ...client import Client, GapError, Subscription
 from .. import options
-from ..connecting import Target, client_options
-from ..event_loop import run
+from ..connecting import Target, client_options, run
 from ..options import sql_option, topics_option
-from ..terminal import complain
+from ..terminal import report
 
 GRACE = 3  # seconds after a signal, for a write to end and the last acknowledgement to be stored
-PIPE_CHECK = 0.25  # seconds between two looks at standard output
+PIPE_CHECK = 0.25  # seconds between two checks of standard output
 
 
 @click.command()
@@ -62,7 +61,7 @@ def command(
 
 
 async def _copy(subscription: Subscription, left: int, *, acknowledge: bool) -> None:
-    """Nothing is awaited between a message's first byte and its acknowledgement, so no signal parts them."""
+    """Print messages. Nothing is awaited between a write and its ACK, so no signal can separate them."""
     while left and (messages := (await subscription.receive())[:left]):
         left -= len(messages)
         unwritten = memoryview(b"\n".join([*(message.body for message in messages), b""]))
@@ -73,11 +72,11 @@ async def _copy(subscription: Subscription, left: int, *, acknowledge: bool) -> 
 
 
 def _tell_gap(gap: GapError) -> None:
-    complain(f"gap: {gap}")
+    report(f"gap: {gap}")
 
 
 async def _cancel_on_closed_pipe(task: asyncio.Task[None] | None) -> None:
-    """On a quiet stream no write finds it out. The loop's own watching would make the pipe non-blocking."""
+    """Poll for a closed pipe, which no write reveals on a quiet stream. The pipe must stay blocking."""
     assert task
     output = select.poll()
     output.register(sys.stdout, select.POLLERR | select.POLLHUP)
@@ -89,7 +88,7 @@ async def _cancel_on_closed_pipe(task: asyncio.Task[None] | None) -> None:
 
 
 def _cancel_on_signal() -> None:
-    """Not through the loop's own handlers, which would never run while a write is stuck."""
+    """Cancel the task on a signal. The loop's own handlers would never run while a write is stuck."""
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task
 
@@ -104,7 +103,7 @@ def _cancel_on_signal() -> None:
 
 
 def _any_of(queries: Sequence[str], sql: bool) -> str:
-    """One subscription for all: the replays of several would interleave, and repeat what they share."""
+    """Join queries into one, as the replays of several subscriptions would interleave and overlap."""
     if len(queries) == 1:
         return queries[0]
     for query in queries:
@@ -113,7 +112,7 @@ def _any_of(queries: Sequence[str], sql: bool) -> str:
 
 
 def _check(query: str, sql: bool) -> None:
-    """So that a mistake is told by its own query's column. Only the broker knows which way it reads dates."""
+    """Report a mistake by its column in its own query. Only the broker knows how it reads dates."""
     from seshat.filters.errors import QueryError
     from seshat.filters.syntax import parse
 

@@ -131,7 +131,7 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
 
 def test_a_terminal_shows_progress(tmp_path):
     (tmp_path / "a.xml").write_bytes(QUOTES[0])
-    at_once = f"from seshat.broker.cli import progress; progress.DELAY = 0; {COMMAND[2]}"
+    at_once = f"from seshat.broker.cli import terminal; terminal.DELAY = 0; {COMMAND[2]}"
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
     subprocess.run(

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from seshat.broker import Broker, BrokerError, Client, GapError
-from seshat.broker.client import receive_queue
+from seshat.broker.client.subscription import CAPACITY
 from support.brokers import HOST, PATIENCE, Relay, free_port, readings, wait_for
 
 
@@ -240,7 +240,7 @@ async def test_an_unread_subscription_holds_little_and_loses_nothing_when_it_is_
             assert len(sent) < 20_000
             sent += (more := readings(range(len(sent), len(sent) + 1000), size=10_000))
             assert (await client.publish_many(more)).accepted == len(more)
-        assert subscription._queue._size < 2 * receive_queue.CAPACITY
+        assert subscription._queue._size < 2 * CAPACITY
         assert await bodies(subscription, len(sent)) == sent
 
 

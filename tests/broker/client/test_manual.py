@@ -18,7 +18,7 @@ EXAMPLES = {
 CHEAP, DEAR = b"<Quote><Price>99</Price></Quote>", b"<Quote><Price>101</Price></Quote>"
 PRINTED = {
     "The client": re.escape(str(DEAR)),
-    "The blocking twin": re.escape(str(DEAR)),
+    "The blocking client": re.escape(str(DEAR)),
     "An embedded broker": r"\d{16}",
     "Publishing": r"1 1 \['bad-xml'\]",
     "Subscribing": re.escape(str(DEAR)),

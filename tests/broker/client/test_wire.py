@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seshat.broker import BrokerError, Message
-from seshat.broker.client import reader
-from seshat.broker.client.reader import Notice, Reached, Reader, Reply, numbers
+from seshat.broker.client import wire
+from seshat.broker.client.wire import BrokerWarning, PositionReached, Reply, ReplyReader, numbers
 
 TRICKY = b"<a>\n+OK\nMSG 9 t 1 1\n</a>"
 STREAM = (
@@ -25,16 +25,16 @@ EVENTS = [
     Reply("1"),
     Message(5, "quotes", b"<a/>"),
     Message(7, "météo", TRICKY),
-    Reached(12),
-    Notice("novel", "name=1"),
+    PositionReached(12),
+    BrokerWarning("novel", "name=1"),
     Reply("column 3: expected a value", "syntax"),
     Reply(""),
-    Notice("shutdown", "the broker is stopping", final=True),
+    BrokerWarning("shutdown", "the broker is stopping", final=True),
 ]
 
 
 def read(parts):
-    events = [event for feed in [Reader().feed] for part in parts for event in feed(part)]
+    events = [event for feed in [ReplyReader().feed] for part in parts for event in feed(part)]
     return [each for event in events for each in (event if isinstance(event, list) else [event])]
 
 
@@ -45,7 +45,7 @@ def test_events_are_the_same_wherever_the_reads_fall(cuts):
 
 
 def test_a_message_comes_with_its_last_byte():
-    frame, feed = b"MSG 5 t 1 4\n<a/>\n", Reader().feed
+    frame, feed = b"MSG 5 t 1 4\n<a/>\n", ReplyReader().feed
     assert [feed(bytes([byte])) for byte in frame] == [[]] * (len(frame) - 1) + [[[Message(5, "t", b"<a/>")]]]
 
 
@@ -58,7 +58,7 @@ def test_a_damaged_frame_is_never_skipped(data):
 
 
 def test_an_endless_line_is_refused(monkeypatch):
-    monkeypatch.setattr(reader, "LONGEST_LINE", 100)
+    monkeypatch.setattr(wire, "MAX_LINE", 100)
     with pytest.raises(BrokerError, match="without an end"):
         read([b"x" * 60] * 2)
 
