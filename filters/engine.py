@@ -11,7 +11,7 @@ from .syntax import parse
 
 
 class SharedLock:
-    """A waiting writer holds up new readers, so a busy stream cannot starve it. Not re-entrant."""
+    """A readers-writer lock, not re-entrant. New readers wait behind a waiting writer."""
 
     def __init__(self) -> None:
         self._gate = Lock()  # a writer keeps it; a reader only passes through
@@ -46,7 +46,7 @@ class Engine:
     """
 
     def __init__(self, *, day_first: bool = False) -> None:
-        """With `day_first`, 3/10/2014 is the third of October, in queries and in messages."""
+        """Makes an empty engine. With `day_first`, 3/10/2014 is in October, in queries and in messages."""
         self._day_first = day_first
         self._lock = SharedLock()
         self._new_ids = count(1)
@@ -90,16 +90,16 @@ class Engine:
             self._index, self._handles, self._ids = Index(self._day_first), {}, []
 
     def matches(self, message: bytes | str) -> bool:
-        """Does any query match the message? Raises MessageError."""
+        """Says whether any query matches the message. Raises MessageError."""
         return bool(self.match(message))
 
     def match(self, message: bytes | str) -> list[int]:
-        """The ids of the queries that match the message, ascending. Raises MessageError."""
+        """Returns the ids of the queries that match the message, ascending. Raises MessageError."""
         with self._lock:
             return self._index.match([message], self._ids)[0]
 
     def match_many(self, messages: Iterable[bytes | str], threads: int = 1) -> list[list[int]]:
-        """What `match` gives for each message, in order. Raises MessageError for the first bad one."""
+        """Returns what `match` does for each message, in order. Raises MessageError for the first bad one."""
         if isinstance(messages, bytes | str):
             raise TypeError("match_many takes several messages; use match for one")
         if threads < 1:

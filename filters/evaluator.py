@@ -6,7 +6,8 @@ from functools import lru_cache, partial
 
 from msgspec import Struct
 
-from .operators import Decider, decider
+from .operators import decider
+from .operators.base import Decider
 from .scan.document import Element
 from .tree import And, Condition, Field, Not, Query, Step, StepTarget, fields_of
 from .values import Value
@@ -15,8 +16,8 @@ from .values.value import SHORT, Budget
 ABOVE_ROOT = 0
 
 
-class Place(Struct, gc=False):
-    """An element or an attribute. Places are numbered in document order, attributes after their element."""
+class DocumentNode(Struct, gc=False):
+    """An element or an attribute. Nodes are numbered in document order, attributes after their element."""
 
     target: StepTarget
     parent: int
@@ -24,13 +25,13 @@ class Place(Struct, gc=False):
 
 
 class Evaluation:
-    """One message, which remembers its values and verdicts. `at` is the place that a bracket is testing."""
+    """Evaluates queries on one message, and caches its values. `at` is the node that a bracket is testing."""
 
     def __init__(self, root: Element, day_first: bool = False) -> None:
         self._root, self._day_first = root, day_first
         self._budget: Budget | None = None
-        self._places = [Place(StepTarget.ELEMENT, ABOVE_ROOT, "")]
-        self._ends = [0]  # for each place, the first that is not inside it
+        self._nodes = [DocumentNode(StepTarget.ELEMENT, ABOVE_ROOT, "")]
+        self._ends = [0]  # for each node, the first that is not inside it
         self._named: dict[str, list[int]] = {}
         self._values: dict[int, Value] = {}
         self._found: dict[tuple[Field, int], list[int]] = {}
@@ -39,11 +40,11 @@ class Evaluation:
 
     @property
     def names(self) -> Collection[str]:
-        """Those of all the message's elements and attributes."""
+        """The names of all the message's elements and attributes."""
         return self._named.keys()
 
     def verdict(self, query: Query, at: int = ABOVE_ROOT) -> bool | None:
-        """True, false, or None for unknown."""
+        """Returns true, false, or None for unknown."""
         if isinstance(query, Condition):
             if (query, at) not in self._verdicts:
                 fields, decide = _meaning(query)
@@ -61,21 +62,19 @@ class Evaluation:
         return None if unknown else not decisive
 
     def values(self, field: Field, at: int = ABOVE_ROOT) -> list[Value]:
-        """Every occurrence of a field, empty ones too, in document order."""
-        return [self._value(place) for place in self.places(field, at)]
+        """Returns every occurrence of a field, empty ones too, in document order."""
+        return [self._value(node) for node in self.nodes(field, at)]
 
-    def places(self, field: Field, at: int = ABOVE_ROOT) -> list[int]:
+    def nodes(self, field: Field, at: int = ABOVE_ROOT) -> list[int]:
         if (field, at) not in self._found:
-            places = [at]
+            nodes = [at]
             for step in field.steps:
-                places = self._take(step, places) if places else []
-            self._found[field, at] = places
+                nodes = self._take(step, nodes) if nodes else []
+            self._found[field, at] = nodes
         return self._found[field, at]
 
     def _take(self, step: Step, starts: list[int]) -> list[int]:
-        named: Sequence[int] = (
-            range(len(self._places)) if step.name == "*" else self._named.get(step.name, ())
-        )
+        named: Sequence[int] = range(len(self._nodes)) if step.name == "*" else self._named.get(step.name, ())
         below: list[int] = []
         end = 0
         for start in starts:
@@ -84,43 +83,43 @@ class Evaluation:
                 below += named[bisect_right(named, start) : bisect_left(named, end)]
         parents = set(starts)
         return [
-            place
-            for place in below
-            if self._places[place].target & step.target
-            and (step.deep or self._places[place].parent in parents)
-            and (step.where is None or self.verdict(step.where, place))
+            node
+            for node in below
+            if self._nodes[node].target & step.target
+            and (step.deep or self._nodes[node].parent in parents)
+            and (step.where is None or self.verdict(step.where, node))
         ]
 
-    def _value(self, place: int) -> Value:
-        if place not in self._values:
-            content = self._places[place].content
+    def _value(self, node: int) -> Value:
+        if node not in self._values:
+            content = self._nodes[node].content
             if isinstance(content, str):
-                self._values[place] = Value(content, self._day_first)
+                self._values[node] = Value(content, self._day_first)
             elif content.children and (size := content.size) > SHORT:
                 self._budget = self._budget or Budget(self._root.size)
-                self._values[place] = self._budget.value(size, partial(_value_of, content, self._day_first))
+                self._values[node] = self._budget.value(size, partial(_value_of, content, self._day_first))
             else:
-                self._values[place] = _value_of(content, self._day_first)
-        return self._values[place]
+                self._values[node] = _value_of(content, self._day_first)
+        return self._values[node]
 
     def _number(self, root: Element) -> None:
-        places, named = self._places, self._named
+        nodes, named = self._nodes, self._named
         waiting = [(root, ABOVE_ROOT)]
         while waiting:
             element, parent = waiting.pop()
-            here = len(places)
+            here = len(nodes)
             named.setdefault(element.name, []).append(here)
-            places.append(Place(StepTarget.ELEMENT, parent, element))
+            nodes.append(DocumentNode(StepTarget.ELEMENT, parent, element))
             for name, text in element.attributes:
-                named.setdefault(name, []).append(len(places))
-                places.append(Place(StepTarget.ATTRIBUTE, here, text))
+                named.setdefault(name, []).append(len(nodes))
+                nodes.append(DocumentNode(StepTarget.ATTRIBUTE, here, text))
             if element.children:
                 waiting += [(child, here) for child in reversed(element.children)]
-        ends = self._ends = list(range(1, len(places) + 1))
-        for place in range(len(places) - 1, ABOVE_ROOT, -1):
-            parent = places[place].parent
-            if ends[parent] < ends[place]:
-                ends[parent] = ends[place]
+        ends = self._ends = list(range(1, len(nodes) + 1))
+        for node in range(len(nodes) - 1, ABOVE_ROOT, -1):
+            parent = nodes[node].parent
+            if ends[parent] < ends[node]:
+                ends[parent] = ends[node]
 
 
 def evaluate(query: Query, root: Element, day_first: bool = False) -> bool | None:

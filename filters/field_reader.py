@@ -59,7 +59,7 @@ class FieldReader:
                 elements[at] = _add_child(above, name)
             record_at.append(at)
         evaluation = Evaluation(root)
-        return [[record_at[place] for place in evaluation.places(field)] for field in self._fields]
+        return [[record_at[place] for place in evaluation.nodes(field)] for field in self._fields]
 
 
 def _add_child(parent: Element, name: str) -> Element:

@@ -16,11 +16,11 @@ from msgspec import Struct, msgpack
 
 
 class SyntaxNode(Struct, frozen=True, gc=False, cache_hash=True, array_like=True, tag=True):
-    """A tree has no cycles, so a million queries need not burden the garbage collector."""
+    """The base of all nodes. A tree has no cycles, so the garbage collector need not track them."""
 
 
 class StepTarget(IntEnum):
-    """What a step may select. The members are bit masks."""
+    """The kinds of node that a step may select. The members are bit masks."""
 
     ELEMENT = 1
     ATTRIBUTE = 2
@@ -43,7 +43,7 @@ class Field(SyntaxNode, frozen=True):
 
 
 class LiteralKind(IntEnum):
-    """How a literal has a value read."""
+    """The type of a literal, which decides how a value is read to compare with it."""
 
     TEXT = 0
     NUMBER = 1
@@ -54,21 +54,21 @@ class LiteralKind(IntEnum):
 
 
 class Literal(SyntaxNode, frozen=True):
-    """`text` is the one spelling of the value: NFC text, a decimal, `true` or `false`, or ISO 8601."""
+    """A literal. `text` is its one spelling: NFC text, a decimal, `true` or `false`, or ISO 8601."""
 
     kind: LiteralKind
     text: str
 
 
 class Arithmetic(SyntaxNode, frozen=True):
-    """`terms[0] signs[0] terms[1] ...`, from left to right. Flat, so that a long sum is not a deep tree."""
+    """A sum or product: `terms[0] signs[0] terms[1] ...`. It is flat, so a long sum is not a deep tree."""
 
     signs: str
     terms: tuple[Operand, ...]
 
 
 class Condition(SyntaxNode, frozen=True):
-    """`subject operator operands`. `operator` is a name in the registry of `operators`."""
+    """A condition: `subject operator operands`. `operator` is the name of a registered operator."""
 
     operator: str
     subject: Operand
@@ -109,12 +109,12 @@ def fields_in(operand: Operand) -> Iterator[Field]:
 
 
 def has_only_literals(condition: Condition) -> bool:
-    """Whether no field or sum stands on its right."""
+    """Says whether every operand is a literal."""
     return _LITERAL.issuperset(map(type, condition.operands))
 
 
 def fields_of(condition: Condition) -> tuple[Field, ...]:
-    """The distinct fields that a condition reads, its subject's first. Those inside brackets are not."""
+    """Returns the distinct fields that a condition reads, its subject's first, but none inside brackets."""
     if isinstance(condition.subject, Field) and has_only_literals(condition):
         return (condition.subject,)
     sides = (condition.subject, *condition.operands)
@@ -122,7 +122,7 @@ def fields_of(condition: Condition) -> tuple[Field, ...]:
 
 
 def outer_conditions(query: Query) -> Iterator[Condition]:
-    """The conditions that stand outside all brackets, in order."""
+    """Yields the conditions that stand outside all brackets, in order."""
     ahead = [query]
     while ahead:
         query = ahead.pop()
@@ -133,7 +133,7 @@ def outer_conditions(query: Query) -> Iterator[Condition]:
 
 
 def conditions(query: Query) -> Iterator[Condition]:
-    """Every condition, those inside brackets included."""
+    """Yields every condition, those inside brackets included."""
     for condition in outer_conditions(query):
         yield condition
         for field in fields_of(condition):
@@ -143,7 +143,7 @@ def conditions(query: Query) -> Iterator[Condition]:
 
 
 def names(query: Query) -> set[str]:
-    """The name of every step, `*` included."""
+    """Returns the name of every step, `*` included."""
     return {step.name for each in conditions(query) for field in fields_of(each) for step in field.steps}
 
 
@@ -162,7 +162,7 @@ def negate(query: Query) -> Query:
 
 
 def combine(parts: Sequence[Query], conjunctions: Sequence[bool]) -> Query:
-    """`parts[0] & parts[1] | parts[2] ...`; `conjunctions` is true for each `&`, which binds tighter."""
+    """Builds `parts[0] & parts[1] | parts[2]`. `conjunctions` is true for each `&`, which binds tighter."""
     if not conjunctions:
         return parts[0]
     runs = [[parts[0]]]
@@ -175,7 +175,7 @@ def combine(parts: Sequence[Query], conjunctions: Sequence[bool]) -> Query:
 
 
 def field_of(steps: Iterable[Step]) -> Field:
-    """A million queries name few fields, so they share them. Brackets vary too much to keep."""
+    """Builds a field. Many queries name few fields, so short ones without brackets are shared."""
     field = Field(tuple(steps))
     for step in field.steps:
         if step.where is not None or len(step.name) >= 256:

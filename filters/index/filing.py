@@ -1,4 +1,4 @@
-"""Where a query is filed: the routes from the top of the tree down to it.
+"""Chooses where a query is filed: the routes from the top of the tree down to it.
 
 A route takes its keys in one fixed order, so queries that share `Sector = SEC0` share that step and part at
 the next, and a message walks only the routes whose keys it has. An OR gives a route for each alternative.
@@ -12,17 +12,16 @@ from msgspec.structs import replace
 from ..tree import Query
 from .keys import WIDTHS, Fragments, Key, Lookup, Need, Route, needs_of
 
-MOST_KEYS = 10  # on one route; what is left out is still verified
+MAX_KEYS = 10  # on one route; what is left out is still verified
 FEW_ROUTES = 8
-MOST_STEPS = 4096  # that a wide OR may spend on repeating the keys beside it
-MOST_FRAGMENTS = 48  # of one substring that are weighed
+MAX_STEPS = 4096  # that a wide OR may spend on repeating the keys beside it
+MAX_FRAGMENTS = 48  # of one substring that are weighed
 
-Uses = Callable[[Key], int]
-"""How many routes take a key already."""
+Uses = Callable[[Key], int]  # how many routes take a key already
 
 
 def routes_for(query: Query, uses: Uses) -> list[Route]:
-    """If the query matches a message, every key of at least one of these routes holds for it."""
+    """Returns routes such that, for each message that matches, every key of at least one route holds."""
     return [_arrange(route, uses) for route in _routes(needs_of(query), uses)]
 
 
@@ -39,21 +38,21 @@ def _routes(needs: list[Need], uses: Uses) -> list[Route]:
     if not choices:
         return [keys]
     if len(choices) > 1:
-        choices.sort(key=lambda choice: _crowding(choice, uses))
+        choices.sort(key=lambda choice: _choice_weight(choice, uses))
     routes = choices[0]
     for choice in choices[1:]:
         if len(routes) * len(choice) <= FEW_ROUTES:
             routes = [route + other for route in routes for other in choice]
-    keys = _rarest(_without_repeats(keys), MOST_STEPS // max(len(routes), 1), uses)
+    keys = _rarest(_without_repeats(keys), MAX_STEPS // max(len(routes), 1), uses)
     return [keys + route for route in routes] if keys else routes
 
 
 def _fragments(substring: Fragments, uses: Uses) -> Route:
-    """A fragment that no query uses yet, or else the two that are used least."""
+    """Picks a fragment that no query uses yet, or else the two that are used least."""
     name, text = substring
     width = next(width for width in WIDTHS if width <= len(text))
     weighed = []
-    for start in range(len(text) - width, -1, -1 - len(text) // MOST_FRAGMENTS):
+    for start in range(len(text) - width, -1, -1 - len(text) // MAX_FRAGMENTS):
         key = Key(name, Lookup.FRAGMENT, width, text[start : start + width])
         if not uses(key):
             return [key]
@@ -66,8 +65,8 @@ def _weight(key: Key, uses: Uses) -> tuple[bool, bool, int]:
     return key.lookup == Lookup.PRESENT, key.lookup == Lookup.RANGE, uses(key)
 
 
-def _crowding(choice: list[Route], uses: Uses) -> tuple[bool, bool, int]:
-    """An OR is as weak as its weakest alternative."""
+def _choice_weight(choice: list[Route], uses: Uses) -> tuple[bool, bool, int]:
+    """Returns the weight of an OR, which is that of its least selective alternative."""
     best = (min((_weight(key, uses) for key in route), default=(True, True, 0)) for route in choice)
     return max(best, default=(False, False, 0))
 
@@ -101,10 +100,10 @@ def _arrange(route: Route, uses: Uses) -> Route:
     if len(route) < 2:
         return route
 
-    def place(key: Key) -> tuple[object, ...]:
+    def order(key: Key) -> tuple[object, ...]:
         if key.lookup == Lookup.RANGE:
             # A message passes many ranges at once, so the narrowest goes first.
             return key.lookup, not (key.low and key.high), uses(key)
         return key.lookup, key.name, key.variant, uses(key), -len(key.payload)
 
-    return sorted(_rarest(_without_repeats(route), MOST_KEYS, uses), key=place)
+    return sorted(_rarest(_without_repeats(route), MAX_KEYS, uses), key=order)

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from sys import maxsize
-from typing import NamedTuple
+from time import perf_counter
+from typing import NamedTuple, TypeVar
 
 from ..batch import Batch
 from ..scan import SCANNER, Names
 from ..tree import Field, Query, fields_of, outer_conditions
 from .filing import routes_for
 from .matcher import Ids, Matcher
-from .threads import in_threads
 
 SAMPLE_ROOM = 32 << 20  # bytes, for each thread
+PROBE = 32  # one part in so many is done first, to learn what the rest will cost
+MIN_SHARE = 0.0003  # seconds; less is done sooner than a thread is started
+
+T = TypeVar("T")
 
 
 class Partition(NamedTuple):
@@ -53,12 +57,12 @@ class Index:
 
     @property
     def candidates(self) -> int:
-        """How many times a query has been verified against a message."""
+        """Counts the times that a query has been verified against a message."""
         return self._matcher.candidates
 
     @property
     def size(self) -> int:
-        """How many things it holds, of all sorts. It is 0 again after the last removal."""
+        """Counts everything that the index holds, which is 0 again after the last removal."""
         return len(self._matcher) + len(self._queries) + len(self._name_uses)
 
     def add(self, query: Query, partition: Hashable = None) -> int:
@@ -133,11 +137,11 @@ class Index:
         return self._matcher.values(self._matcher.prepare(batch), fields)
 
     def unseen_names(self) -> list[str]:
-        """Those that a query uses and that no message has had so far, sorted."""
+        """Returns, sorted, the names that a query uses and that no message has had so far."""
         return sorted(name for name in self._name_uses if name != "*" and not self._matcher.has_seen(name))
 
     def samples(self) -> list[bytes]:
-        """With `keep_samples`, the first message in which each field had a value that could not be read."""
+        """Returns, with `keep_samples`, the first message in which each field had an unreadable value."""
         return self._matcher.samples()
 
     def _numbers_of(self, partitions: Iterable[Hashable]) -> list[int]:
@@ -191,3 +195,20 @@ def _names_in(query: Query, outermost: bool = True) -> set[str]:
                 if step.where is not None:
                     names |= _names_in(step.where, False)
     return names
+
+
+def in_threads(work: Callable[[int, int], T], count: int, threads: int) -> list[T]:
+    """Returns `work(start, stop)` for consecutive parts of the messages, in threads if that pays."""
+    if threads == 1 or count < 3:
+        return [work(0, count)]
+    done, started = max(1, count // PROBE), perf_counter()
+    probed, left = work(0, done), count - done
+    shares = min(threads, left, int((perf_counter() - started) / done * left / MIN_SHARE))
+    if shares < 2:
+        return [probed, work(done, count)]
+    from concurrent.futures import ThreadPoolExecutor
+
+    first, *others = pairwise(done + left * share // shares for share in range(shares + 1))
+    with ThreadPoolExecutor(shares - 1, "seshat-index") as pool:
+        later = [pool.submit(work, *bounds) for bounds in others]
+        return [probed, work(*first), *(future.result() for future in later)]

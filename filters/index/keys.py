@@ -29,10 +29,8 @@ from ..tree import (
 )
 from .quantities import Quantity, quantity_of
 
-ROOT = ""  # in place of a name: the root element, whatever it is called
+ROOT = ""  # instead of a name: the root element, whatever it is called
 WIDTHS = (8, 4, 3, 2, 1)  # of fragments and prefixes, in bytes; each one in use costs a pass over the value
-
-
 _SHOWS_FIELD = {True: Presence.OCCURS, False: Presence.HAS_NO_VALUE}  # by the verdict that shows it is there
 
 
@@ -62,8 +60,7 @@ class Key(Struct, frozen=True, gc=False):
     field: Field | None = None  # narrows a range to the values at the end of this path
 
 
-Route = list[Key]
-"""Keys that all hold when a query matches in one of its ways."""
+Route = list[Key]  # keys that all hold when a query matches in one of its ways
 
 
 class Fragments(NamedTuple):

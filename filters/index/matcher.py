@@ -14,13 +14,14 @@ Ids = list[int | dict[int, None]]
 
 
 class Matcher(Protocol):
-    """The three ways to match work on messages `start` to `stop`, and may run in several threads at once.
+    """The part of an index that holds the queries and matches messages against them.
 
-    `stop` may lie beyond the last message.
+    The three ways to match work on messages `start` to `stop`, which may lie beyond the last. They may run in
+    several threads at once.
     """
 
     def __len__(self) -> int:
-        """How many things it holds, of all sorts."""
+        """Counts everything that the matcher holds."""
 
     @property
     def candidates(self) -> int: ...
@@ -32,12 +33,12 @@ class Matcher(Protocol):
     def remove_name(self, name: str) -> None: ...
 
     def add(self, handle: int, partition: int, query: Query, routes: list[Route]) -> Query:
-        """Returns an equal query for the caller to keep, which may share parts with others."""
+        """Files a query, and returns an equal one for the caller to keep, which shares parts with others."""
 
     def remove(self, handle: int) -> None: ...
 
     def prepare(self, batch: Batch) -> object:
-        """What `select`, `select_any` and `values` take in place of the batch."""
+        """Returns what `select`, `select_any` and `values` take instead of the batch."""
 
     def select(
         self, prepared: object, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
@@ -56,7 +57,7 @@ class Matcher(Protocol):
     def has_seen(self, name: str) -> bool: ...
 
     def samples(self) -> list[bytes]:
-        """A few messages in which an ordering may have skipped a value."""
+        """Returns a few messages in which an ordering may have skipped a value."""
 
 
 def as_bytes(message: object) -> bytes:

@@ -13,10 +13,10 @@ from ..tree import Literal, LiteralKind
 from ..values import Number, Value
 
 DIGITS = 19
-FURTHEST = 1000  # powers of ten from 1; all numbers beyond share a quantity
+MAX_EXPONENT = 1000  # powers of ten from 1; all numbers beyond share a quantity
 
 _LEADING = Context(prec=DIGITS, rounding=ROUND_DOWN, Emax=MAX_EMAX, Emin=MIN_EMIN)
-_TINY, _HUGE = Decimal(f"1e-{FURTHEST}"), Decimal(f"1e{FURTHEST}")
+_TINY, _HUGE = Decimal(f"1e-{MAX_EXPONENT}"), Decimal(f"1e{MAX_EXPONENT}")
 _NEGATIVE_HUGE = _HUGE.copy_negate()
 
 
@@ -36,7 +36,7 @@ def quantity_of(literal: Literal) -> Quantity | None:
 
 
 def read_quantity(value: Value, kind: int) -> Quantity | None:
-    """None if the value cannot be read as this LiteralKind, which is any but text."""
+    """Reads a value as any kind of literal but text. Returns None if it cannot be read so."""
     reading = BY_KIND[LiteralKind(kind)](value)
     if reading is None:
         return None
@@ -49,13 +49,13 @@ def read_quantity(value: Value, kind: int) -> Quantity | None:
 
 
 def _of_short_decimal(text: str) -> Quantity:
-    """What `_of_number` gives, several times sooner."""
+    """Returns what `_of_number` does, several times faster."""
     whole, _, fraction = text.partition(".")
     digits = (whole + fraction).lstrip("-0")
     if not digits:
         return Quantity(0)
     sign, exponent = -1 if text[0] == "-" else 1, len(digits) - len(fraction) - 1
-    return Quantity(sign * (exponent + FURTHEST + 2), sign * int(digits.ljust(DIGITS, "0")) % 2**64)
+    return Quantity(sign * (exponent + MAX_EXPONENT + 2), sign * int(digits.ljust(DIGITS, "0")) % 2**64)
 
 
 def _of_number(number: Number) -> Quantity:
@@ -63,9 +63,9 @@ def _of_number(number: Number) -> Quantity:
         return Quantity(0)
     sign = -1 if number < Decimal(0) else 1
     if not _NEGATIVE_HUGE < number < _HUGE:
-        return Quantity(sign * (2 * FURTHEST + 2), 0, False)
+        return Quantity(sign * (2 * MAX_EXPONENT + 2), 0, False)
     if not isinstance(number, Decimal) or number.copy_abs() < _TINY:
         return Quantity(sign, 0, False)
     leading = _LEADING.plus(number)
     digits = int(_LEADING.scaleb(leading, DIGITS - 1 - leading.adjusted()))
-    return Quantity(sign * (leading.adjusted() + FURTHEST + 2), digits % 2**64, leading == number)
+    return Quantity(sign * (leading.adjusted() + MAX_EXPONENT + 2), digits % 2**64, leading == number)

@@ -1,4 +1,4 @@
-"""No silent mismatch: why a query gave its verdict, and what there is to ask for."""
+"""Tools for finding out why a query gave its verdict, and which fields there are to ask for."""
 
 from .explanation import Explanation, FieldFinding, explain
 from .survey import FieldSummary, Survey, near_name, tabulate

@@ -1,21 +1,23 @@
-"""Why a query is true, false or unknown for one message. The verdicts are the evaluator's own."""
+"""Explains why a query is true, false or unknown for one message, with the evaluator's own verdicts."""
 
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from .. import operators
 from ..errors import abridge
 from ..evaluator import ABOVE_ROOT, Evaluation
+from ..operators import Presence
+from ..operators.arithmetic import calculate
+from ..operators.registry import find, unreadable
 from ..scan.document import Element
 from ..syntax.rendering import QueryWriter, needs_sql
 from ..tree import And, Arithmetic, Condition, Field, Not, Query, Step, fields_of
 from ..values.literals import quote
 from .survey import near_name
 
-_MOST_VALUES = 10
-_MOST_ELEMENTS = 10  # shown for one bracket
-_MOST_TRIALS = 200  # shown in all, as brackets inside brackets multiply
+_MAX_VALUES = 10
+_MAX_ELEMENTS = 10  # shown for one bracket
+_MAX_TRIALS = 200  # shown in all, as brackets inside brackets multiply
 _VALUE_LENGTH = 200
 _VERDICTS = {True: "true", False: "false", None: "unknown"}
 
@@ -59,13 +61,13 @@ def explain(query: Query, root: Element, day_first: bool = False) -> Explanation
 class _Explainer:
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
-        self.trials_left = _MOST_TRIALS
+        self.trials_left = _MAX_TRIALS
 
     def query(self, query: Query, at: int, writer: QueryWriter) -> Explanation:
         text, verdict = writer.query(query), self.evaluation.verdict(query, at)
         if isinstance(query, Condition):
             trials = [trial for field in fields_of(query) for trial in self.trials(field, at)]
-            only_bracket = trials and operators.find(query.operator).presence is operators.Presence.OCCURS
+            only_bracket = trials and find(query.operator).presence is Presence.OCCURS
             findings = [] if only_bracket and verdict else list(self.findings(query, at, writer))
             return Explanation("condition", text, verdict, findings, trials)
         kind = "not" if isinstance(query, Not) else "and" if isinstance(query, And) else "or"
@@ -75,16 +77,14 @@ class _Explainer:
     def findings(self, condition: Condition, at: int, writer: QueryWriter) -> Iterator[FieldFinding]:
         found = {field: self.evaluation.values(field, at) for field in fields_of(condition)}
         for field, values in found.items():
-            unreadable = operators.unreadable(condition, field, values)
-            shown = [
-                [each.text[:_VALUE_LENGTH] for each in some[:_MOST_VALUES]] for some in (values, unreadable)
-            ]
+            skipped = unreadable(condition, field, values)
+            shown = [[each.text[:_VALUE_LENGTH] for each in some[:_MAX_VALUES]] for some in (values, skipped)]
             yield FieldFinding(
                 writer.path(field), len(values), shown[0], shown[1], None if values else self.hint(field)
             )
         for side in (condition.subject, *condition.operands):
             if isinstance(side, Arithmetic):
-                results = [value.text[:_VALUE_LENGTH] for value in operators.calculate(side, found)]
+                results = [value.text[:_VALUE_LENGTH] for value in calculate(side, found)]
                 yield FieldFinding(writer.arithmetic(side), len(results), results, [])
 
     def hint(self, field: Field) -> str | None:
@@ -92,17 +92,17 @@ class _Explainer:
         return next(filter(None, names), None)
 
     def trials(self, field: Field, at: int) -> Iterator[Explanation]:
-        """Each bracket on the elements that reach it; where there are many, those that satisfy it first."""
+        """Explains each bracket on the elements that it tests. Of many, it shows those that pass first."""
         for index, step in enumerate(field.steps):
             if step.where is None or self.trials_left <= 0:
                 continue
             reaching = Field((*field.steps[:index], Step(step.name, step.target, step.deep)))
-            places = list(enumerate(self.evaluation.places(reaching, at), 1))
-            ranked = sorted((not self.evaluation.verdict(step.where, place), n, place) for n, place in places)
-            for number, place in sorted(each[1:] for each in ranked[: min(_MOST_ELEMENTS, self.trials_left)]):
+            nodes = list(enumerate(self.evaluation.nodes(reaching, at), 1))
+            ranked = sorted((not self.evaluation.verdict(step.where, node), n, node) for n, node in nodes)
+            for number, node in sorted(each[1:] for each in ranked[: min(_MAX_ELEMENTS, self.trials_left)]):
                 self.trials_left -= 1
-                inside = self.query(step.where, place, QueryWriter(in_bracket=True))
-                text = f"{step.name} {number} of {len(places)}"
+                inside = self.query(step.where, node, QueryWriter(in_bracket=True))
+                text = f"{step.name} {number} of {len(nodes)}"
                 yield Explanation("element", text, inside.verdict is True, parts=[inside])
 
 

@@ -7,13 +7,13 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ..evaluator import ABOVE_ROOT, Evaluation
-from ..operators import find, unreadable
+from ..operators.registry import find, unreadable
 from ..scan import Element, parse_message
 from ..syntax.rendering import QueryWriter
 from ..tree import Condition, Field, Query, StepTarget, fields_of, outer_conditions
 from .survey import Survey
 
-MOST_PATHS = 100
+MAX_PATHS = 100
 
 
 def misplaced(queries: Iterable[Query], messages: Sequence[bytes]) -> Iterator[tuple[str, str]]:
@@ -24,7 +24,7 @@ def misplaced(queries: Iterable[Query], messages: Sequence[bytes]) -> Iterator[t
 
 
 class Outline:
-    """All the paths of a survey, as a tree for each root element. An incomplete survey gives no doubts."""
+    """The paths of a survey, as a tree for each root element. It is empty if the survey is incomplete."""
 
     def __init__(self, survey: Survey) -> None:
         rows = [] if survey.incomplete else survey.rows()
@@ -40,30 +40,32 @@ class Outline:
         self._found_at = {row["name"]: row["path"] for row in reversed(rows)}
         self._has = lru_cache(1024)(self._leads_somewhere)
 
-    def misplaced(self, queries: Iterable[Query], most: int = MOST_PATHS) -> Iterator[tuple[str, str]]:
-        """Each path that none of the messages has, with one at which they do have its last name."""
+    def misplaced(self, queries: Iterable[Query], limit: int = MAX_PATHS) -> Iterator[tuple[str, str]]:
+        """Yields each path that no message has, with one at which they do have its last name."""
         paths = dict.fromkeys(path for query in queries for path in _paths(query) if not _is_lone_name(path))
-        for path in islice(paths, most):
+        for path in islice(paths, limit):
             if (found_at := self._found_at.get(path.steps[-1].name)) and not self._has(path):
                 yield QueryWriter().path(path), found_at
 
     def _leads_somewhere(self, path: Field) -> bool:
-        return any(Evaluation(root).places(path) for root in self._roots)
+        return any(Evaluation(root).nodes(path) for root in self._roots)
 
 
 def _is_lone_name(path: Field) -> bool:
     return len(path.steps) == 1 and path.steps[0].deep and path.steps[0].target is StepTarget.EITHER
 
 
+def _fields(query: Query) -> Iterator[tuple[Condition, Field]]:
+    return ((condition, field) for condition in outer_conditions(query) for field in fields_of(condition))
+
+
 def _paths(query: Query) -> Iterator[Field]:
-    """The outermost fields, less their brackets: that a bracket is false is no mistake."""
-    for condition in outer_conditions(query):
-        for field in fields_of(condition):
-            yield Field(tuple([replace(step, where=None) for step in field.steps]))
+    """Yields the outermost fields without their brackets, because a false bracket is no mistake."""
+    return (Field(tuple([replace(step, where=None) for step in field.steps])) for _, field in _fields(query))
 
 
 def unreadable_values(queries: list[Query], samples: Iterable[bytes], day_first: bool) -> dict[Field, str]:
-    """For each field, one value in the samples that an ordering, BETWEEN or WITHIN skipped."""
+    """Finds, for each field, one value in the samples that an ordering, BETWEEN or WITHIN skipped."""
     found: dict[Field, str] = {}
     for sample in dict.fromkeys(samples):
         evaluation = Evaluation(parse_message(sample), day_first)
@@ -74,19 +76,14 @@ def unreadable_values(queries: list[Query], samples: Iterable[bytes], day_first:
 
 
 def _skipped(query: Query, evaluation: Evaluation, at: int) -> Iterator[tuple[Field, str]]:
-    for condition in outer_conditions(query):
-        yield from _skipped_by(condition, evaluation, at)
-
-
-def _skipped_by(condition: Condition, evaluation: Evaluation, at: int) -> Iterator[tuple[Field, str]]:
-    for field in fields_of(condition):
+    for condition, field in _fields(query):
         if find(condition.operator).skips_unreadable:
             for value in unreadable(condition, field, evaluation.values(field, at))[:1]:
                 yield field, value.text
         # Only the outermost brackets are searched everywhere, so that nested ones do not multiply.
-        most = None if at == ABOVE_ROOT else 1
+        limit = None if at == ABOVE_ROOT else 1
         for index, step in enumerate(field.steps):
             if step.where is not None:
                 tested = Field((*field.steps[:index], replace(step, where=None)))
-                for place in evaluation.places(tested, at)[:most]:
-                    yield from _skipped(step.where, evaluation, place)
+                for node in evaluation.nodes(tested, at)[:limit]:
+                    yield from _skipped(step.where, evaluation, node)

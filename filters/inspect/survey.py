@@ -11,15 +11,15 @@ from ..scan import parse_message
 from ..scan.document import Element
 from ..values import Value
 
-MOST_FIELDS = 2000
-_LONGEST_PATH = 400
+MAX_FIELDS = 2000
+_MAX_PATH_LENGTH = 400
 _SAMPLES = 3
 _SAMPLE_LENGTH = 60
 _SPACE = re.compile(r"[ \t\r\n]+")
 
 
 class FieldSummary(TypedDict):
-    """Ready for JSON. A query can use either the name or the path."""
+    """One field of a survey, ready for JSON. A query can use either its name or its path."""
 
     name: str
     path: str
@@ -39,13 +39,13 @@ class _Tally:
 
 
 class Survey:
-    """Keeps the first `most_fields` distinct paths. `incomplete` says whether there were others."""
+    """Counts the first `max_fields` distinct paths in messages. `incomplete` says if there were more."""
 
-    def __init__(self, day_first: bool = False, most_fields: int = MOST_FIELDS) -> None:
+    def __init__(self, day_first: bool = False, max_fields: int = MAX_FIELDS) -> None:
         self.messages = 0
         self.incomplete = False
         self._day_first = day_first
-        self._most_fields = most_fields
+        self._max_fields = max_fields
         self._tallies: dict[str, _Tally] = {}
         self._names: set[str] = set()
 
@@ -53,23 +53,23 @@ class Survey:
         return name in self._names
 
     def add(self, message: bytes) -> None:
-        """Raises MessageError, and counts nothing, for a message that is not well-formed."""
+        """Counts the fields of a message. Raises MessageError, and counts nothing, if it is malformed."""
         waiting: list[tuple[Element, str]] = [(parse_message(message), "")]
         self.messages += 1
         while waiting:
             element, above = waiting.pop()
-            path = f"{above}/{element.name}"[: _LONGEST_PATH + 1]
+            path = f"{above}/{element.name}"[: _MAX_PATH_LENGTH + 1]
             self._count(path, element.name, None if element.children else element.text)
             for name, text in element.attributes:
                 self._count(f"{path}/@{name}", name, text)
             waiting += [(child, path) for child in reversed(element.children)]
 
     def near(self, name: str) -> str | None:
-        """The name that was probably meant, for one that has not been seen."""
+        """Returns the name that was probably meant, for one that has not been seen."""
         return near_name(name, self._names)
 
     def rows(self) -> list[FieldSummary]:
-        """One for each path, in the order first seen."""
+        """Returns a summary for each path, in the order first seen."""
         return [
             FieldSummary(
                 name=tally.name,
@@ -86,11 +86,11 @@ class Survey:
         return tabulate(self.rows())
 
     def _count(self, path: str, name: str, text: str | None) -> None:
-        if len(self._names) < 5 * self._most_fields and len(name) <= _LONGEST_PATH:
+        if len(self._names) < 5 * self._max_fields and len(name) <= _MAX_PATH_LENGTH:
             self._names.add(name)
         tally = self._tallies.get(path)
         if tally is None:
-            if len(self._tallies) >= self._most_fields or len(path) > _LONGEST_PATH:
+            if len(self._tallies) >= self._max_fields or len(path) > _MAX_PATH_LENGTH:
                 self.incomplete = True
                 return
             tally = self._tallies[path] = _Tally(name)
@@ -117,8 +117,10 @@ def type_of(value: Value) -> str:
 
 
 def tabulate(rows: list[FieldSummary]) -> list[str]:
-    """A line for each row, with the path, types, count and samples in columns, and no control characters."""
-    cells = [(abridge(row["path"], _LONGEST_PATH), ",".join(row["types"]), str(row["count"])) for row in rows]
+    """Formats rows as aligned columns of path, types, count and samples, without control characters."""
+    cells = [
+        (abridge(row["path"], _MAX_PATH_LENGTH), ",".join(row["types"]), str(row["count"])) for row in rows
+    ]
     paths, types, counts = (max((len(each[i]) for each in cells), default=0) for i in range(3))
     return [
         f"{path:{min(paths, 60)}}  {kinds:{types}}  {count:>{counts}}  {' | '.join(row['samples'])}".rstrip()
@@ -127,12 +129,12 @@ def tabulate(rows: list[FieldSummary]) -> list[str]:
 
 
 def near_name(name: str, known: Collection[str]) -> str | None:
-    """For a name that is not known, one that differs only in letter case or by a slip or two."""
+    """Finds a known name that differs from an unknown one only in letter case or by a typo or two."""
     if name in known:
         return None
     from rapidfuzz.distance import OSA
     from rapidfuzz.process import extractOne
 
-    slips = 0 if len(name) < 3 else 1 if len(name) < 6 else 2
-    found = extractOne(name, sorted(known), scorer=OSA.distance, processor=str.casefold, score_cutoff=slips)
+    typos = 0 if len(name) < 3 else 1 if len(name) < 6 else 2
+    found = extractOne(name, sorted(known), scorer=OSA.distance, processor=str.casefold, score_cutoff=typos)
     return found[0] if found else None

@@ -17,7 +17,7 @@ _ONE = Decimal(1)
 
 
 def calculate(operand: Operand, found: Found) -> Sequence[Value]:
-    """The values of any operand. Arithmetic has one, or none if it is unknown."""
+    """Returns the values of any operand. Arithmetic has one, or none if it is unknown."""
     if isinstance(operand, Field):
         return found[operand]
     if isinstance(operand, Literal):

@@ -43,7 +43,7 @@ class Relation(IntEnum):
 
 
 class Presence(Enum):
-    """A question about a field as a whole, whose answer is never unknown."""
+    """A test of a field as a whole, whose verdict is never unknown."""
 
     OCCURS = auto()  # even if it is empty
     HAS_NO_VALUE = auto()
@@ -68,6 +68,7 @@ class Operator:
     mirror: str | None = None  # the operator that means the same with its sides swapped
     sql_expansion: tuple[str, ...] = ()  # with computed operands, a selector applies one of these to each
     sql_field_error = ""  # if set, a selector allows only literals as operands, and this is the error
+    read_literal: Callable[[Written, bool], Literal] = staticmethod(as_text)  # decides a literal's kind
 
     def syntax(self, grammar: OperandGrammar) -> Syntax:
         """Returns the element that reads what follows the keyword."""
@@ -75,7 +76,8 @@ class Operator:
 
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
         """Turns the tokens of `syntax` into canonical operands."""
-        return tuple([as_text(each) if isinstance(each, Written) else each for each in arguments])
+        literal = self.read_literal
+        return tuple([literal(each, day_first) if isinstance(each, Written) else each for each in arguments])
 
     def check(self, operands: tuple[Operand, ...]) -> None:
         """Raises QueryError, with a column in the first operand's text, unless the operands are valid."""
@@ -92,7 +94,7 @@ class Operator:
 
     skips_unreadable = False  # its test may return None
     tests_each_value = True  # its verdict follows from `test`, and is unknown if the field has no value
-    presence: Presence | None = None  # what it asks instead, if the index and covering know that question
+    presence: Presence | None = None  # what it tests instead, if the index and covering know that test
 
     def test(self, literals: Literals) -> Test:
         """Returns a function that says whether one non-empty value satisfies the operator."""
@@ -170,7 +172,7 @@ class Comparison(Operator):
 
 
 class Opposite(Operator):
-    """The operator that passes the readable values which another operator fails."""
+    """The operator of `ALL field NOT ...`: it passes the readable values that another operator fails."""
 
     skips_unreadable = True
 

@@ -4,17 +4,9 @@ from collections.abc import Sequence
 
 from ..tree import Literal, Operand
 from ..values import Value
-from ..values.literals import Argument
-from .base import (
-    Comparison,
-    Decider,
-    Literals,
-    OperandGrammar,
-    Syntax,
-    Test,
-    for_any,
-)
-from .ordering import Ordering, has_order, read_bounds
+from ..values.literals import for_ordering
+from .base import Comparison, Decider, Literals, OperandGrammar, Syntax, Test, for_any
+from .ordering import Ordering, has_order
 from .value_sets import Interval, ValueSet
 
 _ENDS = (Ordering(">="), Ordering("<="))
@@ -25,13 +17,11 @@ class Between(Comparison):
     spellings = ("BETWEEN",)
     negations = ("NOT BETWEEN",)
     sql_expansion = (">=", "<=")
+    read_literal = staticmethod(for_ordering)
     skips_unreadable = True
 
     def syntax(self, grammar: OperandGrammar) -> Syntax:
         return grammar.operand + grammar.keyword("AND") + grammar.operand
-
-    def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
-        return read_bounds(arguments, day_first)
 
     def check(self, operands: tuple[Operand, ...]) -> None:
         self.require(len(operands) == 2 and all(map(has_order, operands)), "two values that have an order")

@@ -6,13 +6,7 @@ from itertools import groupby
 from ..tree import Literal, Operand
 from ..values import Value
 from . import readings
-from .base import (
-    Comparison,
-    Decider,
-    Literals,
-    Relation,
-    Test,
-)
+from .base import Comparison, Decider, Literals, Relation, Test
 from .value_sets import Substring, ValueSet
 
 _MANY_PARTS = 200  # one pass in Python costs about as much as this many searches
@@ -53,7 +47,7 @@ def _any_pair_contains(left: Sequence[Value], right: Sequence[Value]) -> bool | 
 
 
 def _portions(values: Sequence[Value]) -> Iterator[set[str]]:
-    """The distinct texts. Only those of a huge message, or of nested elements, need more than one set."""
+    """Yields the distinct texts in sets of bounded size. Only a huge message needs more than one."""
     portion: set[str] = set()
     size = 0
     for text in readings.read_all(readings.text, values):

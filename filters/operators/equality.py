@@ -4,15 +4,9 @@ from collections.abc import Callable, Sequence
 
 from ..tree import Condition, Field, Literal, LiteralKind, Operand
 from ..values import Value
-from ..values.literals import Argument, Written, for_equality
+from ..values.literals import for_equality
 from . import readings
-from .base import (
-    Comparison,
-    Decider,
-    Literals,
-    Relation,
-    Test,
-)
+from .base import Comparison, Decider, Literals, Relation, Test
 from .value_sets import EmptyValue, Equals, ValueSet
 
 _EMPTY = Literal(LiteralKind.TEXT, "")
@@ -25,13 +19,9 @@ class Equal(Comparison):
     not_in_sql = ("==", "!")
     has_shortcut = True
     mirror = "="
+    read_literal = staticmethod(for_equality)
     compiled_relation = Relation.EQUAL
     list_operator = "in"
-
-    def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
-        return tuple(
-            [for_equality(each, day_first) if isinstance(each, Written) else each for each in arguments]
-        )
 
     def check(self, operands: tuple[Operand, ...]) -> None:
         self.require(len(operands) == 1, "one value")

@@ -3,14 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from ..text import TextQuery, parse_text, searcher, weigh_text
-from ..text.globs import pieces_of
+from ..text.patterns import pieces_of
 from ..text.search import Group, Phrase, Term, Wildcard
 from ..tree import Condition, Literal, LiteralKind, Operand
-from .base import (
-    Literals,
-    Operator,
-    Test,
-)
+from .base import Literals, Operator, Test
 from .value_sets import AllWords, AnyOf, FullText, OpaqueSet, ValueSet, WordPrefix
 
 
@@ -45,8 +41,9 @@ class Includes(Operator):
 
     def accepts(self, literals: Literals) -> ValueSet:
         query = _search(literals[0])
-        words = AllWords(tuple(sorted(set(_required_words(query)))))
-        return words if _is_only_words(query) else OpaqueSet(query, (words,) if words.words else ())
+        required = {word for key in _keys(query) if isinstance(key, AllWords) for word in key.words}
+        words = AllWords(tuple(sorted(required)))
+        return words if _is_only_words(query) else OpaqueSet(query, (words,) if required else ())
 
     def alternatives(self, condition: Condition) -> Sequence[Condition]:
         clauses = _alternatives(_search(self.only_string(condition.operands)))
@@ -79,16 +76,6 @@ def _alternatives(query: TextQuery) -> Iterator[TextQuery]:
             yield from _alternatives(clause)
     else:
         yield query
-
-
-def _required_words(query: TextQuery) -> Iterator[str]:
-    if isinstance(query, Term):
-        yield query.word
-    elif isinstance(query, Phrase):
-        yield from query.words
-    elif isinstance(query, Group):
-        for clause in query.required:
-            yield from _required_words(clause)
 
 
 def _is_only_words(query: TextQuery) -> bool:

@@ -4,17 +4,11 @@ import re
 from collections.abc import Sequence
 
 from ..errors import QueryError
-from ..text.globs import glob_matcher, pieces_of
+from ..text.patterns import glob_matcher, pieces_of
 from ..text.words import lower
 from ..tree import Literal, LiteralKind, Operand
 from ..values.literals import Argument, Written
-from .base import (
-    Literals,
-    OperandGrammar,
-    Operator,
-    Syntax,
-    Test,
-)
+from .base import Literals, OperandGrammar, Operator, Syntax, Test
 from .value_sets import Glob, OpaqueSet, Substring, ValueSet
 
 _MAX_KEYS = 3

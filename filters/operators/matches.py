@@ -1,12 +1,8 @@
 """`MATCHES`: a search with a regular expression of RE2, which never backtracks."""
 
-from ..text.re2_patterns import compile_re2, weigh
+from ..text.patterns import compile_re2, weigh
 from ..tree import Operand
-from .base import (
-    Literals,
-    Operator,
-    Test,
-)
+from .base import Literals, Operator, Test
 
 
 class Matches(Operator):

@@ -8,14 +8,7 @@ from ..tree import Condition, Literal, Operand
 from ..values import Value
 from ..values.literals import Argument
 from . import readings
-from .base import (
-    Comparison,
-    Decider,
-    Literals,
-    OperandGrammar,
-    Syntax,
-    Test,
-)
+from .base import Comparison, Decider, Literals, OperandGrammar, Syntax, Test
 from .equality import Equal
 from .value_sets import OneOf, ValueSet
 

@@ -5,16 +5,9 @@ from collections.abc import Sequence
 
 from ..tree import Literal, LiteralKind, Operand
 from ..values import Value
-from ..values.literals import Argument, Written, for_ordering
+from ..values.literals import for_ordering
 from . import readings
-from .base import (
-    Comparison,
-    Decider,
-    Literals,
-    Relation,
-    Test,
-    for_any,
-)
+from .base import Comparison, Decider, Literals, Relation, Test, for_any
 from .value_sets import Interval, ValueSet
 
 _SIGNS = {
@@ -27,6 +20,7 @@ _SIGNS = {
 
 class Ordering(Comparison):
     has_shortcut = True
+    read_literal = staticmethod(for_ordering)
     skips_unreadable = True
 
     def __init__(self, sign: str) -> None:
@@ -35,9 +29,6 @@ class Ordering(Comparison):
         self.mirror = sign.translate(str.maketrans("<>", "><"))
         self.compare, self.compiled_relation = _SIGNS[sign]
         self.is_upper_bound, self.includes_bound = "<" in sign, "=" in sign
-
-    def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
-        return read_bounds(arguments, day_first)
 
     def check(self, operands: tuple[Operand, ...]) -> None:
         self.require(len(operands) == 1 and has_order(operands[0]), "one value that has an order")
@@ -74,10 +65,6 @@ class Ordering(Comparison):
         if self.is_upper_bound:
             return Interval(high=literals[0], includes_high=self.includes_bound)
         return Interval(low=literals[0], includes_low=self.includes_bound)
-
-
-def read_bounds(arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
-    return tuple([for_ordering(each, day_first) if isinstance(each, Written) else each for each in arguments])
 
 
 def has_order(operand: Operand) -> bool:

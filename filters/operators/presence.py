@@ -3,14 +3,7 @@
 from collections.abc import Sequence
 
 from ..tree import Condition, Field, Operand
-from .base import (
-    Decider,
-    Literals,
-    OperandGrammar,
-    Operator,
-    Presence,
-    Syntax,
-)
+from .base import Decider, Literals, OperandGrammar, Operator, Presence, Syntax
 
 
 class _PresenceOperator(Operator):

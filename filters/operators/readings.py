@@ -1,6 +1,7 @@
 """The ways to read a value so that it can be compared. Each gives None for a value of another type."""
 
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 from ..tree import Literal, LiteralKind
@@ -9,17 +10,9 @@ from ..values.times import Seconds
 
 Reading = Callable[[Value], Any]
 
-
-def text(value: Value) -> str:
-    return value.text
-
-
-def number(value: Value) -> Any:
-    return value.number
-
-
-def boolean(value: Value) -> bool | None:
-    return value.boolean
+text: Reading = attrgetter("text")
+number: Reading = attrgetter("number")
+boolean: Reading = attrgetter("boolean")
 
 
 def day(value: Value) -> int | None:
@@ -58,12 +51,12 @@ PAIRS: tuple[tuple[Reading, Reading], ...] = (
 
 
 def key_of(literal: Literal) -> Any:
-    """What `BY_KIND[literal.kind]` gives for an equal value."""
+    """Returns what `BY_KIND[literal.kind]` gives for a value that equals the literal."""
     return literal.text if literal.kind is LiteralKind.TEXT else BY_KIND[literal.kind](Value(literal.text))
 
 
 def read_all(reading: Reading, values: Iterable[Value]) -> Iterator[Any]:
-    """One at a time, because those of nested elements may not fit in memory together."""
+    """Yields the readable values one at a time, as those of nested elements may not fit in memory."""
     return (key for value in values if value.text and (key := reading(value)) is not None)
 
 

@@ -61,11 +61,6 @@ def find(name: str) -> Operator:
     return Opposite(operator)
 
 
-def opposite(name: str) -> str:
-    """Names the operator of `ALL field NOT ...`, which differs from `NOT field ...` on unreadable values."""
-    return Opposite(OPERATORS[name]).name
-
-
 @cached_until_registration
 def spellings(sql: bool, prefix: bool) -> dict[str, tuple[Operator, bool]]:
     """Maps the spellings before a field, or after it, to their operators and to whether they negate."""

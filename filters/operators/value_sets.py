@@ -58,7 +58,7 @@ class ValueSet(Struct, frozen=True, gc=False, cache_hash=True):
         mine, theirs = self.span(), other.span()
         return bool(mine and theirs and (mine.lies_below(theirs) or theirs.lies_below(mine)))
 
-    def span(self) -> Span | None:
+    def span(self) -> ValueSpan | None:
         """Returns the set as a span, if it is one."""
         return None
 
@@ -75,7 +75,7 @@ class Equals(ValueSet, frozen=True):
 
     literal: Literal
 
-    def span(self) -> Span | None:
+    def span(self) -> ValueSpan | None:
         return _span(self.literal, self.literal, True, True)
 
     def features(self) -> Features:
@@ -122,7 +122,7 @@ class Interval(ValueSet, frozen=True):
         outer, inner = self.span(), other.span()
         return bool(outer and inner and outer.includes(inner))
 
-    def span(self) -> Span | None:
+    def span(self) -> ValueSpan | None:
         return _span(self.low, self.high, self.includes_low, self.includes_high)
 
     def features(self) -> Features:
@@ -211,21 +211,21 @@ class OpaqueSet(ValueSet, frozen=True):
 SpanEnd = tuple[Any, int]
 
 
-class Span(NamedTuple):
+class ValueSpan(NamedTuple):
     """An interval of one kind whose ends can be compared. Both ends are included, and None is no end."""
 
     kind: LiteralKind
     low: SpanEnd | None
     high: SpanEnd | None
 
-    def includes(self, other: Span) -> bool:
+    def includes(self, other: ValueSpan) -> bool:
         return (
             self.kind == other.kind
             and (self.low is None or (other.low is not None and self.low <= other.low))
             and (self.high is None or (other.high is not None and other.high <= self.high))
         )
 
-    def lies_below(self, other: Span) -> bool:
+    def lies_below(self, other: ValueSpan) -> bool:
         return self.kind == other.kind and bool(self.high and other.low and self.high < other.low)
 
     def axes(self) -> dict[str, float | None]:
@@ -252,12 +252,16 @@ def _members(values: OneOf) -> dict[ValueSet, None]:
 
 
 @lru_cache(maxsize=4096)
-def _span(low: Literal | None, high: Literal | None, includes_low: bool, includes_high: bool) -> Span | None:
+def _span(
+    low: Literal | None, high: Literal | None, includes_low: bool, includes_high: bool
+) -> ValueSpan | None:
     ends = [end for end in (low, high) if end]
     first, last, kind = _sortable(ends[0]), _sortable(ends[-1]), ends[0].kind
     if first is None or last is None or kind != ends[-1].kind:
         return None
-    return Span(kind, (first, 1 - includes_low) if low else None, (last, includes_high - 1) if high else None)
+    return ValueSpan(
+        kind, (first, 1 - includes_low) if low else None, (last, includes_high - 1) if high else None
+    )
 
 
 def _sortable(literal: Literal) -> Decimal | str | None:

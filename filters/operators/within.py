@@ -4,11 +4,7 @@ from typing import NamedTuple
 
 from ..errors import QueryError, abridge
 from ..values import Value
-from .base import (
-    Literals,
-    Operator,
-    Test,
-)
+from .base import Literals, Operator, Test
 
 _MAX_LENGTH = 100  # with a prefix length and a zone
 

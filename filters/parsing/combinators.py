@@ -9,7 +9,7 @@ body to `run`, which keeps a stack of its own. So however deeply a query nests, 
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import Any
 
 from pyparsing import And, Forward, MatchFirst, ParseException, ParserElement, Token
@@ -50,23 +50,16 @@ def run(reading: Reading) -> Parsed | None:
 def reader(element: ParserElement) -> Read:
     """Returns the function that reads any pyparsing element at an offset.
 
-    `a + b` and `Forward` are followed directly. That keeps them off the stack, and avoids
-    pyparsing's packrat cache and its lock, which any other library in the process may have turned on.
+    `a + b` and `Forward` are followed directly. That keeps them off Python's stack, and avoids pyparsing's
+    packrat cache and its lock, which any other library in the process may have turned on.
     """
     if isinstance(element, GrammarElement):
         return element.read
     if isinstance(element, Forward):
         return lambda source, at: reader(element.expr)(source, at)
-    parts = list(_in_sequence(element))
-    return _sequence_reader(list(map(reader, parts))) if len(parts) > 1 else _pyparsing_reader(element)
-
-
-def _in_sequence(element: ParserElement) -> Iterator[ParserElement]:
-    if isinstance(element, And) and not element.parseAction:
-        for part in element.exprs:
-            yield from _in_sequence(part)
-    else:
-        yield element
+    if isinstance(element.streamline(), And) and not element.parseAction:
+        return _sequence_reader([reader(part) for part in element.recurse()])
+    return _pyparsing_reader(element)
 
 
 def _sequence_reader(parts: list[Read]) -> Read:

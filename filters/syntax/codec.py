@@ -1,11 +1,11 @@
-"""Trees as bytes, for links and for storage. What is decoded is checked as strictly as what is parsed."""
+"""Encodes trees for links and for storage. What is decoded is checked as strictly as what is parsed."""
 
 import re
 
 import msgspec
 
-from .. import operators
 from ..errors import QueryError, abridge
+from ..operators import OPERATORS, find
 from ..parsing.source import MAX_DEPTH, MAX_LENGTH, MAX_WEIGHT, TOO_HEAVY
 from ..tree import (
     And,
@@ -31,6 +31,7 @@ _GROWTH = 64  # the most bytes of encoding that a byte of text can come to
 _TEXT_GROWTH = 4  # LIKE doubles its backslashes, and a computed BETWEEN its subject
 _MAX_LEVELS = 5 * (MAX_DEPTH + 2)  # a level of nesting is up to five of the tree, and a broker adds its own
 _SHALLOW = f"nesting at most {MAX_DEPTH} deep"
+_LITERALS = {kind: f"a literal of kind {kind.name.lower()}" for kind in LiteralKind}
 _NAME = re.compile(r"\*|[^\W\d](?:[\w.$-]|[^\x00-\xb6\s])*")
 
 
@@ -39,7 +40,7 @@ def encode(query: Query) -> bytes:
 
 
 def decode(data: bytes, *, max_length: int = MAX_LENGTH) -> Query:
-    """The canonical tree, or QueryError. `max_length` is the limit on query text, as for `parse`."""
+    """Returns the canonical tree, or raises QueryError. `max_length` limits query text, as for `parse`."""
     if len(data) > max_length * _GROWTH:
         raise QueryError(f"the query is longer than the limit of {max_length} bytes")
     try:
@@ -51,15 +52,11 @@ def decode(data: bytes, *, max_length: int = MAX_LENGTH) -> Query:
 
 def _require(holds: bool, what: str) -> None:
     if not holds:
-        raise _expected(what)
-
-
-def _expected(what: str) -> QueryError:
-    return QueryError(f"expected {what} in the encoded query")
+        raise QueryError(f"expected {what} in the encoded query")
 
 
 class _Checker:
-    """Builds each node again, in its canonical form."""
+    """Checks a decoded tree, and builds each node again in its canonical form."""
 
     def __init__(self, max_length: int) -> None:
         self.weight = 0
@@ -76,14 +73,14 @@ class _Checker:
         return all_of(parts) if isinstance(query, And) else any_of(parts)
 
     def condition(self, condition: Condition, level: int, brackets: int) -> Condition:
-        operator = operators.find(condition.operator)
+        operator = find(condition.operator)
         subject = self.operand(condition.subject, level, brackets)
         operands = tuple([self.operand(each, level, brackets) for each in condition.operands])
         if condition.every:
             well_formed = isinstance(subject, Field) and bool(operands) and has_only_literals(condition)
             _require(well_formed, "a field and literals after ALL")
-        elif operator.name not in operators.OPERATORS:
-            raise _expected(f"ALL before {operator.name}")
+        else:
+            _require(operator.name in OPERATORS, f"ALL before {operator.name}")
         operator.check(operands)
         self.weight += operator.weight(operands)
         if self.weight > MAX_WEIGHT:
@@ -101,8 +98,7 @@ class _Checker:
         if literal.kind is LiteralKind.TEXT:
             self.text_left -= len(literal.text)
             _require(self.text_left >= 0, "no more text than a query may hold")
-        if not is_canonical(literal):
-            raise _expected(f"a literal of kind {literal.kind.name.lower()}")
+        _require(is_canonical(literal), _LITERALS[literal.kind])
         return literal
 
     def field(self, field: Field, level: int, brackets: int) -> Field:
@@ -111,8 +107,8 @@ class _Checker:
         if lone and field in self.lone_names:
             return self.lone_names[field]
         steps = []
-        for place, step in enumerate(field.steps, 1):
-            _require(step.target is StepTarget.ELEMENT or place == len(field.steps), "a path of elements")
+        for number, step in enumerate(field.steps, 1):
+            _require(step.target is StepTarget.ELEMENT or number == len(field.steps), "a path of elements")
             _require(_NAME.fullmatch(step.name) is not None, "a name")
             where = None if step.where is None else self.query(step.where, level + 1, brackets + 1)
             steps.append(step_of(step.name, step.target, step.deep, where))

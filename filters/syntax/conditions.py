@@ -11,8 +11,9 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from .. import operators
 from ..errors import QueryError
+from ..operators.base import Operator, Opposite
+from ..operators.registry import spellings
 from ..parsing.source import QueryText
 from ..tree import Condition, Field, Literal, Operand, Query, StepTarget, field_of, negate, step_of
 from ..values.literals import BARE, Argument, Written
@@ -26,7 +27,7 @@ _STRING = r""""[^"]*+"|'[^']*+'"""
 class Predicate(Struct, frozen=True, gc=False):
     """An operator and what follows it."""
 
-    operator: operators.Operator
+    operator: Operator
     negated: bool
     arguments: Sequence[Argument]
     column: int
@@ -48,7 +49,7 @@ def assemble(source: QueryText, subject: Operand, predicate: Predicate, every: b
         ) from None
     if every and negated and operator.skips_unreadable:
         # "None is inside" would let an unreadable value through, and ALL must not.
-        return Condition(operators.opposite(operator.name), subject, operands, every=True)
+        return Condition(Opposite(operator).name, subject, operands, every=True)
     condition = Condition(operator.name, subject, operands, every and not negated)
     return negate(condition) if negated else condition
 
@@ -63,7 +64,7 @@ def any_spelling(spellings: Iterable[str], word_end: str = "") -> str:
 
 def shortcut_pattern(sql: bool) -> str:
     """Returns the shortcut's regular expression, whose groups are the name, the operator and the literal."""
-    meanings = operators.spellings(sql, False)
+    meanings = spellings(sql, False)
     short = {spelling for spelling, (operator, _) in meanings.items() if operator.has_shortcut}
     all_signs = {spelling for spelling in meanings if not spelling[0].isalpha()}
     signs, other_signs = any_spelling(all_signs & short), any_spelling(all_signs - short)
@@ -78,7 +79,7 @@ def shortcut_pattern(sql: bool) -> str:
 
 
 def shortcut_condition(source: QueryText, at: int, match: re.Match[str]) -> Query:
-    operator, negated = operators.spellings(False, False)[match[2].upper()]
+    operator, negated = spellings(False, False)[match[2].upper()]
     predicate = Predicate(operator, negated, [Written.of(match[3], match.start(3) + 1)], match.start(2) + 1)
     return assemble(source, _field(match[1]), predicate)
 

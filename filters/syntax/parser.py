@@ -7,7 +7,7 @@ importing pyparsing, and a million such queries load many times sooner.
 import re
 
 from ..errors import QueryError
-from ..operators import cached_until_registration
+from ..operators.registry import cached_until_registration
 from ..parsing.source import MAX_LENGTH, QueryText
 from ..tree import Query, combine
 from .conditions import WORD_CONNECTIVE, shortcut_condition, shortcut_pattern

@@ -1,8 +1,8 @@
-"""From a tree back to text that parses to the same tree."""
+"""Writes a tree as text that parses to the same tree."""
 
 import re
 
-from .. import operators
+from ..operators.registry import find, keywords
 from ..tree import (
     ALWAYS,
     ITSELF,
@@ -28,7 +28,7 @@ _SQL_NAME = re.compile(r"@?[^\W\d]\w*")
 
 
 def needs_sql(query: Query) -> bool:
-    """Whether `render` writes the query as a selector: only SQL has arithmetic."""
+    """Says whether `render` writes the query as a selector, as only SQL has arithmetic."""
     return any(
         isinstance(condition.subject, Literal)
         or any(isinstance(operand, Arithmetic) for operand in (condition.subject, *condition.operands))
@@ -37,7 +37,7 @@ def needs_sql(query: Query) -> bool:
 
 
 def render(query: Query) -> str:
-    """`parse(render(query), sql=needs_sql(query)) == query`, for whatever `parse` gave.
+    """Writes a query so that `parse(render(query), sql=needs_sql(query)) == query`.
 
     A query put together from both dialects may fit neither. Its text is then only for people to read.
     """
@@ -67,7 +67,7 @@ class QueryWriter:
         return (" OR " if self.sql else " | ").join(map(self.query, query.parts))
 
     def condition(self, condition: Condition) -> str:
-        operator = operators.find(condition.operator)
+        operator = find(condition.operator)
         whole = operator.searches_whole_message and not condition.every
         if whole and condition.subject == (ITSELF if self.in_bracket else ROOT):
             subject = "*"
@@ -120,4 +120,4 @@ class QueryWriter:
 
 
 def _is_keyword(name: str) -> bool:
-    return name.partition(".")[0].upper() in _KEYWORDS | operators.keywords()
+    return name.partition(".")[0].upper() in _KEYWORDS | keywords()

@@ -4,38 +4,14 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pyparsing import Forward
+from pyparsing import Forward, ParserElement
 
-from .. import operators
 from ..errors import QueryError
-from ..parsing.combinators import (
-    First,
-    Nested,
-    Read,
-    Rule,
-    Separated,
-    Terminal,
-    here,
-    matched,
-    maybe,
-    need,
-    reader,
-    whole,
-)
+from ..operators.presence import exists
+from ..operators.registry import cached_until_registration
+from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, here, matched, maybe, need, whole
 from ..parsing.source import QueryText
-from ..tree import (
-    ALWAYS,
-    ITSELF,
-    ROOT,
-    Field,
-    Query,
-    Step,
-    StepTarget,
-    combine,
-    field_of,
-    negate,
-    step_of,
-)
+from ..tree import ALWAYS, ITSELF, ROOT, Field, Query, Step, StepTarget, combine, field_of, negate, step_of
 from ..values.literals import BARE, QUOTED
 from .conditions import Predicate, assemble
 from .shared_grammar import FOREIGN, NAME_END, SharedRules, query_set, written
@@ -47,10 +23,10 @@ _RESERVED = rf"(?ai:AND|OR|NOT){NAME_END}"
 
 class SeshatGrammar(NamedTuple):
     read: Callable[[QueryText], Query]
-    quoted_path: Read
+    quoted_path: ParserElement
 
 
-@operators.cached_until_registration
+@cached_until_registration
 def grammar(shortcut: bool) -> SeshatGrammar:
     queries = Forward()
     step = Rule(Terminal(_STEP, lambda match: match) + maybe(Nested("[]", queries, "&, |")), _step)
@@ -76,7 +52,7 @@ def grammar(shortcut: bool) -> SeshatGrammar:
     term = First(Rule(rules.negations() + condition, _negated), condition)
     connective = Terminal(rf"&&?|\|\|?|{rules.pattern(['AND', 'OR'])}", lambda match: match[0][0] in "&aA")
     queries <<= query_set(Rule(Separated(term, connective), _query))
-    return SeshatGrammar(whole(queries, "&, |"), reader(quoted_path))
+    return SeshatGrammar(whole(queries, "&, |"), quoted_path)
 
 
 def _step(source: QueryText, at: int, match: re.Match[str], where: Query | None = None) -> Step:
@@ -118,7 +94,7 @@ def _condition(source: QueryText, at: int, field: Field, following: Predicate | 
             field = ITSELF if source.brackets else ROOT
         return assemble(source, field, following)
     if any(step.where is not None for step in field.steps[-1:]):
-        return operators.exists(field)
+        return exists(field)
     if star:
         return ALWAYS
     raise source.expected("an operator", following)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from pyparsing import ParserElement
 
-from .. import operators
+from ..operators.registry import spellings
 from ..parsing.combinators import Nested, Rule, Separated, Switch, Terminal, maybe, need
 from ..parsing.source import QueryText
 from ..tree import Field, Query, any_of
-from ..values.literals import QUOTED, Argument, Written
+from ..values.literals import Argument, Written
 from .conditions import Predicate, any_spelling, assemble, shortcut_condition, shortcut_pattern
 
 # Beyond \w, XML allows combining marks and more in names.
@@ -20,10 +20,6 @@ SQL_NAME_END = r"(?![\w$:]|\.[^\W\d]|[^\x00-\xb6\s‘’“”])"
 
 def written(match: re.Match[str]) -> Written:
     return Written.of(match[0], match.start() + 1)
-
-
-def string() -> Terminal:
-    return Terminal(QUOTED, written)
 
 
 class SharedRules:
@@ -49,7 +45,7 @@ class SharedRules:
 
     def predicate(self, prefix: bool = False) -> ParserElement:
         """Returns the rule for any operator that follows its subject, or precedes it, with its operands."""
-        meanings = operators.spellings(self.sql, prefix)
+        meanings = spellings(self.sql, prefix)
         syntax = {operator: operator.syntax(self) for operator, _ in meanings.values()}
         branches = {spelling: syntax[operator] for spelling, (operator, _) in meanings.items()}
         pattern = f"(?:{self.pattern(meanings)}){self.before_field() if prefix else ''}"
@@ -79,7 +75,7 @@ class SharedRules:
 
     def before_field(self) -> str:
         """Returns a look-ahead for a field. With it, `all = 1` and `exists = 1` need no backticks."""
-        others = self.pattern([*operators.spellings(self.sql, False), "AND", "OR"])
+        others = self.pattern([*spellings(self.sql, False), "AND", "OR"])
         start = r"[^\W\d]|[@`]" if self.sql else r"[^\W\d]|[@`]|(?<=\s)[/*.]"
         return rf"(?=\s*+(?!{others})(?:{start}))"
 

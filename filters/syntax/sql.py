@@ -11,22 +11,13 @@ from typing import Any
 from msgspec.structs import replace
 from pyparsing import Forward
 
-from .. import operators
 from ..errors import QueryError, abridge
-from ..parsing.combinators import (
-    First,
-    GrammarElement,
-    Nested,
-    Reading,
-    Rule,
-    Separated,
-    Terminal,
-    here,
-    matched,
-    maybe,
-    need,
-    whole,
-)
+from ..operators import Relation
+from ..operators.arithmetic import calculate
+from ..operators.equality import is_true
+from ..operators.presence import exists
+from ..operators.registry import cached_until_registration, decider, find
+from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, here, matched, maybe, need, whole
 from ..parsing.source import QueryText
 from ..tree import (
     ALWAYS,
@@ -50,11 +41,11 @@ from ..tree import (
     step_of,
 )
 from ..values import write_number
-from ..values.literals import Argument, Written, for_equality, for_ordering
+from ..values.literals import QUOTED, Argument, Written, for_equality, for_ordering
 from ..values.numbers import from_integer
 from . import seshat
 from .conditions import Predicate, assemble
-from .shared_grammar import FOREIGN, SQL_NAME_END, SharedRules, query_set, string, written
+from .shared_grammar import FOREIGN, SQL_NAME_END, SharedRules, query_set, written
 
 Expression = Argument | Query
 
@@ -69,31 +60,19 @@ _MAX_FOLDED_LENGTH = 60  # 1/3 stays as it is, rather than become a thousand dig
 _ZERO = Literal(LiteralKind.NUMBER, "0")
 
 
-class QuotedPath(GrammarElement):
-    """Reads a path in backticks with the Seshat grammar, which is not built until one is met."""
-
-    def __init__(self, shortcut: bool) -> None:
-        super().__init__()
-        self.shortcut = shortcut
-
-    def read(self, source: QueryText, at: int) -> Reading:
-        if not source.startswith("`", source.skip_space(at)):
-            return None
-        return (yield from seshat.grammar(self.shortcut).quoted_path(source, at))
-
-
-@operators.cached_until_registration
+@cached_until_registration
 def grammar(shortcut: bool) -> Callable[[QueryText], Query]:
     expression = Forward()
-    field = First(Terminal(_FIELD, _field), QuotedPath(shortcut))
+    field = First(Terminal(_FIELD, _field), seshat.grammar(shortcut).quoted_path)
+    string = Terminal(QUOTED, written)
     boolean = Terminal(f"(?ai:TRUE|FALSE){SQL_NAME_END}", written)
     group = Nested("()", expression, "AND, OR")
-    primary = First(group, field, string(), Terminal(_NUMBER, _number), boolean, what="a field or a value")
+    primary = First(group, field, string, Terminal(_NUMBER, _number), boolean, what="a field or a value")
     factor = First(Rule(Terminal(r"[+-][\s+-]*+", matched) + primary, _signed), primary)
     product = Rule(Separated(factor, Terminal("[*/]", matched)), _arithmetic)
     total = Rule(Separated(product, Terminal("[+-]", matched)), _arithmetic)
 
-    rules = SharedRules(total, need(string(), "a string in quotes"), sql=True)
+    rules = SharedRules(total, need(string, "a string in quotes"), sql=True)
     predicate = rules.predicate()
     query = Rule(expression + here(), _query)
     condition = First(
@@ -167,7 +146,7 @@ def _condition(
     expansion = predicate.operator.sql_expansion
     if expansion and not all(isinstance(argument, Written) for argument in predicate.arguments):
         both = all_of(
-            _compare(source, subject, Predicate(operators.find(name), False, [argument], predicate.column))
+            _compare(source, subject, Predicate(find(name), False, [argument], predicate.column))
             for name, argument in zip(expansion, predicate.arguments, strict=True)
         )
         return negate(both) if predicate.negated else both
@@ -180,13 +159,13 @@ def _compare(source: QueryText, subject: Argument, predicate: Predicate) -> Quer
     if operator.sql_field_error and not all(isinstance(argument, Written) for argument in arguments):
         raise QueryError(operator.sql_field_error, predicate.column)
     if isinstance(subject, Written) and operator.mirror and not isinstance(arguments[0], Written):
-        subject, arguments, operator = arguments[0], [subject], operators.find(operator.mirror)
+        subject, arguments, operator = arguments[0], [subject], find(operator.mirror)
     read = for_ordering if operator.skips_unreadable else for_equality
     operand = read(subject, source.day_first) if isinstance(subject, Written) else subject
     query = assemble(source, operand, replace(predicate, operator=operator, arguments=arguments))
     condition = query.part if isinstance(query, Not) else query
     assert isinstance(condition, Condition)
-    if fields_of(condition) or (verdict := operators.decider(condition)()) is None:
+    if fields_of(condition) or (verdict := decider(condition)()) is None:
         return query
     return ALWAYS if verdict != predicate.negated else NEVER
 
@@ -195,13 +174,13 @@ def _fold(argument: Argument) -> Argument:
     """Replaces arithmetic without fields by its result, which the index can use as a key."""
     if not isinstance(argument, Arithmetic) or any(fields_in(argument)):
         return argument
-    results = operators.calculate(argument, {})
+    results = calculate(argument, {})
     return Written(results[0].text, 1) if results and len(results[0].text) <= _MAX_FOLDED_LENGTH else argument
 
 
 def _compare_truth(sides: tuple[Expression, ...], predicate: Predicate) -> Query:
     """Reduces a comparison such as `(a > 1) = TRUE` to the condition in it."""
-    if predicate.operator.compiled_relation is operators.Relation.EQUAL:
+    if predicate.operator.compiled_relation is Relation.EQUAL:
         for condition, other in (sides, sides[::-1]):
             if (truth := _truth(other)) is not None and isinstance(condition, Query):
                 return condition if truth != predicate.negated else negate(condition)
@@ -231,7 +210,7 @@ def _query(source: QueryText, at: int, value: Expression, end: int) -> Query:
     if isinstance(value, Query):
         return value
     if isinstance(value, Field):
-        return operators.is_true(value) if value.steps[-1].where is None else operators.exists(value)
+        return is_true(value) if value.steps[-1].where is None else exists(value)
     if (truth := _truth(value)) is None:
         raise source.expected("an operator", end)
     return ALWAYS if truth else NEVER

@@ -1,4 +1,4 @@
-"""Lucene's classic query syntax. A clause without any word, such as `...`, is None and drops out."""
+"""The grammar of Lucene's classic query syntax. A clause without words, such as `...`, becomes None."""
 
 import re
 import struct
@@ -27,7 +27,7 @@ _PHRASE = r'"(?>(?:[^"\\]+|\\.)*)"'
 _REGEX = r"/(?:\\/|[^/])*/"
 _BOUND = r'"(?:\\"|[^"])+"(?![^ \]}])|[^ \]}]++'
 _FLOAT = re.compile(r"([+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?)[fFdD]?")
-_MOST_EDITS = 2
+_MAX_EDITS = 2
 _CHARACTER_WEIGHT = 50  # a /regex/ is parsed here, in Python, before RE2 sees it
 _HINTS = {
     '"': "this phrase is never closed",
@@ -77,7 +77,7 @@ def _refuse_field(colon: re.Match[str]) -> None:
 
 
 def _group(source: QueryText, at: int, *tokens: Any) -> TextQuery | None:
-    """There is no precedence: AND makes its two neighbours required, and OR changes nothing."""
+    """Builds a group. There is no precedence: AND makes both neighbours required, and OR changes nothing."""
     clauses: list[tuple[str, TextQuery]] = []
     sign = ""
     for token in tokens:
@@ -151,16 +151,16 @@ def _bound(match: re.Match[str]) -> str | None:
 
 
 def _distance(tilde: re.Match[str], length: int) -> int:
-    """A whole number is a count of edits, and a fraction is how much of the word must stay."""
-    amount = _amount(tilde, default=_MOST_EDITS)
+    """Reads the edits allowed. A whole number counts them, and a fraction says how much must stay."""
+    amount = _amount(tilde, default=_MAX_EDITS)
     if amount < 0 or (amount > 1 and not amount.is_integer()):
         reason = f"expected a number of edits or a fraction below 1 after ~, found {abridge(tilde[0][1:])}"
         raise QueryError(reason, tilde.start() + 2)
-    return min(_MOST_EDITS, int((1 - amount) * length if 0 < amount < 1 else amount))
+    return min(_MAX_EDITS, int((1 - amount) * length if 0 < amount < 1 else amount))
 
 
 def _amount(tilde: re.Match[str], default: int) -> float:
-    """In single precision, as Lucene has it: that decides whether 0.9 of ten letters allows an edit."""
+    """Reads the number after `~` in single precision, as Lucene does. That can decide an edit."""
     number = _FLOAT.fullmatch(tilde[0], 1)
     amount = max(-1e9, min(float(number[1] if number else default), 1e9))
     return float(struct.unpack("f", struct.pack("f", amount))[0])

@@ -20,8 +20,8 @@ from pyparsing import Forward
 from ..errors import QueryError
 from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, matched, maybe, whole
 from ..parsing.source import QueryText
-from .re2_patterns import compile_re2, weigh
-from .words import LONGEST_WORD
+from .patterns import compile_re2, weigh
+from .words import MAX_WORD_LENGTH
 
 
 class RegexNode(Struct, frozen=True, cache_hash=True):
@@ -66,9 +66,9 @@ _CLASSES = {r"\d": "0-9", r"\s": r" \t\n\r", r"\w": "a-zA-Z0-9_"}
 _MEMBER = re.compile(r"(\\[dsw])|(?:\\|(?!\\))(.)(?:-(?:\\|(?!\\))(.))?", re.DOTALL)
 _SET = rf"\[\^?+(?>{_MEMBER.pattern})(?:(?!\])(?>{_MEMBER.pattern}))*\]"
 _COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
-_MOST_SUFFIXES = 3
-_LONGEST_EXTENDED = 100  # derivatives run in Python, and grow with the expression
-_MOST_COUNTED = 256
+_MAX_SUFFIXES = 3
+_MAX_EXTENDED_LENGTH = 100  # derivatives run in Python, and grow with the expression
+_MAX_COUNTED = 256
 
 
 class RegexText(QueryText):
@@ -139,7 +139,7 @@ def _set(match: re.Match[str]) -> Characters:
 
 def _count(match: re.Match[str]) -> tuple[int, int | None]:
     def capped(digits: str) -> int:
-        return min(int(digits.lstrip("0")[:4] or 0), LONGEST_WORD + 1)  # no word can tell the difference
+        return min(int(digits.lstrip("0")[:4] or 0), MAX_WORD_LENGTH + 1)  # no word can tell the difference
 
     if match[0] in _COUNTS:
         return _COUNTS[match[0]]
@@ -148,8 +148,8 @@ def _count(match: re.Match[str]) -> tuple[int, int | None]:
 
 
 def _repeat(source: QueryText, at: int, tildes: str, part: Expression, *counts: Any) -> Expression:
-    if len(counts) > _MOST_SUFFIXES:
-        raise QueryError(f"expected at most {_MOST_SUFFIXES} repetitions in a row", at + 1)
+    if len(counts) > _MAX_SUFFIXES:
+        raise QueryError(f"expected at most {_MAX_SUFFIXES} repetitions in a row", at + 1)
     if len(tildes) % 2:
         part = Complement(part)
     for least, most in counts:
@@ -158,7 +158,7 @@ def _repeat(source: QueryText, at: int, tildes: str, part: Expression, *counts: 
 
 
 def _numbers(match: re.Match[str]) -> Expression:
-    """Ends of one length ask for that many digits. Otherwise a number may have any leading zeros."""
+    """Builds `<1-12>`. Ends of one length ask for that many digits, and others allow leading zeros."""
     low, high = sorted(map(int, match.groups()))
     if len(match[1]) == len(match[2]):
         return _digits(str(low).zfill(len(match[1])), str(high).zfill(len(match[1])))
@@ -170,7 +170,7 @@ def _numbers(match: re.Match[str]) -> Expression:
 
 
 def _digits(low: str, high: str) -> Expression:
-    """The runs of digits from one to another of the same length."""
+    """Builds the runs of digits from one to another of the same length."""
     zeros, nines = "0" * (len(low) - 1), "9" * (len(low) - 1)
     if low[1:] == zeros and high[1:] == nines:
         return series([Characters(f"[{low[0]}-{high[0]}]"), *[Characters("[0-9]")] * len(zeros)])
@@ -197,10 +197,10 @@ def compile_regex(pattern: str) -> CompiledRegex:
         translation = _for_re2(expression)
         compiled = compile_re2(translation)
     except _BeyondRe2Error:
-        if len(pattern) > _LONGEST_EXTENDED or _counted(expression) > _MOST_COUNTED:
-            limits = f"{_LONGEST_EXTENDED} characters and {_MOST_COUNTED} repetitions"
+        if len(pattern) > _MAX_EXTENDED_LENGTH or _counted(expression) > _MAX_COUNTED:
+            limits = f"{_MAX_EXTENDED_LENGTH} characters and {_MAX_COUNTED} repetitions"
             raise QueryError(f"a regular expression with & or ~ is limited to {limits}") from None
-        return CompiledRegex(lambda word: _may_end(reduce(_after, word, expression)), weight=0)
+        return CompiledRegex(lambda word: _is_nullable(reduce(_derivative, word, expression)), weight=0)
     except QueryError as error:
         raise QueryError(error.reason) from None  # its column is in the translation
     return CompiledRegex(lambda word: compiled.fullmatch(word.encode()) is not None, weigh(translation))
@@ -220,7 +220,7 @@ def _for_re2(expression: Expression) -> str:
 
 
 def _counted(expression: Expression) -> int:
-    """The most that counts multiply to, one inside another."""
+    """Returns the largest product of counts that are nested in each other."""
     match expression:
         case Characters():
             return 1
@@ -231,36 +231,36 @@ def _counted(expression: Expression) -> int:
     return max(map(_counted, expression.parts), default=1)
 
 
-def _may_end(expression: Expression) -> bool:
+def _is_nullable(expression: Expression) -> bool:
     match expression:
         case Characters():
             return False
         case Repeat(part, least):
-            return least == 0 or _may_end(part)
+            return least == 0 or _is_nullable(part)
         case Complement(part):
-            return not _may_end(part)
+            return not _is_nullable(part)
         case Either(choices):
-            return any(map(_may_end, choices))
-    return all(map(_may_end, expression.parts))
+            return any(map(_is_nullable, choices))
+    return all(map(_is_nullable, expression.parts))
 
 
 @lru_cache(maxsize=16_384)
-def _after(expression: Expression, character: str) -> Expression:
+def _derivative(expression: Expression, character: str) -> Expression:
     match expression:
         case Characters(spelling):
             return EMPTY if re.match(spelling, character) else NOTHING
         case Repeat(part, least, most):
             rest = Repeat(part, max(least - 1, 0), None if most is None else most - 1)
-            return NOTHING if most == 0 else series([_after(part, character), rest])
+            return NOTHING if most == 0 else series([_derivative(part, character), rest])
         case Complement(part):
-            return Complement(_after(part, character))
+            return Complement(_derivative(part, character))
         case Either(choices):
-            return either(_after(choice, character) for choice in choices)
+            return either(_derivative(choice, character) for choice in choices)
         case Both(demands):
-            return both(_after(demand, character) for demand in demands)
+            return both(_derivative(demand, character) for demand in demands)
     ways = []
     for index, part in enumerate(expression.parts):
-        ways.append(series([_after(part, character), *expression.parts[index + 1 :]]))
-        if not _may_end(part):
+        ways.append(series([_derivative(part, character), *expression.parts[index + 1 :]]))
+        if not _is_nullable(part):
             break
     return either(ways)

@@ -1,13 +1,13 @@
-"""The way in for a full-text query. The grammar is imported and built when it is first needed."""
+"""Parses full-text queries. The grammar is imported and built when it is first needed."""
 
 from ..parsing.source import MAX_LENGTH
 from .search import TextQuery
 
 
 class _Recent:
-    """Checking a query, filing it and deciding it each ask for its texts in turn, and it may hold thousands.
+    """A cache of parsed texts, which checking, indexing and evaluating a query each ask for.
 
-    So what is kept is bounded by its length, not by its count. A race between threads only costs a parse.
+    A query may hold thousands, so the bound is on their length. A race between threads only costs a parse.
     """
 
     ROOM = 4 * MAX_LENGTH
@@ -31,12 +31,12 @@ _recent = _Recent()
 
 
 def parse_text(text: str) -> TextQuery:
-    """The tree of a query in Lucene's classic syntax, or QueryError with a column in this text."""
+    """Parses a query in Lucene's classic syntax, or raises QueryError with a column in this text."""
     return _recent.parse(text)[0]
 
 
 def weigh_text(text: str) -> int:
-    """The weight of the regular expressions in it."""
+    """Returns the weight of the regular expressions in a full-text query."""
     return _recent.parse(text)[1]
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from .globs import glob_matcher
+from .patterns import glob_matcher
 from .words import Words
 
 
@@ -24,14 +24,14 @@ class Term(TextNode, frozen=True):
 
 
 class Phrase(TextNode, frozen=True):
-    """Two words or more, which may be up to `slop` moves out of place."""
+    """Two words or more, which may be up to `slop` moves out of position."""
 
     words: tuple[str, ...]
     slop: int = 0
 
 
 class Wildcard(TextNode, frozen=True):
-    """`*` is any characters and `?` is one. A backslash makes the next character ordinary."""
+    """A term in which `*` is any characters and `?` is one. A backslash escapes."""
 
     pattern: str
 
@@ -42,7 +42,7 @@ class Fuzzy(TextNode, frozen=True):
 
 
 class Range(TextNode, frozen=True):
-    """An end that is None is open."""
+    """A range of words, compared as text. An end that is None is open."""
 
     low: str | None
     high: str | None
@@ -51,17 +51,17 @@ class Range(TextNode, frozen=True):
 
 
 class Regex(TextNode, frozen=True):
-    """Matches a whole word. The pattern is in Lucene's syntax."""
+    """A regular expression in Lucene's syntax, which must match a whole word."""
 
     pattern: str
 
 
 class Everything(TextNode, frozen=True):
-    """`*:*`, which matches even a value without words."""
+    """The query `*:*`, which matches even a value without words."""
 
 
 class Group(TextNode, frozen=True):
-    """Optional clauses count only if none is required: then one of them must match."""
+    """A list of clauses. If none is required, one of the optional ones must match."""
 
     required: tuple[TextQuery, ...] = ()
     optional: tuple[TextQuery, ...] = ()
@@ -124,7 +124,7 @@ def _in_range(bounds: Range, word: str) -> bool:
 
 
 def _has_phrase(phrase: Phrase, words: Words) -> bool:
-    """Whether each word `i` has a position of its own from `start + i` to `start + i + slop`, for some start.
+    """Says whether, for some start, each word `i` has its own position from `start + i` to `slop` later.
 
     Each word takes the first position that is free. If that is too late, it is so for every start until
     the one that reaches it, so the start only ever moves on.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
 
-LONGEST_WORD = 255  # in UTF-16 units, as Java counts
+MAX_WORD_LENGTH = 255  # in UTF-16 units, as Java counts
 
 # Before Python 3.11.5, a possessive group ends at the wrong place unless its last choice is `(?!)`.
 _ASCII_WORD = re.compile(r"\w++(?:(?:(?<=[a-z])[:.'](?=[a-z])|(?<=\d)[,;.'](?=\d))\w++|(?!))*+", re.ASCII)
@@ -63,7 +63,7 @@ class Words(list[str]):
 
 
 def lower(text: str) -> str:
-    """Each character on its own: `str.lower` looks at a sigma's neighbours, and makes two of a dotted I."""
+    """Lower-cases each character on its own. `str.lower` looks at context, and makes two of a dotted I."""
     return text.replace("Σ", "σ").replace("İ", "i").lower()
 
 
@@ -71,17 +71,17 @@ def split_words(text: str) -> list[str]:
     text = lower(text)
     pattern = _ASCII_WORD if text.isascii() else _unicode_word()
     words: list[str] = pattern.findall(text)
-    if words and max(map(len, words)) > LONGEST_WORD // 2:
+    if words and max(map(len, words)) > MAX_WORD_LENGTH // 2:
         words = [piece for word in words for piece in _cut(word, pattern)]
     return [word for word in words if word.strip("_")] if "_" in text else words
 
 
 def _cut(word: str, pattern: Any) -> Iterator[str]:
-    """Lucene sees only so far ahead: it takes the longest word in view, and starts afresh after it."""
+    """Cuts a long word as Lucene does: it takes the longest word in its buffer, and starts again after it."""
     start = 0
     while start < len(word):
-        units = word[start : start + LONGEST_WORD].encode("utf-16-le")
-        view = units[: 2 * LONGEST_WORD].decode("utf-16-le", "ignore")
+        units = word[start : start + MAX_WORD_LENGTH].encode("utf-16-le")
+        view = units[: 2 * MAX_WORD_LENGTH].decode("utf-16-le", "ignore")
         match = pattern.search(view)
         if match is None:
             start += len(view)

@@ -1,4 +1,4 @@
-"""From a literal as it was typed to its kind and its one spelling."""
+"""Turns a literal as it was typed into its kind and its one spelling."""
 
 import re
 
@@ -30,7 +30,7 @@ class Written(Struct, frozen=True, gc=False):
         return cls(normalize(typed[1:-1].replace(quote * 2, quote) if quote else typed), column, quote)
 
     def locate(self, error: QueryError) -> QueryError:
-        """An error within the text, at its column in the whole query."""
+        """Moves an error within this literal to its column in the whole query."""
         before = self.text[: error.column - 1]
         quotes = 1 + before.count(self.quote) if self.quote else 0
         return QueryError(error.reason, self.column + quotes + len(before))
@@ -39,7 +39,7 @@ class Written(Struct, frozen=True, gc=False):
 Argument = Written | Field | Arithmetic
 
 
-def as_text(written: Written) -> Literal:
+def as_text(written: Written, day_first: bool = False) -> Literal:
     return Literal(LiteralKind.TEXT, written.text)
 
 
@@ -75,7 +75,7 @@ def for_ordering(written: Written, day_first: bool) -> Literal:
 
 
 def measure(text: str, day_first: bool = False) -> Literal | None:
-    """The number, date, time or instant that a text spells."""
+    """Returns the number, date, time or instant that a text spells, if any."""
     if _SHORT_DECIMAL.fullmatch(text):
         return Literal(LiteralKind.NUMBER, text)
     if (number := read_number(text)) is not None:

@@ -12,14 +12,14 @@ from functools import cached_property, total_ordering
 
 _NUMBER = re.compile(r"([+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++))(?:[eE]([+-]?[0-9]++))?|[+-]?0[xX][0-9a-fA-F]++")
 _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
-_LARGEST_EXPONENT = 10**17
+_MAX_EXPONENT = 10**17
 _SHORT_BITS = 4096  # Decimal(int) is quadratic, which shows only above this
 _PLAIN_EXPONENTS = range(-30, 31)
 
 
 @total_ordering
 class Extreme:
-    """`mantissa * 10 ** exponent`, too far from 1 for a `Decimal`. The mantissa has one whole digit."""
+    """A number too far from 1 for a `Decimal`: `mantissa * 10 ** exponent`, with one whole digit."""
 
     def __init__(self, mantissa: Decimal, exponent: Decimal) -> None:
         self.mantissa = mantissa
@@ -70,7 +70,7 @@ class LongInteger:
 
     @cached_property
     def rounded(self) -> Decimal:
-        """Right in its first 1,200 digits."""
+        """The number as a `Decimal` that is right in its first 1,200 digits."""
         context = Context(prec=1300, Emax=MAX_EMAX)
         shift = self.integer.bit_length() - _SHORT_BITS
         return context.multiply(self.integer >> shift, context.power(2, shift))
@@ -102,7 +102,7 @@ def from_integer(integer: int) -> Number:
 
 
 def write_number(number: Number) -> str:
-    """The one spelling of a number: no spare zeros, and an exponent only far from 1."""
+    """Returns the one spelling of a number: no spare zeros, and an exponent only far from 1."""
     if isinstance(number, Extreme):
         return f"{_EXACT.normalize(number.mantissa):f}e{number.exponent:+f}"
     if isinstance(number, LongInteger):
@@ -117,7 +117,7 @@ def _scale(mantissa: Decimal, exponent: Decimal) -> Number:
         return mantissa
     shift = mantissa.adjusted()
     magnitude = _EXACT.add(exponent, shift)
-    if magnitude.copy_abs() <= _LARGEST_EXPONENT:
+    if magnitude.copy_abs() <= _MAX_EXPONENT:
         return _EXACT.scaleb(mantissa, exponent)
     return Extreme(_EXACT.scaleb(mantissa, -shift), magnitude)
 

@@ -82,7 +82,7 @@ def write_clock(clock: Seconds) -> str:
 
 
 def write_instant(instant: Seconds) -> str:
-    """In UTC. Raises ValueError outside the years 1 to 9999."""
+    """Writes an instant in UTC. Raises ValueError outside the years 1 to 9999."""
     day, seconds = divmod(instant[0], DAY)
     return f"{write_day(day)}T{write_clock((seconds, instant[1]))}Z"
 

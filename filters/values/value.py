@@ -20,7 +20,7 @@ _MANY_MARKS = re.compile(r"[^\x00-\xff\w\s]{64,}")
 
 
 def normalize(text: str) -> str:
-    """Unicode NFC, in about linear time."""
+    """Converts text to Unicode NFC, in about linear time."""
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _MANY_MARKS.sub(_order_marks, text) if len(text) > 512 else text)
@@ -45,7 +45,7 @@ class _Once(Generic[T]):
 
 
 class Value:
-    """`spaced` is the text with a separator at each element boundary, where that differs."""
+    """The value of a field. `spaced` is its text with a space at each element boundary, if that differs."""
 
     def __init__(self, text: str, day_first: bool = False, spaced: str | None = None) -> None:
         self.text = normalize(text.strip(" \t\r\n"))
@@ -72,12 +72,15 @@ class Value:
         return Words(split_words(self.text if self._spaced is None else normalize(self._spaced)))
 
     def key(self, reading: Callable[[Value], Any]) -> object:
-        """What stands for that reading in a set."""
+        """Returns an object that stands for a reading of this value in a set."""
         return reading(self)
 
 
 class Budget:
-    """Keeps one message's values up to twice its size. Of the others, it holds only the one last read."""
+    """Bounds the memory for one message's values, as nested elements repeat their text once for each level.
+
+    It keeps values up to twice the size of the message. Of the others, it holds only the one last read.
+    """
 
     def __init__(self, size: int) -> None:
         self._room = 2 * size + (64 << 10)
@@ -95,25 +98,17 @@ class Budget:
         return self._latest[1]
 
 
+def _reread(name: str) -> Any:
+    return property(lambda value: getattr(value.budget.reread(value.read), name))
+
+
 class _Unkept(Value):
+    """A value that is read again whenever it is needed."""
+
+    text, number, moment, words = map(_reread, ("text", "number", "moment", "words"))
+
     def __init__(self, read: Callable[[], Value], budget: Budget) -> None:
-        self._read, self._budget = read, budget
-
-    @property
-    def text(self) -> str:  # type: ignore[override]
-        return self._budget.reread(self._read).text
-
-    @property
-    def number(self) -> Number | None:
-        return self._budget.reread(self._read).number
-
-    @property
-    def moment(self) -> Moment | None:
-        return self._budget.reread(self._read).moment
-
-    @property
-    def words(self) -> Words:
-        return self._budget.reread(self._read).words
+        self.read, self.budget = read, budget
 
     def key(self, reading: Callable[[Value], Any]) -> object:
         return None if reading(self) is None else _Key(self, reading)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from seshat.filters.operators import Presence, find
-from seshat.filters.operators.value_sets import Span, ValueSet
+from seshat.filters.operators.value_sets import ValueSet, ValueSpan
 from seshat.filters.tree import ALWAYS, And, Condition, Field, Literal, Not, Operand, Or, Query, Step
 
 from ..topics import glob_covers
@@ -101,7 +101,7 @@ def accepted(condition: Condition) -> ValueSet | None:
     return find(condition.operator).accepts(condition.operands)  # type: ignore[arg-type]
 
 
-def denied_span(condition: Condition) -> Span | None:
+def denied_span(condition: Condition) -> ValueSpan | None:
     """Returns a span if the condition's NOT says that a field has readable values, and none in that span."""
     values = None if condition.every else accepted(condition)
     return values.span() if values and find(condition.operator).skips_unreadable else None

@@ -79,7 +79,7 @@ def test_day_first_holds_for_queries_and_messages():
 
 
 def test_threads_keep_the_order(monkeypatch):
-    monkeypatch.setattr("seshat.filters.index.threads.LEAST_SHARE", 1e-12)
+    monkeypatch.setattr("seshat.filters.index.index.MIN_SHARE", 1e-12)
     engine = Engine()
     ids = [engine.add(f"Price = {price}") for price in range(7)]
     matches = engine.match_many([quote(n % 7) for n in range(2100)], threads=2)

@@ -8,13 +8,13 @@ from ...scan.batch_scan cimport Scan
 from ...scan.names cimport Names
 from .selection.tree cimport Tree
 from .support.memory cimport reserve
-from .values.message cimport Name, Text
+from .values.message cimport NameState, Text
 from .worker cimport Worker
 
 from ...scan.batch_scan import records_of
 from ..keys import ROOT
 from ..matcher import as_bytes
-from .verification.store import CheckStore
+from .verification.compiler import CheckStore
 
 cdef extern from "Python.h":
     int PyGC_Disable()
@@ -59,7 +59,7 @@ cdef class CompiledMatcher:
         self.name_limit = max(self.name_limit, number + 1)
         for worker in self.workers:  # the number may have been another name's
             if number < worker.walk.message.name_capacity:
-                memset(&worker.walk.message.names[number], 0, sizeof(Name))
+                memset(&worker.walk.message.names[number], 0, sizeof(NameState))
 
     def remove_name(self, name):
         del self.numbers[name]
@@ -151,7 +151,7 @@ cdef class CompiledMatcher:
 
 
 cdef int match_round(Worker worker, list messages, list ids, list results) except -1:
-    """`messages` is this call's own list, which keeps the bytes alive while they are read in place."""
+    """Matches one slice. `messages` is a private list, which keeps the bytes alive while they are read."""
     cdef Py_ssize_t index
     reserve(&worker.texts, &worker.text_capacity, len(messages), sizeof(Text))
     for index, message in enumerate(messages):

@@ -3,16 +3,16 @@ from libc.stdint cimport uint32_t
 from ...scan.batch_scan cimport Scanned
 from ...scan.names cimport NameTable
 from ...scan.records cimport Records
-from .selection.walk cimport Walk
-from .support.memory cimport Numbers
+from .selection.walk cimport TreeWalk
+from .support.memory cimport NumberList
 from .values.message cimport Text
 
 
 cdef class Worker:
-    cdef Walk walk
+    cdef TreeWalk walk
     # For each message that matched anything: its index, and where its handles end in `walk.found`.
-    cdef Numbers hits
-    # What the run in hand reads: a batch's scan, or else loose messages, which it scans itself.
+    cdef NumberList hits
+    # What the current run reads: a batch's scan, or else loose messages, which it scans itself.
     cdef const Scanned* scanned
     cdef Records scanned_records
     cdef Text* texts

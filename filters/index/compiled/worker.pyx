@@ -11,7 +11,7 @@ from ...scan.scanner cimport WHOLE, scan_message
 from .selection.tree cimport TOP, child_of
 from .selection.walk cimport find_matches
 from .support.memory cimport append, reserve
-from .values.message cimport NONE, Memo, Message, Name, free_scratch, load, text_of
+from .values.message cimport NONE, Memo, LoadedMessage, NameState, free_scratch, load, text_of
 from .verification.checks cimport CompiledPath
 from .verification.evaluator cimport resolve
 
@@ -19,8 +19,8 @@ import array
 
 cdef enum:
     FEW_QUERIES = 8  # verifying so many on every message is quicker than searching for candidates
-    HELD = 128  # messages that are done with the GIL held, after one has needed Python
-    MOST_KEPT = 1 << 22  # bytes of scratch that stay for the next run
+    GIL_BATCH = 128  # messages that are done with the GIL held, after one has needed Python
+    MAX_KEPT = 1 << 22  # bytes of scratch that stay for the next run
 
 cdef array.array INDICES = array.array("I")
 
@@ -49,8 +49,8 @@ cdef class Worker:
 
     cdef int begin(self, size_t names, size_t memos, size_t handles) except -1:
         """Makes room for an index that has numbered so many of each."""
-        cdef Message* message = &self.walk.message
-        reserve(&message.names, &message.name_capacity, names, sizeof(Name))
+        cdef LoadedMessage* message = &self.walk.message
+        reserve(&message.names, &message.name_capacity, names, sizeof(NameState))
         reserve(&message.memos, &message.memo_capacity, memos, sizeof(Memo))
         reserve(&self.walk.tried, &self.walk.tried_capacity, handles, sizeof(self.walk.tried[0]))
         self.scanned, self.walk.one_is_enough = NULL, False
@@ -58,7 +58,7 @@ cdef class Worker:
 
     cdef int choose(self, partitions, only) except -1:
         """Sets the queries that the next run tries: those of the partitions, or `only` some handles of them."""
-        cdef Walk* walk = &self.walk
+        cdef TreeWalk* walk = &self.walk
         cdef uint32_t number
         walk.tops.count = walk.direct.count = 0
         walk.restricted = only is not None
@@ -78,8 +78,8 @@ cdef class Worker:
         return 0
 
     cdef list read_fields(self, size_t index, list paths):
-        """The values of each path in one scanned message, as text."""
-        cdef Message* message = &self.walk.message
+        """Returns the values of each path in one scanned message, as text."""
+        cdef LoadedMessage* message = &self.walk.message
         cdef const Scanned* scanned = &self.scanned[index]
         cdef const Text* text
         cdef CompiledPath path
@@ -96,16 +96,16 @@ cdef class Worker:
         return fields
 
     cdef void finish(self) noexcept:
-        """Lets go of what an unusual run has left."""
-        cdef Message* message = &self.walk.message
+        """Frees the memory that an unusually large run has left."""
+        cdef LoadedMessage* message = &self.walk.message
         self.values.clear()
         self.stand_in = None
         cdef size_t kept = message.arena.size + message.texts.size + message.older_texts.size
-        if kept + message.value_capacity * sizeof(message.values[0]) > MOST_KEPT:
+        if kept + message.value_capacity * sizeof(message.values[0]) > MAX_KEPT:
             free_scratch(message)
-        if self.walk.found.capacity > MOST_KEPT:
+        if self.walk.found.capacity > MAX_KEPT:
             free(self.walk.found.items)
-            self.walk.found = Numbers(NULL, 0, 0)
+            self.walk.found = NumberList(NULL, 0, 0)
 
     cdef int run(self, size_t start, size_t stop) except -1:
         # Taking the GIL back from a busy thread costs milliseconds, so it is kept while Python is in demand.
@@ -113,15 +113,15 @@ cdef class Worker:
         while start < stop:
             if self.walk.message.asked:
                 self.walk.message.asked = False
-                start = self.advance(start, min(stop, start + HELD), False)
+                start = self.advance(start, min(stop, start + GIL_BATCH), False)
             else:
                 with nogil:
                     start = self.advance(start, stop, True)
         return 0
 
     cdef Py_ssize_t advance(self, size_t index, size_t stop, bint until_asked) except -1 nogil:
-        """Returns the index of the first message that is not done."""
-        cdef Walk* walk = &self.walk
+        """Matches messages from `index` on, and returns the index of the first that is not done."""
+        cdef TreeWalk* walk = &self.walk
         cdef const Scanned* scanned
         cdef size_t found
         for index in range(index, stop):
@@ -162,7 +162,7 @@ cdef class Worker:
         return load(&self.walk.message, self.stand_in, len(self.stand_in), self.records.items, self.records.count)
 
     cdef object indices(self):
-        """Those of the messages that matched."""
+        """Returns the indices of the messages that matched."""
         cdef array.array indices = array.clone(INDICES, self.hits.count // 2, False)
         cdef size_t hit
         for hit in range(self.hits.count // 2):
@@ -181,7 +181,7 @@ cdef class Worker:
             for hit in range(0, self.hits.count, 2):
                 while at < self.hits.items[hit + 1]:
                     handle = handles[at]
-                    if self.tallies[handle] == 0:  # else it is the place of the handle's array, from 1
+                    if self.tallies[handle] == 0:  # else it is the index of the handle's array, from 1
                         selected[handle] = indices = array.clone(INDICES, 0, False)
                         arrays.append(indices)
                         self.tallies[handle] = len(arrays)

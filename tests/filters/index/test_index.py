@@ -72,7 +72,7 @@ def test_messages_that_only_lxml_reads_are_matched():
 
 
 def test_threads_keep_the_order(monkeypatch):
-    monkeypatch.setattr("seshat.filters.index.threads.LEAST_SHARE", 1e-12)
+    monkeypatch.setattr("seshat.filters.index.index.MIN_SHARE", 1e-12)
     messages = [b"<m><a>%d</a></m>" % (number % 7) for number in range(3100)]
     index = index_of("a = 3", "a > 5", threads=3)
     assert selected(index, messages) == {0: list(range(3, 3100, 7)), 1: list(range(6, 3100, 7))}

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from seshat.filters.index import threads as dividing
+from seshat.filters.index import index as dividing
 
 
 def parts(monkeypatch, seconds_for_the_probe, count, threads):

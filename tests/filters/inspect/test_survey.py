@@ -39,7 +39,7 @@ def test_every_path_works_in_a_query():
 
 
 def test_memory_is_bounded_and_says_so():
-    survey = survey_of(*(f"<f{n}/>" for n in range(100)), most_fields=10)
+    survey = survey_of(*(f"<f{n}/>" for n in range(100)), max_fields=10)
     assert len(survey.rows()) == 10
     assert survey.incomplete
 

@@ -7,8 +7,9 @@ import pytest
 from seshat.filters import Engine
 from seshat.filters.evaluator import evaluate
 from seshat.filters.inspect import explain
+from seshat.filters.parsing.source import MAX_LENGTH
 from seshat.filters.scan import parse_message
-from seshat.filters.syntax import MAX_LENGTH, decode, encode, parse
+from seshat.filters.syntax import decode, encode, parse
 from support.language import refusal, verdict
 
 NESTED = [

@@ -10,7 +10,8 @@ from xml.sax.saxutils import escape
 from seshat.filters.errors import MessageError, QueryError
 from seshat.filters.index import Index
 from seshat.filters.scan import check_message
-from seshat.filters.syntax import negate, parse
+from seshat.filters.syntax import parse
+from seshat.filters.tree import negate
 from support.matching import assert_agreement
 
 from ..vocabulary import QUERIES, QUERY, SELECTORS

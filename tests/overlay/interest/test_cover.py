@@ -64,7 +64,7 @@ def test_covering_names_an_interest_that_is_still_there():
 
 
 def nested_interest(random):
-    """Many guests to a host, so that they move together."""
+    """Returns interests of which one often covers many, so that those move together."""
     parts = [f"a > {random.randrange(4)}", f"b = {random.randrange(5)}", f"g/a <= {random.randrange(4)}"]
     text = " & ".join(parts if random.random() < 0.7 else random.sample(parts, random.randrange(3)))
     return interest(text or "*", random.choice(["*", "q.*", "q.a", "q.b"]))

@@ -7,3 +7,7 @@ cdef extern from "bits.h" nogil:
     uint32_t hash_padded(const uint8_t* text, size_t length, uint64_t seed)
     void lower_ascii(const uint8_t* text, size_t length, uint8_t* out)
     bint is_ascii(const uint8_t* text, size_t length)
+
+
+cdef inline bint is_digit(unsigned char byte) noexcept nogil:
+    return <unsigned char>(byte - c'0') < 10

@@ -8,29 +8,29 @@ from libc.stdlib cimport calloc, free
 SEED = int.from_bytes(os.urandom(8))
 
 
-cdef inline size_t home(const Table* table, uint64_t key) noexcept:
+cdef inline size_t home(const HashTable* table, uint64_t key) noexcept:
     return (spread(key) >> 4) & table.mask
 
 
-cdef size_t find(const Table* table, uint64_t key) noexcept:
-    """The key's slot, or the free one where it belongs."""
+cdef size_t find(const HashTable* table, uint64_t key) noexcept:
+    """Returns the key's slot, or the free one where it belongs."""
     cdef size_t slot = home(table, key)
     while table.keys[slot] and table.keys[slot] != key:
         slot = (slot + 1) & table.mask
     return slot
 
 
-cdef int make_room(Table* table, size_t extra) except -1:
-    """After this, putting `extra` new keys cannot fail."""
+cdef int make_room(HashTable* table, size_t extra) except -1:
+    """Grows the table so that putting `extra` new keys cannot fail."""
     if 2 * (table.count + extra) <= table.mask:
         return 0
     cdef size_t slot, size = 16
     while size <= 2 * (table.count + extra):
         size *= 2
-    cdef Table larger = Table(
+    cdef HashTable larger = HashTable(
         <uint64_t*>calloc(size, 8), <uint32_t*>calloc(size, 4), <uint16_t*>calloc(size, 2), size - 1, 0
     )
-    if not (larger.keys and larger.values and larger.sieve):
+    if not (larger.keys and larger.values and larger.bloom):
         free_table(&larger)
         raise MemoryError
     for slot in range(table.mask + 1 if table.count else 0):
@@ -41,17 +41,17 @@ cdef int make_room(Table* table, size_t extra) except -1:
     return 0
 
 
-cdef int put(Table* table, uint64_t key, uint32_t value) except -1:
+cdef int put(HashTable* table, uint64_t key, uint32_t value) except -1:
     if not get(table, key):
         make_room(table, 1)
         table.count += 1
-        table.sieve[home(table, key)] |= 1 << (spread(key) & 15)
+        table.bloom[home(table, key)] |= 1 << (spread(key) & 15)
     cdef size_t slot = find(table, key)
     table.keys[slot], table.values[slot] = key, value
     return 0
 
 
-cdef void discard(Table* table, uint64_t key) noexcept:
+cdef void discard(HashTable* table, uint64_t key) noexcept:
     if not get(table, key):
         return
     table.count -= 1
@@ -59,10 +59,10 @@ cdef void discard(Table* table, uint64_t key) noexcept:
         free_table(table)
         return
     close_gap(table, find(table, key))
-    mend_sieve(table, home(table, key))
+    rebuild_bloom(table, home(table, key))
 
 
-cdef void close_gap(Table* table, size_t gap) noexcept:
+cdef void close_gap(HashTable* table, size_t gap) noexcept:
     """Moves back the keys whose search passes the emptied slot."""
     cdef size_t slot = (gap + 1) & table.mask
     while table.keys[slot]:
@@ -73,17 +73,17 @@ cdef void close_gap(Table* table, size_t gap) noexcept:
     table.keys[gap] = 0
 
 
-cdef void mend_sieve(Table* table, size_t start) noexcept:
+cdef void rebuild_bloom(HashTable* table, size_t start) noexcept:
     cdef size_t slot = start
-    table.sieve[start] = 0
+    table.bloom[start] = 0
     while table.keys[slot]:
         if home(table, table.keys[slot]) == start:
-            table.sieve[start] |= 1 << (spread(table.keys[slot]) & 15)
+            table.bloom[start] |= 1 << (spread(table.keys[slot]) & 15)
         slot = (slot + 1) & table.mask
 
 
-cdef void free_table(Table* table) noexcept:
+cdef void free_table(HashTable* table) noexcept:
     free(table.keys)
     free(table.values)
-    free(table.sieve)
-    table[0] = Table(NULL, NULL, NULL, 0, 0)
+    free(table.bloom)
+    table[0] = HashTable(NULL, NULL, NULL, 0, 0)

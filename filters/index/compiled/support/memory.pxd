@@ -2,7 +2,7 @@ from libc.stdint cimport uint32_t
 
 # All zeros is the empty state of each of these.
 
-cdef struct Numbers:
+cdef struct NumberList:
     # A growing list.
     uint32_t* items
     size_t count
@@ -36,7 +36,7 @@ cdef inline int reserve(void* array, size_t* capacity, size_t wanted, size_t siz
     return 0 if wanted <= capacity[0] else grow(array, capacity, wanted, size)
 
 
-cdef inline int append(Numbers* numbers, uint32_t number) except -1 nogil:
+cdef inline int append(NumberList* numbers, uint32_t number) except -1 nogil:
     reserve(&numbers.items, &numbers.capacity, numbers.count + 1, sizeof(uint32_t))
     numbers.items[numbers.count] = number
     numbers.count += 1

@@ -21,7 +21,7 @@ cdef int stock(Pool* pool, size_t extra, size_t size) except -1:
 
 
 cdef uint32_t take(Pool* pool, size_t size) noexcept:
-    """The number of a zeroed item."""
+    """Takes a zeroed item from the pool, and returns its number."""
     cdef uint32_t number = pool.vacant
     cdef char* item = <char*>pool.items + number * size
     pool.count += 1

@@ -9,13 +9,13 @@ from functools import cache
 from ....text import split_words
 from ....text.words import lower
 
-# One of each Role in character_tables.pxd, in its order.
+# One of each Role in words.pyx, in its order.
 _EXAMPLES = " ", "\u0301", "·", "\u066c", "'", "東", "ア", "_", "a", "1"
 _TRIAL = "? ?? a?a 1?1 ?.a ?,1 ?_? ?ア a?' ❤?❤ ?\ufe0f\ufe0f"
 
 
 def is_stable(character: str) -> bool:
-    """Whether text made only of such characters is in NFC: none of them joins the one before it."""
+    """Says whether text made only of such characters is in NFC, as none joins the one before it."""
     return (
         unicodedata.category(character)[0] != "M"
         and unicodedata.is_normalized("NFC", character)
@@ -25,7 +25,7 @@ def is_stable(character: str) -> bool:
 
 
 def role_of(character: str) -> tuple[int, int] | None:
-    """Its Role, and the code of its lower case. None if it behaves like none of the examples."""
+    """Returns a character's Role and the code of its lower case, or None if it is unlike all examples."""
     small = lower(character)
     if len(small) != 1 or len(small.encode()) != len(character.encode()):
         return None
@@ -34,7 +34,7 @@ def role_of(character: str) -> tuple[int, int] | None:
 
 
 def _behaviour(character: str) -> tuple[int, ...]:
-    """Where the words of the trial start and end, with this character for each "?"."""
+    """Returns where the words of the trial text start and end, with this character for each "?"."""
     text, edges = _TRIAL.replace("?", character), [0]
     for word in split_words(text):
         start = text.index(word, edges[-1])

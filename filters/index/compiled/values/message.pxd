@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ....scan.lexical cimport Cursor
 from ....scan.records cimport Record
-from ..support.memory cimport Arena, Numbers, reserve
+from ..support.memory cimport Arena, NumberList, reserve
 from .quantity cimport Moment, Quantity
 
 cdef enum:
@@ -30,7 +30,7 @@ cdef struct Value:
     Moment* moment
     void* words
 
-cdef struct Name:
+cdef struct NameState:
     uint64_t stamp  # of the last message that had it; `first` and `keys` are about that one
     uint32_t first
     uint32_t unreadable  # a bit for each LiteralKind that some value could not be read as
@@ -40,22 +40,22 @@ cdef struct Memo:
     uint64_t stamp
     size_t answer
 
-cdef struct Message:
-    # The message in hand, and one thread's room to work on it.
+cdef struct LoadedMessage:
+    # The current message, and one thread's working memory.
     Text text
     const Record* records
     uint32_t count
     uint64_t stamp  # new for each message, so that nothing needs clearing in between
     Value* values
     size_t value_capacity
-    Name* names  # by number. 0 stands for the root
+    NameState* names  # by number. 0 stands for the root
     size_t name_capacity
-    Numbers present  # the numbers of its names
+    NumberList present  # the numbers of its names
     Memo* memos  # by the number of a shared check
     size_t memo_capacity
     bint has_ends
     uint64_t marks
-    Numbers stack
+    NumberList stack
     Arena arena
     Arena texts  # of decoded values, and their words
     Arena older_texts
@@ -68,24 +68,24 @@ cdef struct Message:
     Py_ssize_t sample_room  # bytes that may still go there
     uint64_t sample_stamp  # of the last one
 
-cdef int load(Message* message, Cursor text, size_t length, const Record* records, uint32_t count) except -1 nogil
-cdef void find_ends(Message* message) noexcept nogil
-cdef int read_text(Message* message, uint32_t record, bint spaced, Text* text) except -1 nogil
-cdef object python_value(Message* message, uint32_t record)
-cdef int keep_sample(Message* message, uint32_t name, int kind) except -1 nogil
-cdef void free_scratch(Message* message) noexcept
+cdef int load(LoadedMessage* message, Cursor text, size_t length, const Record* records, uint32_t count) except -1 nogil
+cdef void find_ends(LoadedMessage* message) noexcept nogil
+cdef int read_text(LoadedMessage* message, uint32_t record, bint spaced, Text* text) except -1 nogil
+cdef object python_value(LoadedMessage* message, uint32_t record)
+cdef int keep_sample(LoadedMessage* message, uint32_t name, int kind) except -1 nogil
+cdef void free_scratch(LoadedMessage* message) noexcept
 
 
-cdef inline uint32_t first_named(const Message* message, uint32_t name) noexcept nogil:
+cdef inline uint32_t first_named(const LoadedMessage* message, uint32_t name) noexcept nogil:
     return message.names[name].first if message.names[name].stamp == message.stamp else NONE
 
 
-cdef inline uint32_t next_named(const Message* message, uint32_t name, uint32_t record) noexcept nogil:
+cdef inline uint32_t next_named(const LoadedMessage* message, uint32_t name, uint32_t record) noexcept nogil:
     return message.values[record].next if name else NONE
 
 
-cdef inline const Text* text_of(Message* message, uint32_t record) except NULL nogil:
-    """The record's value: decoded, trimmed and in NFC. It stays good while one other value is read."""
+cdef inline const Text* text_of(LoadedMessage* message, uint32_t record) except NULL nogil:
+    """Returns the record's value, decoded, trimmed and in NFC. It stays valid while one other value is read."""
     cdef Value* value = &message.values[record]
     if not value.known & HAS_TEXT:
         read_text(message, record, False, &value.text)
@@ -93,13 +93,13 @@ cdef inline const Text* text_of(Message* message, uint32_t record) except NULL n
     return &value.text
 
 
-cdef inline void* scratch(Message* message, size_t size) except NULL nogil:
-    """Room above the stack, until that is next used."""
+cdef inline void* scratch(LoadedMessage* message, size_t size) except NULL nogil:
+    """Returns memory above the stack, which is valid until the stack is next used."""
     reserve(&message.stack.items, &message.stack.capacity, message.stack.count + size // 4 + 1, sizeof(uint32_t))
     return message.stack.items + message.stack.count
 
 
-cdef inline int note_unreadable(Message* message, uint32_t record, int kind) except -1 nogil:
+cdef inline int note_unreadable(LoadedMessage* message, uint32_t record, int kind) except -1 nogil:
     """Notes that an ordering had to skip this value."""
     cdef uint32_t name = message.records[record].name
     if name >= message.name_capacity or message.names[name].unreadable >> kind & 1:
@@ -107,8 +107,8 @@ cdef inline int note_unreadable(Message* message, uint32_t record, int kind) exc
     return keep_sample(message, name, kind) if text_of(message, record).length else 0
 
 
-cdef inline bint is_empty(Message* message, uint32_t record) except -1 nogil:
-    """Most values show that they are not by their first byte, with no need to decode them."""
+cdef inline bint is_empty(LoadedMessage* message, uint32_t record) except -1 nogil:
+    """Says whether a value is empty. The first byte shows that most are not, with no need to decode them."""
     cdef const Record* span = &message.records[record]
     cdef uint8_t first = message.text.start[span.start] if span.start < span.end else 0
     if first > c' ' and first != c'<' and first != c'&':

@@ -5,19 +5,30 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from ....scan.decoding cimport decode
+from ....scan.lexical cimport WIDTH, past_character
 from ....scan.records cimport ATTRIBUTE, ENCODED
 from ..support.bits cimport is_ascii
 from ..support.memory cimport allot, free_blocks, reserve, rewind
-from .character_tables cimport is_surely_normal
 
 from functools import partial
 
 from ....values import Value as PythonValue, normalize
 from ....values.value import SHORT, Budget
+from . import characters
+
+cdef extern from "letters.h" nogil:
+    size_t surely_stable(const uint8_t* at)
+
+cdef enum:
+    UNSEEN, STABLE, UNSTABLE
+
+cdef uint8_t[0x110000] stability  # by code point: what characters.py has said so far
 
 
-cdef int load(Message* message, Cursor text, size_t length, const Record* records, uint32_t count) except -1 nogil:
-    """`count` is at least 1, and `message.names` has room for every name that a query uses."""
+cdef int load(
+    LoadedMessage* message, Cursor text, size_t length, const Record* records, uint32_t count
+) except -1 nogil:
+    """Makes this the current message. `count` is at least 1, and `names` has room for every name in use."""
     reserve(&message.values, &message.value_capacity, count, sizeof(Value))
     reserve(&message.present.items, &message.present.capacity, count + 1, sizeof(uint32_t))
     message.text, message.records, message.count = Text(text, length), records, count
@@ -29,7 +40,7 @@ cdef int load(Message* message, Cursor text, size_t length, const Record* record
 
     cdef uint64_t stamp = message.stamp
     cdef uint32_t* present = message.present.items
-    cdef Name* name = message.names
+    cdef NameState* name = message.names
     cdef uint32_t number
     name.stamp, name.first, name.keys = stamp, 0, NULL
     present[0] = 0
@@ -50,7 +61,7 @@ cdef int load(Message* message, Cursor text, size_t length, const Record* record
     return 0
 
 
-cdef void find_ends(Message* message) noexcept nogil:
+cdef void find_ends(LoadedMessage* message) noexcept nogil:
     cdef uint32_t record
     cdef Value* parent
     for record in range(message.count):
@@ -61,7 +72,7 @@ cdef void find_ends(Message* message) noexcept nogil:
     message.has_ends = True
 
 
-cdef inline int read_raw(Message* message, uint32_t index, bint spaced, Text* text) except -1 nogil:
+cdef inline int read_raw(LoadedMessage* message, uint32_t index, bint spaced, Text* text) except -1 nogil:
     cdef const Record* record = &message.records[index]
     cdef Cursor start = message.text.start + record.start, end = message.text.start + record.end
     if record.flags & ENCODED:
@@ -75,8 +86,8 @@ cdef inline int read_raw(Message* message, uint32_t index, bint spaced, Text* te
     return 0
 
 
-cdef int read_text(Message* message, uint32_t record, bint spaced, Text* text) except -1 nogil:
-    """With `spaced`, element boundaries separate words."""
+cdef int read_text(LoadedMessage* message, uint32_t record, bint spaced, Text* text) except -1 nogil:
+    """Decodes, trims and normalises a record's text. With `spaced`, element boundaries separate words."""
     if message.bytes_read > 4 * message.text.length + 65536:
         forget_texts(message)
     message.bytes_read += message.records[record].end - message.records[record].start
@@ -86,8 +97,30 @@ cdef int read_text(Message* message, uint32_t record, bint spaced, Text* text) e
     return 0
 
 
-cdef void forget_texts(Message* message) noexcept nogil:
-    """Nested elements repeat their text, so it cannot all be kept. The latest may be in use, and goes next time."""
+cdef bint is_surely_normal(const uint8_t* at, const uint8_t* end) except -1 nogil:
+    """Says whether the text is known to be in NFC."""
+    cdef uint32_t code = 0
+    while at < end:
+        while end - at > WIDTH and surely_stable(at) == WIDTH:
+            at += WIDTH
+        if end - at > WIDTH:
+            at += surely_stable(at)
+        if at[0] < 0xCC:  # below U+0300, or the rest of a character
+            at += 1
+        else:
+            at = past_character(at, end, &code)
+            if at == NULL:
+                return False
+            if stability[code] == UNSEEN:
+                with gil:
+                    stability[code] = STABLE if characters.is_stable(chr(code)) else UNSTABLE
+            if stability[code] == UNSTABLE:
+                return False
+    return True
+
+
+cdef void forget_texts(LoadedMessage* message) noexcept nogil:
+    """Drops the decoded texts, which nested elements repeat. The latest may be in use, and goes next time."""
     cdef uint32_t record
     message.texts, message.older_texts = message.older_texts, message.texts
     message.bytes_read = 0
@@ -96,7 +129,7 @@ cdef void forget_texts(Message* message) noexcept nogil:
         message.values[record].known &= ~(HAS_TEXT | HAS_WORDS)
 
 
-cdef int normalise(Message* message, Text* text) except -1 with gil:
+cdef int normalise(LoadedMessage* message, Text* text) except -1 with gil:
     cdef bytes normal = normalize(as_str(text)).encode()
     cdef void* copy = allot(&message.texts, len(normal))
     text[0] = Text(<Cursor>memcpy(copy, <char*>normal, len(normal)), len(normal))
@@ -104,8 +137,8 @@ cdef int normalise(Message* message, Text* text) except -1 with gil:
     return 0
 
 
-cdef object python_value(Message* message, uint32_t record):
-    """The record as a `values.Value`, which is made once for each message."""
+cdef object python_value(LoadedMessage* message, uint32_t record):
+    """Returns the record as a `values.Value`, which is made once for each message."""
     cdef dict values = <dict>message.python_values
     cdef const Record* span = &message.records[record]
     message.asked = True
@@ -142,7 +175,7 @@ cdef inline str as_str(const Text* text):
     return text.start[:text.length].decode()
 
 
-cdef int keep_sample(Message* message, uint32_t name, int kind) except -1 nogil:
+cdef int keep_sample(LoadedMessage* message, uint32_t name, int kind) except -1 nogil:
     message.names[name].unreadable |= 1 << kind
     if message.sample_room > 0 and message.sample_stamp != message.stamp:
         message.sample_room -= message.text.length
@@ -152,7 +185,7 @@ cdef int keep_sample(Message* message, uint32_t name, int kind) except -1 nogil:
     return 0
 
 
-cdef void free_scratch(Message* message) noexcept:
+cdef void free_scratch(LoadedMessage* message) noexcept:
     """Frees all that grows with the size of a message."""
     free(message.values)
     free(message.present.items)
@@ -161,5 +194,5 @@ cdef void free_scratch(Message* message) noexcept:
     free_blocks(message.texts.block)
     free_blocks(message.older_texts.block)
     message.values, message.value_capacity = NULL, 0
-    message.present = message.stack = Numbers(NULL, 0, 0)
+    message.present = message.stack = NumberList(NULL, 0, 0)
     message.arena = message.texts = message.older_texts = Arena(NULL, 0, NULL, 0)

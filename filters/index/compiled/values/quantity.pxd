@@ -2,10 +2,10 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-cdef enum:  # LiteralKind, in syntax/tree.py
+cdef enum:  # LiteralKind, in filters/tree.py
     TEXT, NUMBER, BOOLEAN, DATE, TIME, INSTANT
 
-cdef enum State:
+cdef enum Certainty:
     UNREADABLE
     EXACT
     ROUGH     # digits were cut off: it keeps its order against all but an equal quantity
@@ -14,7 +14,7 @@ cdef enum State:
 cdef struct Quantity:
     int64_t major
     uint64_t minor
-    State state
+    Certainty state
 
 cdef struct Moment:
     Quantity date
@@ -29,7 +29,7 @@ cdef inline int compare(const Quantity* one, const Quantity* other) noexcept nog
 
 
 cdef inline double rank(const Quantity* quantity) noexcept nogil:
-    """Coarser than the quantity, and never in the opposite order."""
+    """Returns a double that is coarser than the quantity, and never in the opposite order."""
     return <double>quantity.major + <double><int64_t>(quantity.minor >> 11) / 9007199254740992.0
 
 

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""The common spellings of dates and times, as values/times.py reads them.
+"""Reads the common spellings of dates and times, as values/times.py does.
 
 Only two answers are given here: a time that is spelled in the usual way, and text that cannot be one. All
 between is left to Python. Each `take` function moves on only if it succeeds; one that fails after moving
@@ -11,7 +11,7 @@ from libc.string cimport memchr, memset
 
 from ....scan.lexical cimport is_letter
 from ....scan.prolog cimport spells
-from .numbers cimport is_digit
+from ..support.bits cimport is_digit
 from .quantity cimport EXACT, Quantity
 
 cdef const char** MONTHS = [
@@ -23,7 +23,7 @@ cdef const char** ZONES = ["z", "ut", "utc", "gmt", "est", "edt", "cst", "cdt", 
 cdef int[12] ZONE_HOURS = [0, 0, 0, 0, -5, -4, -6, -5, -7, -6, -8, -7]
 cdef int[13] DAYS_BEFORE = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
 
-cdef struct Reader:
+cdef struct TimeReader:
     Cursor at
     Cursor end
     int year, month, day  # the month stays 0 if there is no date
@@ -34,7 +34,7 @@ cdef struct Reader:
 
 
 cdef bint read_moment(Cursor at, Cursor end, bint day_first, Moment* moment) noexcept nogil:
-    cdef Reader reader = Reader(at, end, 0, 0, 0, False, 0, 0, 0)
+    cdef TimeReader reader = TimeReader(at, end, 0, 0, 0, False, 0, 0, 0)
     cdef int64_t day
     memset(moment, 0, sizeof(Moment))
     if not may_be_moment(at, end):
@@ -52,7 +52,7 @@ cdef bint read_moment(Cursor at, Cursor end, bint day_first, Moment* moment) noe
 
 
 cdef bint may_be_moment(Cursor at, Cursor end) noexcept nogil:
-    """Judges by the start alone, which turns away most names, codes and numbers."""
+    """Says whether the text starts like a date or time, which rules out most names, codes and numbers."""
     cdef Py_ssize_t digits = 0
     if end - at < 4:
         return False
@@ -71,7 +71,7 @@ cdef bint may_be_moment(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef bint has_year(Cursor at, Cursor end) noexcept nogil:
-    """Four digits in a row, without which there is no date."""
+    """Says whether there are four digits in a row, without which there is no date."""
     cdef int digits = 0
     while at < end and digits < 4:
         digits = digits + 1 if is_digit(at[0]) else 0
@@ -80,7 +80,7 @@ cdef bint has_year(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef int abbreviates(Cursor at, const char** names, int count) noexcept nogil:
-    """Which of the names starts with these three letters, from 1."""
+    """Returns the number, from 1, of the name that starts with these three letters, or 0."""
     cdef int index
     for index in range(count):
         if at[0] | 0x20 == names[index][0] and at[1] | 0x20 == names[index][1] and at[2] | 0x20 == names[index][2]:
@@ -89,7 +89,7 @@ cdef int abbreviates(Cursor at, const char** names, int count) noexcept nogil:
 
 
 cdef int64_t ordinal(int year, int month, int day) noexcept nogil:
-    """As `date.toordinal`, or 0 if there is no such date."""
+    """Returns what `date.toordinal` does, or 0 if there is no such date."""
     cdef bint leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
     if year < 1 or month > 12 or not 1 <= day <= DAYS_BEFORE[month] - DAYS_BEFORE[month - 1] + (leap and month == 2):
         return 0
@@ -97,20 +97,20 @@ cdef int64_t ordinal(int year, int month, int day) noexcept nogil:
     return year * 365 + year // 4 - year // 100 + year // 400 + DAYS_BEFORE[month - 1] + (leap and month > 2) + day
 
 
-cdef inline bint take(Reader* reader, unsigned char byte) noexcept nogil:
+cdef inline bint take(TimeReader* reader, unsigned char byte) noexcept nogil:
     cdef bint found = reader.at < reader.end and reader.at[0] == byte
     reader.at += found
     return found
 
 
-cdef inline bint take_spaces(Reader* reader) noexcept nogil:
+cdef inline bint take_spaces(TimeReader* reader) noexcept nogil:
     cdef bint found = take(reader, c' ')
     while take(reader, c' '):
         pass
     return found
 
 
-cdef inline bint take_number(Reader* reader, int fewest, int most, int* number) noexcept nogil:
+cdef inline bint take_number(TimeReader* reader, int fewest, int most, int* number) noexcept nogil:
     cdef int count = 0, total = 0
     while count < most and reader.at + count < reader.end and is_digit(reader.at[count]):
         total = total * 10 + reader.at[count] - c'0'
@@ -128,8 +128,8 @@ cdef inline Cursor past_letters(Cursor at, Cursor end) noexcept nogil:
     return at
 
 
-cdef int take_name(Reader* reader, const char** names, int count) noexcept nogil:
-    """A name in full or in three letters: which it is, from 1, or 0."""
+cdef int take_name(TimeReader* reader, const char** names, int count) noexcept nogil:
+    """Reads a name in full or in three letters, and returns its number from 1, or 0."""
     cdef Cursor after = past_letters(reader.at, reader.end)
     cdef int which = abbreviates(reader.at, names, count) if after - reader.at >= 3 else 0
     if which == 0 or not (after - reader.at == 3 or spells(reader.at, after, names[which - 1])):
@@ -138,8 +138,8 @@ cdef int take_name(Reader* reader, const char** names, int count) noexcept nogil
     return which
 
 
-cdef bint take_numeric(Reader* reader, bint day_first) noexcept nogil:
-    """Whatever starts with a digit."""
+cdef bint take_numeric(TimeReader* reader, bint day_first) noexcept nogil:
+    """Reads a date or time that starts with a digit."""
     cdef Cursor start = reader.at
     cdef int first = 0, second = 0
     take_number(reader, 1, 4, &first)
@@ -161,8 +161,8 @@ cdef bint take_numeric(Reader* reader, bint day_first) noexcept nogil:
     return reader.month != 0 and take_any_clock(reader)
 
 
-cdef bint take_worded(Reader* reader) noexcept nogil:
-    """`Sun, 29 Apr 2012 14:30`, `October 3, 2014` or `Thu Oct 28 20:44:40 1999`."""
+cdef bint take_worded(TimeReader* reader) noexcept nogil:
+    """Reads `Sun, 29 Apr 2012 14:30`, `October 3, 2014` or `Thu Oct 28 20:44:40 1999`."""
     if take_name(reader, WEEKDAYS, 7):
         take(reader, c',')
         if not take_spaces(reader):
@@ -185,11 +185,11 @@ cdef bint take_worded(Reader* reader) noexcept nogil:
     return take_number(reader, 4, 4, &reader.year) and take_any_clock(reader)
 
 
-cdef bint take_any_clock(Reader* reader) noexcept nogil:
+cdef bint take_any_clock(TimeReader* reader) noexcept nogil:
     return reader.at == reader.end or ((take(reader, c'T') or take_spaces(reader)) and take_clock(reader))
 
 
-cdef bint take_clock(Reader* reader) noexcept nogil:
+cdef bint take_clock(TimeReader* reader) noexcept nogil:
     cdef int hour = 0, minute = 0, second = 0
     if not (take_number(reader, 1, 2, &hour) and take(reader, c':') and take_number(reader, 2, 2, &minute)):
         return False
@@ -206,7 +206,7 @@ cdef bint take_clock(Reader* reader) noexcept nogil:
     return hour < 24 and minute < 60 and second < 60 and take_any_zone(reader)
 
 
-cdef bint take_any_fraction(Reader* reader) noexcept nogil:
+cdef bint take_any_fraction(TimeReader* reader) noexcept nogil:
     cdef uint64_t worth = 1000000000000000000ULL
     if not (take(reader, c'.') or take(reader, c',')):
         return True
@@ -218,7 +218,7 @@ cdef bint take_any_fraction(Reader* reader) noexcept nogil:
     return reader.at > start
 
 
-cdef bint take_any_zone(Reader* reader) noexcept nogil:
+cdef bint take_any_zone(TimeReader* reader) noexcept nogil:
     cdef Cursor word = reader.at + (reader.at < reader.end and reader.at[0] == c' ')
     cdef Cursor after = past_letters(word, reader.end)
     cdef int index, hours = 0, minutes = 0

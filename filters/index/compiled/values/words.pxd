@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t
 
 from ....scan.lexical cimport Cursor
-from .message cimport Message
+from .message cimport LoadedMessage
 
 cdef struct Word:
     Cursor start
@@ -11,11 +11,11 @@ cdef struct Word:
 cdef struct Words:
     Word* items
     uint32_t count
-    # Chains of places, from 1, by the low bits of the label. `chain_words` makes them.
+    # Chains of positions, from 1, by the low bits of the label. `chain_words` makes them.
     uint32_t* heads
     uint32_t* next
     uint32_t mask
 
-# The result is good while one other value is read.
-cdef Words* words_of(Message* message, uint32_t record) except NULL nogil
-cdef int chain_words(Message* message, Words* words) except -1 nogil
+# The result is valid while one other value is read.
+cdef Words* words_of(LoadedMessage* message, uint32_t record) except NULL nogil
+cdef int chain_words(LoadedMessage* message, Words* words) except -1 nogil

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, cdivision=True, auto_pickle=False
-"""A value's words, as text/words.py splits them. Unusual stretches are handed to it."""
+"""Splits a value into words, as text/words.py does. Unusual stretches of text are left to Python."""
 
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -8,25 +8,36 @@ from ....scan.lexical cimport past_character, put_character
 from ..support.bits cimport hash_bytes, hash_padded, is_ascii, lower_ascii
 from ..support.hash_table cimport SEED
 from ..support.memory cimport allot
-from .character_tables cimport (
-    ALONE, DIGIT, GAP, IN_DIGITS, IN_EITHER, IN_LETTERS, JOINER, KATAKANA, LETTER, MARK, UNUSUAL,
-    Character, Role, look_up,
-)
 from .message cimport HAS_WORDS, Text, Value, read_text, scratch
 
 from ....text import split_words
+from . import characters
 
 cdef extern from "letters.h" nogil:
     size_t find_edges(Cursor text, size_t length, uint32_t* edges)
 
 cdef enum:
-    LONGEST = 255  # a longer word is cut, by rules that Python knows
+    MAX_WORD = 255  # a longer word is cut, by rules that Python knows
     PADDING = 65
-    CALM = 48  # bytes of ASCII that end a stretch; for fewer, a further call would cost more than it saves
-    SHARE = 256  # bytes at least that Python is given at a time, for the same reason
+    MIN_ASCII_RUN = 48  # bytes of ASCII that end a stretch; for fewer, a further call would cost more than it saves
+    MIN_PYTHON_RUN = 256  # bytes at least that Python is given at a time, for the same reason
+
+cdef enum Role:  # a character's part in words; characters.py has an example of each
+    GAP
+    MARK  # belongs to the character before it
+    IN_LETTERS, IN_DIGITS, IN_EITHER  # joins two letters, two digits, or either
+    ALONE  # a word by itself
+    KATAKANA, JOINER, LETTER, DIGIT
+    UNUSUAL  # only Python knows
+
+cdef struct Character:
+    Role role
+    uint32_t small  # its lower case, which is as long in UTF-8
+
+cdef uint32_t[0x20000] ROLES  # by code point: 0 until it is met, then (role + 1) << 24 | small
 
 
-cdef Words* words_of(Message* message, uint32_t record) except NULL nogil:
+cdef Words* words_of(LoadedMessage* message, uint32_t record) except NULL nogil:
     cdef Value* value = &message.values[record]
     cdef Text text
     if value.known & HAS_WORDS:
@@ -40,8 +51,8 @@ cdef Words* words_of(Message* message, uint32_t record) except NULL nogil:
     return words
 
 
-cdef int split(Message* message, Cursor at, Cursor end, Words* words) except -1 nogil:
-    """No word reaches across white space, so that is where the text is divided."""
+cdef int split(LoadedMessage* message, Cursor at, Cursor end, Words* words) except -1 nogil:
+    """Divides the text at white space into ASCII stretches and others, and splits each in its own way."""
     cdef Cursor start, stop
     if is_ascii(at, end - at):
         return split_ascii(message, at, end, words)
@@ -62,12 +73,12 @@ cdef int split(Message* message, Cursor at, Cursor end, Words* words) except -1 
 
 
 cdef Cursor stretch_end(Cursor at, Cursor end) noexcept nogil:
-    while at < end and not (at[0] <= c' ' and is_ascii(at, min(end - at, CALM))):
+    while at < end and not (at[0] <= c' ' and is_ascii(at, min(end - at, MIN_ASCII_RUN))):
         at += 1
     return at
 
 
-cdef int split_ascii(Message* message, Cursor at, Cursor end, Words* words) except -1 nogil:
+cdef int split_ascii(LoadedMessage* message, Cursor at, Cursor end, Words* words) except -1 nogil:
     cdef size_t length = end - at, index, size
     cdef uint8_t* text = <uint8_t*>allot(&message.texts, 1 + length + PADDING) + 1
     cdef uint64_t seed = SEED
@@ -79,7 +90,7 @@ cdef int split_ascii(Message* message, Cursor at, Cursor end, Words* words) exce
     cdef Word* word = words.items + words.count
     for index in range(find_edges(text, length, edges) // 2):
         start, size = text + edges[2 * index], edges[2 * index + 1] - edges[2 * index]
-        if size > LONGEST:
+        if size > MAX_WORD:
             words.count = word - words.items
             split_any(message, start, start + size, words)
             word = words.items + words.count
@@ -96,14 +107,14 @@ cdef bint is_underscores(Cursor at, size_t length) noexcept nogil:
     return length == 0
 
 
-cdef Cursor split_usual(Message* message, Cursor at, Cursor end, Words* words) except NULL nogil:
-    """Up to the next white space. If something unusual comes first, Python does this much and some more."""
+cdef Cursor split_usual(LoadedMessage* message, Cursor at, Cursor end, Words* words) except NULL nogil:
+    """Splits up to the next white space. If something unusual comes first, Python splits that and some more."""
     cdef Cursor stop = at + 1
     cdef uint32_t count = words.count
     while stop < end and stop[0] > c' ':
         stop += 1
     if not split_by_roles(at, stop, <uint8_t*>allot(&message.texts, stop - at), words):
-        while stop < end and (stop - at < SHARE or stop[0] > c' '):
+        while stop < end and (stop - at < MIN_PYTHON_RUN or stop[0] > c' '):
             stop += 1
         words.count = count
         split_any(message, at, stop, words)
@@ -111,7 +122,7 @@ cdef Cursor split_usual(Message* message, Cursor at, Cursor end, Words* words) e
 
 
 cdef inline Cursor read_character(Cursor at, Cursor end, Character* character) except NULL nogil:
-    """Beyond the end there is a gap. The text is valid, so no more can go wrong."""
+    """Reads one character of valid UTF-8. Beyond the end it reads a space."""
     cdef uint32_t code = c' '
     if end - at > 1 and at[0] & 0xE0 == 0xC0:
         code, at = (at[0] & 0x1F) << 6 | at[1] & 0x3F, at + 2
@@ -121,8 +132,24 @@ cdef inline Cursor read_character(Cursor at, Cursor end, Character* character) e
     return at
 
 
+cdef inline int look_up(uint32_t code, Character* character) except -1 nogil:
+    if code >= 0x20000:
+        character[0] = Character(UNUSUAL, code)
+        return 0
+    if ROLES[code] == 0:
+        learn_role(code)
+    character[0] = Character(<Role>((ROLES[code] >> 24) - 1), ROLES[code] & 0xFFFFFF)
+    return 0
+
+
+cdef int learn_role(uint32_t code) except -1 with gil:
+    role, small = characters.role_of(chr(code)) or (UNUSUAL, code)
+    ROLES[code] = (role + 1) << 24 | small
+    return 0
+
+
 cdef inline bint continues(Role last, Role role, Role following) noexcept nogil:
-    """Whether a character with this role goes on with a word whose last, marks aside, had that one."""
+    """Says whether a character continues a word whose last character, marks aside, had the role `last`."""
     if role == IN_LETTERS or role == IN_DIGITS or role == IN_EITHER:
         return last == following and (last == LETTER and role != IN_DIGITS or last == DIGIT and role != IN_LETTERS)
     if last < KATAKANA or role < KATAKANA:
@@ -131,31 +158,31 @@ cdef inline bint continues(Role last, Role role, Role following) noexcept nogil:
 
 
 cdef bint split_by_roles(Cursor at, Cursor end, uint8_t* out, Words* words) except -1 nogil:
-    """Writes the text to `out` in lower case. False if only Python can split it."""
+    """Splits the text, and writes it to `out` in lower case. Returns False if only Python can split it."""
     cdef Character this, following
     cdef Role last = GAP
     cdef bint done
     cdef uint8_t* word = out
-    cdef bint solid = False  # the word has more than joiners
+    cdef bint has_content = False  # the word has more than joiners
     cdef Cursor after = read_character(at, end, &following)
     while True:
         this = following
         after, at, done = read_character(after, end, &following), after, at == end
-        if this.role == UNUSUAL or out - word > LONGEST or (this.role == MARK and (last == GAP or last == JOINER)):
+        if this.role == UNUSUAL or out - word > MAX_WORD or (this.role == MARK and (last == GAP or last == JOINER)):
             return False
         if this.role != MARK and not continues(last, this.role, following.role):
-            if solid:
+            if has_content:
                 words.items[words.count] = Word(word, out - word, hash_bytes(word, out - word, SEED))
                 words.count += 1
-            word, solid, last = out, False, GAP
+            word, has_content, last = out, False, GAP
         if done:
             return True
         if this.role >= ALONE:
-            last, solid = this.role, solid or this.role != JOINER
+            last, has_content = this.role, has_content or this.role != JOINER
         out = put_character(out, this.small)
 
 
-cdef int split_any(Message* message, Cursor at, Cursor end, Words* words) except -1 with gil:
+cdef int split_any(LoadedMessage* message, Cursor at, Cursor end, Words* words) except -1 with gil:
     cdef bytes word
     cdef Cursor copy
     message.asked = True
@@ -167,15 +194,15 @@ cdef int split_any(Message* message, Cursor at, Cursor end, Words* words) except
     return 0
 
 
-cdef int chain_words(Message* message, Words* words) except -1 nogil:
-    cdef uint32_t size = 1, place
+cdef int chain_words(LoadedMessage* message, Words* words) except -1 nogil:
+    cdef uint32_t size = 1, position
     cdef uint32_t* head
     while size < words.count:
         size *= 2
     words.heads = <uint32_t*>allot(&message.texts, (size + words.count + 1) * sizeof(uint32_t))
     words.next, words.mask = words.heads + size, size - 1
     memset(words.heads, 0, size * sizeof(uint32_t))
-    for place in range(words.count, 0, -1):
-        head = &words.heads[words.items[place - 1].label & words.mask]
-        words.next[place], head[0] = head[0], place
+    for position in range(words.count, 0, -1):
+        head = &words.heads[words.items[position - 1].label & words.mask]
+        words.next[position], head[0] = head[0], position
     return 0

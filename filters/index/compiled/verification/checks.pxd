@@ -29,7 +29,7 @@ cpdef enum Flag:
 cdef enum Verdict:
     NO, YES, UNKNOWN, UNSURE  # the last is for Python to settle
 
-cdef enum:  # StepTarget, in syntax/tree.py
+cdef enum:  # StepTarget, in filters/tree.py
     ELEMENTS = 1
     ATTRIBUTES = 2
     EITHER = 3
@@ -52,7 +52,7 @@ cdef struct Check:
     uint8_t op
     uint8_t kind     # of a literal; for a term, the sign before it; for a fuzzy word, the edits allowed
     uint8_t flags
-    # The number of its memo, or 0. For a variable, its place among the condition's fields. For a word that a
+    # The number of its memo, or 0. For a variable, its index among the condition's fields. For a word that a
     # phrase repeats, where it last stood, from 1.
     uint32_t number
     uint32_t count   # of parts, or of bytes of text
@@ -82,5 +82,5 @@ cdef class CompiledCheck(Compiled):
 
 
 cdef inline bint allows(const Check* check, int order) noexcept nogil:
-    """Whether a comparison with this outcome, -1, 0 or 1, satisfies the check."""
+    """Says whether a comparison with this outcome, -1, 0 or 1, satisfies the check."""
     return check.flags & (BELOW << (order + 1)) != 0

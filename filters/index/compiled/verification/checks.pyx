@@ -13,7 +13,7 @@ from ..values.quantity cimport from_python
 
 @cython.no_gc
 cdef class Compiled:
-    """Made from `source`, a piece of a syntax tree, and shared by `uses` others. It `asks` if it runs Python."""
+    """The compiled form of `source`, a part of a query. It has `uses` users, and `asks` if it runs Python."""
 
 
 @cython.no_gc

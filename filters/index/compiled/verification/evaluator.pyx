@@ -1,27 +1,43 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""The three-valued walk of filters/evaluator.py, over records. What is not certain here, the operator decides."""
+"""Gives a check its three-valued verdict on a message's records, as filters/evaluator.py does on a tree.
 
+What is not certain here, the operator decides in Python.
+"""
+
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from ....scan.records cimport ATTRIBUTE, Record
 from ..support.memory cimport allot, append
+from ..values.conversion cimport quantity_of
 from ..values.message cimport NONE, Memo, note_unreadable, find_ends, first_named, is_empty, python_value
-from ..values.quantity cimport TEXT
-from .arithmetic cimport compare_arithmetic
+from ..values.quantity cimport NUMBER, TEXT, UNREADABLE, Quantity
 from .checks cimport (
-    ATTRIBUTES, ELEMENTS, EVERY, KEEP_EMPTY, NO, UNKNOWN, UNSURE, YES, CompiledCheck, CompiledPath, Op, Step
+    ATTRIBUTES, ELEMENTS, EVERY, KEEP_EMPTY, NO, UNKNOWN, UNSURE, YES, CompiledCheck, CompiledPath, Op, Step, allows
 )
 from .predicates cimport relates, satisfies
 
 from .... import operators
+from ...quantities import DIGITS, MAX_EXPONENT
 
 cdef enum:
     # For more, the operator has a way that is not quadratic, but that makes a Python object of each value.
-    MOST_PAIRS = 32768
-    MOST_SEARCHES = 1024  # pairs of which one is searched for the other
+    MAX_PAIRS = 32768
+    MAX_SEARCHES = 1024  # pairs of which one is searched for the other
+    MAX_POWER = 100  # of ten, up to which arithmetic is estimated
+
+cdef double ROUNDING = 1e-14  # generous, for one conversion or operation
+cdef double UNDERFLOW = 1e-300
+cdef int64_t UNITS = MAX_EXPONENT + 2  # the `major` of a number from 1 to 10
+cdef double[2 * MAX_POWER + 1] SCALES = [float(f"1e{power - DIGITS + 1}") for power in range(-MAX_POWER, MAX_POWER + 1)]
+
+cdef struct Estimate:
+    double value
+    double error  # infinite, or not a number, if nothing can be said
 
 
-cdef int verdict(Message* message, const Check* check, uint32_t context) except -1 nogil:
+cdef int verdict(LoadedMessage* message, const Check* check, uint32_t context) except -1 nogil:
     cdef Memo* memo = &message.memos[check.number]
     cdef int outcome
     if check.subject == NULL and check.op <= Op.NOT:
@@ -34,7 +50,7 @@ cdef int verdict(Message* message, const Check* check, uint32_t context) except 
     return memo.answer
 
 
-cdef int combine(Message* message, const Check* check, uint32_t context) except -1 nogil:
+cdef int combine(LoadedMessage* message, const Check* check, uint32_t context) except -1 nogil:
     cdef int decisive = NO if check.op == Op.ALL else YES, outcome = 1 - decisive, part
     cdef uint32_t index
     for index in range(check.count):
@@ -46,7 +62,7 @@ cdef int combine(Message* message, const Check* check, uint32_t context) except 
     return 1 - outcome if check.op == Op.NOT and outcome != UNKNOWN else outcome
 
 
-cdef inline int decide(Message* message, const Check* check, uint32_t context) except -1 nogil:
+cdef inline int decide(LoadedMessage* message, const Check* check, uint32_t context) except -1 nogil:
     cdef size_t base = message.stack.count
     cdef int outcome = UNSURE
     if check.op == Op.ARITHMETIC:
@@ -63,8 +79,8 @@ cdef inline int decide(Message* message, const Check* check, uint32_t context) e
     return ask(message, check, context) if outcome == UNSURE else outcome
 
 
-cdef inline int decide_values(Message* message, const Check* check, size_t base) except -1 nogil:
-    """The one rule for missing, empty and repeated fields, over the records above `base`."""
+cdef inline int decide_values(LoadedMessage* message, const Check* check, size_t base) except -1 nogil:
+    """Applies the rule for missing, empty and repeated fields to the records above `base`."""
     cdef int outcome = YES if check.op == Op.IS_NULL else UNKNOWN, one
     cdef uint32_t record
     cdef size_t at
@@ -87,13 +103,13 @@ cdef inline int decide_values(Message* message, const Check* check, size_t base)
     return outcome
 
 
-cdef int decide_pairs(Message* message, const Check* check, uint32_t context, size_t base) except -1 nogil:
+cdef int decide_pairs(LoadedMessage* message, const Check* check, uint32_t context, size_t base) except -1 nogil:
     cdef size_t middle = message.stack.count, one, other
     cdef uint32_t left, right
     cdef int outcome = UNKNOWN, pair
     resolve(message, check.parts[0].subject, context)
-    cdef size_t most = MOST_SEARCHES if check.op == Op.PAIR_CONTAINS else MOST_PAIRS
-    if (middle - base) * (message.stack.count - middle) > most:
+    cdef size_t limit = MAX_SEARCHES if check.op == Op.PAIR_CONTAINS else MAX_PAIRS
+    if (middle - base) * (message.stack.count - middle) > limit:
         return UNSURE
     for one in range(base, middle):
         for other in range(middle, message.stack.count):
@@ -107,8 +123,8 @@ cdef int decide_pairs(Message* message, const Check* check, uint32_t context, si
     return outcome
 
 
-cdef int decide_arithmetic(Message* message, const Check* check, uint32_t context) except -1 nogil:
-    """The parts are the two sides, then the variables."""
+cdef int decide_arithmetic(LoadedMessage* message, const Check* check, uint32_t context) except -1 nogil:
+    """Pushes a record for each variable, and compares. The parts are the two sides, then the variables."""
     cdef size_t base = message.stack.count, top
     cdef uint32_t index
     for index in range(2, check.count):
@@ -121,7 +137,55 @@ cdef int decide_arithmetic(Message* message, const Check* check, uint32_t contex
     return compare_arithmetic(message, check, base)
 
 
-cdef int ask(Message* message, const Check* check, uint32_t context) except -1 with gil:
+cdef int compare_arithmetic(LoadedMessage* message, const Check* check, size_t base) except -1 nogil:
+    """Compares two sums in floating point, with a bound on the error. A close call is left to the operator."""
+    cdef Estimate left, right
+    calculate(message, check.parts[0], base, &left)
+    calculate(message, check.parts[1], base, &right)
+    if fabs(left.value - right.value) > 2 * (left.error + right.error):
+        return allows(check, 1 if left.value > right.value else -1)
+    return UNSURE
+
+
+cdef int calculate(LoadedMessage* message, const Check* term, size_t base, Estimate* result) except -1 nogil:
+    """Estimates a term. A sum's parts are its terms, and each term's `kind` is the sign before it."""
+    cdef Quantity quantity = term.bound
+    cdef Estimate other
+    cdef uint32_t index
+    if term.op != Op.SUM:
+        if term.op == Op.VARIABLE:
+            quantity_of(message, message.stack.items[base + term.number], NUMBER, &quantity)
+        result[0] = estimate(&quantity)
+    for index in range(term.count):
+        calculate(message, term.parts[index], base, &other)
+        result[0] = apply_sign(result[0], term.parts[index].kind, other) if index else other
+    return 0
+
+
+cdef inline Estimate estimate(const Quantity* quantity) noexcept nogil:
+    cdef int64_t power = (quantity.major if quantity.major > 0 else -quantity.major) - UNITS
+    if quantity.state == UNREADABLE or not -MAX_POWER <= power <= MAX_POWER:
+        return Estimate(0, 0 if quantity.major == 0 and quantity.state != UNREADABLE else INFINITY)
+    cdef double size = <double>(quantity.minor if quantity.major > 0 else -quantity.minor) * SCALES[power + MAX_POWER]
+    return Estimate(size if quantity.major > 0 else -size, size * ROUNDING)
+
+
+cdef inline Estimate apply_sign(Estimate a, char sign, Estimate b) noexcept nogil:
+    cdef double value, error
+    if sign == c'*':
+        value = a.value * b.value
+        error = fabs(a.value) * b.error + fabs(b.value) * a.error + a.error * b.error
+    elif sign != c'/':
+        value, error = a.value + b.value if sign == c'+' else a.value - b.value, a.error + b.error
+    elif fabs(b.value) > 2 * b.error:
+        value = a.value / b.value
+        error = (a.error + (fabs(value) + UNDERFLOW) * b.error + UNDERFLOW) / (fabs(b.value) - b.error)
+    else:
+        value, error = 0, INFINITY
+    return Estimate(value, error + fabs(value) * ROUNDING + UNDERFLOW)
+
+
+cdef int ask(LoadedMessage* message, const Check* check, uint32_t context) except -1 with gil:
     cdef CompiledCheck owner = <CompiledCheck>check.owner
     cdef CompiledPath path
     cdef size_t base = message.stack.count, start, at
@@ -141,12 +205,12 @@ cdef int ask(Message* message, const Check* check, uint32_t context) except -1 w
     return UNKNOWN if answer is None else YES if answer else NO
 
 
-cdef int resolve(Message* message, const Path* path, uint32_t context) except -1 nogil:
+cdef int resolve(LoadedMessage* message, const Path* path, uint32_t context) except -1 nogil:
     cdef uint32_t record
     if context != NONE:
         return follow(message, path, context)
     if not path.bare:
-        return recall(message, path)
+        return resolve_once(message, path)
     record = first_named(message, path.steps.name)
     while record != NONE:
         append(&message.stack, record)
@@ -154,7 +218,7 @@ cdef int resolve(Message* message, const Path* path, uint32_t context) except -1
     return 0
 
 
-cdef int recall(Message* message, const Path* path) except -1 nogil:
+cdef int resolve_once(LoadedMessage* message, const Path* path) except -1 nogil:
     """Follows a path from the top once for each message, however many conditions have it."""
     cdef Memo* memo = &message.memos[path.number]
     cdef size_t base = message.stack.count, count
@@ -172,7 +236,7 @@ cdef int recall(Message* message, const Path* path) except -1 nogil:
     return 0
 
 
-cdef int follow(Message* message, const Path* path, uint32_t context) except -1 nogil:
+cdef int follow(LoadedMessage* message, const Path* path, uint32_t context) except -1 nogil:
     cdef size_t base = message.stack.count, top, at
     cdef uint32_t index, record, kept
     cdef const Step* step
@@ -192,23 +256,23 @@ cdef int follow(Message* message, const Path* path, uint32_t context) except -1 
     return 0
 
 
-cdef inline bint suits(const Record* record, const Step* step) noexcept nogil:
+cdef inline bint matches_step(const Record* record, const Step* step) noexcept nogil:
     return (
         (step.name == 0 or step.name == record.name)
         and step.target & (ATTRIBUTES if record.flags & ATTRIBUTE else ELEMENTS) != 0
     )
 
 
-cdef int step_from_top(Message* message, const Step* step) except -1 nogil:
+cdef int step_from_top(LoadedMessage* message, const Step* step) except -1 nogil:
     cdef uint32_t record = first_named(message, step.name), end = message.count if step.deep else 1
     while record < end:
-        if suits(&message.records[record], step):
+        if matches_step(&message.records[record], step):
             append(&message.stack, record)
         record = message.values[record].next if step.name else record + 1
     return 0
 
 
-cdef int step_from(Message* message, const Step* step, size_t base) except -1 nogil:
+cdef int step_from(LoadedMessage* message, const Step* step, size_t base) except -1 nogil:
     """Pushes what the step reaches from the records above `base`."""
     cdef size_t top = message.stack.count, at
     cdef uint32_t start, below, end = 0
@@ -223,12 +287,12 @@ cdef int step_from(Message* message, const Step* step, size_t base) except -1 no
             continue
         end = message.values[start].end
         for below in range(start + 1, end):
-            if suits(&message.records[below], step) and (step.deep or has_marked_parent(message, below)):
+            if matches_step(&message.records[below], step) and (step.deep or has_marked_parent(message, below)):
                 append(&message.stack, below)
     return 0
 
 
-cdef inline bint has_marked_parent(const Message* message, uint32_t record) noexcept nogil:
+cdef inline bint has_marked_parent(const LoadedMessage* message, uint32_t record) noexcept nogil:
     cdef uint32_t above = message.records[record].parent
     return (
         message.values[above].mark == message.marks
@@ -236,8 +300,8 @@ cdef inline bint has_marked_parent(const Message* message, uint32_t record) noex
     )
 
 
-cdef bint passes(Message* message, const Check* bracket, uint32_t record, bint nested) except -1 nogil:
-    """A bracket inside another meets a record again from each ancestor. Unremembered, that is exponential."""
+cdef bint passes(LoadedMessage* message, const Check* bracket, uint32_t record, bint nested) except -1 nogil:
+    """Tests a bracket. A nested one meets a record again from each ancestor, so its verdicts are cached."""
     cdef Memo* memo = &message.memos[bracket.number]
     if not nested:
         return combine(message, bracket, record) == YES

@@ -1,8 +1,8 @@
 from libc.stdint cimport uint32_t
 
-from ..values.message cimport Message
+from ..values.message cimport LoadedMessage
 from .checks cimport Check
 
 # Each gives a Verdict, in which UNKNOWN means that a value cannot be read.
-cdef int satisfies(Message* message, const Check* check, uint32_t record) except -1 nogil
-cdef int relates(Message* message, const Check* check, uint32_t left, uint32_t right) except -1 nogil
+cdef int satisfies(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil
+cdef int relates(LoadedMessage* message, const Check* check, uint32_t left, uint32_t right) except -1 nogil

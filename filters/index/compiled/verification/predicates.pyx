@@ -1,7 +1,10 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""Whether one value satisfies a check, or one pair of values a relation."""
+"""Tests one value against a check, or one pair of values against a relation.
 
-from libc.stdint cimport uint8_t
+Of a full-text query, it tests terms, phrases and wildcards. Other clauses go to text/search.py.
+"""
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
 from ....scan.lexical cimport Cursor
@@ -9,13 +12,24 @@ from ..support.bits cimport is_ascii, lower_ascii
 from ..values.conversion cimport label_of_value, quantity_of
 from ..values.message cimport Text, note_unreadable, scratch, text_of
 from ..values.quantity cimport INSTANT, NUMBER, ROUGH, TEXT, TIME, UNREADABLE, Quantity, compare
-from ..values.words cimport words_of
-from .checks cimport FOLD, NO, ORDERING, UNKNOWN, UNSURE, YES, Op, allows
-from .full_text cimport searches
-from .globs cimport find_part, fits
+from ..values.words cimport Word, Words, chain_words, words_of
+from .checks cimport FOLD, GAPS, NO, ORDERING, UNKNOWN, UNSURE, YES, CompiledCheck, Op, allows
+
+from ....text import Words as PythonWords
+
+cdef extern from "substrings.h" nogil:
+    Cursor find_part(Cursor text, size_t length, Cursor part, size_t size)
+
+cdef enum:
+    ANY_CHARACTER = 0xFF  # in a piece of a pattern; UTF-8 never has this byte
+
+cdef struct WordOutline:
+    # An edit changes the length by one at most, and takes at most one character away.
+    int length
+    uint64_t characters  # a bit for each, by its last byte
 
 
-cdef int satisfies(Message* message, const Check* check, uint32_t record) except -1 nogil:
+cdef int satisfies(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
     cdef const Text* text
     if check.op == Op.COMPARE:
         return compares(message, check, record)
@@ -33,8 +47,8 @@ cdef int satisfies(Message* message, const Check* check, uint32_t record) except
     return searches(message, check, words_of(message, record))
 
 
-cdef int combines(Message* message, const Check* check, uint32_t record) except -1 nogil:
-    """None of the parts can be UNKNOWN."""
+cdef int combines(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
+    """Combines several tests of one value, none of which can be UNKNOWN."""
     cdef int going_on = YES if check.op == Op.ALL else NO, outcome = going_on
     cdef uint32_t index = 0
     while outcome == going_on and index < check.count:
@@ -44,36 +58,36 @@ cdef int combines(Message* message, const Check* check, uint32_t record) except 
 
 
 cdef inline int order_of(const Text* text, Cursor other, size_t length) noexcept nogil:
-    """UTF-8 sorts as its code points do."""
+    """Compares two texts by code point, which is how UTF-8 sorts."""
     cdef int order = memcmp(text.start, other, min(text.length, length))
     return (order > 0) - (order < 0) if order else (text.length > length) - (text.length < length)
 
 
-cdef inline int judge(const Check* check, const Quantity* one, const Quantity* other) noexcept nogil:
+cdef inline int compare_quantities(const Check* check, const Quantity* one, const Quantity* other) noexcept nogil:
     cdef int order = compare(one, other)
     return UNSURE if order == 0 and (one.state == ROUGH or other.state == ROUGH) else allows(check, order)
 
 
-cdef inline int compares(Message* message, const Check* check, uint32_t record) except -1 nogil:
+cdef inline int compares(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
     cdef Quantity quantity
     if check.kind == TEXT:
         return allows(check, order_of(text_of(message, record), check.text, check.count))
     quantity_of(message, record, check.kind, &quantity)
     if quantity.state != UNREADABLE:
-        return judge(check, &quantity, &check.bound)
+        return compare_quantities(check, &quantity, &check.bound)
     if not check.flags & ORDERING:
         return NO
     note_unreadable(message, record, check.kind)
     return UNKNOWN
 
 
-cdef int lies_between(Message* message, const Check* check, uint32_t record) except -1 nogil:
+cdef int lies_between(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
     cdef int above = compares(message, check.parts[0], record), below = compares(message, check.parts[1], record)
     return max(above, below) if above >= UNKNOWN or below >= UNKNOWN else above & below
 
 
-cdef int is_one_of(Message* message, const Check* check, uint32_t record) except -1 nogil:
-    """The parts are equalities of one LiteralKind, sorted by label."""
+cdef int is_one_of(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
+    """Looks the value up among the parts, which are equalities of one kind sorted by label."""
     cdef uint32_t label = 0, low = 0, high = check.count, middle
     cdef int outcome = NO
     if not label_of_value(message, record, check.kind, &label):
@@ -90,7 +104,7 @@ cdef int is_one_of(Message* message, const Check* check, uint32_t record) except
     return outcome
 
 
-cdef int is_like(Message* message, const Check* pattern, const Text* text) except -1 nogil:
+cdef int is_like(LoadedMessage* message, const Check* pattern, const Text* text) except -1 nogil:
     if not pattern.flags & FOLD:
         return fits(pattern, text.start, text.start + text.length)
     if not is_ascii(text.start, text.length):
@@ -100,7 +114,7 @@ cdef int is_like(Message* message, const Check* pattern, const Text* text) excep
     return fits(pattern, small, small + text.length)
 
 
-cdef int relates(Message* message, const Check* check, uint32_t left, uint32_t right) except -1 nogil:
+cdef int relates(LoadedMessage* message, const Check* check, uint32_t left, uint32_t right) except -1 nogil:
     cdef const Text* text = text_of(message, left)
     cdef const Text* other = text_of(message, right)
     if check.op == Op.PAIR_CONTAINS:
@@ -121,11 +135,174 @@ cdef int relates(Message* message, const Check* check, uint32_t left, uint32_t r
 
 
 cdef inline int relates_as(
-    Message* message, const Check* check, uint32_t left, uint32_t right, int kind
+    LoadedMessage* message, const Check* check, uint32_t left, uint32_t right, int kind
 ) except -1 nogil:
     cdef Quantity one, other
     quantity_of(message, left, kind, &one)
     if one.state == UNREADABLE:
         return UNKNOWN
     quantity_of(message, right, kind, &other)
-    return UNKNOWN if other.state == UNREADABLE else judge(check, &one, &other)
+    return UNKNOWN if other.state == UNREADABLE else compare_quantities(check, &one, &other)
+
+
+cdef bint fits(const Check* pattern, Cursor at, Cursor end) noexcept nogil:
+    """Says whether the text fits a pattern, whose parts are pieces with any text between them.
+
+    The leftmost occurrence of each piece leaves most room for the rest, so none is ever tried again.
+    """
+    cdef const Check* tail = pattern.parts[pattern.count - 1]
+    cdef uint32_t index
+    at = past_piece(pattern.parts[0], at, end)
+    if at == NULL or pattern.count == 1:
+        return at == end
+    cdef Cursor last = start_of_tail(tail, at, end)
+    if last == NULL or past_piece(tail, last, end) != end:
+        return False
+    for index in range(1, pattern.count - 1):
+        at = past_first(pattern.parts[index], at, last)
+        if at == NULL:
+            return False
+    return True
+
+
+cdef inline Cursor past_character(Cursor at, Cursor end) noexcept nogil:
+    at += 1
+    while at < end and not starts_character(at[0]):
+        at += 1
+    return at
+
+
+cdef inline Cursor past_piece(const Check* piece, Cursor at, Cursor end) noexcept nogil:
+    """Returns the end of the piece if the text starts with it, and otherwise NULL."""
+    cdef uint32_t index
+    for index in range(piece.count):
+        if at == end or not (at[0] == piece.text[index] or piece.text[index] == ANY_CHARACTER):
+            return NULL
+        at = at + 1 if at[0] == piece.text[index] else past_character(at, end)
+    return at
+
+
+cdef inline Cursor start_of_tail(const Check* piece, Cursor at, Cursor end) noexcept nogil:
+    """Steps back from the end by as many characters as the piece has. Returns NULL if there are too few."""
+    cdef uint32_t index
+    for index in range(piece.count):
+        if starts_character(piece.text[index]):
+            if end == at:
+                return NULL
+            end -= 1
+            while end > at and not starts_character(end[0]):
+                end -= 1
+    return end
+
+
+cdef Cursor past_first(const Check* piece, Cursor at, Cursor end) noexcept nogil:
+    """Returns the end of the piece's first occurrence, or NULL. One with gaps is short, so every offset is tried."""
+    cdef Cursor found = NULL
+    if not piece.flags & GAPS:
+        found = find_part(at, end - at, piece.text, piece.count)
+        return found + piece.count if found else found
+    while at < end and found == NULL:
+        found, at = past_piece(piece, at, end), past_character(at, end)
+    return found
+
+
+cdef inline bint starts_character(uint8_t byte) noexcept nogil:
+    return byte & 0xC0 != 0x80
+
+
+cdef int searches(LoadedMessage* message, const Check* check, Words* words) except -1 nogil:
+    cdef Word word
+    if check.op == Op.WORD_PATTERN:
+        for word in words.items[:words.count]:
+            if fits(check, word.start, word.start + word.length):
+                return YES
+        return NO
+    if check.op == Op.FUZZY:
+        return has_near_word(message, check, words)
+    if check.op == Op.ASK_WORDS:
+        return ask(message, check, words.items, words.count)
+    if words.heads == NULL:
+        chain_words(message, words)
+    if check.op == Op.TERM:
+        return find_term(words, check, chain_of(words, check), 0) != 0
+    return has_phrase(message, check, words)
+
+
+cdef inline bint is_term(const Word* word, const Check* term) noexcept nogil:
+    return word.label == term.label and word.length == term.count and not memcmp(word.start, term.text, term.count)
+
+
+cdef inline uint32_t find_term(const Words* words, const Check* term, uint32_t position, int64_t least) noexcept nogil:
+    """Follows a chain from `position` to the term's first position that is at least `least`, or to 0."""
+    while position and (position < least or not is_term(&words.items[position - 1], term)):
+        position = words.next[position]
+    return position
+
+
+cdef inline uint32_t chain_of(const Words* words, const Check* term) noexcept nogil:
+    return words.heads[term.label & words.mask]
+
+
+cdef bint has_phrase(LoadedMessage* message, const Check* phrase, const Words* words) except -1 nogil:
+    """Finds a phrase as text/search.py does. The start only moves on, so each search resumes where it ended."""
+    cdef uint32_t* positions = <uint32_t*>scratch(message, phrase.count * sizeof(uint32_t))
+    cdef int64_t slop = phrase.bound.major, start = -<int64_t>phrase.count, offset
+    cdef uint32_t position
+    cdef const Check* term
+    for offset in range(phrase.count):
+        positions[offset] = chain_of(words, phrase.parts[offset])
+    offset = 0
+    while offset < phrase.count:
+        term, position = phrase.parts[offset], positions[offset]
+        if term.number and position <= positions[term.number - 1]:  # a repeated word needs a position of its own
+            position = words.next[positions[term.number - 1]]
+        position = positions[offset] = find_term(words, term, position, start + offset)
+        if position == 0:
+            return False
+        if position - offset > start + slop:
+            start, offset = position - offset - slop, 0
+        else:
+            offset += 1
+    return True
+
+
+cdef inline WordOutline outline_of(Cursor word, size_t length) noexcept nogil:
+    cdef WordOutline outline = WordOutline(0, 0)
+    cdef size_t at
+    for at in range(length):
+        if at + 1 == length or starts_character(word[at + 1]):
+            outline.length += 1
+            outline.characters |= 1ULL << (word[at] & 63)
+    return outline
+
+
+cdef inline bint has_at_most(uint64_t bits, int count) noexcept nogil:
+    for _ in range(count):
+        bits &= bits - 1
+    return bits == 0
+
+
+cdef int has_near_word(LoadedMessage* message, const Check* check, const Words* words) except -1 nogil:
+    """Finds a fuzzy word. Python computes the edit distance, but only for the few words with a similar outline."""
+    cdef WordOutline wanted = outline_of(check.text, check.count), found
+    cdef int edits = check.kind
+    cdef Word word
+    for word in words.items[:words.count]:
+        if <int>word.length + edits < wanted.length:
+            continue
+        found = outline_of(word.start, word.length)
+        if (
+            has_at_most(wanted.characters & ~found.characters, edits)
+            and has_at_most(found.characters & ~wanted.characters, edits)
+            and -edits <= found.length - wanted.length <= edits
+            and ask(message, check, &word, 1)
+        ):
+            return YES
+    return NO
+
+
+cdef int ask(LoadedMessage* message, const Check* check, const Word* words, size_t count) except -1 with gil:
+    cdef CompiledCheck owner = <CompiledCheck>check.owner
+    message.asked = True
+    found = [words[at].start[:words[at].length].decode() for at in range(count)]
+    return YES if owner.decider(PythonWords(found)) else NO

@@ -1,0 +1,297 @@
+"""The matcher in plain Python, over lxml's reading of each message. It verifies with the evaluator itself.
+
+Queries are filed in a tree. A node has a branch for each name and lookup, and that has a node for each key.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from threading import Lock
+from typing import NamedTuple, cast
+
+from sortedcontainers import SortedKeyList
+
+from ..batch import Batch
+from ..errors import MessageError
+from ..evaluator import ABOVE_ROOT, Evaluation
+from ..operators import find
+from ..scan import Element, parse_message
+from ..tree import ROOT as ROOT_FIELD
+from ..tree import Condition, Field, LiteralKind, Query, Step, StepTarget, fields_of
+from ..values import Value
+from .keys import ROOT, Key, Lookup, Route
+from .matcher import Ids, as_bytes
+from .quantities import Quantity, read_quantity
+
+Rank = tuple[int, int]  # a quantity, whether exact or not
+
+_BOTTOM, _TOP = (-(2**63), 0), (2**63, 0)
+FEW = 4  # looking for this many substrings directly is quicker than listing a value's fragments
+
+
+class BranchKey(NamedTuple):
+    """Says how the values of a name give the keys of one branch."""
+
+    lookup: Lookup
+    variant: int
+    field: Field | None
+
+
+def rank_of(quantity: Quantity | None, otherwise: Rank = _BOTTOM) -> Rank:
+    return otherwise if quantity is None else (quantity.major, quantity.minor)
+
+
+class PlainNode:
+    __slots__ = ("branches", "queries")
+
+    def __init__(self) -> None:
+        self.queries: Counter[int] = Counter()
+        self.branches: dict[str, dict[BranchKey, KeyBranch]] = {}
+
+
+class KeyBranch:
+    __slots__ = ("children",)
+
+    def __init__(self) -> None:
+        self.children: dict[object, PlainNode] = {}
+
+    def label(self, key: Key) -> object:
+        return rank_of(key.payload) if isinstance(key.payload, Quantity) else key.payload
+
+    def grow(self, key: Key) -> PlainNode:
+        label = self.label(key)
+        return self.children.get(label) or self.children.setdefault(label, PlainNode())
+
+    def prune(self, key: Key) -> None:
+        del self.children[self.label(key)]
+
+
+class RangeBranch(KeyBranch):
+    __slots__ = ("_by_high", "_by_low")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_low = SortedKeyList[tuple[Rank, Rank], Rank](key=lambda bounds: bounds[0])
+        self._by_high = SortedKeyList[tuple[Rank, Rank], Rank](key=lambda bounds: bounds[1])
+
+    def label(self, key: Key) -> tuple[Rank, Rank]:
+        return rank_of(key.low, _BOTTOM), rank_of(key.high, _TOP)
+
+    def grow(self, key: Key) -> PlainNode:
+        if self.label(key) not in self.children:
+            (self._by_low if key.low else self._by_high).add(self.label(key))
+        return super().grow(key)
+
+    def prune(self, key: Key) -> None:
+        super().prune(key)
+        (self._by_low if key.low else self._by_high).remove(self.label(key))
+
+    def overlapping(self, least: Rank, greatest: Rank) -> Iterator[PlainNode]:
+        near = chain(self._by_low.irange_key(max_key=greatest), self._by_high.irange_key(min_key=least))
+        return (self.children[bounds] for bounds in near if bounds[1] >= least)
+
+
+def file(node: PlainNode, route: Route, query: int) -> None:
+    for key in route:
+        branches, how = node.branches.setdefault(key.name, {}), BranchKey(key.lookup, key.variant, key.field)
+        if how not in branches:
+            branches[how] = RangeBranch() if key.lookup == Lookup.RANGE else KeyBranch()
+        node = branches[how].grow(key)
+    node.queries[query] += 1
+
+
+def unfile(node: PlainNode, route: Route, query: int) -> None:
+    """Undoes `file`, and removes what then leads nowhere."""
+    if not route:
+        node.queries[query] -= 1
+        if not node.queries[query]:
+            del node.queries[query]
+        return
+    key = route[0]
+    branches, how = node.branches[key.name], BranchKey(key.lookup, key.variant, key.field)
+    child = branches[how].grow(key)
+    unfile(child, route[1:], query)
+    if not child.queries and not child.branches:
+        branches[how].prune(key)
+    if not branches[how].children:
+        del branches[how]
+    if not branches:
+        del node.branches[key.name]
+
+
+class PlainWalk(Evaluation):
+    """The walk of one message down the tree. `unreadable` has the fields in which a value was skipped."""
+
+    def __init__(self, root: Element, day_first: bool) -> None:
+        super().__init__(root, day_first)
+        self._present = {ROOT, *self.names}
+        self.unreadable: set[Field] = set()
+        self._labels: dict[tuple[str, BranchKey], set[object]] = {}
+
+    def candidates(self, node: PlainNode) -> Iterator[int]:
+        """Yields the queries on the routes that this message can take. Some may come twice."""
+        yield from node.queries
+        for name in node.branches.keys() & self._present:
+            for how, branch in node.branches[name].items():
+                for child in self._children(branch, name, how):
+                    yield from self.candidates(child)
+
+    def verdict(self, query: Query, at: int = ABOVE_ROOT) -> bool | None:
+        verdict = super().verdict(query, at)
+        if verdict is None and isinstance(query, Condition) and find(query.operator).skips_unreadable:
+            fields = fields_of(query)
+            if all(any(value.text for value in self.values(field, at)) for field in fields):
+                self.unreadable.update(fields)
+        return verdict
+
+    def _children(self, branch: KeyBranch, name: str, how: BranchKey) -> Iterable[PlainNode]:
+        if how.lookup == Lookup.PRESENT or (how.lookup == Lookup.FRAGMENT and len(branch.children) <= FEW):
+            return branch.children.values()
+        field = how.field or (ROOT_FIELD if name == ROOT else Field((Step(name, StepTarget.EITHER, True),)))
+        if isinstance(branch, RangeBranch):
+            ranks = self._ranks_of(field, how.variant)
+            return branch.overlapping(min(ranks), max(ranks)) if ranks else ()
+        if (name, how) not in self._labels:
+            self._labels[name, how] = {label for value in self.values(field) for label in _labels(value, how)}
+        return [branch.children[label] for label in branch.children.keys() & self._labels[name, how]]
+
+    def _ranks_of(self, field: Field, kind: int) -> list[Rank]:
+        quantities = [read_quantity(value, kind) for value in self.values(field) if value.text]
+        if None in quantities:
+            self.unreadable.add(field)
+        return [rank_of(quantity) for quantity in quantities if quantity]
+
+
+def _labels(value: Value, how: BranchKey) -> Iterable[object]:
+    if how.lookup == Lookup.WORD:
+        return map(str.encode, value.words.distinct)
+    if how.lookup == Lookup.PREFIX:
+        return (word.encode()[: how.variant] for word in value.words.distinct)
+    if how.lookup == Lookup.FRAGMENT:
+        text = value.text.encode()
+        return (text[start : start + how.variant] for start in range(len(text)))
+    if how.variant == LiteralKind.TEXT:
+        return [value.key(_encoded)]
+    quantity = read_quantity(value, how.variant)
+    return [rank_of(quantity)] if quantity else []
+
+
+def _encoded(value: Value) -> bytes:
+    return value.text.encode()
+
+
+class PlainMatcher:
+    def __init__(self, day_first: bool, sample_room: int) -> None:
+        self.candidates = 0
+        self._day_first = day_first
+        self._tops: dict[int, PlainNode] = {}  # by partition
+        self._filed: dict[int, tuple[Query, int, list[Route]]] = {}
+        self._uses: Counter[Key] = Counter()
+        self._unseen: set[str] = set()
+        self._samples: list[bytes] = []
+        self._sampled: set[Field] = set()
+        self._sample_room = sample_room
+        self._lock = Lock()
+
+    def __len__(self) -> int:
+        filed = len(self._tops) + len(self._filed) + len(self._uses)
+        return filed + len(self._unseen)
+
+    def uses(self, key: Key) -> int:
+        return self._uses[key]
+
+    def add_name(self, name: str, number: int) -> None:
+        self._unseen.add(name)
+
+    def remove_name(self, name: str) -> None:
+        self._unseen.discard(name)
+
+    def add(self, handle: int, partition: int, query: Query, routes: list[Route]) -> Query:
+        self._filed[handle] = query, partition, routes
+        for route in routes:
+            file(self._tops.setdefault(partition, PlainNode()), route, handle)
+            self._uses.update(route)
+        return query
+
+    def remove(self, handle: int) -> None:
+        _, partition, routes = self._filed.pop(handle)
+        for route in routes:
+            unfile(top := self._tops[partition], route, handle)
+            if not (top.queries or top.branches):
+                del self._tops[partition]
+            for step in route:
+                self._uses[step] -= 1
+                if not self._uses[step]:
+                    del self._uses[step]
+
+    def prepare(self, batch: Batch) -> object:
+        return batch
+
+    def select(
+        self, prepared: object, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
+    ) -> dict[int, array[int]]:
+        selected: dict[int, array[int]] = {}
+        for index, handles in self._matched(cast(Batch, prepared), partitions, only, start, stop):
+            for handle in handles:
+                selected.setdefault(handle, array("I")).append(index)
+        return selected
+
+    def select_any(self, prepared: object, partitions: Sequence[int], start: int, stop: int) -> array[int]:
+        matched = self._matched(cast(Batch, prepared), partitions, None, start, stop)
+        return array("I", [index for index, handles in matched if handles])
+
+    def match(
+        self, messages: list[bytes | str], ids: Ids, partitions: Sequence[int], start: int, stop: int
+    ) -> list[list[int]]:
+        return [
+            _ids_of(self._handles(as_bytes(message), partitions), ids) for message in messages[start:stop]
+        ]
+
+    def values(self, prepared: object, fields: Sequence[Field]) -> list[list[list[str]]]:
+        evaluations = (Evaluation(parse_message(message)) for message in cast(Batch, prepared))
+        return [[[value.text for value in each.values(field)] for field in fields] for each in evaluations]
+
+    def has_seen(self, name: str) -> bool:
+        return name not in self._unseen
+
+    def samples(self) -> list[bytes]:
+        return list(self._samples)
+
+    def _matched(
+        self, batch: Batch, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
+    ) -> Iterator[tuple[int, list[int]]]:
+        """Yields the index and the matching handles of each message that is well-formed."""
+        for index in range(start, min(stop, len(batch)) if self._filed else start):
+            try:
+                yield index, self._handles(batch[index], partitions, only)
+            except MessageError:
+                continue
+
+    def _handles(
+        self, message: bytes, partitions: Sequence[int], only: Collection[int] | None = None
+    ) -> list[int]:
+        walk = PlainWalk(parse_message(message), self._day_first)
+        tops = filter(None, map(self._tops.get, partitions))
+        candidates = {
+            handle for top in tops for handle in walk.candidates(top) if only is None or handle in only
+        }
+        handles = [handle for handle in candidates if walk.verdict(self._filed[handle][0])]
+        with self._lock:
+            self.candidates += len(candidates)
+            self._unseen.difference_update(walk.names)
+            if self._sample_room > 0 and not walk.unreadable <= self._sampled:
+                self._sample_room -= len(message)
+                self._sampled |= walk.unreadable
+                self._samples.append(message)
+        return handles
+
+
+def _ids_of(handles: list[int], ids: Ids) -> list[int]:
+    found: list[int] = []
+    for handle in handles:
+        some = ids[handle]
+        found += [some] if isinstance(some, int) else some
+    return sorted(found)
