@@ -9,8 +9,7 @@ from ..encoding import encode_message
 from ..tree import Field, Query
 from .keys import Key, Route
 
-Ids = list[int | dict[int, None]]
-"""By handle, what to report in its place: one id, or several in ascending order."""
+Ids = list[int | dict[int, None]]  # by handle, what to report: one id, or several in ascending order
 
 
 class Matcher(Protocol):

@@ -112,7 +112,7 @@ class Operator:
         return (for_every if every else for_any)(self.test(literals))
 
     def relation(self, operands: tuple[Operand, ...]) -> Decider:
-        """Takes the place of `decider` if some operands are fields. The function gets their values too."""
+        """Replaces `decider` if some operands are fields. The function gets their values too."""
         raise NotImplementedError
 
     # The index

@@ -10,7 +10,7 @@ from typing import Any
 
 MAX_WORD_LENGTH = 255  # in UTF-16 units, as Java counts
 
-# Before Python 3.11.5, a possessive group ends at the wrong place unless its last choice is `(?!)`.
+# Before Python 3.11.5, a possessive group ends at the wrong offset unless its last choice is `(?!)`.
 _ASCII_WORD = re.compile(r"\w++(?:(?:(?<=[a-z])[:.'](?=[a-z])|(?<=\d)[,;.'](?=\d))\w++|(?!))*+", re.ASCII)
 
 _MARK = r"[\p{WB=Format}\p{WB=Extend}\p{WB=ZWJ}--\p{Emoji_Modifier}]"
