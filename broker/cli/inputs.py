@@ -74,15 +74,16 @@ class Inputs:
 
     def _reject(self, shown: str, rejected: Rejected) -> None:
         self.failed = True
-        self.rejected += 1
+        self.rejected += rejected.times
         now = time.monotonic()
         self._allowance, self._allowed_at = min(self._allowance + now - self._allowed_at, MAX_REPORTS), now
         if self._allowance < 1:
-            self._unreported += 1
+            self._unreported += rejected.times
             return
         self._allowance -= 1
         self._report_unlisted(shown)
         self._say(f"{shown}:{rejected.line}: {rejected.reason}{self._hint(rejected)}")
+        self._unreported += rejected.times - 1
 
     def _hint(self, rejected: Rejected) -> str:
         if rejected.kind is NotXmlError and rejected.line == 1:

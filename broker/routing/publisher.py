@@ -75,9 +75,9 @@ class Publisher:
         settle = partial(self._settle, len(batch), cost)
         self._intake.router.publish(Publication(topic, batch), self.grants, settle)
 
-    def reject(self) -> None:
-        self.totals.rejected += 1
-        self._intake.router.counters.rejected += 1
+    def reject(self, count: int = 1) -> None:
+        self.totals.rejected += count
+        self._intake.router.counters.rejected += count
 
     async def sync(self) -> Totals:
         """The totals, once the root has dealt with everything. A failure to store is raised once."""

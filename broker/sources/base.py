@@ -117,7 +117,7 @@ class Source(ABC):
         return rejected
 
     def reject(self, rejected: Rejected) -> None:
-        self._publisher.reject()
+        self._publisher.reject(rejected.times)
         self.warn("rejected a message", line=rejected.line, reason=rejected.reason)
 
     async def settle(self) -> None:

@@ -13,6 +13,10 @@ from .tokens import CLOSERS, NAME_PART, NAME_START, NETCONF_MARK, TAG_NAME
 MAX_NAME = 256  # of a name, only this much is compared
 MARGIN = 32  # more than any other mark is long
 
+MAX_REPEATED = 256  # bytes; longer messages come few enough to the megabyte to be walked one by one
+REPEATS_WINDOW = 256 << 10  # bounds the work of one call
+
+_VALUE = re.compile(rb"""(?<=[>"'])([\w .,:+/-]+)""")  # plain text, which means nothing to a walk
 _LINE_ENDS = (b"\n", b"\0", NETCONF_MARK, b"\n" + BOM)
 
 
@@ -44,6 +48,37 @@ def anchor_of(walk: TagWalk) -> int:
 def ends_with_word(buffer: Buffer, words: tuple[bytes, ...]) -> bool:
     """Whether the last line of the input so far is one of the words."""
     return bool(words and re.search(_word_line(words) + rb"\n\Z", buffer.peek(buffer.end - MARGIN, MARGIN)))
+
+
+def count_repeats(
+    buffer: Buffer, start: int, at: int, looked_at: int, size: int, *, any_values: bool
+) -> tuple[int, int]:
+    """Count the copies of the broken message `start:at` that follow it, and return where they end.
+
+    Its fate depended on the input up to `looked_at`. So a copy shares that fate if as much input after it
+    is made of copies too, and the last few are left out. With `any_values`, the words and numbers in their
+    text and attributes may differ.
+    """
+    if start < buffer.base or at - start > MAX_REPEATED or buffer.follows_bom(start):
+        return 0, at
+    model, data, first = buffer.slice(start, at), buffer.data, at - buffer.base
+    parts = _VALUE.split(model) if any_values else [model]
+    pattern = b"".join(
+        rb"\w++".join(map(re.escape, re.split(rb"\w+", part))) if index % 2 else re.escape(part)
+        for index, part in enumerate(parts)
+    )
+    # Within the size limit, the copies' lengths make no difference.
+    end = (
+        buffer.skip(re.compile(b"(?:%s|(?!))*+" % pattern), at, at + min(REPEATS_WINDOW, size)) - buffer.base
+    )
+    tags = model.count(b"<")
+    left_out = data.count(b"<", first, min(looked_at - buffer.base + MARGIN, end)) // tags + 2
+    count = data.count(b"<", first, end) // tags - left_out
+    if count <= 0 or BOM in model:
+        return 0, at
+    for _ in range(left_out * tags):
+        end = data.rfind(b"<", first, end)
+    return count, buffer.base + end
 
 
 class ResumeSearch:

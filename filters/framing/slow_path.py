@@ -48,6 +48,7 @@ class TagWalk:
         self.token = start  # all before this has been read in whole tokens
         self.open: deque[OpenTag] = deque()
         self.is_message = False
+        self.after_wrong_end_tag = False
         self._buffer, self._rules = buffer, rules
         self._patterns = tokens.patterns(rules.repair)
         self._work = 0
@@ -187,6 +188,7 @@ class TagWalk:
 
     def _close(self, name: bytes) -> None:
         if name != self.open[-1].name:
+            self.after_wrong_end_tag = True
             raise MessageError(f"</{shown(name)}> does not close <{shown(self.open[-1].name)}>")
         self.open.pop()
 

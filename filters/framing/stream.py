@@ -8,18 +8,20 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..batch import Batch
 from ..encoding import BOM, after_bom
-from ..errors import MessageError
+from ..errors import MessageError, MessageSizeError
 from ..scan import MAX_DEPTH, SCANNER, Names, check_message
 from ..scan.document import too_large
 from . import tokens
 from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
-from .recovery import MAX_NAME, Marks, ResumeSearch, anchor_of, ends_with_word, marks_of
+from .recovery import MAX_NAME, Marks, ResumeSearch, anchor_of, count_repeats, ends_with_word, marks_of
 from .slow_path import FramingRules, TagWalk, shown
 
 if SCANNER == "compiled":
     from .fast_path import FastPath
 
 CUT_OFF_TIMEOUT = 2.0  # seconds for which messages wait behind one that may have been cut off
+FLOOD = 100  # rejections in a row, after which copies of a broken message are rejected together
+FLOOD_CHECK = 20  # rejections between two searches for such copies
 RESCANS = 32  # scanning an unfinished message afresh is about this much quicker than walking it once
 GLANCE = 8 << 10  # bytes in which a root's end tag is looked for; no limit would take quadratic time
 
@@ -27,12 +29,13 @@ _ROOT = re.compile(rb"(?:<\?xml [^<>]*>\s*)?<(%s)" % tokens.NAME)
 
 
 class Rejected(NamedTuple):
-    """A message that was skipped. `line` is where it began, counted from 1."""
+    """A message that was skipped, or `times` messages with the same fault. The first began at `line`."""
 
     code: str
     reason: str
     line: int
     kind: type[MessageError] = MessageError
+    times: int = 1
 
     @classmethod
     def of(cls, error: MessageError, line: int) -> "Rejected":
@@ -64,9 +67,12 @@ class XmlStream(ABC, Generic[Other]):
         self.at = 0  # all before this is dealt with
         self._between = True  # rather than in a message, or skipping one
         self._last_root, self._last_declared = b"", False
-        self._last_rejected = False
+        self._rejections = 0  # since the last good message
         self._broken: TagWalk | None = None  # the last walk that failed, which may have read far ahead
-        self._broken_root = b""
+        self._broken_root, self._broken_until = (
+            b"",
+            0,
+        )  # the outermost broken message, and how far it was read
         self._expired_at = 0  # messages that start before this have waited long enough
         self._false_alarm = False
         self._walk_until = 0  # the fast path is not tried before this
@@ -162,7 +168,7 @@ class XmlStream(ABC, Generic[Other]):
         return message
 
     def reject(self, error: MessageError, start: int) -> Rejected:
-        self._last_rejected = True
+        self._rejections += 1
         return Rejected.of(error, self.buffer.line_at(start))
 
     def skip_to_message(self) -> Iterator[Stop]:
@@ -211,7 +217,7 @@ class XmlStream(ABC, Generic[Other]):
 
     def _take_by_pattern(self) -> bytes | None:
         """Take an ordinary message without a walk: what lxml accepts is whole, however its end was found."""
-        if self._last_rejected:  # in a flood of broken messages, asking lxml would only add to the walk
+        if self._rejections:  # in a flood of broken messages, asking lxml would only add to the walk
             return None
         found = self.buffer.match(tokens.likely_message(), self.at, self.at + min(self.rules.size, GLANCE))
         if not found:
@@ -272,7 +278,7 @@ class XmlStream(ABC, Generic[Other]):
     def _remember(self, message: bytes) -> None:
         self._last_root = tokens.root_name(message)[:MAX_NAME]
         self._last_declared = message.startswith(b"<?")
-        self._last_rejected = False
+        self._rejections = 0
         self._rescanned = 0
 
     def _message(self, walk: TagWalk) -> Iterator[Step]:
@@ -286,6 +292,24 @@ class XmlStream(ABC, Generic[Other]):
                 if isinstance(checked, bytes):
                     self._remember(message)
                 yield checked
+                if isinstance(checked, Rejected):
+                    yield from self._reject_repeats(walk, checked, any_values=False)
+
+    def _reject_repeats(self, walk: TagWalk, rejected: Rejected, *, any_values: bool) -> Iterator[Step]:
+        """In a flood, reject the copies of a broken message together, as walking each would be slow."""
+        if self._rejections < FLOOD or self._rejections % FLOOD_CHECK or rejected.kind is MessageSizeError:
+            return
+        buffer = self.buffer
+        self.at = buffer.skip(tokens.SEPARATORS, self.at)
+        count, end = count_repeats(
+            buffer, walk.start, self.at, walk.at, self.rules.size, any_values=any_values
+        )
+        if count:
+            rejected = rejected._replace(line=buffer.line_at(self.at), times=count)
+            if walk.at > self.at:  # each copy lies inside the one before
+                self._broken_until = max(self._broken_until, end + 1)
+            self.at = end
+            yield rejected
 
     def _follow(self, walk: TagWalk) -> Generator[Step, None, bool]:
         """Follow a walk, and return whether it ended. If not, the message has been rejected and skipped."""
@@ -316,21 +340,28 @@ class XmlStream(ABC, Generic[Other]):
         return True
 
     def _give_up(self, walk: TagWalk, fault: MessageError) -> Rejected:
-        if not self._broken or walk.start >= self._broken.at:
+        if walk.start >= self._broken_until:
             self._broken_root = walk.open[0].name[:MAX_NAME] if walk.open else b""
+        self._broken_until = max(self._broken_until, walk.at)
         if not self._broken or walk.at >= self._broken.at:
             self._broken = walk
         return self.reject(fault, walk.start)
 
     def _recover(self, walk: TagWalk, fault: MessageError) -> Iterator[Step]:
+        in_flood = self._rejections >= FLOOD and walk.start < self._broken_until
+        if in_flood and walk.after_wrong_end_tag and len(walk.open) == 1:
+            yield self._give_up(walk, fault)
+            self.at = walk.at  # this sender never closes its root, so its own end tag will not come
+            return
         marks = marks_of(walk)
         if not walk.open and fault.code == "too-large" and marks.names:
             marks = Marks(marks.names, marks.stem)  # its start tag is long, not cut off
-        yield self._give_up(walk, fault)
+        yield (rejected := self._give_up(walk, fault))
         # What looked like a message may be a part of an outer one, which then ends the skipping too.
         search = self._search(anchor_of(walk), marks.names | {self._broken_root}, marks.stem, marks.lines)
         search.read = walk.token
         yield from self._skip(search)
+        yield from self._reject_repeats(walk, rejected, any_values=True)
 
     def _search(
         self, anchor: int, names: frozenset[bytes], stem: bytes = b"", lines: bool = False

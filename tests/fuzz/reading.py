@@ -2,7 +2,7 @@
 
 from seshat.filters.batch import Batch
 from seshat.filters.scan import SCANNER, Names, lxml_parser
-from support.framing import in_pieces, read
+from support.framing import in_pieces, one_by_one, read
 from support.scanning import assert_same_records
 
 
@@ -18,21 +18,24 @@ def events_however_read(make_reader, data, size):
             assert_same_records(event, names)
         events += event if isinstance(event, Batch) else [event]
 
-    assert read(make_reader(names), in_pieces(data, size)) == events, "the reads matter"
+    events = one_by_one(events)
+    assert one_by_one(read(make_reader(names), in_pieces(data, size))) == events, "the reads matter"
     for shortcut in (False, True):
         plain = make_reader(names)
         plain._runner, plain._shortcut = None, shortcut and not plain._record
-        assert read(plain, [data]) == events, "the walk or the shortcut differs from the fast path"
+        assert one_by_one(read(plain, [data])) == events, (
+            "the walk or the shortcut differs from the fast path"
+        )
     return events
 
 
-def assert_fit(messages, size, depth):
+def assert_within_limits(messages, size, depth):
     for message in messages:
         assert len(message) <= size
         lxml_parser.check(message, depth)
 
 
-def read_impatiently(reader, data, size):
+def read_with_timeouts(reader, data, size):
     """As if the sender paused after every read, for longer than a reader waits."""
     events = []
     for piece in in_pieces(data, size):

@@ -1,6 +1,7 @@
 """Drives a Framer or a LineReader as a caller would."""
 
 from seshat.filters.batch import Batch
+from seshat.filters.framing import Rejected
 
 
 def drain(reader):
@@ -40,3 +41,12 @@ def however_read(make_reader, data):
 
 def messages(events):
     return [event for event in events if isinstance(event, bytes)]
+
+
+def one_by_one(events):
+    """With every message of a flood rejected on its own. The reads decide which of those keep their line."""
+    spread = [each for event in events for each in [event] * getattr(event, "times", 1)]
+    return [
+        event._replace(line=0, times=1) if isinstance(event, Rejected) and number >= 100 else event
+        for number, event in enumerate(spread)
+    ]

@@ -106,7 +106,7 @@ class Upload:
                 raise ending
 
     def _reject(self, message: Rejected) -> None:
-        self._publisher.reject()
+        self._publisher.reject(message.times)
         self._node.throttle.warning("rejected a message", peer=self._connection.peer, reason=message.reason)
         if len(self._rejections) < MOST_REASONS:
             self._rejections.append({"line": message.line} | answers.fault(message.code, message.reason))

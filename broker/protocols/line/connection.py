@@ -98,7 +98,7 @@ class LineConnection(Connection):
             self.publisher.publish(self.topic, event)
             self._stop_cut_off_timer()
         elif isinstance(event, Rejected):
-            self.publisher.reject()
+            self.publisher.reject(event.times)
             self._warnings.add(event.code, f"line {event.line}: {event.reason}")
             self.node.throttle.warning("rejected a message", peer=self.peer, reason=event.reason)
         else:

@@ -140,3 +140,10 @@ def test_a_terminal_shows_progress(tmp_path):
     os.close(terminal)
     assert b"a.xml: 100%" in os.read(screen, 1000)
     os.close(screen)
+
+
+def test_a_flood_of_unclosed_tags_is_counted_and_costs_no_later_message():
+    status, output, errors = run("-e", "price = 3", stdin=b"<a>\n" * 375_000 + b"</x>\n" + QUOTES[0])
+    unlisted = [int(line.split()[-1].replace(",", "")) for line in errors if "not listed" in line]
+    assert (status, output) == (2, QUOTES[0])
+    assert len(errors) - len(unlisted) + sum(unlisted) == 375_000

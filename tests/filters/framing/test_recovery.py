@@ -139,9 +139,9 @@ def test_an_oversized_message_is_skipped_in_bounded_memory(framer, shape):
 @pytest.mark.parametrize(
     "broken", [b"<m><n>1</n>\n", b"<m><n></x></m>\n", b"<m><![CDATA[\n", b"<m><?p \n", b"<m \n"]
 )
-def test_a_flood_of_broken_messages_is_rejected_one_by_one(framer, broken):
+def test_a_flood_of_broken_messages_is_counted_exactly(framer, broken):
     events = read(framer(), in_pieces(broken * 3000 + GOOD, 9000))
-    assert [event.line for event in events[:-1]] == list(range(1, 3001))
+    assert [event.line + n for event in events[:-1] for n in range(event.times)] == list(range(1, 3001))
     assert events[-1] == GOOD
 
 

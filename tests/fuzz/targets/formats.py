@@ -6,9 +6,9 @@ from seshat.broker.input import Decoder, InputError, InputOptions, Notice
 from seshat.broker.input.options import FORMATS
 from seshat.filters.batch import Batch
 from seshat.filters.scan import MAX_DEPTH
-from support.framing import in_pieces, messages
+from support.framing import in_pieces, messages, one_by_one
 
-from ..reading import assert_fit
+from ..reading import assert_within_limits
 from ..vocabulary import words
 
 SMALL, REPAIR, NO_HEADER, DECIMAL_COMMA = 1, 2, 4, 8
@@ -49,10 +49,10 @@ def check(data):
         decimal="comma" if flags & DECIMAL_COMMA else None,
     )
     events, ended = decoded(options, size, [data[3:]])
-    assert_fit(messages(events), size, MAX_DEPTH)
+    assert_within_limits(messages(events), size, MAX_DEPTH)
     in_steps, ended_in_steps = decoded(options, size, in_pieces(data[3:], step + 1))
     assert ended == ended_in_steps
-    assert not ended or events == in_steps, "the reads matter"
+    assert not ended or one_by_one(events) == one_by_one(in_steps), "the reads matter"
 
 
 def decoded(options, size, pieces):

@@ -6,7 +6,7 @@ from seshat.filters.framing import Framer
 from seshat.filters.scan import MAX_DEPTH, Names
 from support.framing import messages
 
-from ..reading import assert_fit, events_however_read, read_impatiently
+from ..reading import assert_within_limits, events_however_read, read_with_timeouts
 from ..vocabulary import MESSAGES, XML
 
 SPLIT, REPAIR, SMALL, SHALLOW = 1, 2, 4, 8
@@ -31,9 +31,9 @@ def check(data):
     framer = partial(Framer, message_size=size, depth=depth, split=split, repair=repair)
     for events in (
         events_however_read(framer, stream, step + 1),
-        read_impatiently(framer(Names()), stream, step + 1),
+        read_with_timeouts(framer(Names()), stream, step + 1),
     ):
-        assert_fit(messages(events), size, depth)
+        assert_within_limits(messages(events), size, depth)
         if not (split or repair):
             at = 0
             for message in messages(events):

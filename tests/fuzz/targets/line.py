@@ -11,7 +11,7 @@ from seshat.filters.scan import MAX_DEPTH, Names
 from seshat.overlay.topics import is_glob
 from support.framing import in_pieces, messages
 
-from ..reading import assert_fit, events_however_read, read_impatiently
+from ..reading import assert_within_limits, events_however_read, read_with_timeouts
 from ..vocabulary import XML, words
 
 SMALL, SHORT = 1, 2
@@ -40,11 +40,11 @@ def check(data):
     sent, size = data[2:], 32 if options & SMALL else 1 << 20
     length = 24 if options & SHORT else 1 << 16
     reader = partial(LineReader, message_size=size, depth=MAX_DEPTH, line_length=length)
-    impatient = read_impatiently(reader(Names()), sent, step + 1)
+    impatient = read_with_timeouts(reader(Names()), sent, step + 1)
     patient = (
         events_however_read(reader, sent, step + 1) if KEYS.isdisjoint(in_pieces(sent, step + 1)) else []
     )
-    assert_fit(set(messages(impatient + patient)), size, MAX_DEPTH)
+    assert_within_limits(set(messages(impatient + patient)), size, MAX_DEPTH)
     for line in {event for event in impatient + patient if isinstance(event, Line) and not event.too_long}:
         assert 0 < len(line.text) <= length and "\n" not in line.text
         name, argument = split_command(line.text, COMMANDS)

@@ -13,7 +13,7 @@ from seshat.filters.scan import MAX_DEPTH, Names
 from support.framing import in_pieces
 from support.stomp import frame, send
 
-from ..reading import assert_fit
+from ..reading import assert_within_limits
 from ..vocabulary import XML, words
 
 VERSIONS = (None, *wire.VERSIONS)
@@ -58,7 +58,7 @@ def check(data):
     events = read([data[2:]], version)
     assert read(in_pieces(data[2:], step + 1), version) == events, "the reads matter"
     batch, _ = sound_part([event for event in events if isinstance(event, bytes)], None, Names(), LIMITS)
-    assert_fit(batch, LIMITS.message_size, MAX_DEPTH)
+    assert_within_limits(batch, LIMITS.message_size, MAX_DEPTH)
     for event in (event for event in events if isinstance(event, tuple)):
         for reading in READINGS:
             with suppress(BrokerError):

@@ -135,3 +135,9 @@ def test_a_child_without_its_root_is_healthy_and_says_what_is_missing(serve_web)
     assert web.get("/healthz").json == {"status": "ok", "connected": False}
     assert web.events("*").notice("warning")["code"] == "no-parent"
     assert web.call("fields").status == 503
+
+
+def test_a_flood_of_unclosed_tags_is_counted_in_a_body_and_on_a_connection(web, topic):
+    flood = [b"<a>"] * 200_000 + [b"<?xml version='1.0'?><end/>"]
+    for totals in (web.publish(flood, topic).json, web.broker.publish(flood, topic)):
+        assert (totals["accepted"], totals["rejected"]) == (1, 200_000)
