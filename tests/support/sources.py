@@ -3,6 +3,7 @@
 import contextlib
 import json
 import socket
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from .brokers import HOST, PATIENCE, in_thread, wait_for
@@ -48,11 +49,12 @@ class Site(contextlib.ExitStack):
 
     def __init__(self, *answers, context=None):
         super().__init__()
-        self.answers, self.requests = list(answers), []
+        self.answers, self.requests, self.times = list(answers), [], []
         site = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
+                site.times.append(time.monotonic())
                 site.requests.append((self.path, self.headers))
                 status, headers, body = site.answers.pop(0) if site.answers[1:] else site.answers[0]
                 self.send_response(status)

@@ -99,3 +99,60 @@ def test_the_charset_of_an_answer_counts_unless_the_source_has_an_encoding(serve
     with Site((200, {"Content-Type": "text/xml; charset=iso-8859-1"}, b"<a>\xe9</a>")) as site:
         broker = serve(config=source(f"http://{site.address}/", **keys))
         assert everything(broker).bodies(1) == [f"<a>{text}</a>".encode()]
+
+
+def charset(name, text, codec):
+    return (200, {"Content-Type": f"text/xml; charset={name}"}, f"<a>{text}</a>".encode(codec)), text
+
+
+ANSWERS = {
+    "203": ((203, {}, b"<a>1</a>"), "1"),
+    "a long header": ((200, {"Content-Security-Policy": "x" * 9000}, b"<a>2</a>"), "2"),
+    "gzip twice": ((200, {"Content-Encoding": "gzip"}, gzip.compress(gzip.compress(b"<a>3</a>"))), "3"),
+    "gzip in name only": ((200, {"Content-Encoding": "gzip"}, b"<a>4</a>"), "4"),
+    "Windows-31J": charset("Windows-31J", "①表", "cp932"),
+    "GBK": charset("csGBK", "中文", "gbk"),
+    "ISO-2022-JP": charset("ISO-2022-JP", "日本漆", "iso-2022-jp"),
+}
+
+
+def test_every_valid_kind_of_answer_is_read(serve):
+    declared = (200, {}, '<?xml version="1.0" encoding="ISO-2022-JP"?><a>日本</a>'.encode("iso-2022-jp"))
+    with Site(declared, *(answer for answer, _ in ANSWERS.values()), UNCHANGED) as site:
+        broker = serve(config=source(f"http://{site.address}/", interval="10ms"))
+        bodies = everything(broker).bodies(len(ANSWERS))
+        assert bodies == [f"<a>{text}</a>".encode() for _, text in ANSWERS.values()]
+        assert state_of(broker)["rejected"] == 1
+
+
+def test_a_url_and_its_redirect_are_sent_as_written(serve):
+    signed = "/a%7Eb?cred=AK%2F2026&t=12%3A00"
+    with Site((302, {"Location": f"/new page{signed}"}, b""), (200, {}, b"<a/>")) as site:
+        everything(serve(config=source(f"http://{site.address}{signed}"))).bodies(1)
+    assert [path for path, _ in site.requests] == [signed, f"/new%20page{signed}"]
+
+
+@pytest.mark.parametrize(("etag", "returned"), [('"\xc3\xa9"', '"\xc3\xa9"'), ('"\xe9"', None)])
+def test_an_etag_beyond_ascii_is_returned_exactly_or_not_at_all(serve, etag, returned):
+    with Site((200, {"ETag": etag, "Last-Modified": MONDAY}, b"<a/>"), UNCHANGED) as site:
+        serve(config=source(f"http://{site.address}/", interval="10ms"))
+        wait_for(lambda: len(site.requests) > 1)
+    sent = site.requests[1][1]
+    assert (sent["If-None-Match"], sent["If-Modified-Since"]) == (returned, MONDAY)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "least"),
+    [((404, {}, b""), 1.5), ((429, {}, b""), 1.5), ((429, {"Retry-After": "3"}, b""), 3)],
+)
+def test_a_server_that_refuses_is_not_asked_sooner_than_one_that_answers(serve, refusal, least):
+    with Site(refusal, (200, {}, b"<a/>")) as site:
+        broker = serve(config=source(f"http://{site.address}/", interval="1.5s"))
+        assert everything(broker).bodies(1) == [b"<a/>"]
+    assert site.times[1] - site.times[0] >= least
+
+
+def test_the_pause_doubles_while_a_page_is_missing(serve):
+    with Site(*[(404, {}, b"")] * 4, (200, {}, b"<a/>")) as site:
+        everything(serve(config=source(f"http://{site.address}/", interval="50ms"))).bodies(1)
+    assert site.times[4] - site.times[3] >= 0.4
