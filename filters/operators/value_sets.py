@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from decimal import Context, Decimal, InvalidOperation
 from functools import lru_cache
-from typing import Any, NamedTuple
+from types import MappingProxyType
+from typing import Any
 from zlib import crc32
 
 from msgspec import Struct, msgpack
@@ -22,11 +23,11 @@ _EXACT = Context(prec=60, traps=[])
 _HUGE = Decimal("1e40")
 
 
-class Features(NamedTuple):
+class Features(Struct, frozen=True, gc=False):
     """Words and numbers under which covering indexes a set, so that it need not compare every pair."""
 
     keys: tuple[str, ...]
-    bounds: Mapping[str, float] = {}  # by axis; each axis is one of the keys too
+    bounds: Mapping[str, float] = MappingProxyType({})  # by axis; each axis is one of the keys too
 
     @classmethod
     def merged(cls, parts: Iterable[Features]) -> Features:
@@ -201,7 +202,7 @@ class OpaqueSet(ValueSet, frozen=True):
         return super().is_within(other) or any(superset.is_within(other) for superset in self.supersets)
 
     def features(self) -> Features:
-        return Features.merged([*self.subset_features(), *(each.features() for each in self.supersets)])
+        return Features.merged(self.subset_features() + [each.features() for each in self.supersets])
 
     def subset_features(self) -> list[Features]:
         return [Features((digest(self.identity),))]
@@ -211,7 +212,7 @@ class OpaqueSet(ValueSet, frozen=True):
 SpanEnd = tuple[Any, int]
 
 
-class ValueSpan(NamedTuple):
+class ValueSpan(Struct, frozen=True, gc=False):
     """An interval of one kind whose ends can be compared. Both ends are included, and None is no end."""
 
     kind: LiteralKind

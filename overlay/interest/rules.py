@@ -86,11 +86,10 @@ def _joined(join: type[And | Or], parts: Iterable[Query]) -> Query:
 
 def _tests_values(condition: Condition) -> bool:
     """Says whether it tests each non-empty value of a field against literals. `= ""` tests empty ones too."""
-    return (
-        isinstance(condition.subject, Field)
-        and find(condition.operator).tests_each_value
-        and all(isinstance(operand, Literal) and operand.text for operand in condition.operands)
-    )
+    for operand in condition.operands:
+        if not (isinstance(operand, Literal) and operand.text):
+            return False
+    return isinstance(condition.subject, Field) and find(condition.operator).tests_each_value
 
 
 @lru_cache(maxsize=4096)
