@@ -46,6 +46,7 @@ _NAMES_PYTHON_LACKS = {
     "ucs-2": "utf-16",
 }
 _WIDE = ("utf-16", "utf-32")
+_SELF_EVIDENT = ("ascii", "utf-8", *_WIDE)  # charsets that say no more than the bytes do
 
 
 # Choosing a codec
@@ -118,7 +119,7 @@ def transcode_message(message: bytes, charset: str | None = None) -> bytes:
     if charset and not (codec or message.startswith(BOM) or _encoding_declaration(message)):
         if not named and not message.isascii():
             raise MessageError(f"the charset {charset} is unknown")
-        codec = named if named and not named.startswith(("ascii", "utf-8", *_WIDE)) else None
+        codec = named if named and not named.startswith(_SELF_EVIDENT) else None
     return encode_message(_decode(message, codec)) if codec else message
 
 
@@ -224,6 +225,7 @@ class Transcoder:
         self._decoder: codecs.IncrementalDecoder | None = None
         self._started = self._beyond_ascii = False
         self._held = b""
+        self._has_escapes, self._escape = False, b""  # ISO 2022's, and one that is unfinished
 
     @property
     def passes_through(self) -> bool:
@@ -246,20 +248,20 @@ class Transcoder:
         return b"".join(declare_utf8(piece) if is_declaration else piece for piece, is_declaration in pieces)
 
     def _start(self, head: bytes) -> None:
-        charset = find_codec(self._charset) if self._charset else None
+        """Choose a codec from the first bytes. With none, the stream passes unchanged."""
+        codec, charset = self._encoding, find_codec(self._charset) if self._charset else None
         if head.startswith(BOM):
-            codec, self._charset = self._encoding and "utf-8", None
-        elif head.startswith((*UTF16_BOMS, *UTF32_BOMS)) or self._encoding in (None, *_WIDE):
-            codec = _wide_codec(head, self._encoding or charset) or (
-                self._encoding and f"{self._encoding}-le"
-            )
-        else:
-            codec = self._encoding
-        if codec or (charset and charset.startswith(("ascii", "utf-8", *_WIDE))):
+            codec, self._charset = "utf-8" if codec else None, None
+        elif head.startswith((*UTF16_BOMS, *UTF32_BOMS)) or not codec:
+            codec = _wide_codec(head, charset)
+        elif codec in _WIDE:
+            codec = _wide_codec(head, codec) or f"{codec}-le"
+        if codec or (charset and charset.startswith(_SELF_EVIDENT)):
             self._charset = None
-        if codec := codec or (self._charset and charset):
-            self._decoder = codecs.getincrementaldecoder(codec)("seshat-undecoded")
-        self._started = True
+        elif self._charset:
+            codec = charset
+        self._decoder = codecs.getincrementaldecoder(codec)("seshat-undecoded") if codec else None
+        self._started, self._has_escapes = True, (codec or "").startswith("iso2022")
 
     def _check_hint(self, data: bytes, final: bool) -> bytes:
         """Drop the charset if the first text beyond ASCII is valid UTF-8."""
@@ -299,7 +301,14 @@ class Transcoder:
         return self._declarations.split(data, final) if self._declarations else iter([(data, False)])
 
     def _recode(self, data: bytes, final: bool = False) -> bytes:
-        return self._decoder.decode(data, final).encode(errors="surrogateescape") if self._decoder else data
+        if not self._decoder:
+            return data
+        if self._has_escapes:  # Python's decoder fails outright if a read ends inside a long, bad escape
+            data = self._escape + data
+            unfinished = None if final else re.search(rb"\x1b[$(-/]{0,2}\Z", data[-3:])
+            self._escape = unfinished[0] if unfinished else b""
+            data = re.sub(rb"\x1b(?![$(-/]{0,2}[@-Z])", b"\xff", data.removesuffix(self._escape))
+        return self._decoder.decode(data, final).encode(errors="surrogateescape")
 
 
 class _DeclarationFinder:

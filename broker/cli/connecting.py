@@ -72,26 +72,17 @@ def client_options(command: Callable[..., T]) -> Callable[..., T]:
     """Give a command the connection options as one argument, `target`, and report its BrokerError."""
 
     @functools.wraps(command)
-    def with_target(
-        *args: Any,
-        broker: tuple[Address, ...],
-        user: str | None,
-        tls: bool,
-        tls_ca: Path | None,
-        tls_cert: Path | None,
-        tls_key: Path | None,
-        timeout: float,
-        **values: Any,
-    ) -> T:
-        context = _context(tls_ca, tls_cert, tls_key) if tls_ca or tls_cert or tls_key else tls
+    def with_target(*args: Any, **values: Any) -> T:
+        broker, user, tls, timeout = map(values.pop, ("broker", "user", "tls", "timeout"))
+        files = [values.pop(name) for name in ("tls_ca", "tls_cert", "tls_key")]
+        context = _context(*files) if any(files) else tls
         target = Target(tuple(map(str, broker)), user, _token(user), context, timeout)
         _show_client_log()
         try:
             return command(*args, target=target, **values)
         except BrokerError as error:
-            hint = (
-                f" (sign in with --user and {TOKEN_VARIABLE})" if error.code == "denied" and not user else ""
-            )
+            anonymous = error.code == "denied" and not user
+            hint = f" (sign in with --user and {TOKEN_VARIABLE})" if anonymous else ""
             raise click.ClickException(f"{error.code}: {error.reason}{hint}") from None
 
     for option in reversed(_OPTIONS):

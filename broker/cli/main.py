@@ -16,10 +16,9 @@ COMPLETION = "_SESHAT_BROKER_COMPLETE"
 
 # Where each command is, in `commands/`.
 COMMANDS = {
-    **{name: f"{name}:command" for name in ("serve", "demo", "generate", "publish", "subscribe")},
-    **{name: f"{name}:command" for name in ("filter", "explain", "fields", "status")},
-    **{name: f"manage:{name}" for name in ("queries", "matches", "durable", "token")},
-}
+    name: f"{name}:command"
+    for name in ("serve", "demo", "generate", "publish", "subscribe", "filter", "explain", "fields")
+} | {name: f"manage:{name}" for name in ("status", "queries", "matches", "durable", "token")}
 
 
 class Commands(click.Group):

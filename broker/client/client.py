@@ -96,7 +96,7 @@ class Client:
         subscription raises GapError, or passes it to `on_gap`.
         """
         self._check_open()
-        request = wire.SubscribeRequest(query, topic, sql, durable)
+        request = wire.SubscribeCommand(query, topic, sql, durable)
         subscription = Subscription(self._connector, request, start, on_gap, self._subscriptions.discard)
         await subscription._open()
         self._subscriptions.add(subscription)

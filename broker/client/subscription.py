@@ -32,7 +32,7 @@ class Subscription:
     def __init__(
         self,
         connector: Connector,
-        request: wire.SubscribeRequest,
+        request: wire.SubscribeCommand,
         start: Start | None,
         on_gap: Callable[[GapError], object] | None,
         on_close: Callable[["Subscription"], None],
@@ -239,7 +239,7 @@ class Acknowledger:
     """Sends a durable subscription's ACKs. Nobody waits for one, as its reply is behind unread messages."""
 
     def __init__(
-        self, request: wire.SubscribeRequest, point: ResumePoint, connection: Callable[[], ClientConnection]
+        self, request: wire.SubscribeCommand, point: ResumePoint, connection: Callable[[], ClientConnection]
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._request = request

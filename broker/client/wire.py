@@ -173,7 +173,7 @@ def _damaged(what: str) -> BrokerError:
 
 
 @dataclass(frozen=True)
-class SubscribeRequest:
+class SubscribeCommand:
     """What a subscription asks for on each of its connections."""
 
     query: str

@@ -186,7 +186,7 @@ class StreamUrl:
         self.servers = list(dict.fromkeys(str(Address(url.host, url.port or NATS_PORT)) for url in urls))
         signed = next((url for url in urls if url.user), urls[0])
         self.user = signed.user if signed.password else None
-        self.secret = signed.password or signed.user or None  # a token stands in the user's place
+        self.secret = signed.password or signed.user or None  # a token is written as the user
 
     @classmethod
     def parse(cls, value: object) -> Self:

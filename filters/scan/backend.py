@@ -17,7 +17,7 @@ __all__ = [
 
 SCANNER = "lxml" if os.environ.get("SESHAT_SCANNER") == "lxml" else "compiled"
 
-if SCANNER == "compiled":
+if SCANNER == "compiled" and not TYPE_CHECKING:  # the twins serve as their types
     try:
         from .batch_scan import is_plainly_well_formed
         from .bounds import count_lines, join_lines, line_bounds, other_indices, take_bounds, total_size
@@ -25,7 +25,7 @@ if SCANNER == "compiled":
     except ImportError:
         SCANNER = "lxml"
 
-if SCANNER == "lxml" and not TYPE_CHECKING:
+if SCANNER == "lxml" or TYPE_CHECKING:
     from .plain import (
         Names,
         count_lines,

@@ -2,7 +2,7 @@ from array import array
 from typing import Any
 
 from ..errors import MessageError
-from .names import Names
+from .plain import Names
 
 class Scan:
     @property
@@ -15,4 +15,3 @@ class Scan:
     def fields(self, index: int, separate: bool = False) -> list[tuple[int, bool, int, int, str]]: ...
 
 def records_of(batch: Any, names: Names, depth: int = 256) -> Scan: ...
-def is_plainly_well_formed(message: bytes, depth: int = 256) -> bool: ...

@@ -91,11 +91,11 @@ static inline size_t plain_characters(const uint8_t *text, size_t length, uint8_
         Flags leads = within(b, 0xC2, 0xEF) & ~forbidden;
         Flags plain = ((Flags)b >= ' ') & ~((b == '<') | (b == '&') | (b == stop));
         owed |= bits_of(leads) << 1 | bits_of(within(b, 0xE0, 0xEF)) << 2;
-        size_t sound = lowest_bit(~bits_of(plain | leads | follows) | (owed ^ bits_of(follows)));
-        uint64_t starts = ~owed & ((2u << sound) - 1);
+        size_t valid = lowest_bit(~bits_of(plain | leads | follows) | (owed ^ bits_of(follows)));
+        uint64_t starts = ~owed & ((2u << valid) - 1);
         if (starts)
             whole = at + 63 - __builtin_clzll(starts);
-        if (sound < WIDTH)
+        if (valid < WIDTH)
             break;
     }
     return whole;

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from seshat.filters import Engine, MessageError
@@ -8,13 +10,17 @@ def declared(encoding, text="é"):
     return f'<?xml version="1.0" encoding="{encoding}"?><a>{text}</a>'
 
 
-def converted(data, format="xml", encoding=None, charset=None, hint=False):
-    """The stream as UTF-8, which must be the same when it is cut at any byte, or at every byte."""
+def conversions(data, format="xml", encoding=None, charset=None, hint=False):
+    """The different results for the stream when it is cut at any byte, or at every byte."""
     results = set()
     for pieces in [[data[:at], data[at:]] for at in range(len(data))] + [[bytes([byte]) for byte in data]]:
         transcoder = Transcoder(format, encoding, charset, charset_is_hint=hint)
         results.add(b"".join(map(transcoder.convert, pieces)) + transcoder.convert(b"", final=True))
-    [result] = results
+    return results
+
+
+def converted(*arguments, **options):
+    [result] = conversions(*arguments, **options)
     return result
 
 
@@ -122,3 +128,28 @@ def test_a_file_is_the_same_from_every_editor(codec, end):
 def test_the_code_page_of_a_file_is_not_guessed_and_its_line_is_named(line):
     with pytest.raises(ValueError, match="line 2 is not UTF-8; save the file as UTF-8"):
         decode_file(b"a = 1\n" + line)
+
+
+def test_no_stream_depends_on_where_the_reads_fall():
+    chance = random.Random(1)
+    parts = [
+        b"<a>",
+        b"\xe9",
+        b"\xc3\xa9",
+        b"\0",
+        b"\n",
+        b"<![CDATA[",
+        b"]]>",
+        b"\x1b$B",
+        b"\x1b(1234567",
+        BOM,
+        b"\xff\xfe",
+        UTF8,
+        LATIN,
+    ]
+    for _ in range(400):
+        data = b"".join(chance.choices(parts, k=chance.randint(1, 6)))
+        charset = chance.choice([None, "latin1", "utf-16", "shift_jis", "iso-2022-jp"])
+        encoding = chance.choice([None, None, "cp1251", "utf-16"])
+        settings = chance.choice(["xml", "text"]), encoding, charset, chance.random() < 0.5
+        assert len(conversions(data, *settings)) == 1, (data, settings)

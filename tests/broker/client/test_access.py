@@ -12,12 +12,12 @@ FEED = {"publish": ["quotes"], "subscribe": ["quotes"]}
 
 def test_a_user_gets_its_grants_and_resumes_until_it_is_removed(serve):
     broker = serve(config=users(feed=FEED))
-    for stranger in (
+    for unknown in (
         BlockingClient(broker.address),
         BlockingClient(broker.address, user="feed", token="wrong"),
     ):
-        with pytest.raises(BrokerError) as caught, stranger:
-            stranger.subscribe("*")
+        with pytest.raises(BrokerError) as caught, unknown:
+            unknown.subscribe("*")
         assert caught.value.code == "denied"
     with BlockingClient(broker.address, user="feed", token=token_of("feed")) as client:
         subscription = client.subscribe("*")
@@ -65,5 +65,5 @@ def test_the_commands_sign_in_over_tls(serve, tmp_path):
     )
     assert cli("publish", *feed, stdin=b"<a/>", env=env).returncode == 0
     assert cli("subscribe", *feed, "--from", "earliest", "--count", 1, "*", env=env).stdout == b"<a/>\n"
-    stranger = cli("status", *secure)
-    assert (stranger.returncode, b"sign in with --user" in stranger.stderr) == (2, True)
+    unknown = cli("status", *secure)
+    assert (unknown.returncode, b"sign in with --user" in unknown.stderr) == (2, True)

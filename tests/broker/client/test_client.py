@@ -189,7 +189,7 @@ async def test_a_quiet_subscription_keeps_its_line_and_resumes_without_a_false_g
 
 
 @on_asyncio
-async def test_a_gap_is_raised_in_its_place_and_the_stream_goes_on():
+async def test_a_gap_is_raised_in_order_and_the_stream_goes_on():
     async with embedded(retain="64KiB") as broker, Client(broker.address) as publisher:
         with Relay(port_of(broker)) as relay:
             async with Client(relay.address) as client:

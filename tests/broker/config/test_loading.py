@@ -129,7 +129,7 @@ def test_the_slower_path_is_mentioned_once(serve):
     assert (broker.stats()["scanner"], broker.log.count("slower path")) == ("lxml", 1)
 
 
-def test_a_misspelt_unique_field_draws_one_warning(serve):
+def test_a_misspelt_unique_field_causes_one_warning(serve):
     broker = serve(config='[topics.default]\nunique = ["@number"]')
     assert [broker.publish([b"<m n='1'/>"])["accepted"] for _ in range(2)] == [1, 1]
     assert broker.log.count("lack a field of unique") == 1

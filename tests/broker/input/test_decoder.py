@@ -84,7 +84,7 @@ def test_a_bad_option_names_its_key(bad):
 
 
 @pytest.mark.parametrize("start", [b"<a>", b"<a><![CDATA[", b"<a>\n<a>", b"<a></b><!--"])
-def test_a_dropped_decoder_lets_go_of_half_a_message_without_a_collection(start):
+def test_a_dropped_decoder_frees_half_a_message_without_a_collection(start):
     decoder = decoder_for("-")
     gc.disable()
     tracemalloc.start()

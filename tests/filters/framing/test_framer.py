@@ -1,4 +1,4 @@
-"""Sound input: where messages start and end."""
+"""Well-formed input: where messages start and end."""
 
 import random
 

@@ -79,7 +79,7 @@ def test_any_damage_between_good_messages_costs_none_of_them(framer):
             assert [xml for xml in read(framer(), at_random(chance, data)) if xml in good] == good, data
 
 
-def test_whatever_the_input_both_paths_give_the_same_sound_messages_however_it_is_read(framer):
+def test_whatever_the_input_both_paths_give_the_same_well_formed_messages_however_it_is_read(framer):
     chance = random.Random(3)
     for _ in range(400):
         data = b"".join(message(chance, chance.choice("am"), depth=2) + b"\n" for _ in range(4))
@@ -154,7 +154,7 @@ def test_a_fault_that_straddles_the_size_limit_has_one_reason_however_it_is_read
 
 
 @pytest.mark.parametrize("data", [b"<?xml version='1.0'?><al<a>", b"<m><a>cut\n<?xml?><other a='1'><m></m>"])
-def test_reading_resumes_at_one_place_wherever_the_size_limit_falls(framer, data):
+def test_reading_resumes_at_one_position_wherever_the_size_limit_falls(framer, data):
     for size in range(len(GOOD), len(data)):
         events = however_read(lambda size=size: framer(message_size=size), data + b"\n<?xml version='1.0'?>")
         assert isinstance(events[0], Rejected)

@@ -17,7 +17,7 @@ from seshat.filters.scan.names import Names
 
 
 @pytest.mark.parametrize("wanted", [(), ("a", "größe", "n" * 16), ("*", "item")])
-def test_sound_messages_give_lxmls_values_without_its_help(wanted):
+def test_well_formed_messages_give_lxmls_values_without_its_help(wanted):
     chance = random.Random(1)
     for _ in range(300):
         xml = message(chance)

@@ -56,7 +56,7 @@ def test_a_batch_gives_what_its_messages_give_alone(names):
 
 
 @pytest.mark.parametrize("counted", [False, True])
-def test_a_stream_gives_only_sound_messages_with_their_own_records(names, counted):
+def test_a_stream_gives_only_well_formed_messages_with_their_own_records(names, counted):
     for run in runs():
         reader = LineReader(names, message_size=1 << 20, depth=256, line_length=1000)
         reader.feed(b"\n".join(b"PUB %d\n%b" % (len(each), each) if counted else each for each in run))
