@@ -99,7 +99,7 @@ class LineConnection(Connection):
             self._stop_cut_off_timer()
         elif isinstance(event, Rejected):
             self.publisher.reject(event.times)
-            self._warnings.add(event.code, f"line {event.line}: {event.reason}")
+            self._warnings.add(event.code, f"line {event.line}: {event.reason}", event.times)
             self.node.throttle.warning("rejected a message", peer=self.peer, reason=event.reason)
         else:
             self.close()

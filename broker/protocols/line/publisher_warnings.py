@@ -24,11 +24,13 @@ class PublisherWarnings:
         self._omitted: dict[str, int] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    def add(self, code: str, text: str) -> None:
+    def add(self, code: str, text: str, times: int = 1) -> None:
         if len(self._held) == MOST_HELD or self._output.full:
-            self._omitted[code] = self._omitted.get(code, 0) + 1
+            self._omitted[code] = self._omitted.get(code, 0) + times
             return
         self._held.append(wire.warning(code, text))
+        if times > 1:
+            self._omitted[code] = self._omitted.get(code, 0) + times - 1
         if self._holding:
             self.restart_idle_time()
         else:
