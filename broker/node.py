@@ -1,7 +1,10 @@
-"""The parts of one running broker, put together. Protocols and calls reach each other through it."""
+"""Puts the parts of one broker together, and starts and stops them. Each part is given only what it needs."""
 
 import asyncio
-from typing import Protocol
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -9,115 +12,172 @@ from seshat.filters.errors import QueryError
 from seshat.filters.index import Index
 from seshat.filters.syntax import parse
 from seshat.filters.tree import Query
-from seshat.overlay.link import Uplink
-from seshat.overlay.report import Report
+from seshat.overlay.link import LinkSettings, Uplink
 
-from .access.gate import Gate
-from .access.grants import Grants
 from .access.tls import contexts
 from .access.users import Users
-from .calls import Calls
-from .common.errors import BrokerError, ConfigError
-from .common.logger import Throttle
-from .common.meter import Meter
-from .config import Config
+from .calls import Calls, DurableCalls, InspectionCalls, Monitor, SavedQueryCalls
+from .common.errors import ConfigError
+from .common.logger import Throttle, logger
+from .common.scheduler import RunningLoop
+from .config import Address, Config
 from .durable import Durables
 from .log import log_for
-from .protocols.common.output_queue import OutputQueues
-from .protocols.common.partial_input import PartialInput
+from .network.gate import Gate
+from .network.input import InputBudget
+from .network.output import Budgets, OutputBudget
+from .protocols.feed import open_feeds
+from .protocols.line import wire as line_wire
+from .protocols.line.connection import LineConnection
+from .protocols.stomp import wire as stomp_wire
+from .protocols.stomp.connection import StompConnection
+from .publishing import Intake
 from .root import Root, unique_topics
-from .routing.fields import Fields
-from .routing.publisher import Intake
-from .routing.query_set import QuerySet
 from .routing.router import Router
-from .routing.scheduler import RunningLoop
-from .routing.subscriber import Sink, Subscriber
 from .saved import SavedQueries
+from .session import QueryParser, Sessions
+from .session.fields import Fields
 from .sources import Sources
 from .storage import DataDir
 from .storage.quarantine import Quarantine
-from .tree.child import ChildConnection
-from .tree.parent import Dialler
+from .tree import Children, Dialler
 
-SHORT_QUERY = 500  # a longer one is parsed in a thread, so that nobody else waits for it
-
-
-class Client(Protocol):
-    """A client's connection, whatever its protocol."""
-
-    grants: Grants
-    transport: asyncio.Transport
-
-    @property
-    def subscriber(self) -> Subscriber: ...
-
-    def tick(self) -> None: ...
-
-    def stop_reading(self) -> None: ...
-
-    def goodbye(self, code: str, text: str) -> None: ...
+TICK = 1.0
+POLL_INTERVAL = 0.01
+SETTLE_TIMEOUT = 1.0  # at shutdown: for what was published to reach the log,
+FLUSH_TIMEOUT = 3.0  # and for readers to take what is queued
 
 
 class Node:
+    """One running broker. Its constructor and `start` raise ConfigError."""
+
     def __init__(self, config: Config) -> None:
-        loop, tls = RunningLoop(), contexts(config)
+        loop, tls, limits = RunningLoop(), contexts(config), config.limits
         self.config = config
-        self.name = config.name or ""
-        self.throttle = Throttle()
-        self.data_dir = DataDir(config.data_dir) if config.data_dir else None
-        self.users = Users(config, self.throttle)
-        self.gate = Gate(config.limits, tls.server, self.throttle)
-        accept = _accept(config)
-        self.quarantine = Quarantine(config.quarantine, self.throttle) if config.quarantine else None
-        index = Index(day_first=config.day_first, threads=config.threads)
-        self.router = Router(loop, index, accept, self.quarantine.add if self.quarantine else None)
-        self.root: Root | None = None
-        self.dialler: Dialler | None = None
-        unique = unique_topics(config.topics, config.limits.unique_keys, self.throttle.warning)
+        self.addresses: dict[str, Address] = {}  # by the configuration's key, with the ports really taken
+        self._tasks: list[asyncio.Task[None]] = []
+        self._throttle = throttle = Throttle()
+        self._data_dir = DataDir(config.data_dir) if config.data_dir else None
+        self._users = users = Users(config, throttle)
+        self.gate = Gate(limits, tls.server, throttle)
+
+        accept, index = _accept_queries(config), Index(config.day_first, config.threads)
+        self._quarantine = Quarantine(config.quarantine, throttle) if config.quarantine else None
+        self.router = router = Router(loop, index, accept, self._quarantine.add if self._quarantine else None)
+        self._root: Root | None = None
+        self._dialler: Dialler | None = None
+        unique = unique_topics(config.topics, index, limits.unique_keys, throttle.warning)
         if config.parent:
             if unique:
-                self.throttle.warning(
-                    "unique has no effect at a child; set it at the root", topics=list(unique)
-                )
-            self.router.upstream = uplink = Uplink(self.router, self.router.id, mirror=config.mirror)
-            self.dialler = Dialler(self, uplink, tls.parent)
+                throttle.warning("unique has no effect at a child; set it at the root", topics=list(unique))
+            router.upstream = uplink = Uplink(
+                router, router.id, router.admission.admit_page, mirror=config.mirror
+            )
+            self._dialler = Dialler(config, uplink, tls.parent)
         else:
-            log = log_for(config, self.data_dir, self.throttle)
-            self.router.upstream = self.root = Root(self.router, log, loop, unique)
-        self.intake = Intake(self.router)
-        self.output_queues = OutputQueues(self.router, config.limits)
-        self.partial_input = PartialInput(config.limits.partial_total)
-        self.fields = Fields(self.router)
-        self.durables = Durables(config, self.router, self.users, self.throttle)
-        self.sources = Sources(self)
-        self.saved = SavedQueries(config, self.router, self.users, self.throttle)
-        self.calls = Calls(self)
-        self.clients: set[Client] = set()
-        self.children: list[ChildConnection] = []
-        self._rate_in, self._rate_out = Meter(), Meter()
+            router.upstream = self._root = Root(
+                router, log_for(config, self._data_dir, throttle), loop, unique
+            )
+
+        parser, intake = QueryParser(config.day_first, limits.query_length), Intake(router, limits)
+        self._budgets = budgets = Budgets(InputBudget(limits.partial_total), OutputBudget(router, limits))
+        self._fields = Fields(router)
+        self._durables = Durables(config, router, users, throttle)
+        self._sources = Sources(config.sources, intake)
+        self._saved = SavedQueries(config, router, users, throttle)
+        self.sessions = sessions = Sessions(intake, users, self._durables, parser, self._fields, throttle)
+        self._children = children = Children(router, limits, self._link_settings, budgets.input, throttle)
+        log = self._root.log if self._root else None
+        self._monitor = Monitor(router, sessions, self._sources, children, budgets.output, log, self._dialler)
+        self._calls = Calls(
+            self._monitor,
+            InspectionCalls(self._fields, parser),
+            DurableCalls(self._durables),
+            SavedQueryCalls(self._saved, parser),
+        )
 
     async def open(self) -> None:
-        """`close` follows, even if this fails."""
-        if self.data_dir:
-            self.data_dir.open()
-        if self.root:
-            await self.root.open()
-        if self.data_dir:
-            await self.durables.open(self.data_dir)
-            await self.saved.open(self.data_dir)
+        """Opens the stored data. `close` must follow, even if this fails."""
+        if self._data_dir:
+            self._data_dir.open()
+        if self._root:
+            await self._root.open()
+        if self._data_dir:
+            await self._durables.open(self._data_dir)
+            await self._saved.open(self._data_dir)
+
+    async def start(self) -> None:
+        """Opens the ports, and starts the sources and the link to a parent. `stop` must follow likewise."""
+        config, sessions, budgets = self.config, self.sessions, self._budgets
+        self._tasks.append(asyncio.create_task(self._keep_time()))
+        line = partial(LineConnection, sessions, budgets, self._calls, self._children)
+        address = await self.gate.listen(
+            "listen", config.listen, line, partial(line_wire.goodbye, "too-many")
+        )
+        self.addresses["listen"], sessions.broker_name = (
+            address,
+            config.name or f"{socket.gethostname()}:{address.port}",
+        )
+        if config.http:
+            from .protocols.http import answers, listener  # aiohttp is slow to import
+
+            http = await listener.connection_factory(config, sessions, budgets, self._calls, self._monitor)
+            self.addresses["http"] = await self.gate.listen("http", config.http, http, answers.turned_away)
+        if config.stomp:
+            stomp, refusal = (
+                partial(StompConnection, sessions, budgets),
+                partial(stomp_wire.error, "too-many"),
+            )
+            self.addresses["stomp"] = await self.gate.listen("stomp", config.stomp, stomp, refusal)
+        await open_feeds(config, self.gate, sessions, budgets)
+        await self._sources.start(sessions.broker_name, self._data_dir)
+        if self._dialler:
+            self._tasks.append(
+                asyncio.create_task(self._dialler.run(self._link_settings(), self._monitor.report))
+            )
+
+    async def stop(self) -> None:
+        """Stops taking input, gives what is in flight a moment to arrive, and ends every connection."""
+        router, intake = self.router, self.sessions.intake
+        self.gate.close()
+        for session in self.sessions:
+            session.client.stop_reading()
+        await self._sources.stop()
+        await _wait_until(lambda: not intake.size, SETTLE_TIMEOUT)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks)
+        if intake.messages:
+            logger.warning("stopping with messages that may not have been stored", count=intake.messages)
+        router.flush()
+        if self._root and not router.log_on_disk:
+            router.pause(self)  # its log ends with it, so its children are first given all of that
+        else:
+            self._children.close()
+        for session in self.sessions:
+            session.client.goodbye("shutdown", "the broker is stopping")
+
+        def flushed() -> bool:
+            router.poll()
+            return not (self.sessions or self._children.lagging)
+
+        await _wait_until(flushed, FLUSH_TIMEOUT)
+        self._children.close()
+        for session in self.sessions:
+            session.client.abort()
 
     async def close(self) -> None:
-        await self.saved.close()
-        await self.durables.close()
-        if self.root:
-            await self.root.log.close()
-        if self.quarantine:
-            await self.quarantine.close()
-        if self.data_dir:
-            await self.data_dir.close()
+        await self._saved.close()
+        await self._durables.close()
+        if self._root:
+            await self._root.log.close()
+        if self._quarantine:
+            await self._quarantine.close()
+        if self._data_dir:
+            await self._data_dir.close()
 
     def reload(self, config: Config) -> None:
-        """Takes the users and the certificates. It changes nothing if it raises ConfigError."""
+        """Applies the users and certificates of a configuration. After a ConfigError, nothing has changed."""
         try:
             config = replace(self.config, users=config.users, tls=config.tls)
         except ValueError as error:  # such as no users, on the addresses that are in use
@@ -125,63 +185,45 @@ class Node:
         tls = contexts(config)
         if bool(tls.server) != bool(self.gate.tls):
             raise ConfigError("tls.cert: turning TLS on or off takes a restart")
-        changes = self.users.reload(config)
+        changes = self._users.reload(config)
         self.gate.tls = tls.server
-        if self.dialler:
-            self.dialler.tls = tls.parent or self.dialler.tls
-        self.fields.forget()
+        if self._dialler:
+            self._dialler.tls = tls.parent or self._dialler.tls
+        self._fields.forget()
         self.router.restrict_again(changes.restricted)
-        self.saved.restrict_again(changes.restricted)
-        for client in [client for client in self.clients if client.grants in changes.signed_out]:
-            client.goodbye("denied", "the users have changed; sign in again")
-        for child in list(self.children):
-            if child.grants in changes.signed_out or not child.grants.link:
-                child.end.leave("the users have changed")
+        self._saved.restrict_again(changes.restricted)
+        self.sessions.sign_out(changes.signed_out)
+        self._children.sign_out(changes.signed_out)
 
-    def subscriber(self, sink: Sink, grants: Grants) -> Subscriber:
-        return Subscriber(self.router, sink, grants, self.config.limits)
-
-    async def parse(self, text: str, *, sql: bool) -> Query:
-        def read() -> Query:
-            return parse(text, sql=sql, day_first=self.config.day_first, max_length=limit)
-
-        limit = self.config.limits.query_length
-        if len(text.encode(errors="replace")) > limit:
-            raise BrokerError("too-large", f"the query is longer than limits.query_length, {limit} bytes")
-        try:
-            return read() if len(text) <= SHORT_QUERY else await asyncio.to_thread(read)
-        except QueryError as error:
-            raise BrokerError("syntax", str(error)) from None
-
-    def tick(self, now: float) -> None:
-        self._rate_in.read(now, self.router.counters.messages_in)
-        self._rate_out.read(now, self.router.counters.messages_out)
-        for child in self.children:
-            child.measure(now)
-        for client in list(self.clients):
-            client.tick()
-        self.sources.tick(now)
-        self.gate.recount()
-        self.durables.tick()
-        self.saved.tick()
-        self.throttle.tick()
-
-    def report(self) -> Report:
-        return Report(
-            self.name,
-            connections=len(self.clients),
-            subscriptions=sum(len(client.subscriber.subscriptions) for client in self.clients),
-            position=self.router.position,
-            rate_in=round(self._rate_in.rate, 1),
-            rate_out=round(self._rate_out.rate, 1),
-            sources=self.sources.report(),
-            children=[child.report() for child in self.children],
+    def _link_settings(self) -> LinkSettings:
+        limits = self.config.limits
+        return LinkSettings(
+            self.sessions.broker_name, self.config.day_first, limits.message_size, limits.query_length
         )
 
+    async def _keep_time(self) -> None:
+        while True:
+            now = asyncio.get_running_loop().time()
+            self._monitor.tick(now)
+            for session in self.sessions:
+                session.client.tick()
+            self._sources.tick(now)
+            self.gate.recount()
+            self._durables.tick()
+            self._saved.tick()
+            self._throttle.tick()
+            await asyncio.sleep(TICK)
 
-def _accept(config: Config) -> QuerySet | None:
+
+def _accept_queries(config: Config) -> list[Query]:
     try:
-        queries = [parse(text, day_first=config.day_first) for text in config.accept]
+        return [parse(text, day_first=config.day_first) for text in config.accept]
     except QueryError as error:
         raise ConfigError(f"accept: {error}") from None
-    return QuerySet(queries, day_first=config.day_first) if queries else None
+
+
+async def _wait_until(condition: Callable[[], bool], seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not condition():
+                await asyncio.sleep(POLL_INTERVAL)

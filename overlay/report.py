@@ -5,10 +5,10 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
-MOST_BROKERS = 10_000
-MOST_LEVELS = 64
-MOST_SOURCES = 1000
-LONGEST_NAME = 255
+MAX_BROKERS = 10_000
+MAX_LEVELS = 64
+MAX_SOURCES = 1000
+MAX_NAME_LENGTH = 255
 
 
 class LinkReport(Struct):
@@ -24,6 +24,8 @@ class LinkReport(Struct):
 
 
 class SourceReport(Struct):
+    """The state and the counters of one source."""
+
     name: str
     topic: str
     state: str  # starting, up, paused or down
@@ -37,6 +39,8 @@ class SourceReport(Struct):
 
 
 class Report(Struct):
+    """One broker, and the tree below it."""
+
     name: str
     connections: int = 0
     subscriptions: int = 0
@@ -49,19 +53,19 @@ class Report(Struct):
 
 
 def trimmed(report: Report) -> Report:
-    """Within bounds, whatever a child sent: it becomes part of this broker's own report."""
-    left, sources_left = MOST_BROKERS, MOST_SOURCES
+    """Cuts a child's report down to fixed limits, since it becomes part of this broker's own."""
+    left, sources_left = MAX_BROKERS, MAX_SOURCES
 
     def trim(report: Report, level: int) -> Report:
         nonlocal left, sources_left
         sources = report.sources[:sources_left]
         sources_left -= len(sources)
-        kept = report.children[: left if level < MOST_LEVELS else 0]
+        kept = report.children[: left if level < MAX_LEVELS else 0]
         left -= len(kept)
         return replace(
             report,
-            name=report.name[:LONGEST_NAME],
-            link=report.link and replace(report.link, address=report.link.address[:LONGEST_NAME]),
+            name=report.name[:MAX_NAME_LENGTH],
+            link=report.link and replace(report.link, address=report.link.address[:MAX_NAME_LENGTH]),
             sources=[_shortened(source) for source in sources],
             children=[trim(child, level + 1) for child in kept],
         )
@@ -70,5 +74,5 @@ def trimmed(report: Report) -> Report:
 
 
 def _shortened(source: SourceReport) -> SourceReport:
-    texts = {key: getattr(source, key)[:LONGEST_NAME] for key in ("name", "topic", "state", "reason")}
+    texts = {key: getattr(source, key)[:MAX_NAME_LENGTH] for key in ("name", "topic", "state", "reason")}
     return replace(source, **texts)

@@ -1,114 +1,112 @@
-"""What travels through the tree: publications up, numbered messages down, and questions to the root."""
+"""What passes between a broker and the root: pages down, and envelopes and requests up.
 
-from __future__ import annotations
+A broker's router is a `Downstream`. Its `Upstream` is the root's log, or else a link to a parent, which only
+carries the calls of both across a socket. In each direction, calls take effect in the order in which they are
+made. Every guarantee of the tree rests on that.
 
-from array import array
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from typing import Annotated
+The tags of these structs, and the order of their fields, are part of the link protocol.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Protocol
 
 from msgspec import Meta, Struct
 
-from seshat.filters.batch import Batch
-
-# What a peer may send for a position or a count. It leaves room to add to it, and then to send or store it.
-LARGEST = 1 << 62
-Whole = Annotated[int, Meta(ge=0, le=LARGEST)]
-
-
-class Numbered:
-    """A batch of one topic whose messages have their positions, ascending."""
-
-    __slots__ = ("batch", "positions", "topic")
-
-    def __init__(self, topic: str, batch: Batch, positions: Sequence[int]) -> None:
-        self.topic = topic
-        self.batch = batch
-        self.positions = positions
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    def take(self, indices: array[int]) -> Numbered:
-        positions = self.positions
-        if len(indices) == len(positions):
-            return self
-        return Numbered(self.topic, self.batch.take(indices), array("q", [positions[i] for i in indices]))
-
-    def between(self, first: int, last: int) -> Numbered:
-        start, stop = bisect_left(self.positions, first), bisect_right(self.positions, last)
-        return self if stop - start == len(self) else self.take(array("I", range(start, stop)))
+from .envelope import MAX_NUMBER, Envelope, Natural
+from .interest import Interest
 
 
 class Page(Struct, array_like=True, tag=True):
     """Every wanted message from position `first` to `last`.
 
-    A page that starts later than its reader expected is how loss shows: what lies between is a gap.
+    If a page starts later than its reader expected, the positions in between are a gap: they are lost.
     """
 
-    first: Whole
-    last: Whole
-    batches: Sequence[Numbered] = ()
+    first: Natural
+    last: Natural
+    envelopes: Sequence[Envelope] = ()
 
 
 class LogInfo(Struct, frozen=True, array_like=True):
+    """The identity of a root's log."""
+
     id: str
-    start: Annotated[int, Meta(ge=1, le=LARGEST)]  # no position in this log is lower
+    start: Annotated[int, Meta(ge=1, le=MAX_NUMBER)]  # no position in this log is lower
     on_disk: bool
 
 
-class Reach(Struct, frozen=True, array_like=True, tag=True):
-    """How a broker stands to the root."""
+class RootStatus(Struct, frozen=True, array_like=True, tag="Reach"):
+    """Whether a broker is connected to the root, and by which way."""
 
     path: tuple[str, ...] = ()  # the ids of the brokers above, the highest first
-    log: LogInfo | None = None  # the one last seen, even while the root is out of reach
+    log: LogInfo | None = None  # the one last seen, even while the broker is disconnected
     connected: bool = False
 
 
-class Ticket(Struct, frozen=True, array_like=True):
-    """What lets the root know a publication again, by whatever way it is sent a second time."""
+class BatchReceipt(Struct, frozen=True, array_like=True):
+    """What became of a published batch."""
 
-    origin: str  # the broker at which it was published
-    sequence: Whole
-    settled: Whole  # the origin has its receipts for all sequences below this one
-
-
-class Publication(Struct, array_like=True):
-    topic: str
-    batch: Batch
-    ticket: Ticket | None = None  # given by the first link that carries it
-
-
-class Receipt(Struct, frozen=True, array_like=True):
-    """What became of a publication."""
-
-    accepted: Whole = 0
-    refused: Whole = 0
-    duplicates: Whole = 0
-    position: Whole = 0  # of the last accepted message
+    accepted: Natural = 0
+    refused: Natural = 0
+    duplicates: Natural = 0
+    position: Natural = 0  # of the last accepted message
     failure: str | None = None  # why the log could not store it
 
 
 class Locate(Struct, frozen=True, array_like=True, tag=True):
-    """Asks for an empty page that starts at the first position given out from `time` on.
+    """A request for an empty page that starts at the first position assigned from `time` on.
 
-    With no time, that is the next position. The answer then doubles as a fence: every interest that was
-    registered before the question is in force at the root from that position on.
+    With no time, that is the next position. Because calls keep their order, the answer then also proves that
+    every broker on the way has the interests that were registered before the request.
     """
 
     time: float | None = None
 
 
 class Fetch(Struct, frozen=True, array_like=True, tag=True):
-    """Asks for the next page of the log from `first` on, filtered by the registered interests."""
+    """A request for the next page of the log from `first` on, filtered by the registered interests."""
 
-    first: Whole
+    first: Natural
 
 
 class Sample(Struct, frozen=True, array_like=True, tag=True):
-    """Asks for a few recent messages of each topic, whatever the interests. None, if none is past `after`."""
+    """A request for a few recent messages of each topic, unfiltered, if the log has gone past `after`."""
 
     after: int
 
 
-Question = Locate | Fetch | Sample
+RootRequest = Locate | Fetch | Sample
+
+
+class Upstream(Protocol):
+    """The way to the root. Requests and envelopes wait while the broker is not connected to it."""
+
+    def register(self, interest: Interest) -> None: ...
+
+    def withdraw(self, interest: Interest) -> None: ...
+
+    def request(self, request: RootRequest, then: Callable[[Page], None]) -> None: ...
+
+    def submit(self, envelope: Envelope, then: Callable[[BatchReceipt], None]) -> None: ...
+
+    def pause(self) -> None:
+        """Stops the stream soon. Requests are still answered."""
+
+    def resume(self) -> None: ...
+
+
+class Downstream(Protocol):
+    """The receiver of the stream."""
+
+    received: int  # the position up to which it has been given the stream
+
+    def root_changed(self, status: RootStatus, position: int) -> None:
+        """Reports a change in the way to the root. If the log is new, the stream goes on after `position`."""
+
+    def receive(self, page: Page) -> None: ...
+
+    def needs(self) -> Iterable[int]:
+        """Returns the first positions that links and saved queries may still read from the log."""
+
+    def poll(self) -> None:
+        """Asks the links below to report their needs now, because publishers are waiting for them."""

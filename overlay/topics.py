@@ -1,13 +1,16 @@
 """The names of topics, and globs over them: `*` is any run of characters, and `?` is any one."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 
 _NAME = re.compile(r"[\w.-]{1,255}")
 _GLOB = re.compile(r"[\w.*?-]{1,255}")
 
-Likeness = Callable[[str, str], bool]
+MAX_CACHED_TOPICS = 10_000
+
+CharacterTest = Callable[[str, str], bool]
 
 
 def is_topic(text: str) -> bool:
@@ -27,16 +30,16 @@ def topic_matches(glob: str, topic: str) -> bool:
 
 
 def glob_covers(wide: str, narrow: str) -> bool:
-    """True only if `wide` matches every name that `narrow` does."""
-    return wide in ("*", narrow) or (is_pattern(wide) and _spells(wide, narrow, _stands_for))
+    """Returns True only if `wide` matches every name that `narrow` does."""
+    return wide in ("*", narrow) or (is_pattern(wide) and _fits(wide, narrow, _stands_for))
 
 
 def globs_overlap(a: str, b: str) -> bool:
-    """Whether some name matches both."""
+    """Returns whether some name matches both."""
     if "*" not in b:
-        return _spells(a, b, _agree)
+        return _fits(a, b, _agree)
     if "*" not in a:
-        return _spells(b, a, _agree)
+        return _fits(b, a, _agree)
     # Each side's stars absorb all that the other has between its own, which leaves the two ends.
     first, other_first = a.partition("*")[0], b.partition("*")[0]
     last, other_last = a.rpartition("*")[2], b.rpartition("*")[2]
@@ -53,7 +56,9 @@ def _agree(a: str, b: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _spells(glob: str, name: str, alike: Likeness) -> bool:
+def _fits(glob: str, name: str, alike: CharacterTest) -> bool:
+    """Returns whether the glob matches the name, with `alike` to compare two characters."""
+
     def fits(piece: str, start: int) -> bool:
         return all(map(alike, piece, name[start : start + len(piece)]))
 
@@ -61,9 +66,60 @@ def _spells(glob: str, name: str, alike: Likeness) -> bool:
         return len(glob) == len(name) and fits(glob, 0)
     first, *middle, last = glob.split("*")
     start, end = len(first), len(name) - len(last)
-    # The leftmost place for a piece leaves the most room for the rest, so no choice is ever taken back.
+    # The leftmost offset for a piece leaves the most room for the rest, so no choice is ever taken back.
     for piece in middle:
         while start + len(piece) <= end and not fits(piece, start):
             start += 1
         start += len(piece)
     return start <= end and fits(first, 0) and fits(last, end)
+
+
+class TopicIndex:
+    """A counted set of globs, which finds those that match a topic without trying the others.
+
+    A pattern is filed under its literal beginning and end. A lookup tries each pair of their lengths in use.
+    """
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._patterns: dict[tuple[int, int], dict[tuple[str, str], set[str]]] = {}
+        self._cache: dict[str, list[str]] = {}
+
+    def add(self, glob: str) -> None:
+        self._counts[glob] += 1
+        if self._counts[glob] == 1:
+            self._cache.clear()
+            if is_pattern(glob):
+                lengths, ends = _literal_ends(glob)
+                self._patterns.setdefault(lengths, {}).setdefault(ends, set()).add(glob)
+
+    def remove(self, glob: str) -> None:
+        self._counts[glob] -= 1
+        if self._counts[glob]:
+            return
+        del self._counts[glob]
+        self._cache.clear()
+        if is_pattern(glob):
+            lengths, ends = _literal_ends(glob)
+            self._patterns[lengths][ends].remove(glob)
+            if not self._patterns[lengths][ends]:
+                del self._patterns[lengths][ends]
+            if not self._patterns[lengths]:
+                del self._patterns[lengths]
+
+    def matching(self, topic: str) -> list[str]:
+        if (globs := self._cache.get(topic)) is None:
+            if len(self._cache) == MAX_CACHED_TOPICS:
+                self._cache.clear()
+            globs = self._cache[topic] = [topic] if topic in self._counts else []
+            for (before, after), by_ends in self._patterns.items():
+                if before + after <= len(topic):
+                    candidates = by_ends.get((topic[:before], topic[len(topic) - after :]), ())
+                    globs += [glob for glob in candidates if topic_matches(glob, topic)]
+        return globs
+
+
+def _literal_ends(pattern: str) -> tuple[tuple[int, int], tuple[str, str]]:
+    """Returns the lengths of the text before the first wildcard and after the last, and those two texts."""
+    first, *_, last = re.split(r"[*?]", pattern)
+    return (len(first), len(last)), (first, last)

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from seshat.filters.syntax import all_of
-from seshat.filters.tree import ALWAYS, Query
+from seshat.filters.tree import ALWAYS, Query, all_of
 from seshat.overlay.interest import Interest
 from seshat.overlay.topics import globs_overlap, topic_matches
 
@@ -12,7 +11,7 @@ from ..common.errors import BrokerError
 
 @dataclass(eq=False)
 class Grants:
-    """All that acts for one user shares one of these, so a reload changes it for all at once."""
+    """One user's permissions. All that acts for the user shares this object, so a reload reaches it all."""
 
     user: str = ""  # empty for whoever has not signed in
     publish: tuple[str, ...] = ()
@@ -23,16 +22,17 @@ class Grants:
 
     @property
     def signed_in(self) -> bool:
-        """Where there are no users, everybody is."""
+        """Whether the client has signed in. Where there are no users, everybody has."""
         return bool(self.user) or self.admin
 
     def may_publish(self, topic: str) -> bool:
-        return any(topic_matches(glob, topic) for glob in self.publish)
+        return "*" in self.publish or any(topic_matches(glob, topic) for glob in self.publish)
 
     def may_receive(self, topic: str) -> bool:
         return "*" in self.subscribe or any(topic_matches(glob, topic) for glob in self.subscribe)
 
     def narrow(self, interest: Interest) -> Interest:
+        """Adds the user's `restrict` to an interest."""
         if self.restrict == ALWAYS:
             return interest
         return Interest(interest.topics, all_of([interest.query, self.restrict]))
@@ -45,7 +45,7 @@ class Grants:
         self._require(self.may_publish(topic), f"publish to {topic}")
 
     def require_subscribe(self, topics: str) -> None:
-        """One granted topic among them is enough: the others are left out as messages are routed."""
+        """Requires at least one of these topics to be granted. The router leaves the others out."""
         allowed = any(globs_overlap(glob, topics) for glob in self.subscribe)
         self._require(allowed, "subscribe" if topics == "*" else f"subscribe to {topics}")
 
@@ -56,13 +56,13 @@ class Grants:
         self._require(self.admin, "see this, which takes the grant admin")
 
     def require_access_to(self, owner: str) -> None:
-        """Durable names, saved queries and their matches belong to a user."""
+        """Requires the right to see or change a user's durable names, saved queries and matches."""
         self._require(
             self.admin or owner == self.user, "touch what is another user's, which takes the grant admin"
         )
 
     def owner_to_list(self, asked: str | None) -> str | None:
-        """Whose things a listing shows. None is everybody's."""
+        """Returns the user whose items a listing shows, or None for all users."""
         owner = self.user if asked is None else asked
         self.require_access_to(owner)
         return asked if self.admin else owner

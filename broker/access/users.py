@@ -36,7 +36,9 @@ class Account(NamedTuple):
 
 
 @dataclass
-class Reload:
+class UserChanges:
+    """What a reload has changed."""
+
     signed_out: set[Grants]  # those who signed in as these users must go
     restricted: set[Grants]  # these have another restriction now
 
@@ -46,30 +48,33 @@ class Users:
         self._throttle = throttle
         self._accounts = _accounts(config)
 
+    def __contains__(self, user: str) -> bool:
+        return user in self._accounts and self._accounts[user].digest != NO_DIGEST
+
     @property
     def anonymous(self) -> Grants:
         """What a connection may do before it signs in: everything, unless there are users."""
         return self.grants_of("")
 
     def grants_of(self, user: str) -> Grants:
-        """For what runs in a user's name while they are away. One who is not configured may do nothing."""
+        """Returns a user's grants, for what runs while they are away. An unknown user may do nothing."""
         return self._accounts.setdefault(user, Account(NO_DIGEST, Grants(user))).grants
 
     async def sign_in(self, user: str, token: str, peer: str) -> Grants:
-        """A broker without users lets anybody in, as many clients send some name unasked."""
+        """Returns the user's grants. Without users, anybody gets in: many clients send some name unasked."""
         if self.anonymous.signed_in:
             return self.anonymous
         account = self._accounts.get(user)
         if hmac.compare_digest(digest(token), account.digest if account else NO_DIGEST) and account:
             return account.grants
-        # A name that is not known may be a token in the wrong place.
+        # A name that is not known may be a token that was typed in its stead.
         self._throttle.warning("a sign-in failed", user=user if account else "(unknown)", peer=peer)
         await asyncio.sleep(FAILURE_DELAY)
         raise BrokerError("denied", "the user or the token is wrong")
 
-    def reload(self, config: Config) -> Reload:
-        """Changes nothing if it raises ConfigError."""
-        fresh, changes = _accounts(config), Reload(set(), set())
+    def reload(self, config: Config) -> UserChanges:
+        """Applies the users of a new configuration, or raises ConfigError and changes nothing."""
+        fresh, changes = _accounts(config), UserChanges(set(), set())
         for user, old in self._accounts.items():
             new = fresh.get(user) or Account(NO_DIGEST, Grants(user))
             if new.digest != old.digest or (old.grants.signed_in and not new.grants.signed_in):

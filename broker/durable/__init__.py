@@ -1,5 +1,6 @@
-"""Durable subscriptions: a place in the root's log, kept on disk under a user's name for it."""
+"""Durable subscriptions: a position in the root's log, kept on disk under a user's name for it."""
 
-from .durables import Durables, Request
+from .durables import DurableRequest, Durables
+from .name import DurableName
 
-__all__ = ["Durables", "Request"]
+__all__ = ["DurableName", "DurableRequest", "Durables"]

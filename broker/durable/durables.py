@@ -18,16 +18,17 @@ from ..access.users import Users
 from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..config import Config
+from ..routing.requests import awaitable
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
 from ..storage import Database, DataDir, at_start, for_client
 from . import store
-from .name import Holder, Name
-from .scout import Scout
-from .store import Record
+from .name import DurableName, NameHolder
+from .offline import OfflineCursor
+from .store import DurableRecord
 
 
-class Request(NamedTuple):
+class DurableRequest(NamedTuple):
     name: str
     text: str  # the query as it was written, for listings
     sql: bool
@@ -36,26 +37,31 @@ class Request(NamedTuple):
 
 
 class Durables:
-    """Each method that a client's request leads to may raise BrokerError."""
+    """The durable names of all users. Any method that serves a client's request may raise BrokerError."""
 
     def __init__(self, config: Config, router: Router, users: Users, throttle: Throttle) -> None:
         self._router = router
         self._users = users
         self._day_first = config.day_first
-        self._most = config.limits.durable_names
+        self._limit = config.limits.durable_names
         self._throttle = throttle
         self._database: Database | None = None
-        self._names: defaultdict[str, dict[str, Name]] = defaultdict(dict)  # by user
-        self._held: set[Name] = set()
-        self._scouts: dict[str, Scout] = {}  # by user
-        self._changed: set[Name] = set()
+        self._names: defaultdict[str, dict[str, DurableName]] = defaultdict(dict)  # by user
+        self._held: set[DurableName] = set()
+        self._offline: dict[str, OfflineCursor] = {}  # by user
+        self._changed: set[DurableName] = set()
         self._writing = asyncio.Lock()  # whoever gets it writes every change so far, so commits are shared
         self._saver: asyncio.Task[None] | None = None
+
+    @property
+    def available(self) -> bool:
+        """Whether the broker has a data directory."""
+        return self._database is not None
 
     async def open(self, data_dir: DataDir) -> None:
         self._database = await data_dir.database(store.SCHEMA)
         for record in await at_start(self._database.run(store.load)):
-            name = self._names[record.user][record.name] = Name(record, self._router, self)
+            name = self._names[record.user][record.name] = DurableName(record, self._router, self)
             with suppress(QueryError):
                 query = parse(
                     record.query, sql=bool(record.sql), day_first=self._day_first, max_length=sys.maxsize - 1
@@ -66,18 +72,18 @@ class Durables:
     async def close(self) -> None:
         await self._save_quietly()
 
-    def __iter__(self) -> Iterator[Name]:
+    def __iter__(self) -> Iterator[DurableName]:
         self._require_database()
         return (name for names in self._names.values() for name in names.values())
 
     async def subscribe(
         self,
         subscriber: Subscriber,
-        request: Request,
+        request: DurableRequest,
         then: Callable[[bool], None],
         on_loss: Callable[[str, str], None],
     ) -> None:
-        """As `Subscriber.subscribe`, once the name is on disk.
+        """Stores the name, and then subscribes as `Subscriber.subscribe` does.
 
         If the name is later taken over or removed, the subscription ends and `on_loss` is told why.
         """
@@ -89,13 +95,13 @@ class Durables:
         since = since or await self._now()
         async with self._writing:
             name = self._names[user].get(request.name)
-            if not name and len(self._names[user]) >= self._most:
-                raise BrokerError("too-many", f"this user is at limits.durable_names, {self._most}")
+            if not name and len(self._names[user]) >= self._limit:
+                raise BrokerError("too-many", f"this user is at limits.durable_names, {self._limit}")
 
-            def record() -> Record:
+            def record() -> DurableRecord:
                 at = name.since if name and not moves else since
                 topics = request.interest.topics
-                return Record(
+                return DurableRecord(
                     user, request.name, request.text, request.sql, topics, at.log, at.position, at.time
                 )
 
@@ -104,16 +110,16 @@ class Durables:
                 self._free(name, "exists", "another connection has taken the durable subscription over")
                 name.record = record()  # it may have moved meanwhile
             else:
-                name = self._names[user][request.name] = Name(record(), self._router, self)
+                name = self._names[user][request.name] = DurableName(record(), self._router, self)
             name.interest = request.interest
             try:
                 if subscriber.closed:
                     raise BrokerError("shutdown", "the connection was closed")
                 subscriber.subscribe(request.name, request.interest, name.since, then, watcher=name)
             except BrokerError:
-                self.released(name)  # it is stored, and must move on like any that nobody holds
+                self.released(name)  # it is stored, and must advance like any other offline name
                 raise
-            name.holder = Holder(subscriber, on_loss)
+            name.holder = NameHolder(subscriber, on_loss)
             self._held.add(name)
 
     async def acknowledge(self, grants: Grants, name: str, position: int) -> None:
@@ -133,35 +139,35 @@ class Durables:
             self._changed.discard(found)
 
     def tick(self) -> None:
-        for scout in self._scouts.values():
-            scout.tick()
+        for offline in self._offline.values():
+            offline.tick()
         for name in self._held:
-            name.move_on()
+            name.skip_unmatched()
         if self._changed and (not self._saver or self._saver.done()):
             self._saver = asyncio.create_task(self._save_quietly())
 
-    # As the keeper of its names
+    # As the `NameRegistry` of its names
 
-    def moved(self, name: Name) -> None:
+    def moved(self, name: DurableName) -> None:
         self._changed.add(name)
 
-    def released(self, name: Name) -> None:
+    def released(self, name: DurableName) -> None:
         self._held.discard(name)
-        if (user := name.record.user) not in self._scouts:
-            self._scouts[user] = Scout(self._router, self._users.grants_of(user))
-        self._scouts[user].take(name)
+        if (user := name.record.user) not in self._offline:
+            self._offline[user] = OfflineCursor(self._router, self._users.grants_of(user))
+        self._offline[user].add(name)
 
-    def _free(self, name: Name, code: str, text: str) -> None:
+    def _free(self, name: DurableName, code: str, text: str) -> None:
         name.dismiss_holder(code, text)
-        if scout := self._scouts.get(name.record.user):
-            scout.drop(name.record.name)
+        if offline := self._offline.get(name.record.user):
+            offline.remove(name.record.name)
 
     def _require_database(self) -> Database:
         if not self._database:
             raise BrokerError("no-data-dir", "durable subscriptions need a broker started with --data-dir")
         return self._database
 
-    def _find(self, grants: Grants, user: str, name: str) -> Name:
+    def _find(self, grants: Grants, user: str, name: str) -> DurableName:
         grants.require_access_to(user)
         self._require_database()
         if not (found := self._names.get(user, {}).get(name)):
@@ -169,10 +175,8 @@ class Durables:
         return found
 
     async def _now(self) -> Since:
-        fenced: asyncio.Future[int | None] = asyncio.Future()
-        self._router.fence(lambda start: None if fenced.done() else fenced.set_result(start))
-        start = await fenced or self._router.position + 1
-        log = self._router.reach.log
+        start = await awaitable(self._router.requests.confirm) or self._router.position + 1
+        log = self._router.root_status.log
         return Since(start, log=log.id) if log else Since(time=time.time())
 
     async def _save(self) -> None:

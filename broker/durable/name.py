@@ -1,6 +1,6 @@
-"""One durable name, and how its place moves. It never passes a message that is not acknowledged.
+"""One durable name, and how its position moves. It never passes a message that is not acknowledged.
 
-It stays before a gap too, so that if its holder dies before reading the warning, the next is warned again.
+It stays before a gap too. So if the client that holds it dies before reading the warning, the next is warned.
 """
 
 from collections.abc import Callable
@@ -10,31 +10,33 @@ from seshat.overlay.interest import Interest
 
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
-from .store import Record
+from .store import DurableRecord
 
-TIME_TO_READ = 60.0  # a holder that stays this long after the warning of a gap is taken to have read it
+GAP_READ_TIME = 60.0  # a holder that stays this long after the warning of a gap is taken to have read it
 
 
-class Holder(NamedTuple):
+class NameHolder(NamedTuple):
+    """The client that is subscribed under a name."""
+
     subscriber: Subscriber
     on_loss: Callable[[str, str], None]  # it is given the reason, as a code and a text
 
 
-class Keeper(Protocol):
-    def moved(self, name: "Name") -> None: ...
+class NameRegistry(Protocol):
+    def moved(self, name: "DurableName") -> None: ...
 
-    def released(self, name: "Name") -> None: ...
+    def released(self, name: "DurableName") -> None: ...
 
 
-class Name:
-    """A `Watcher` of the subscription that holds it."""
+class DurableName:
+    """A durable subscription's stored position, and the `ProgressWatcher` that moves it."""
 
-    def __init__(self, record: Record, router: Router, keeper: Keeper) -> None:
+    def __init__(self, record: DurableRecord, router: Router, registry: NameRegistry) -> None:
         self.record = record
         self.interest: Interest | None = None  # None if the stored query can no longer be read
-        self.holder: Holder | None = None
+        self.holder: NameHolder | None = None
         self._router = router
-        self._keeper = keeper
+        self._registry = registry
         self._delivered = 0  # the position of the last message that the holder was given
         self._missed = 0  # the end of the last gap, while the holder may not have read the warning
         self._warned_at = 0.0
@@ -45,16 +47,17 @@ class Name:
 
     @property
     def settled(self) -> bool:
+        """Whether every message and gap that the holder was given has been acknowledged."""
         return max(self._delivered, self._missed) < (self.record.position or 1)
 
     def advance(self, position: int) -> None:
-        """Nothing before that position is wanted any more."""
+        """Records that nothing before this position is wanted any more."""
         if position > (self.record.position or 0):
-            self._place(position)
+            self._move_to(position)
 
-    def move_on(self) -> None:
-        """Passes what did not match, or a quiet subscription would fall off the end of the log."""
-        if self._missed and self._router.scheduler.time() - self._warned_at >= TIME_TO_READ:
+    def skip_unmatched(self) -> None:
+        """Moves past what did not match. Otherwise the log would evict a quiet subscription's position."""
+        if self._missed and self._router.scheduler.time() - self._warned_at >= GAP_READ_TIME:
             self._missed = 0  # with no message after it, nothing would ever be acknowledged
         if self.holder and self.settled:
             self.advance(self.holder.subscriber.position_of(self.record.name) + 1)
@@ -76,15 +79,15 @@ class Name:
 
     def rewound(self, position: int) -> None:
         self._delivered = self._missed = 0
-        self._place(position)
+        self._move_to(position)
 
     def ended(self, position: int) -> None:
         if self.settled and self._router.idle:
             self.advance(position + 1)
         self.holder, self._delivered, self._missed = None, 0, 0
-        self._keeper.released(self)
+        self._registry.released(self)
 
-    def _place(self, position: int) -> None:
-        if log := self._router.reach.log:
+    def _move_to(self, position: int) -> None:
+        if log := self._router.root_status.log:
             self.record.log, self.record.position, self.record.time = log.id, position, None
-            self._keeper.moved(self)
+            self._registry.moved(self)

@@ -24,8 +24,8 @@ SCHEMA = Schema(
 )
 
 
-class Record(Struct):
-    """`position` is the first that is still wanted. Until that is known, `time` says where to begin."""
+class DurableRecord(Struct):
+    """One stored name. `position` is the first that it still wants; until that is known, `time` is used."""
 
     user: str
     name: str
@@ -37,11 +37,11 @@ class Record(Struct):
     time: float | None
 
 
-def load(connection: Connection) -> list[Record]:
-    return [Record(*row) for row in connection.execute("SELECT * FROM names")]
+def load(connection: Connection) -> list[DurableRecord]:
+    return [DurableRecord(*row) for row in connection.execute("SELECT * FROM names")]
 
 
-def write(connection: Connection, records: Iterable[Record]) -> None:
+def write(connection: Connection, records: Iterable[DurableRecord]) -> None:
     connection.executemany("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, records))
 
 

@@ -2,11 +2,10 @@
 
 from ..storage import StorageError
 from .choice import log_for
-from .interface import Entry, Follower, Log, LogReport, OvertakenError, cost_of
+from .interface import Follower, Log, LogReport, OvertakenError, cost_of
 from .memory import MemoryLog
 
 __all__ = [
-    "Entry",
     "Follower",
     "Log",
     "LogReport",

@@ -2,13 +2,13 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from time import monotonic, time_ns
+from time import time_ns
 from typing import Protocol
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from seshat.filters.batch import Batch
-from seshat.overlay.stream import LogInfo, Numbered, Page, Receipt, Ticket
+from seshat.overlay.envelope import Envelope
+from seshat.overlay.stream import LogInfo, Page
 
 from ..storage import StorageError
 
@@ -17,30 +17,10 @@ OVERHEAD = 640  # the objects around one batch, which outweigh a lone small mess
 
 
 class OvertakenError(StorageError):
-    """Another writer appended first. Its entries have been handed over, so ours must be judged again."""
+    """Another writer appended first. Its envelopes have been handed over, so ours must be judged again."""
 
     def __init__(self) -> None:
         super().__init__("another root wrote first")
-
-
-class Entry(Struct):
-    """A batch, with what the root must know of it after a restart, or at another root. It may be empty."""
-
-    topic: str
-    batch: Batch
-    ticket: Ticket | None = None
-    duplicates: int = 0  # how many repeats were dropped from the publication
-    keys: bytes = b""  # by which later messages are repeats of these
-    first: int = 0  # the log sets it; the batch's other messages follow by one
-    time: float = 0.0  # the log sets it
-    since: float = field(default_factory=monotonic)  # when its publisher began to wait
-
-    def numbered(self) -> Numbered:
-        return Numbered(self.topic, self.batch, range(self.first, self.first + len(self.batch)))
-
-    def receipt(self) -> Receipt:
-        count = len(self.batch)
-        return Receipt(count, duplicates=self.duplicates, position=count and self.first + count - 1)
 
 
 class LogReport(Struct):
@@ -52,19 +32,19 @@ class LogReport(Struct):
 
 
 class Follower(Protocol):
-    paused: bool  # it wants no entries of other writers for now
+    paused: bool  # it wants no envelopes of other writers for now
 
-    def summary(self) -> bytes:
-        """What it remembers of all entries so far. A log keeps that when it evicts them."""
+    def checkpoint(self) -> bytes:
+        """What it remembers of all envelopes so far. A log keeps that when it evicts them."""
 
-    def recall(self, summary: bytes) -> None:
-        """Takes the place of the entries up to that summary. Those after it follow, also as a log opens."""
+    def restore(self, checkpoint: bytes) -> None:
+        """Takes the place of the envelopes up to that summary. Those after it follow, also as a log opens."""
 
     def passed(self, position: int, *, lost: bool) -> None:
-        """The head has moved with no entries: there were none, or they were evicted before it had them."""
+        """The head has moved with no envelopes: there were none, or they were evicted before it had them."""
 
-    def committed(self, entry: Entry) -> None:
-        """Every new entry, in order, whoever appended it. For our own it is the same object."""
+    def committed(self, envelope: Envelope) -> None:
+        """Every new envelope, in order, whoever appended it. For our own it is the same object."""
 
 
 class Log(Protocol):
@@ -83,8 +63,13 @@ class Log(Protocol):
 
     async def close(self) -> None: ...
 
-    def append(self, entries: Sequence[Entry], then: Callable[[StorageError | None], None]) -> None:
-        """Commits all of the entries or none. The next append waits until `then` has been called."""
+    def append(
+        self, envelopes: Sequence[Envelope], since: float, then: Callable[[StorageError | None], None]
+    ) -> None:
+        """Assigns positions to the envelopes, and commits all of them or none. An envelope may be empty.
+
+        `since` is when the first publisher began to wait. The next append waits until `then` has been called.
+        """
 
     def refresh(self, then: Callable[[], None]) -> None:
         """Calls back, in order, once the head takes in all that any writer had committed by now."""
@@ -101,9 +86,12 @@ class Log(Protocol):
     def report(self) -> LogReport: ...
 
 
-def cost_of(batch: Batch) -> int:
-    """The bytes that keeping it takes."""
-    return len(batch.data) + 8 * len(batch) + OVERHEAD
+def cost_of(envelope: Envelope) -> int:
+    """Returns the bytes of memory that keeping an envelope takes."""
+    cost = OVERHEAD + len(envelope.unique_keys)
+    for batch in (envelope.batch, *envelope.columns.values()):
+        cost += len(batch.data) + 4 * len(batch.bounds)
+    return cost
 
 
 def new_log(*, on_disk: bool) -> LogInfo:

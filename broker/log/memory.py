@@ -3,10 +3,11 @@
 import time as clock
 from collections.abc import Callable, Sequence
 
+from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Page
 
 from ..storage import StorageError
-from .interface import Entry, Follower, LogReport, new_log
+from .interface import Follower, LogReport, new_log
 from .tail import Tail
 
 
@@ -30,12 +31,14 @@ class MemoryLog:
     async def close(self) -> None:
         pass
 
-    def append(self, entries: Sequence[Entry], then: Callable[[StorageError | None], None]) -> None:
+    def append(
+        self, envelopes: Sequence[Envelope], since: float, then: Callable[[StorageError | None], None]
+    ) -> None:
         now = self._expire()
-        for entry in entries:
-            entry.first, entry.time = self.head + 1, now
-            self._tail.add(entry)
-            self._follower.committed(entry)
+        for envelope in envelopes:
+            envelope.assign(self._tail.head + 1, now)
+            self._tail.add(envelope)
+            self._follower.committed(envelope)
         then(None)
 
     def refresh(self, then: Callable[[], None]) -> None:

@@ -4,13 +4,14 @@ from bisect import bisect_left, bisect_right
 from operator import attrgetter
 from typing import NamedTuple
 
-from seshat.overlay.stream import Numbered, Page
+from seshat.overlay.envelope import Envelope
+from seshat.overlay.stream import Page
 
-from .interface import PAGE_SIZE, Entry, cost_of
+from .interface import PAGE_SIZE, cost_of
 
 
 class Kept(NamedTuple):
-    messages: Numbered
+    envelope: Envelope
     last: int
     time: float
     offset: int  # the cost of all that came before
@@ -34,16 +35,19 @@ class Tail:
     def oldest_time(self) -> float | None:
         return self._kept[self._oldest].time if self._kept else None
 
-    def add(self, entry: Entry) -> None:
-        if not entry.batch:
+    def add(self, envelope: Envelope) -> None:
+        if not envelope.positions:
             return
-        messages, batch, time = entry.numbered(), entry.batch, entry.time
-        if 2 * batch.size < len(batch.data):  # or a few messages would keep a whole read alive
-            messages = Numbered(messages.topic, batch := batch.compact(), messages.positions)
-        self.head = messages.positions[-1]
-        time = max(time, self._kept[-1].time) if self._kept else time  # the clock may be set back
-        self._kept.append(Kept(messages, self.head, time, self._total))
-        self._total += cost_of(batch)
+        if 2 * envelope.batch.size < len(
+            envelope.batch.data
+        ):  # or a few messages would keep a whole read alive
+            envelope = envelope.compact()
+        self.head = envelope.positions[-1]
+        time = (
+            max(envelope.time, self._kept[-1].time) if self._kept else envelope.time
+        )  # the clock may be set back
+        self._kept.append(Kept(envelope, self.head, time, self._total))
+        self._total += cost_of(envelope)
         while self.size > self._capacity and self._oldest < len(self._kept) - 1:
             self._evict()
 
@@ -59,11 +63,11 @@ class Tail:
         limit = self._kept[start].offset + PAGE_SIZE
         stop = bisect_right(self._kept, limit, start, key=attrgetter("offset"))
         last = self._kept[stop - 1].last if stop < len(self._kept) else self.head
-        return Page(first, last, [kept.messages.between(first, last) for kept in self._kept[start:stop]])
+        return Page(first, last, [kept.envelope.between(first, last) for kept in self._kept[start:stop]])
 
     def locate(self, time: float) -> int:
         at = bisect_left(self._kept, time, self._oldest, key=attrgetter("time"))
-        return self._kept[at].messages.positions[0] if at < len(self._kept) else self.head + 1
+        return self._kept[at].envelope.positions[0] if at < len(self._kept) else self.head + 1
 
     def would_evict(self, position: int, size: int) -> bool:
         at = self._find(position)

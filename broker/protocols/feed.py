@@ -1,56 +1,53 @@
 """A port that streams one query's matches to whoever connects. Whatever they send is dropped.
 
-Its clients read nothing but XML, so what the broker has to say comes as a comment between two messages.
+Its clients read nothing but XML, so the broker's own notices come as comments between messages.
 """
-
-from __future__ import annotations
 
 import asyncio
 import re
 from functools import partial
-from typing import TYPE_CHECKING
-
-from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
 from ..common.errors import BrokerError, ConfigError
+from ..config import Config
+from ..network.gate import Gate
+from ..network.output import Budgets
 from ..routing.delivery import Delivery
-from .common.connection import Connection
+from ..session import Sessions, SubscribeRequest
+from .connection import SessionConnection
 from .line import wire
 
-if TYPE_CHECKING:
-    from ..node import Node
 
-
-async def open_feeds(node: Node) -> None:
-    for number, feed in enumerate(node.config.feeds):
+async def open_feeds(config: Config, gate: Gate, sessions: Sessions, budgets: Budgets) -> None:
+    """Checks each configured feed and opens its port. Raises ConfigError."""
+    for number, feed in enumerate(config.feeds):
         key = f"feeds[{number}]"
-        if (node.config.users or feed.user) and feed.user not in node.config.users:
+        if (config.users or feed.user) and feed.user not in config.users:
             raise ConfigError(
                 f"{key}.user: expected one of [users]; "
                 "nobody signs in to a feed, so all who reach its port see what that user may"
             )
-        grants = node.users.grants_of(feed.user or "")
+        grants = sessions.users.grants_of(feed.user or "")
         try:
             grants.require_subscribe(feed.topic)
-            interest = Interest(feed.topic, await node.parse(feed.query, sql=feed.sql))
+            await sessions.parser.parse(feed.query, sql=feed.sql)
         except BrokerError as error:
             raise ConfigError(f"{key}.{'topic' if error.code == 'denied' else 'query'}: {error}") from None
-        connection = partial(FeedConnection, node, grants, interest)
-        await node.gate.listen(f"{key}.listen", feed.listen, connection, partial(_goodbye, "too-many"))
+        request = SubscribeRequest("feed", feed.query, feed.topic, feed.sql)
+        connection = partial(FeedConnection, sessions, budgets, grants, request)
+        await gate.listen(f"{key}.listen", feed.listen, connection, partial(_goodbye, "too-many"))
 
 
-class FeedConnection(Connection):
-    def __init__(self, node: Node, grants: Grants, interest: Interest) -> None:
-        super().__init__(node, grants)
-        self._interest = interest
+class FeedConnection(SessionConnection):
+    def __init__(
+        self, sessions: Sessions, budgets: Budgets, grants: Grants, request: SubscribeRequest
+    ) -> None:
+        super().__init__(sessions, budgets, grants)
+        self._request = request
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        try:
-            self.subscriber.subscribe("feed", self._interest, None, self._begun)
-        except BrokerError as error:  # the users have been reloaded
-            self.goodbye(error.code, error.reason)
+        self.run(self._subscribe())
 
     def feed(self, data: memoryview) -> None:
         pass
@@ -59,19 +56,24 @@ class FeedConnection(Connection):
         return False
 
     def deliver(self, delivery: Delivery) -> None:
-        self.output.write(delivery.selection.lines)
+        self.output.write(delivery.lines(), can_wait=delivery.can_wait)
 
     def gap(self, name: str, first: int, last: int) -> None:
         self.output.write(_comment(wire.warning("gap", f"from={first} to={last}")))
 
-    def last_words(self, code: str, text: str) -> bytes:
+    def goodbye_frame(self, code: str, text: str) -> bytes:
         return _goodbye(code, text)
 
-    def _begun(self, at_root: bool) -> None:
-        if not at_root:
-            self.output.write(
-                _comment(wire.warning("no-parent", "the feed begins when the root is in reach"))
-            )
+    async def _subscribe(self) -> None:
+        try:
+            await self.session.subscribe(self._request, self._subscribed)
+        except BrokerError as error:  # the users have been reloaded
+            self.goodbye(error.code, error.reason)
+
+    def _subscribed(self, confirmed: bool) -> None:
+        if not confirmed:
+            text = "the feed begins when the broker is connected to the root"
+            self.output.write(_comment(wire.warning("no-parent", text)))
 
 
 def _goodbye(code: str, text: str) -> bytes:

@@ -1,48 +1,51 @@
-"""The receipts that the root has given for publications from below, so that none is stored twice."""
+"""The receipts that the root has given for batches from children, so that none is stored twice."""
 
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from seshat.overlay.stream import Receipt, Ticket
+from seshat.overlay.envelope import Ticket
+from seshat.overlay.stream import BatchReceipt
 
-MOST_ORIGINS = 100_000  # each start of a child is a new origin; the longest silent is forgotten first
-MOST_RECEIPTS = 100_000  # of one origin; its intake lets a child have some 16,000 publications under way
-FORGOTTEN = Receipt(failure="the root no longer knows whether it has stored these messages")
+MAX_ORIGINS = 100_000  # each start of a child is a new origin; the least recently heard is forgotten first
+MAX_RECEIPTS = 100_000  # of one origin; a child has at most some 16,000 batches in flight
+FORGOTTEN = BatchReceipt(failure="the root no longer knows whether it has stored these messages")
 
 
 @dataclass(slots=True)
 class Origin:
+    """The receipts of one child, from the first sequence that it has not confirmed."""
+
     settled: int = 0
-    receipts: OrderedDict[int, Receipt] = field(default_factory=OrderedDict)
+    receipts: OrderedDict[int, BatchReceipt] = field(default_factory=OrderedDict)
 
 
 class Receipts:
     def __init__(self) -> None:
         self._origins: OrderedDict[str, Origin] = OrderedDict()
 
-    def __iter__(self) -> Iterator[tuple[Ticket, Receipt]]:
-        """Recording these in a new one makes it the same."""
+    def __iter__(self) -> Iterator[tuple[Ticket, BatchReceipt]]:
+        """Yields the arguments of `record` that would rebuild this object."""
         for name, origin in self._origins.items():
             for sequence, receipt in origin.receipts.items():
                 yield Ticket(name, sequence, origin.settled), receipt
 
-    def find(self, ticket: Ticket) -> Receipt | None:
-        """None for a publication that is new."""
+    def find(self, ticket: Ticket) -> BatchReceipt | None:
+        """Returns the receipt for a ticket, or None if the ticket is new."""
         if not (origin := self._origins.get(ticket.origin)):
             return None
         if ticket.sequence < origin.settled:
-            return FORGOTTEN  # as a rule a late copy, by a way that its origin has left, and nobody waits
+            return FORGOTTEN  # usually a late copy, from a link that has ended, and nobody waits for it
         return origin.receipts.get(ticket.sequence)
 
-    def record(self, ticket: Ticket, receipt: Receipt) -> None:
+    def record(self, ticket: Ticket, receipt: BatchReceipt) -> None:
         origin = self._origins.setdefault(ticket.origin, Origin())
         self._origins.move_to_end(ticket.origin)
         origin.receipts[ticket.sequence] = receipt
         origin.settled = max(origin.settled, ticket.settled)
-        if len(origin.receipts) > MOST_RECEIPTS:  # the oldest counts as settled, so no copy of it is stored
+        if len(origin.receipts) > MAX_RECEIPTS:  # the oldest counts as settled, so no copy of it is stored
             origin.settled = max(origin.settled, next(iter(origin.receipts)) + 1)
         while origin.receipts and next(iter(origin.receipts)) < origin.settled:
             origin.receipts.popitem(last=False)
-        if len(self._origins) > MOST_ORIGINS:
+        if len(self._origins) > MAX_ORIGINS:
             self._origins.popitem(last=False)

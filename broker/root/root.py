@@ -1,7 +1,7 @@
-"""The top of the tree: an `Upstream` that is the log itself.
+"""The top of the tree: the `Upstream` that appends to the log.
 
-One append is under way at a time, and it takes all that queued meanwhile, so a log on disk commits in
-groups. Only what the log hands back is delivered.
+One append runs at a time, and it takes all that has queued meanwhile, so a log on disk commits in groups.
+Only what the log has committed is delivered.
 """
 
 import asyncio
@@ -9,57 +9,57 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 import msgspec
 
-from seshat.overlay.ends import Downstream
+from seshat.overlay.envelope import Envelope, Ticket
 from seshat.overlay.interest import Interest
 from seshat.overlay.stream import (
+    BatchReceipt,
+    Downstream,
     Fetch,
     Locate,
     Page,
-    Publication,
-    Question,
-    Reach,
-    Receipt,
+    RootRequest,
+    RootStatus,
     Sample,
-    Ticket,
 )
 
-from ..log import Entry, Log, OvertakenError, StorageError, cost_of
-from ..routing.scheduler import Scheduler
+from ..common.scheduler import Scheduler
+from ..log import Log, OvertakenError, StorageError, cost_of
 from .receipts import Receipts
-from .repeats import Period, Seen
 from .samples import Samples
+from .unique import KeyBucket, RecentKeys
 
 GROUP_SIZE = 4 << 20
-LINK_PATIENCE = 10.0  # how long publishers wait for a link that needs what they would evict
-RECHECK = 0.01
-SAMPLE_PATIENCE = 5.0
+LINK_TIMEOUT = 10.0  # how long publishers wait for a link that needs what they would evict
+RECHECK_INTERVAL = 0.01
+SAMPLE_TIMEOUT = 5.0
 
 
-class Waiting(NamedTuple):
-    publication: Publication
-    then: Callable[[Receipt], None]
-    keys: Sequence[bytes | None]
+class Submission(msgspec.Struct):
+    """An envelope that waits to be appended."""
+
+    envelope: Envelope
+    then: Callable[[BatchReceipt], None]
+    keys: Sequence[bytes | None]  # for `unique`
     since: float
 
 
-class Summary(msgspec.Struct):
-    """What a root knows that would take the whole log to learn again. It is a stored format."""
+class RootCheckpoint(msgspec.Struct):
+    """What a root would need the whole log to learn again. It is a stored format."""
 
-    receipts: list[tuple[Ticket, Receipt]]
-    keys: dict[str, list[Period]]
+    receipts: list[tuple[Ticket, BatchReceipt]]
+    keys: dict[str, list[KeyBucket]]
     samples: dict[str, int]
 
 
-Verdict = Entry | Receipt  # something to append, or the answer already
-
-
 class Root:
+    """The `Upstream` of a broker without a parent, and the `Follower` of its log."""
+
     def __init__(
-        self, downstream: Downstream, log: Log, scheduler: Scheduler, unique: Mapping[str, Seen] = {}
+        self, downstream: Downstream, log: Log, scheduler: Scheduler, unique: Mapping[str, RecentKeys] = {}
     ) -> None:
         self.log = log
         self.paused = False
@@ -68,94 +68,98 @@ class Root:
         self._scheduler = scheduler
         self._receipts = Receipts()
         self._samples = Samples()
-        self._sample_starts: dict[str, int] = {}  # by topic, as recalled
-        self._announced = False
-        self._queue: deque[Waiting] = deque()
+        self._sample_starts: dict[str, int] = {}  # by topic, from the checkpoint
+        self._started = False
+        self._queue: deque[Submission] = deque()
         self._busy = False  # appending, or waiting for a link
-        self._pumping = False
+        self._draining = False
         self._waiting_since: float | None = None
         self._given_up = 0  # nobody waits any more for a link that needs this position, or an earlier one
 
     async def open(self) -> None:
         await self.log.open(self)
         await self._read_samples()
-        self.announce()
+        self.start()
 
-    def announce(self) -> None:
+    def start(self) -> None:
         """Starts the stream, once the log has been opened with this root as its follower."""
-        self._announced = True
-        self._downstream.reached(Reach(log=self.log.info, connected=True), self.log.head)
+        self._started = True
+        self._downstream.root_changed(RootStatus(log=self.log.info, connected=True), self.log.head)
+
+    # As an Upstream
 
     def register(self, interest: Interest) -> None:
-        """The root has every message already."""
+        """Does nothing: the root has every message already."""
 
     def withdraw(self, interest: Interest) -> None:
         pass
 
-    def ask(self, question: Question, then: Callable[[Page], None]) -> None:
+    def request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
         head = self.log.head
-        match question:
-            case Locate(moment):  # the asker may know of positions that another root gave out just now
+        match request:
+            case Locate(moment):  # the requester may know of positions that another root assigned just now
                 self.log.refresh(partial(self._locate, moment, lambda first: then(Page(first, first - 1))))
             case Fetch(first):
                 self.log.read(first, then)
             case Sample(after):
                 then(Page(head + 1, head, self._samples.sample() if head != after else ()))
             case _:
-                assert_never(question)
+                assert_never(request)
 
-    def submit(self, publication: Publication, then: Callable[[Receipt], None]) -> None:
-        seen = self._unique.get(publication.topic)
-        keys = seen.keys.of(publication.batch) if seen else ()
-        self._queue.append(Waiting(publication, then, keys, time.monotonic()))
-        self._pump()
+    def submit(self, envelope: Envelope, then: Callable[[BatchReceipt], None]) -> None:
+        recent = self._unique.get(envelope.topic)
+        keys = recent.keys_of(envelope.batch) if recent else ()
+        self._queue.append(Submission(envelope, then, keys, time.monotonic()))
+        self._drain_queue()
 
     def pause(self) -> None:
         self.paused = True
 
     def resume(self) -> None:
         self.paused = False
-        self._scheduler.call_soon(self._pump)
+        self._scheduler.call_soon(self._drain_queue)
 
-    def summary(self) -> bytes:
-        keys = {topic: list(seen.periods) for topic, seen in self._unique.items()}
-        samples = self._samples.starts() if self._announced else self._sample_starts | self._samples.starts()
-        return msgspec.msgpack.encode(Summary(list(self._receipts), keys, samples))
+    # As the log's Follower
 
-    def recall(self, summary: bytes) -> None:
-        recalled = msgspec.msgpack.decode(summary, type=Summary)
-        self._receipts, self._sample_starts = Receipts(), recalled.samples
-        for ticket, receipt in recalled.receipts:
+    def checkpoint(self) -> bytes:
+        keys = {topic: list(recent.buckets) for topic, recent in self._unique.items()}
+        samples = self._samples.starts() if self._started else self._sample_starts | self._samples.starts()
+        return msgspec.msgpack.encode(RootCheckpoint(list(self._receipts), keys, samples))
+
+    def restore(self, checkpoint: bytes) -> None:
+        restored = msgspec.msgpack.decode(checkpoint, type=RootCheckpoint)
+        self._receipts, self._sample_starts = Receipts(), restored.samples
+        for ticket, receipt in restored.receipts:
             self._receipts.record(ticket, receipt)
-        for topic, seen in self._unique.items():
-            seen.recall(recalled.keys.get(topic, ()))
+        for topic, recent in self._unique.items():
+            recent.restore(restored.keys.get(topic, ()))
 
     def passed(self, position: int, *, lost: bool) -> None:
-        if self._announced:
+        if self._started:
             self._downstream.receive(Page((position if lost else self._downstream.received) + 1, position))
 
-    def committed(self, entry: Entry) -> None:
-        if entry.ticket:
-            self._receipts.record(entry.ticket, entry.receipt())
-        if entry.keys and (seen := self._unique.get(entry.topic)):
-            seen.add(entry.keys, entry.time)
-        if not entry.batch:
-            return
-        messages = entry.numbered()
-        self._samples.add(messages)
-        if self._announced:
-            self._downstream.receive(Page(self._downstream.received + 1, messages.positions[-1], [messages]))
+    def committed(self, envelope: Envelope) -> None:
+        if envelope.ticket:
+            self._receipts.record(envelope.ticket, _receipt_for(envelope))
+        if envelope.unique_keys and (recent := self._unique.get(envelope.topic)):
+            recent.add(envelope.unique_keys, envelope.time)
+        if envelope.positions:
+            self._samples.add(envelope)
+            if self._started:
+                self._downstream.receive(
+                    Page(self._downstream.received + 1, envelope.positions[-1], [envelope])
+                )
 
     async def _read_samples(self) -> None:
-        """So that the fields of every topic are known after a restart."""
+        """Reads a little of each topic from the log, so that its fields are known after a restart."""
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + SAMPLE_PATIENCE
+        deadline = loop.time() + SAMPLE_TIMEOUT
         for topic, position in self._sample_starts.items():
             page: asyncio.Future[Page] = loop.create_future()
             self.log.read(position, page.set_result)
             if not (await asyncio.wait([page], timeout=max(0, deadline - loop.time())))[0]:
                 return
-            self._samples.restore(each for each in page.result().batches if each.topic == topic and each)
+            self._samples.restore(each for each in page.result().envelopes if each.topic == topic and each)
 
     def _locate(self, moment: float | None, then: Callable[[int], None]) -> None:
         if moment is None:
@@ -163,10 +167,12 @@ class Root:
         else:
             self.log.locate(moment, then)
 
-    def _pump(self) -> None:
-        if self._pumping:  # a log in memory answers within `append`
+    # Appending
+
+    def _drain_queue(self) -> None:
+        if self._draining:  # a log in memory calls back from within `append`
             return
-        self._pumping = True
+        self._draining = True
         try:
             while self._queue and not (self._busy or self.paused):
                 self._busy = True
@@ -174,29 +180,30 @@ class Root:
                     self._append(group)
                 else:
                     self._downstream.poll()
-                    self._scheduler.call_later(RECHECK, self._carry_on)
+                    self._scheduler.call_later(RECHECK_INTERVAL, self._continue)
         finally:
-            self._pumping = False
+            self._draining = False
 
-    def _carry_on(self) -> None:
+    def _continue(self) -> None:
         self._busy = False
-        self._pump()
+        self._drain_queue()
 
-    def _next_group(self) -> list[Waiting]:
-        group: list[Waiting] = []
+    def _next_group(self) -> list[Submission]:
+        """Takes from the queue what can be appended without evicting anything that a link still needs."""
+        group: list[Submission] = []
         tickets, size = set(), 0
         head = self.log.head  # a link that is up to date may still fall behind within this group
         lost = max(self.log.first - 1, self._given_up)
         needed = min((at for at in self._downstream.needs() if at > lost), default=head + 1)
         while self._queue and size < GROUP_SIZE:
-            publication = self._queue[0].publication
-            size += cost_of(publication.batch)
-            if self.log.would_evict(needed, size) and (group or needed <= head):
+            envelope = self._queue[0].envelope
+            size += cost_of(envelope)
+            if (group or needed <= head) and self.log.would_evict(needed, size):
                 if not group:
                     self._wait_for(needed)
                 break
-            if ticket := publication.ticket:
-                if ticket in tickets:  # by two ways at once: the second gets the receipt of the first
+            if ticket := envelope.ticket:
+                if ticket in tickets:  # it came by two ways at once: the second gets the receipt of the first
                     break
                 tickets.add(ticket)
             group.append(self._queue.popleft())
@@ -204,38 +211,46 @@ class Root:
         return group
 
     def _wait_for(self, needed: int) -> None:
-        """Once the time is up, each link that is still in the way is given up in turn."""
+        """Notes that publishers are waiting. After the timeout, each link in the way is given up in turn."""
         now = self._scheduler.time()
         if self._waiting_since is None:
             self._waiting_since = now
-        if now - self._waiting_since >= LINK_PATIENCE:
+        if now - self._waiting_since >= LINK_TIMEOUT:
             self._given_up = needed
 
-    def _append(self, group: list[Waiting]) -> None:
+    def _append(self, group: list[Submission]) -> None:
         pending: dict[str, set[bytes]] = defaultdict(set)
-        verdicts = [self._judge(waiting, pending) for waiting in group]
-        entries = [verdict for verdict in verdicts if isinstance(verdict, Entry)]
-        if entries := [entry for entry in entries if entry.batch or entry.ticket]:
-            self.log.append(entries, partial(self._appended, group, verdicts))
+        outcomes = [self._deduplicate(submission, pending) for submission in group]
+        # An envelope that held only repeats is stored if it has a ticket, so that its receipt can be given
+        # again.
+        if envelopes := [each for each in outcomes if isinstance(each, Envelope) and (each.ticket or each)]:
+            self.log.append(envelopes, group[0].since, partial(self._appended, group, outcomes))
         else:
-            self._appended(group, verdicts, None)
+            self._appended(group, outcomes, None)
 
-    def _judge(self, waiting: Waiting, pending: dict[str, set[bytes]]) -> Verdict:
-        """Repeats make an entry too, even an empty one: they fail if the append of their originals does."""
-        publication = waiting.publication
-        topic, batch, ticket, keys = publication.topic, publication.batch, publication.ticket, b""
-        if known := ticket and self._receipts.find(ticket):
+    def _deduplicate(self, submission: Submission, pending: dict[str, set[bytes]]) -> Envelope | BatchReceipt:
+        """Returns what is new in a submission, or its receipt if all of it has been stored before."""
+        envelope = submission.envelope
+        if known := envelope.ticket and self._receipts.find(envelope.ticket):
             return known
-        if waiting.keys:
-            batch, keys = self._unique[topic].sift(batch, waiting.keys, pending[topic], time.time())
-        return Entry(topic, batch, ticket, len(publication.batch) - len(batch), keys, since=waiting.since)
+        if submission.keys:
+            recent = self._unique[envelope.topic]
+            return recent.drop_repeats(envelope, submission.keys, pending[envelope.topic], time.time())
+        return envelope
 
-    def _appended(self, group: list[Waiting], verdicts: list[Verdict], error: StorageError | None) -> None:
+    def _appended(
+        self, group: list[Submission], outcomes: list[Envelope | BatchReceipt], error: StorageError | None
+    ) -> None:
         if isinstance(error, OvertakenError):
             self._queue.extendleft(reversed(group))
         else:
-            for waiting, verdict in zip(group, verdicts, strict=True):
-                if isinstance(verdict, Entry):
-                    verdict = Receipt(failure=str(error)) if error else verdict.receipt()
-                waiting.then(verdict)
-        self._carry_on()
+            for submission, outcome in zip(group, outcomes, strict=True):
+                if isinstance(outcome, Envelope):  # repeats fail too if the append of their originals does
+                    outcome = BatchReceipt(failure=str(error)) if error else _receipt_for(outcome)
+                submission.then(outcome)
+        self._continue()
+
+
+def _receipt_for(envelope: Envelope) -> BatchReceipt:
+    positions = envelope.positions
+    return BatchReceipt(len(positions), 0, envelope.duplicates, positions[-1] if positions else 0)

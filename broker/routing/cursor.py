@@ -1,143 +1,187 @@
-"""A consumer's place in the stream. Resuming, replaying and catching up are all this one mechanism.
+"""A consumer's subscriptions and its position in the stream.
 
-A cursor is live, or it is behind. One that is behind fetches pages from the root's log until it has
-reached the broker's own position, and turns live in the same step, so nothing falls between the two.
+Resuming, replaying and catching up are all one mechanism. A cursor that is behind fetches pages from the
+root's log until it has reached the broker's own position. It turns live in that same step, so no message can
+fall between the log and the stream.
 """
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
 
-from seshat.overlay.stream import Fetch, Page
+from seshat.overlay.interest import Interest
+from seshat.overlay.stream import Page
 
 from ..access.grants import Grants
 from .delivery import Delivery
-from .scheduler import Scheduler
+from .requests import PageReader, RootRequests
 
-if TYPE_CHECKING:
-    from .router import Router
-    from .table import Subscription
 
-PAGES_AT_ONCE = 2
+class SubscriptionState(Enum):
+    WAITING = auto()  # for the root to confirm it; it gets nothing yet
+    ACTIVE = auto()  # it gets its matches from `start` on, live or by replay, as its cursor is
+    CANCELLED = auto()  # it gets nothing more, and will soon leave the index
+
+
+class CursorState(Enum):
+    NEW = auto()  # it has no position yet
+    REPLAYING = auto()
+    LIVE = auto()
+    CLOSED = auto()
+
+
+@dataclass(eq=False, slots=True)
+class RoutedSubscription:
+    """One subscription as the router has it. Only `activate` and `cancel` change its state."""
+
+    cursor: Cursor
+    name: str
+    requested: Interest
+    interest: Interest  # what was requested, within the user's restriction
+    serial: int  # orders the subscriptions of one cursor by age
+    handle: int = 0  # of its query, in the index
+    state: SubscriptionState = SubscriptionState.WAITING
+    start: int = 0
+
+    @property
+    def active(self) -> bool:
+        return self.state is SubscriptionState.ACTIVE
+
+    def activate(self, start: int) -> None:
+        """Makes it want the messages from position `start` on, unless it has been cancelled."""
+        if self.state is not SubscriptionState.CANCELLED:
+            self.state, self.start = SubscriptionState.ACTIVE, start
+
+    def cancel(self) -> None:
+        self.state = SubscriptionState.CANCELLED
+
+    def wants(self, position: int) -> bool:
+        return self.active and self.start <= position
 
 
 class Consumer(Protocol):
-    """Whatever takes messages from the router: a connection, a child broker, a saved query."""
+    """Whatever takes messages from a cursor: a client, a child broker or the saved queries."""
 
     def deliver(self, delivery: Delivery) -> None: ...
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
-        """The log no longer has these positions."""
+        """Reports that the messages at these positions cannot be delivered."""
 
-    def caught_up(self, cursor: Cursor) -> None: ...
+    def caught_up(self, cursor: Cursor) -> None:
+        """Reports that the cursor has turned live."""
 
 
-class Fetches:
-    """Bounds how many pages of the log the cursors of one client fetch at once."""
+class CursorHost(Protocol):
+    """What a cursor needs of the router."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._free = PAGES_AT_ONCE
-        self._waiting: deque[Callable[[], None]] | None = None  # an idle connection does without
+    position: int
+    requests: RootRequests
+    cursors: set[Cursor]
+    replaying: set[Cursor]
+    protected: set[Cursor]
 
-    def start(self, fetch: Callable[[], None]) -> None:
-        """`fetch` runs in a later turn of the loop, and must lead to `done`."""
-        if self._free:
-            self._free -= 1
-            self._scheduler.call_soon(fetch)
-        else:
-            self._waiting = self._waiting or deque()
-            self._waiting.append(fetch)
-
-    def done(self) -> None:
-        if self._waiting:
-            self._scheduler.call_soon(self._waiting.popleft())
-        else:
-            self._free += 1
+    def replay(self, page: Page, cursor: Cursor, take: Callable[[Delivery], None]) -> Iterator[int]: ...
 
 
 class Cursor:
-    """It gets nothing until it is told where to be, by `seek` or `follow`."""
+    """A position in the stream, with the subscriptions that read from there.
 
-    def __init__(
-        self, router: Router, consumer: Consumer, grants: Grants, fetches: Fetches | None = None
-    ) -> None:
+    The pages of all cursors with the same `owner` are fetched in turn with those of other owners.
+    """
+
+    def __init__(self, router: CursorHost, consumer: Consumer, grants: Grants, owner: object = None) -> None:
         self.consumer = consumer
         self.grants = grants
-        self.subscriptions: set[Subscription] = set()  # the table keeps this
-        self.live = False
-        self.placed = False
-        self.floor = 0  # it wants nothing below this; while it is behind, this is the next to read
+        self.subscriptions: set[RoutedSubscription] = set()  # the table maintains this
+        self.state = CursorState.NEW
+        self.floor = 0  # it wants nothing below this; while it replays, this is the next position to read
         self._router = router
-        self._fetches = fetches or Fetches(router.scheduler)
+        self._owner = owner or self
         self._held = False
-        self._fetch: Fetch | None = None
-        self._announces_gaps = True
+        self._fetching: PageReader | None = None
+        self._reports_gap = True
         router.cursors.add(self)
 
     @property
+    def live(self) -> bool:
+        return self.state is CursorState.LIVE
+
+    @property
+    def started(self) -> bool:
+        """Whether it has a position."""
+        return self.state in (CursorState.REPLAYING, CursorState.LIVE)
+
+    @property
     def position(self) -> int:
-        """It has been given all that it wants up to here."""
+        """The position up to which it has been given all that it wants."""
         return max(self.floor - 1, self._router.position) if self.live else self.floor - 1
 
     def follow(self) -> None:
-        self.live = self.placed = True
+        """Starts at the live stream."""
+        self._become(CursorState.LIVE)
 
     def seek(self, position: int, *, or_earliest: bool = False) -> None:
-        """With `or_earliest`, it is no gap if the log begins later."""
-        self.live, self.placed, self.floor, self._fetch = False, True, position, None
-        self._announces_gaps = not or_earliest
+        """Replays from a position. With `or_earliest`, it is no gap if the log begins later."""
+        self._become(CursorState.REPLAYING)
+        self.floor, self._reports_gap = position, not or_earliest
         self._advance()
 
     def hold(self) -> None:
-        """Stops deliveries, after those of the batch at hand. The cursor falls behind."""
+        """Stops deliveries after those of the current batch, so that the cursor falls behind."""
         if self.live:
-            self.floor, self.live = self.position + 1, False
+            self.floor = self.position + 1
+            self._become(CursorState.REPLAYING)
+        elif self._fetching and self._router.requests.cancel_fetch(self._owner, self._fetching):
+            self._fetching = None
         self._held = True
 
     def release(self) -> None:
+        """Undoes `hold`. The cursor catches up from the log."""
         if self._held:
             self._held = False
             self._advance()
 
     def close(self) -> None:
-        self.live, self.placed, self._fetch = False, False, None
+        self._become(CursorState.CLOSED)
         self._router.cursors.discard(self)
-        self._router.awaited.discard(self)
+        self._router.protected.discard(self)
+
+    def _become(self, state: CursorState) -> None:
+        if self._fetching:
+            self._router.requests.cancel_fetch(self._owner, self._fetching)
+        self.state, self._fetching = state, None
+        replaying = self._router.replaying
+        (replaying.add if state is CursorState.REPLAYING else replaying.discard)(self)
 
     def _advance(self) -> None:
-        if not self.placed or self.live or self._held or self._fetch:
+        def read(page: Page) -> int:
+            return self._read(page) if self._fetching is read else page.last
+
+        if self.state is not CursorState.REPLAYING or self._held or self._fetching:
             return
         if self.floor > self._router.position:
-            self.live = True
+            self._become(CursorState.LIVE)
             self.consumer.caught_up(self)
         else:
-            self._fetch = fetch = Fetch(self.floor)
-            self._fetches.start(partial(self._ask, fetch))
+            self._fetching = read
+            self._router.requests.fetch(self._owner, self.floor, read)
 
-    def _ask(self, fetch: Fetch) -> None:
-        if fetch is self._fetch and self._held:
-            self._fetch = None
-        if fetch is self._fetch:
-            self._router.pages.fetch(fetch.first, partial(self._read, fetch))
-        else:
-            self._fetches.done()
-
-    def _read(self, fetch: Fetch, page: Page) -> int:
-        self._fetches.done()
-        if fetch is not self._fetch:
-            return page.last
-        # The page may reach beyond this broker's position. That part will come live.
-        last = min(page.last, self._router.position)
-        if page.first > self.floor and self._announces_gaps:
+    def _read(self, page: Page) -> int:
+        """Delivers some of a page, and returns the position up to which the page has been used."""
+        fetching = self._fetching
+        last = min(page.last, self._router.position)  # what lies beyond this broker's position will come live
+        if page.first > self.floor and self._reports_gap:
             self.consumer.gap(self, self.floor, min(page.first - 1, last))
-        self._announces_gaps = True
-        wanted = Page(self.floor, last, [messages.between(self.floor, last) for messages in page.batches])
-        last = self._router.replay(wanted, self, self.consumer.deliver)
-        if fetch is self._fetch:
-            self.floor, self._fetch = max(self.floor, last + 1), None
-            self._advance()
-        return last if last < wanted.last else page.last
+        self._reports_gap = True
+        wanted = Page(self.floor, last, [envelope.between(self.floor, last) for envelope in page.envelopes])
+        for reached in self._router.replay(wanted, self, self.consumer.deliver):
+            if self._fetching is not fetching:  # the consumer has moved or closed the cursor
+                return reached
+            if self._held:
+                break
+        self.floor, self._fetching = max(self.floor, reached + 1), None
+        self._advance()
+        return reached if reached < last else page.last

@@ -1,57 +1,69 @@
-"""The one router: every message enters by `publish`, and comes back numbered by `receive`."""
-
-from __future__ import annotations
+"""The router: every message enters by `publish`, and comes back from the root by `receive`."""
 
 import math
 import secrets
-from array import array
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from typing import Protocol
 
 from msgspec.structs import replace
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
-from seshat.filters.tree import ALWAYS
-from seshat.overlay.ends import Upstream
+from seshat.filters.tree import Query
+from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
-from seshat.overlay.link import Uplink
-from seshat.overlay.stream import Locate, Numbered, Page, Publication, Question, Reach, Receipt
+from seshat.overlay.stream import BatchReceipt, Page, RootRequest, RootStatus, Upstream
 
 from ..access.grants import Grants
-from .cursor import Cursor
-from .delivery import Delivery
-from .pages import Pages
-from .query_set import QuerySet
-from .scheduler import TURN, Scheduler
-from .table import NEVER, Subscription, Table
+from ..common.scheduler import TIME_SLICE, Scheduler
+from .admission import Admission, Counters
+from .cursor import Cursor, RoutedSubscription
+from .delivery import PIECE_SIZE, RENDER_BUDGET, Delivery
+from .requests import RootRequests
+from .table import SubscriptionTable
 
-SWEEP_TIME = 0.005  # a client that leaves with 100,000 subscriptions is cleared up in turns this long
-
-
-@dataclass
-class Counters:
-    messages_in: int = 0
-    messages_out: int = 0
-    rejected: int = 0
-    refused: int = 0
-    duplicates: int = 0
+SWEEP_TIME = 0.005  # the subscriptions of a client that had 100,000 are removed in steps this long
+MAX_MATCHES = 4_000_000  # what one slice could come to, should every query suddenly match
+MIN_SLICE_LIMIT = 1024
 
 
-class Child(Protocol):
-    def reached(self, reach: Reach, position: int) -> None: ...
+class ChildLink(Protocol):
+    """What the router passes on to each child broker."""
+
+    def root_changed(self, status: RootStatus, position: int) -> None: ...
 
     def needs(self) -> Iterable[int]: ...
 
     def poll(self) -> None: ...
 
 
+class SliceSize:
+    """How many messages to route in one step, so that costly queries never block the event loop for long.
+
+    It works like TCP's slow start: a new query shrinks the slices, and each quick slice lets them grow.
+    """
+
+    def __init__(self) -> None:
+        self.messages = self._limit = MAX_MATCHES
+
+    def shrink(self, subscriptions: int) -> None:
+        """Notes a new subscription. There are now so many in all."""
+        self._limit = max(MIN_SLICE_LIMIT, MAX_MATCHES // subscriptions)
+        self.messages = max(1, min(self.messages, MIN_SLICE_LIMIT * 4) // 2)
+
+    def adapt(self, count: int, seconds: float) -> None:
+        """Notes how long a slice of so many messages took."""
+        if seconds > TIME_SLICE:
+            self.messages = max(1, int(count * TIME_SLICE / seconds))
+        elif 4 * count > self.messages:
+            fitting = int(count * TIME_SLICE / max(seconds, 1e-6))
+            self.messages = max(self.messages, min(4 * count, fitting, self._limit))
+
+
 class Router:
-    """A `Downstream`. Whoever makes it sets its `upstream`: a `Root` or an `Uplink`."""
+    """The `Downstream` of every broker. Whoever makes it sets its `upstream`: a `Root` or an `Uplink`."""
 
     upstream: Upstream
 
@@ -59,101 +71,81 @@ class Router:
         self,
         scheduler: Scheduler,
         index: Index,
-        accept: QuerySet | None = None,
+        accept: Sequence[Query] = (),
         quarantine: Callable[[Batch], None] | None = None,
     ) -> None:
         self.id = secrets.token_hex(8)
         self.scheduler = scheduler
-        self.table = Table(index)
-        self.pages = Pages(self.ask)
+        self.index = index
         self.counters = Counters()
-        self.reach = Reach()
+        self.admission = Admission(index, accept, self.counters, quarantine)
+        self.table = SubscriptionTable(index)
+        self.requests = RootRequests(scheduler, self._send_request)
+        self.root_status = RootStatus()
         self.received = 0
-        self.position = 0  # consumers have been given all that they want up to here
+        self.position = 0  # live cursors have been given all that they want up to here
         self.cursors: set[Cursor] = set()
-        self.children: dict[Child, None] = {}
-        self.awaited: set[Cursor] = set()  # the root holds publishers up before these miss anything
-        self._accept = accept
-        self._quarantine = quarantine
-        self._cancelled: deque[Subscription] = deque()
-        self._fences: dict[object, Callable[[int | None], None]] = {}
-        self._unasked: dict[object, list[Callable[[], None]]] = {}  # by asker, until the root is in reach
+        self.replaying: set[Cursor] = set()
+        self.protected: set[Cursor] = set()  # the root slows publishers down before these miss anything
+        self.children: dict[ChildLink, None] = {}
+        self._slice_size = SliceSize()
+        self._cancelled: list[RoutedSubscription] = []
         self._pausers: set[object] = set()
-        self._backlog: deque[Iterator[None]] = deque()  # pages that wait for their turn, or are half done
+        self._backlog: deque[Iterator[None]] = deque()  # pages that wait to be routed, or are half done
 
     @property
     def idle(self) -> bool:
-        """Otherwise some consumers may be about to get messages up to `position`."""
+        """Whether routing is between pages. If not, some messages up to `position` are still to be given."""
         return not self._backlog
+
+    @property
+    def log_on_disk(self) -> bool:
+        log = self.root_status.log
+        return log is not None and log.on_disk
 
     # Towards the root
 
-    def publish(self, publication: Publication, grants: Grants, then: Callable[[Receipt], None]) -> None:
-        batch = publication.batch
-        self.counters.messages_in += len(batch)
-        if not grants.may_publish(publication.topic):
-            self.counters.refused += len(batch)
-            then(Receipt(refused=len(batch)))
-            return
-        if self._accept:
-            publication = replace(publication, batch=batch.take(self._admit(self._accept, batch)))
-        refused = len(batch) - len(publication.batch)
-        if not publication.batch:
-            then(Receipt(refused=refused))
+    def publish(self, envelope: Envelope, grants: Grants, then: Callable[[BatchReceipt], None]) -> None:
+        """Publishes a batch of well-formed messages. Every protocol, source and child link ends up here."""
+        count = len(envelope)
+        if grants.may_publish(envelope.topic):
+            envelope = self.admission.admit(envelope)
+            refused = count - len(envelope)
         else:
-            self.upstream.submit(publication, partial(self._settle, refused, then))
+            refused = count
+            self.counters.messages_in += count
+            self.counters.refused += count
+        if refused == count:
+            then(BatchReceipt(refused=count))
+        else:
+            self.upstream.submit(envelope, partial(self._settle, refused, then))
 
-    def subscribe(self, cursor: Cursor, name: str, interest: Interest, start: int) -> Subscription:
-        subscription = self.table.add(cursor, name, interest, start)
+    def subscribe(self, cursor: Cursor, name: str, interest: Interest) -> RoutedSubscription:
+        """Adds a subscription, which waits until its owner activates it."""
+        subscription = self.table.add(cursor, name, interest)
         self._register(subscription.interest)
         return subscription
 
-    def unsubscribe(self, subscriptions: Iterable[Subscription]) -> None:
+    def unsubscribe(self, subscriptions: Iterable[RoutedSubscription]) -> None:
         sweeping = bool(self._cancelled)
         for subscription in subscriptions:
-            subscription.start = NEVER
-            self.drop_questions(subscription)
+            subscription.cancel()
+            self.requests.cancel(subscription)
             self._cancelled.append(subscription)
         if not sweeping:
             self._sweep()
 
     def restrict_again(self, changed: Container[Grants]) -> None:
-        """These users have another restriction now."""
+        """Applies the new `restrict` of these users to their subscriptions."""
         for subscription in [each for each in self.table if each.cursor.grants in changed]:
             before = subscription.interest
             self.table.remove(subscription)
-            self.table.file(subscription)
+            self.table.insert(subscription)
             self._register(subscription.interest)
             self.upstream.withdraw(before)
 
-    def ask(self, question: Question, then: Callable[[Page], None], asker: object = None) -> None:
-        """No answer overtakes the stream, or pages filtered by older interests could follow a fence."""
-
-        def in_turn(answer: Page) -> None:
-            if self._backlog:
-                self._backlog.append(map(then, [answer]))
-            else:
-                then(answer)
-
-        if self.reach.connected:
-            self.upstream.ask(question, in_turn)
-        else:
-            self._unasked.setdefault(asker, []).append(partial(self.upstream.ask, question, in_turn))
-
-    def drop_questions(self, asker: object) -> None:
-        """Those that wait for the root to be in reach. Any that are on their way are still answered."""
-        self._unasked.pop(asker, None)
-
-    def fence(self, then: Callable[[int | None], None]) -> None:
-        """Gives the position from which all subscriptions so far are in force, or None without the root."""
-        if not self.reach.connected:
-            then(None)
-            return
-        self._fences[fence := object()] = then
-        self.ask(Locate(), partial(self._fenced, fence))
-
     def pause(self, who: object) -> None:
-        """Stops the stream at this broker, until all who asked for that have resumed it."""
+        """Stops the stream at this broker, until all who paused it have resumed it."""
         self._pausers.add(who)
         self.upstream.pause()
 
@@ -162,61 +154,86 @@ class Router:
         if not self._pausers:
             self.upstream.resume()
 
+    def _settle(self, refused: int, then: Callable[[BatchReceipt], None], receipt: BatchReceipt) -> None:
+        self.counters.duplicates += receipt.duplicates
+        then(replace(receipt, refused=receipt.refused + refused) if refused else receipt)
+
+    def _register(self, interest: Interest) -> None:
+        self._slice_size.shrink(len(self.table))
+        self.requests.forget_pages()
+        self.upstream.register(interest)
+
+    def _sweep(self) -> None:
+        deadline = self.scheduler.time() + SWEEP_TIME
+        while self._cancelled:
+            # The latest first: it is the likeliest to be covered, and then uncovers nothing as it goes.
+            subscription = self._cancelled.pop()
+            self.table.remove(subscription)
+            self.upstream.withdraw(subscription.interest)
+            if self._cancelled and self.scheduler.time() > deadline:
+                self.scheduler.call_soon(self._sweep)
+                return
+
+    def _send_request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
+        def answered(answer: Page) -> None:
+            # An answer must not overtake the stream, or pages that were filtered without a new interest
+            # would follow its confirmation.
+            if self._backlog:
+                self._backlog.append(map(then, [answer]))
+            else:
+                then(answer)
+
+        self.upstream.request(request, answered)
+
     # From the root
 
-    def reached(self, reach: Reach, position: int) -> None:
-        before, new_log = self.reach, reach.log != self.reach.log
-        if new_log:
+    def root_changed(self, status: RootStatus, position: int) -> None:
+        former_log, owed = self.root_status.log, []
+        if status.log != former_log:
             self.flush()
-            self.pages.forget()
-        self.reach = reach
-        owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.placed] if new_log else []
-        if new_log:
+            self.requests.forget_pages()
+            owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.started]
             self.received = self.position = position
+        self.root_status = status
         for child in list(self.children):
-            child.reached(reach, self.position)
-        if new_log and before.log:
+            child.root_changed(status, self.position)
+        if former_log and status.log != former_log:
             self._start_over(owed)
-        if reach.connected:
-            unasked, self._unasked = self._unasked, {}
-            for ask in chain.from_iterable(unasked.values()):
-                ask()
-        else:
-            fences, self._fences = self._fences, {}
-            for then in fences.values():
-                then(None)
+        self.requests.set_connected(status.connected)
 
     def receive(self, page: Page) -> None:
         self.received = max(self.received, page.last)
         self._backlog.append(self._deliver(page))
         if self not in self._pausers:
-            self._take_turn()
+            self._run_time_slice()
 
     def flush(self) -> None:
         """Delivers all that was received, however long that takes."""
         self._work(deadline=math.inf)
 
-    def replay(self, page: Page, cursor: Cursor, take: Callable[[Delivery], None]) -> int:
-        """Gives `take` what a page from the log holds for a cursor, for one turn. Returns how far it got."""
-        deadline = self.scheduler.time() + TURN
-        for messages in page.batches:
-            for last in self._route(self._accepted(messages), lambda _, delivery: take(delivery), cursor):
-                if self.scheduler.time() > deadline:
-                    return last
-        return page.last
+    def replay(self, page: Page, cursor: Cursor, take: Callable[[Delivery], None]) -> Iterator[int]:
+        """Gives `take` what a page from the log holds for a cursor, for at most one time slice.
 
-    def visible(self, sample: Iterable[Numbered], grants: Grants) -> list[Numbered]:
-        """The part of the root's sample that somebody here may see."""
-        batches = [self._accepted(messages) for messages in sample if grants.may_receive(messages.topic)]
-        if grants.restrict != ALWAYS:
-            restriction = QuerySet([grants.restrict], day_first=self.table.index.day_first)
-            batches = [restriction.filter(messages) for messages in batches]
-        return [messages for messages in batches if messages]
+        It yields the position that it has reached, after each step and at least once.
+        """
+        deadline = self.scheduler.time() + TIME_SLICE
+        max_bytes = max(PIECE_SIZE, RENDER_BUDGET // max(1, len(self.replaying)))  # what a stuck reader holds
+        for envelope in page.envelopes:
+            for part in self._slices(self.admission.filter(envelope), max_bytes):
+                started = self.scheduler.time()
+                for delivery, _ in self.table.route(part, cursor, can_wait=True):
+                    self._give(delivery, cursor, take)
+                self._slice_size.adapt(len(part), (now := self.scheduler.time()) - started)
+                yield part.positions[-1]
+                if now > deadline:
+                    return
+            envelope.batch.scan = None
+        yield page.last
 
     def needs(self) -> Iterator[int]:
-        if self.awaited and isinstance(self.upstream, Uplink):
+        if self.protected:
             yield self.position + 1  # they may fall behind in what is still on its way here
-        yield from (cursor.floor for cursor in self.awaited if cursor.placed and not cursor.live)
+            yield from (cursor.floor for cursor in self.protected & self.replaying)
         for child in self.children:
             yield from child.needs()
 
@@ -224,19 +241,11 @@ class Router:
         for child in list(self.children):
             child.poll()
 
-    def _register(self, interest: Interest) -> None:
-        self.pages.forget()
-        self.upstream.register(interest)
-
-    def _settle(self, refused: int, then: Callable[[Receipt], None], receipt: Receipt) -> None:
-        self.counters.duplicates += receipt.duplicates
-        then(replace(receipt, refused=receipt.refused + refused) if refused else receipt)
-
-    def _take_turn(self) -> None:
-        self._work(deadline=self.scheduler.time() + TURN)
+    def _run_time_slice(self) -> None:
+        self._work(deadline=self.scheduler.time() + TIME_SLICE)
         if self._backlog:
             self.pause(self)
-            self.scheduler.call_soon(self._take_turn)
+            self.scheduler.call_soon(self._run_time_slice)
         elif self in self._pausers:
             self.resume(self)
 
@@ -250,82 +259,61 @@ class Router:
                 self._report(error)
             self._backlog.popleft()
 
-    def _report(self, error: Exception) -> None:
-        """Leaves a bug to the event loop to log. Raised here, it would stop the stream for everybody."""
-
-        def fail() -> None:
-            raise error
-
-        self.scheduler.call_soon(fail)
-
     def _deliver(self, page: Page) -> Iterator[None]:
-        """Yields wherever others may have a turn."""
+        """Routes a page to the live cursors. It yields wherever other work may run."""
         if page.first > self.position + 1:
             owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.live]
             self.position = page.first - 1
             for cursor, first in owed:
                 if first < page.first:
                     cursor.consumer.gap(cursor, first, page.first - 1)
-        for messages in page.batches:
-            if isinstance(self.upstream, Uplink):  # a root did this when it was published
-                self.counters.messages_in += len(messages)
-                if self._accept:
-                    messages = messages.take(self._admit(self._accept, messages.batch))
-            for _ in self._route(messages, lambda cursor, delivery: cursor.consumer.deliver(delivery)):
+        for envelope in page.envelopes:
+            for part in self._slices(envelope):
+                started = self.scheduler.time()
+                routes = self.table.route(part, None, can_wait=self.log_on_disk)
+                self.position = part.positions[-1]
+                for delivery, cursors in routes:
+                    for cursor in cursors:
+                        self._give(delivery, cursor, cursor.consumer.deliver)
+                self._slice_size.adapt(len(part), self.scheduler.time() - started)
                 yield
+            envelope.batch.scan = None  # the log may keep the batch for long
         self.position = max(self.position, page.last)
 
-    def _route(
-        self, messages: Numbered, give: Callable[[Cursor, Delivery], None], only: Cursor | None = None
-    ) -> Iterator[int]:
-        """Yields the last position of each slice that is done."""
-        for part in self.table.slicer.slices(messages):
-            started = self.scheduler.time()
-            routes = self.table.route(part, only)
-            messages.batch.scan = None  # the log may keep the batch for long
-            if not only:
-                self.position = part.positions[-1]
-            for cursor, delivery in routes:
-                self.counters.messages_out += len(delivery.messages)
-                try:
-                    give(cursor, delivery)
-                except Exception as error:
-                    self._report(error)
-            self.table.slicer.took(len(part), self.scheduler.time() - started)
-            yield part.positions[-1]
+    def _slices(self, envelope: Envelope, max_bytes: int = 0) -> Iterator[Envelope]:
+        start, count = 0, len(envelope)
+        longest = max(1, count * max_bytes // envelope.batch.size) if max_bytes and count else count
+        while start < count:
+            stop = min(count, start + self._slice_size.messages, start + longest)
+            yield envelope.slice(start, stop)
+            start = stop
 
-    def _accepted(self, messages: Numbered) -> Numbered:
-        """For messages that come a second time, and so are neither counted nor quarantined."""
-        return self._accept.filter(messages) if self._accept else messages
+    def _give(self, delivery: Delivery, cursor: Cursor, take: Callable[[Delivery], None]) -> None:
+        """Hands a delivery over. If that fails, as for lack of memory, the consumer is told of a gap."""
+        self.counters.messages_out += len(delivery)
+        try:
+            take(delivery)
+        except Exception as error:
+            self._report(error)
+            try:
+                cursor.consumer.gap(cursor, delivery.envelope.positions[0], delivery.last_position)
+            except Exception as second_error:
+                self._report(second_error)
 
-    def _admit(self, accept: QuerySet, batch: Batch) -> array[int]:
-        passing = accept.passing(batch)
-        self.counters.refused += len(batch) - len(passing)
-        if self._quarantine and len(passing) < len(batch):
-            self._quarantine(batch.without(passing))
-        return passing
+    def _report(self, error: Exception) -> None:
+        """Leaves a failure to the event loop to log. Raised here, it would stop the stream for everybody."""
 
-    def _fenced(self, fence: object, answer: Page) -> None:
-        if then := self._fences.pop(fence, None):
-            then(answer.first)
+        def fail() -> None:
+            raise error
+
+        self.scheduler.call_soon(fail)
 
     def _start_over(self, owed: list[tuple[Cursor, int]]) -> None:
-        """The root has another log. What the old one had beyond each cursor, if anything, is lost."""
+        """Moves every cursor to a new log. Whatever the old one had beyond each of them is lost."""
         for subscription in self.table:
-            if subscription.start != NEVER:
-                subscription.start = 0
+            if subscription.active:
+                subscription.activate(0)
         for cursor, first in owed:
             cursor.consumer.gap(cursor, first, self.position)
-            if cursor.placed:
+            if cursor.started:
                 cursor.seek(self.position + 1)
-
-    def _sweep(self) -> None:
-        deadline = self.scheduler.time() + SWEEP_TIME
-        while self._cancelled:
-            # The latest first: it is the likeliest to be covered, and then uncovers nothing as it goes.
-            subscription = self._cancelled.pop()
-            self.table.remove(subscription)
-            self.upstream.withdraw(subscription.interest)
-            if self._cancelled and self.scheduler.time() > deadline:
-                self.scheduler.call_soon(self._sweep)
-                return

@@ -1,7 +1,7 @@
 """One client's subscriptions, whatever its protocol.
 
-They share a cursor, so a message arrives once however many of them it matches. A replay has a cursor of
-its own until it has caught up.
+They share a cursor, so a message arrives once however many of them it matches. A replay has a cursor of its
+own until it has caught up.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,11 +14,9 @@ from seshat.overlay.stream import Locate, Page
 
 from ..access.grants import Grants
 from ..common.errors import BrokerError
-from ..config import Limits
-from .cursor import Cursor, Fetches
+from .cursor import Cursor, RoutedSubscription
 from .delivery import Delivery
 from .router import Router
-from .table import NEVER, Subscription
 
 
 @dataclass(frozen=True)
@@ -27,60 +25,62 @@ class Since:
 
     position: int | None = None
     time: float | None = None
-    log: str | None = None  # whose position it is, if that is known
+    log: str | None = None  # the log that the position belongs to, if that is known
 
 
 class Sink(Protocol):
+    """The receiver of a subscriber's messages."""
+
     def deliver(self, delivery: Delivery) -> None: ...
 
     def gap(self, name: str, first: int, last: int) -> None: ...
 
 
-class Watcher(Protocol):
-    """Follows one subscription, so as to keep its place."""
+class ProgressWatcher(Protocol):
+    """Follows the progress of one subscription, in order to store it. It hears before the client does."""
 
     def delivered(self, first: int, last: int) -> None:
-        """Its next messages lie from one position to the other. The client has not got them yet."""
+        """Reports that the subscription's next messages lie between these positions."""
 
     def missed(self, first: int, last: int) -> None:
-        """These positions are a gap. The client has not been told yet."""
+        """Reports that these positions are a gap."""
 
     def rewound(self, position: int) -> None:
-        """It goes on from here, as the log has not got to where it was."""
+        """Reports that the subscription goes back to this position, as the log has not got any further."""
 
     def ended(self, position: int) -> None:
-        """Its cursor had got this far."""
+        """Reports that the subscription has ended, with its cursor at this position."""
 
 
 class Subscriber:
-    def __init__(self, router: Router, sink: Sink, grants: Grants, limits: Limits) -> None:
-        self.subscriptions: dict[str, Subscription] = {}
+    def __init__(self, router: Router, sink: Sink, grants: Grants, max_subscriptions: int) -> None:
+        self.subscriptions: dict[str, RoutedSubscription] = {}
         self.grants = grants
         self.closed = False
         self._router = router
         self._sink = sink
-        self._most = limits.subscriptions
-        self._fetches = Fetches(router.scheduler)
-        self._cursor = Cursor(router, self, grants, self._fetches)
+        self._max_subscriptions = max_subscriptions
+        self._cursor = Cursor(router, self, grants, owner=self)
         self._cursor.follow()
-        self._replays: dict[Cursor, Subscription] = {}
-        self._watchers: dict[str, Watcher] = {}
+        self._replays: dict[Cursor, RoutedSubscription] = {}
+        self._watchers: dict[str, ProgressWatcher] = {}
         self._located: dict[str, int] = {}  # where each replay from a time began
         self._full = False
 
     @property
     def position(self) -> int:
-        """Every subscription has been given all its messages up to here."""
+        """The position up to which every subscription has been given all its messages."""
         return min(cursor.position for cursor in (self._cursor, *self._replays))
 
     def position_of(self, name: str) -> int:
         return self.subscriptions[name].cursor.position
 
     def require_room(self, name: str) -> None:
+        """Raises BrokerError unless a subscription of that name can be added."""
         if name in self.subscriptions:
             raise BrokerError("exists", f"there is a subscription called {name} already")
-        if len(self.subscriptions) >= self._most:
-            raise BrokerError("too-many", f"this connection is at limits.subscriptions, {self._most}")
+        if len(self.subscriptions) >= (limit := self._max_subscriptions):
+            raise BrokerError("too-many", f"this connection is at limits.subscriptions, {limit}")
 
     def subscribe(
         self,
@@ -88,22 +88,28 @@ class Subscriber:
         interest: Interest,
         since: Since | None,
         then: Callable[[bool], None],
-        watcher: Watcher | None = None,
+        watcher: ProgressWatcher | None = None,
     ) -> None:
-        """Raises BrokerError, or calls `then` before any message for it: does the root have it?"""
+        """Adds a subscription, or raises BrokerError.
+
+        `then` is called before any message is delivered for it, and is told whether the root has confirmed
+        it.
+        """
         self.grants.require_subscribe(interest.topics)
         self.require_room(name)
         if watcher:
             self._watchers[name] = watcher
-        cursor = Cursor(self._router, self, self.grants, self._fetches) if since else self._cursor
-        subscription = self.subscriptions[name] = self._router.subscribe(cursor, name, interest, NEVER)
+        cursor = Cursor(self._router, self, self.grants, owner=self) if since else self._cursor
+        subscription = self.subscriptions[name] = self._router.subscribe(cursor, name, interest)
         if since:
             self._replays[cursor] = subscription  # before `then`, which may ask for the position
-        self._router.fence(partial(self._begin, subscription, then))
+        self._router.requests.confirm(partial(self._activate, subscription, then))
         if since:
             if self._full:
                 cursor.hold()
-            self._router.ask(Locate(since.time), partial(self._locate, cursor, since), asker=subscription)
+            self._router.requests.request(
+                Locate(since.time), partial(self._seek, cursor, since), subscription
+            )
 
     def unsubscribe(self, names: Iterable[str]) -> None:
         ended = [self.subscriptions.pop(name) for name in names]
@@ -121,14 +127,15 @@ class Subscriber:
         self._cursor.close()
 
     def set_full(self, full: bool) -> None:
-        """Replays wait for a full client. The live stream does only if a log on disk keeps it meanwhile."""
+        """Stops replays while the client is full. It stops the live stream too, if the log is on disk."""
         self._full = full
-        log = self._router.reach.log
         for cursor in (self._cursor, *self._replays):
             if not full:
                 cursor.release()
-            elif cursor is not self._cursor or (log and log.on_disk):
+            elif cursor is not self._cursor or self._router.log_on_disk:
                 cursor.hold()
+
+    # As the consumer of its cursors
 
     def deliver(self, delivery: Delivery) -> None:
         if self._watchers:
@@ -140,29 +147,33 @@ class Subscriber:
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
         concerned = [self._replays[cursor]] if cursor in self._replays else list(self.subscriptions.values())
         for subscription in concerned:
-            if subscription.cursor is cursor and subscription.start <= last:
+            if subscription.cursor is cursor and subscription.wants(last):
                 start = max(first, subscription.start)
                 if last < first:  # in another log, whose positions are lower
                     self._rewind_to_gap(subscription.name, last)
                 elif watcher := self._watchers.get(subscription.name):
                     watcher.missed(start, last)
-                if self._located.pop(subscription.name, None) == first and (log := self._router.reach.log):
+                log = self._router.root_status.log
+                if self._located.pop(subscription.name, None) == first and log:
                     start = min(start, log.start)  # the times of evicted messages went with them
                 self._sink.gap(subscription.name, start, last)
 
     def caught_up(self, cursor: Cursor) -> None:
         if subscription := self._replays.pop(cursor, None):
             self._located.pop(subscription.name, None)
-            self._router.table.move(subscription, self._cursor, cursor.floor)
+            self._router.table.move(subscription, self._cursor)
+            subscription.activate(cursor.floor)
             cursor.close()
 
-    def _begin(self, subscription: Subscription, then: Callable[[bool], None], start: int | None) -> None:
-        if self.subscriptions.get(subscription.name) is subscription:
-            live = subscription.cursor is self._cursor
-            subscription.start = (start or self._router.position + 1) if live else 0
+    def _activate(
+        self, subscription: RoutedSubscription, then: Callable[[bool], None], start: int | None
+    ) -> None:
+        live = subscription.cursor is self._cursor
+        subscription.activate((start or self._router.position + 1) if live else 0)
         then(start is not None)
 
-    def _locate(self, cursor: Cursor, since: Since, answer: Page) -> None:
+    def _seek(self, cursor: Cursor, since: Since, answer: Page) -> None:
+        """Starts a replay. `answer` begins at the position of its time, or else after the log's head."""
         if not (subscription := self._replays.get(cursor)):
             return
         if since.time is not None:
@@ -171,7 +182,7 @@ class Subscriber:
         elif since.position is None:
             cursor.seek(0, or_earliest=True)
         else:
-            log = self._router.reach.log
+            log = self._router.root_status.log
             another_log = log is not None and since.log not in (None, log.id)
             furthest = log.start if log and another_log else answer.first
             cursor.seek(min(since.position, furthest))
@@ -183,7 +194,7 @@ class Subscriber:
                 self._sink.gap(subscription.name, since.position, since.position)
 
     def _rewind_to_gap(self, name: str, position: int) -> None:
-        """The position just before a log's start stands for what was lost with the other log."""
+        """Tells the watcher of a new log. The position before its start stands for all that was lost."""
         if watcher := self._watchers.get(name):
             watcher.rewound(position)
             watcher.missed(position, position)

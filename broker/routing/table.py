@@ -1,105 +1,111 @@
-"""Every subscription at this broker, and which of them a batch has messages for."""
+"""Every subscription at this broker, and which of them a batch has messages for.
 
-from __future__ import annotations
+The topic comes first. Each distinct glob has its own partition of the index, and only the partitions whose
+glob fits a batch's topic are searched.
+"""
 
 import itertools
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
 
 from seshat.filters.index import Index
+from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
-from seshat.overlay.stream import Numbered
-from seshat.overlay.topics import topic_matches
+from seshat.overlay.topics import TopicIndex
 
-from .delivery import Deliveries, Delivery, Hit
-from .slicer import Slicer
+from .cursor import Cursor, CursorState, RoutedSubscription, SubscriptionState
+from .delivery import Delivery, Hit, deliveries_for
 
-if TYPE_CHECKING:
-    from .cursor import Cursor
-
-NEVER = 1 << 62
+# A replay with more subscriptions than this runs all queries of its topic: listing its own costs more.
+MAX_LISTED = 1000
 
 
-@dataclass(eq=False, slots=True)
-class Subscription:
-    cursor: Cursor
-    name: str
-    asked: Interest
-    interest: Interest  # what was asked, within the user's restriction
-    handle: int  # of its query, in the index
-    serial: int
-    start: int  # the first position that it wants; NEVER before it is in force, and once it is cancelled
-
-
-class Table:
+class SubscriptionTable:
     def __init__(self, index: Index) -> None:
-        self.index = index
-        self.slicer = Slicer()
-        self._audiences: dict[int, dict[Subscription, None]] = {}
+        self._index = index
+        self._topics = TopicIndex()
+        self._by_handle: dict[int, dict[RoutedSubscription, None]] = {}
         self._serials = itertools.count()
         self._size = 0
 
-    def __iter__(self) -> Iterator[Subscription]:
-        return itertools.chain.from_iterable(self._audiences.values())
+    def __len__(self) -> int:
+        return self._size
 
-    def add(self, cursor: Cursor, name: str, asked: Interest, start: int) -> Subscription:
-        subscription = Subscription(cursor, name, asked, asked, 0, next(self._serials), start)
-        self.file(subscription)
+    def __iter__(self) -> Iterator[RoutedSubscription]:
+        return itertools.chain.from_iterable(self._by_handle.values())
+
+    def add(self, cursor: Cursor, name: str, requested: Interest) -> RoutedSubscription:
+        subscription = RoutedSubscription(cursor, name, requested, requested, next(self._serials))
+        self.insert(subscription)
         return subscription
 
-    def file(self, subscription: Subscription) -> None:
-        subscription.interest = subscription.cursor.grants.narrow(subscription.asked)
-        subscription.handle = self.index.add(subscription.interest.query)
-        self._audiences.setdefault(subscription.handle, {})[subscription] = None
+    def insert(self, subscription: RoutedSubscription) -> None:
+        """Enters a subscription in the index, within its user's present restriction."""
+        interest = subscription.interest = subscription.cursor.grants.narrow(subscription.requested)
+        subscription.handle = self._index.add(interest.query, interest.topics)
+        self._topics.add(interest.topics)
+        self._by_handle.setdefault(subscription.handle, {})[subscription] = None
         subscription.cursor.subscriptions.add(subscription)
         self._size += 1
-        self.slicer.added(self._size)
 
-    def remove(self, subscription: Subscription) -> None:
-        audience = self._audiences[subscription.handle]
-        del audience[subscription]
-        if not audience:
-            del self._audiences[subscription.handle]
-        self.index.remove(subscription.handle)
+    def remove(self, subscription: RoutedSubscription) -> None:
+        alike = self._by_handle[subscription.handle]
+        del alike[subscription]
+        if not alike:
+            del self._by_handle[subscription.handle]
+        self._index.remove(subscription.handle, subscription.interest.topics)
+        self._topics.remove(subscription.interest.topics)
         subscription.cursor.subscriptions.remove(subscription)
         self._size -= 1
 
-    def move(self, subscription: Subscription, cursor: Cursor, start: int) -> None:
-        """To another cursor of the same user."""
+    def move(self, subscription: RoutedSubscription, cursor: Cursor) -> None:
+        """Moves a subscription to another cursor of the same user."""
         subscription.cursor.subscriptions.remove(subscription)
-        subscription.cursor, subscription.start = cursor, start
+        subscription.cursor = cursor
         cursor.subscriptions.add(subscription)
 
-    def route(self, messages: Numbered, only: Cursor | None = None) -> list[tuple[Cursor, Delivery]]:
-        """What the batch holds for each cursor that follows the live stream, or for `only`."""
-        matches = self.index.select(messages.batch) if self._audiences and messages else {}
-        topic, positions = messages.topic, messages.positions
-        found: defaultdict[Cursor, list[tuple[int, Hit, str]]] = defaultdict(list)
+    def route(
+        self, envelope: Envelope, replaying: Cursor | None, *, can_wait: bool
+    ) -> Iterable[tuple[Delivery, list[Cursor]]]:
+        """Returns what the envelope holds for the live cursors, or else for one that is replaying."""
+        if not (globs := self._topics.matching(envelope.topic)):
+            return ()
+        candidates: Mapping[int, Iterable[RoutedSubscription]] = self._by_handle
+        only = None
+        if replaying and len(replaying.subscriptions) <= MAX_LISTED:
+            candidates = only = _by_handle(replaying.subscriptions, globs)
+        matches = self._index.select(envelope.batch, globs, only)
+        envelope.batch.scan = None  # the log and slow readers may keep the batch for long
+
+        positions, found = envelope.positions, dict[Cursor, list[tuple[int, Hit]]]()
         for handle, indices in matches.items():
-            earliest, latest, whole = positions[indices[0]], positions[indices[-1]], Hit(handle, 0)
-            for subscription in self._candidates(handle, only) if only else self._audiences[handle]:
-                cursor = subscription.cursor
-                if not (cursor is only if only else cursor.live):
+            earliest, latest = positions[indices[0]], positions[indices[-1]]
+            for subscription in candidates[handle]:
+                cursor, start = subscription.cursor, subscription.start
+                if not (cursor is replaying if replaying else cursor.state is CursorState.LIVE):
                     continue
-                start = subscription.start if only else max(subscription.start, cursor.floor)
-                if start > latest or not topic_matches(subscription.interest.topics, topic):
-                    continue
-                skip = start > earliest and bisect_left(indices, bisect_left(positions, start))
-                found[cursor].append(
-                    (subscription.serial, Hit(handle, skip) if skip else whole, subscription.name)
-                )
+                if not replaying and cursor.floor > start:
+                    start = cursor.floor
+                if start <= latest and subscription.state is SubscriptionState.ACTIVE:
+                    hit = subscription.name, handle, bisect_left(positions, start) if start > earliest else 0
+                    found.setdefault(cursor, []).append((subscription.serial, hit))
 
-        deliveries, routes = Deliveries(messages, matches), []
-        for cursor, matched in found.items():
-            if cursor.grants.may_receive(topic):
-                _, hits, names = zip(*sorted(matched), strict=True)
-                routes.append((cursor, deliveries.of(hits, names)))
-        return routes
+        groups: dict[tuple[Hit, ...], list[Cursor]] = {}
+        for cursor, hits in found.items():
+            if cursor.grants.may_receive(envelope.topic):
+                groups.setdefault(tuple([hit for _, hit in sorted(hits)]), []).append(cursor)
+        if not groups:
+            return ()
+        return zip(
+            deliveries_for(envelope, matches, list(groups), can_wait=can_wait), groups.values(), strict=True
+        )
 
-    def _candidates(self, handle: int, cursor: Cursor) -> Iterable[Subscription]:
-        """From the shorter list, or a crowd that replays one query would take quadratic time."""
-        audience, own = self._audiences[handle], cursor.subscriptions
-        return audience if len(audience) <= len(own) else [each for each in own if each.handle == handle]
+
+def _by_handle(
+    subscriptions: Iterable[RoutedSubscription], globs: Iterable[str]
+) -> dict[int, list[RoutedSubscription]]:
+    fitting, found = set(globs), dict[int, list[RoutedSubscription]]()
+    for subscription in subscriptions:
+        if subscription.interest.topics in fitting:
+            found.setdefault(subscription.handle, []).append(subscription)
+    return found

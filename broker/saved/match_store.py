@@ -37,7 +37,7 @@ def tune(connection: Connection) -> None:
 
 def store(connection: Connection, delivery: Delivery, queries: Iterable[int], log: str, time: float) -> None:
     """Stores what the delivery holds for these queries, whose ids name their subscriptions."""
-    messages = delivery.messages
+    messages = delivery.envelope
     kept = connection.execute(
         "SELECT json_group_array(id) FROM queries WHERE id IN (SELECT value FROM json_each(?))"
         " AND NOT removed",

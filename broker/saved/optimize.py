@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from seshat.overlay.interest import Cover, Interest, never_matches
 
-from ..routing.scheduler import TURN
+from ..common.scheduler import TIME_SLICE
 from .runner import SavedQuery
 
 
@@ -21,14 +21,14 @@ class Redundancy(Struct):
 
 
 async def findings(by_user: Iterable[Sequence[SavedQuery]]) -> list[Redundancy]:
-    found, deadline = [], time.perf_counter() + TURN
+    found, deadline = [], time.perf_counter() + TIME_SLICE
     for queries in by_user:
         for finding in _examine(queries):
             if finding:
                 found.append(finding)
             if time.perf_counter() > deadline:
                 await asyncio.sleep(0)
-                deadline = time.perf_counter() + TURN
+                deadline = time.perf_counter() + TIME_SLICE
     return sorted(found, key=lambda finding: (finding.user, finding.name))
 
 

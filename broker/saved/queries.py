@@ -5,7 +5,9 @@ import sys
 from collections import defaultdict
 from collections.abc import Container, Sequence
 
-from seshat.filters.syntax import Query, parse
+from seshat.filters.batch import Batch
+from seshat.filters.syntax import parse
+from seshat.filters.tree import Query
 from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
@@ -14,6 +16,7 @@ from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..config import Config
 from ..destinations import Match, make_destination
+from ..routing.admission import within_restriction
 from ..routing.router import Router
 from ..storage import Database, DataDir, at_start, for_client
 from . import match_store, query_store
@@ -21,13 +24,12 @@ from .expiry import keep_expiring
 from .match_store import MatchFilter, Ref
 from .optimize import Redundancy, findings
 from .query_store import Definition, Tally
-from .runner import Runner, SavedQuery
+from .runner import QueryRunner, SavedQuery
 from .sender import sender_for
-from .visibility import visible
 
 
 class SavedQueries:
-    """Each method that a client's request leads to may raise BrokerError."""
+    """The saved queries of all users. Any method that serves a client's request may raise BrokerError."""
 
     def __init__(self, config: Config, router: Router, users: Users, throttle: Throttle) -> None:
         self.senders = {
@@ -46,7 +48,7 @@ class SavedQueries:
     async def open(self, data_dir: DataDir) -> None:
         database = await data_dir.database(query_store.SCHEMA)
         await at_start(database.run_bare(match_store.tune))
-        self._runner = Runner(self._router, database, self._throttle, self._wake)
+        self._runner = QueryRunner(self._router, database, self._throttle, self._wake)
         for id, definition, start in await at_start(database.run(query_store.load)):
             query = parse(
                 definition.text,
@@ -55,11 +57,11 @@ class SavedQueries:
                 max_length=sys.maxsize - 1,
             )
             self._run(id, definition, query).start = start
-        place = await at_start(database.run(query_store.load_progress))
+        progress = await at_start(database.run(query_store.load_progress))
         self._database = database
         senders = [sender.run(database, self._runner, self._allowed) for sender in self.senders.values()]
         expiry = keep_expiring(database, self._config, self._throttle)
-        self._tasks = [*map(asyncio.create_task, [self._runner.resume(place), expiry, *senders])]
+        self._tasks = [*map(asyncio.create_task, [self._runner.resume(progress), expiry, *senders])]
 
     async def close(self) -> None:
         if self._database:
@@ -73,8 +75,8 @@ class SavedQueries:
             raise BrokerError("no-data-dir", "saved queries need a broker started with --data-dir")
         return self._database
 
-    async def add(self, definition: Definition, query: Query) -> None:
-        """Returns once it is on disk, and in force unless the root is out of reach."""
+    async def add(self, definition: Definition, query: Query) -> bool:
+        """Stores and starts a query. Returns whether it is active at the root already."""
         database, most = self.require_database(), self._config.limits.saved_queries
         if definition.destination is not None and definition.destination not in self.senders:
             known = ", ".join(self.senders) or "none"
@@ -88,7 +90,7 @@ class SavedQueries:
             if len(self._by_user[definition.user]) >= most:
                 raise BrokerError("too-many", f"this user is at limits.saved_queries, {most}")
             saved = self._run(await for_client(database.run(query_store.add, definition)), definition, query)
-        await self._runner.begin(saved)
+        return await self._runner.begin(saved)
 
     async def remove(self, user: str, name: str) -> None:
         database = self.require_database()
@@ -100,34 +102,34 @@ class SavedQueries:
             self._runner.remove(saved)
 
     def by_owner(self) -> dict[tuple[str, str], SavedQuery]:
-        """All of them, by user and name."""
+        """Returns all saved queries, by user and name."""
         self.require_database()
         return {(user, name): saved for user, own in self._by_user.items() for name, saved in own.items()}
 
     async def tallies(self, queries: Sequence[SavedQuery]) -> list[tuple[Definition, Tally]]:
-        """Without any that is removed meanwhile."""
+        """Returns the counters of these queries, less any that is removed meanwhile."""
         database = await self._up_to_date()
         tallies = await for_client(database.run(query_store.tallies, [saved.id for saved in queries]))
         return [(saved.definition, tallies[saved.id]) for saved in queries if saved.id in tallies]
 
     async def matches(self, search: MatchFilter, grants: Grants) -> tuple[list[Match], Ref | None]:
-        """What the grants let one see of a page of matches, and where it ends if more follow."""
+        """Returns the visible part of a page of matches, and where the page ends if more follow."""
         database = await self._up_to_date()
         if not (found := await for_client(database.run(match_store.find, search))):
             raise BrokerError("not-found", f"there is no saved query called {search.name}")
         page, more = found
-        shown = visible(page, grants, day_first=self._config.day_first)
+        shown = self._visible(page, grants)
         return list(shown.values()), next(reversed(page)) if more else None
 
     async def findings(self, owner: str | None) -> list[Redundancy]:
-        """Which queries of that user, or of each, add nothing to the others."""
+        """Returns the queries of that user, or of each user, that add nothing to their others."""
         self.require_database()
         return await findings(
             [list(own.values()) for user, own in self._by_user.items() if owner in (None, user)]
         )
 
     def failure(self, destination: str | None) -> str | None:
-        """Why the matches of a query with that destination are not getting on."""
+        """Returns why the matches of a query with that destination are stuck, if they are."""
         if self._runner.writer.failure or destination is None:
             return self._runner.writer.failure
         sender = self.senders.get(destination)
@@ -142,7 +144,7 @@ class SavedQueries:
             self._runner.writer.tick()
 
     async def _up_to_date(self) -> Database:
-        """So that a listing shows all that has reached this broker, unless the disk is failing."""
+        """Returns the database once it has all that has reached this broker, unless the disk is failing."""
         database = self.require_database()
         if not self._runner.writer.failure:
             await self._runner.writer.flush()
@@ -166,5 +168,12 @@ class SavedQueries:
             by_user[match.user][ref] = match
         allowed: dict[Ref, Match] = {}
         for user, own in by_user.items():
-            allowed |= visible(own, self._users.grants_of(user), day_first=self._config.day_first)
+            allowed |= self._visible(own, self._users.grants_of(user))
         return dict(sorted(allowed.items()))
+
+    def _visible(self, matches: dict[Ref, Match], grants: Grants) -> dict[Ref, Match]:
+        """Returns the stored matches that a user may see, by the grants as they are now."""
+        refs = [ref for ref, match in matches.items() if grants.may_receive(match.topic)]
+        batch = Batch.of(matches[ref].message for ref in refs)
+        allowed = within_restriction(batch, grants, self._config.day_first) if refs else ()
+        return {refs[index]: matches[refs[index]] for index in allowed}

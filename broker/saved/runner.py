@@ -15,10 +15,10 @@ from seshat.overlay.stream import Locate, LogInfo, Page
 
 from ..access.grants import UNLIMITED, Grants
 from ..common.logger import Throttle
-from ..routing.cursor import Cursor
+from ..routing.cursor import Cursor, RoutedSubscription
 from ..routing.delivery import Delivery
+from ..routing.requests import awaitable
 from ..routing.router import Router
-from ..routing.table import NEVER, Subscription
 from ..storage import Database
 from . import match_store, query_store
 from .query_store import Definition, LogPosition
@@ -34,15 +34,17 @@ class SavedQuery:
     interest: Interest
     grants: Grants
     start: LogPosition | None = None
-    subscription: Subscription = field(init=False)
+    subscription: RoutedSubscription = field(init=False)
 
 
-class Runner:
+class QueryRunner:
+    """The consumer of the cursor that all saved queries share."""
+
     def __init__(
         self, router: Router, database: Database, throttle: Throttle, wake: Callable[[set[str | None]], None]
     ) -> None:
         """`wake` is told the destinations for which something has been stored."""
-        self.writer = BatchWriter(database, throttle, self._place, self._set_full)
+        self.writer = BatchWriter(database, throttle, self._progress, self._set_full)
         self._router = router
         self._throttle = throttle
         self._wake = wake
@@ -54,56 +56,58 @@ class Runner:
         return str(id) in self._running
 
     def add(self, saved: SavedQuery) -> None:
-        """It matches nothing until `begin` or `resume` has said from where."""
+        """Adds a query, which matches nothing until `begin` or `resume` has given it a start."""
         self._running[str(saved.id)] = saved
-        self._router.awaited.add(self._cursor)
-        self._subscribe(saved, NEVER)
+        self._router.protected.add(self._cursor)
+        self._subscribe(saved)
 
-    async def begin(self, saved: SavedQuery) -> None:
-        """Returns once it is in force at the root, or is known to be out of reach."""
+    async def begin(self, saved: SavedQuery) -> bool:
+        """Starts a new query at the live stream, and returns whether the root has confirmed it."""
 
-        def fenced(start: int | None) -> None:
-            if self._router.reach.log and saved.id in self and not saved.start:
+        def confirmed(start: int | None) -> None:
+            if self._router.root_status.log and saved.id in self and not saved.start:
                 self._begin_at(saved, start or self._router.position + 1)
             done.set()
 
         done = asyncio.Event()
-        self._router.fence(fenced)
+        self._router.requests.confirm(confirmed)
         await done.wait()
         await self.writer.flush()  # should that fail, the time at which it was saved stands in
+        return self._router.root_status.connected
 
     def remove(self, saved: SavedQuery) -> None:
         del self._running[str(saved.id)]
         self._router.unsubscribe([saved.subscription])
         if not self._running:
-            self._router.awaited.discard(self._cursor)
+            self._router.protected.discard(self._cursor)
 
     def restrict_again(self, changed: Container[Grants]) -> None:
         for saved in self._running.values():
             if saved.grants in changed:
                 before = saved.subscription
-                self._subscribe(saved, before.start)
+                self._subscribe(saved)
+                if before.active:
+                    saved.subscription.activate(before.start)
                 self._router.unsubscribe([before])
 
-    async def resume(self, place: LogPosition | None) -> None:
-        """Takes the stream up after that place, as soon as the root is in reach."""
+    async def resume(self, progress: LogPosition | None) -> None:
+        """Resumes the stream after the stored position, as soon as the broker is connected to the root."""
         following = await self._locate(None)
-        while unplaced := [saved for saved in self._running.values() if not saved.start]:
-            for saved in unplaced:
+        while unstarted := [saved for saved in self._running.values() if not saved.start]:
+            for saved in unstarted:
                 start = await self._locate(saved.definition.created)
                 if saved.id in self and not saved.start:
                     self._begin_at(saved, start)
         log, running = self._log, list(self._running.values())
         of_another_log = [saved for saved in running if saved.start and saved.start.log != log.id]
         for saved in running:
-            saved.subscription.start = (
-                saved.start.position if saved.start and saved.start.log == log.id else log.start
-            )
+            in_this_log = saved.start and saved.start.log == log.id
+            saved.subscription.activate(saved.start.position if saved.start and in_this_log else log.start)
         first = min((saved.subscription.start for saved in running), default=following)
-        if place and place.log != log.id:
-            self._record_gap(of_another_log, place.position + 1, max(place.position + 1, log.start - 1))
-        elif place:
-            first = max(first, place.position + 1)
+        if progress and progress.log != log.id:
+            self._record_gap(of_another_log, progress.position + 1, max(progress.position + 1, log.start - 1))
+        elif progress:
+            first = max(first, progress.position + 1)
         self._cursor.seek(first)
 
     async def close(self) -> None:
@@ -115,19 +119,19 @@ class Runner:
     # As a consumer
 
     def deliver(self, delivery: Delivery) -> None:
-        messages, running = delivery.messages, self._running
-        matching = [running[name] for name, _, _ in delivery.spans()]
+        messages, running = delivery.envelope, self._running
+        matching = [running[name] for name in delivery.matches]
         allowed = [saved for saved in matching if saved.grants.may_receive(messages.topic)]
         if not allowed:
             return
         ids = [saved.id for saved in allowed]
         step = partial(match_store.store, delivery=delivery, queries=ids, log=self._log.id, time=time.time())
-        size = len(messages.batch.data) + MATCH_SIZE * sum(map(len, delivery.selection.matches))
+        size = len(messages.batch.data) + MATCH_SIZE * sum(map(len, delivery.matches.values()))
         destinations = {saved.definition.destination for saved in allowed}
         self.writer.add(step, size, partial(self._wake, destinations))
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
-        begun = [saved for saved in self._running.values() if saved.subscription.start <= last]
+        begun = [saved for saved in self._running.values() if saved.subscription.wants(last)]
         self._record_gap(begun, first, max(first, last))
 
     def caught_up(self, cursor: Cursor) -> None:
@@ -135,29 +139,30 @@ class Runner:
 
     @property
     def _log(self) -> LogInfo:
-        assert self._router.reach.log
-        return self._router.reach.log
+        assert self._router.root_status.log
+        return self._router.root_status.log
 
-    def _place(self) -> LogPosition | None:
+    def _progress(self) -> LogPosition | None:
         return (
             LogPosition(self._log.id, self._cursor.position)
-            if self._cursor.placed and self._running
+            if self._cursor.started and self._running
             else None
         )
 
     def _set_full(self, full: bool) -> None:
-        """The stream goes on for everybody else. This cursor catches up from the log."""
+        """Holds the cursor while the writer is full. It catches up from the log, and delays nobody."""
         if full or self._closing:
             self._cursor.hold()
         else:
             self._cursor.release()
 
-    def _subscribe(self, saved: SavedQuery, start: int) -> None:
+    def _subscribe(self, saved: SavedQuery) -> None:
         interest = saved.grants.narrow(saved.interest)
-        saved.subscription = self._router.subscribe(self._cursor, str(saved.id), interest, start)
+        saved.subscription = self._router.subscribe(self._cursor, str(saved.id), interest)
 
     def _begin_at(self, saved: SavedQuery, position: int) -> None:
-        saved.start, saved.subscription.start = LogPosition(self._log.id, position), position
+        saved.start = LogPosition(self._log.id, position)
+        saved.subscription.activate(position)
         self.writer.add(partial(query_store.begin, id=saved.id, start=saved.start))
 
     def _record_gap(self, concerned: list[SavedQuery], first: int, last: int) -> None:
@@ -167,10 +172,5 @@ class Runner:
             self.writer.add(partial(query_store.record_gaps, gaps=gaps), MATCH_SIZE * len(gaps))
 
     async def _locate(self, time: float | None) -> int:
-        def answered(page: Page) -> None:
-            if not answer.done():
-                answer.set_result(page.first)
-
-        answer: asyncio.Future[int] = asyncio.Future()
-        self._router.ask(Locate(time), answered)
-        return await answer
+        answer: Page = await awaitable(partial(self._router.requests.request, Locate(time)))
+        return answer.first

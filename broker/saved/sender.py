@@ -11,7 +11,7 @@ from ..destinations import Destination, Endpoint, ListDestination, Match, Refuse
 from ..storage import Database
 from . import match_store
 from .match_store import Ref
-from .runner import Runner
+from .runner import QueryRunner
 
 FIRST_PAUSE, MAX_PAUSE = 1.0, 60.0
 SENDS_PER_PAGE = 100
@@ -43,7 +43,7 @@ class Sender:
         """Says why the queue is stuck, if it is."""
         return self._failure
 
-    async def run(self, database: Database, runner: Runner, allowed: GrantCheck) -> None:
+    async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
         self._runner = runner
         limit = min(MAX_PAGE_LENGTH, SENDS_PER_PAGE * self._destination.batch_size)
         try:
@@ -167,7 +167,7 @@ class ListSender(Sender):
             (each.failure for each in self._recipients.values() if each.failure), None
         )
 
-    async def run(self, database: Database, runner: Runner, allowed: GrantCheck) -> None:
+    async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
         async with asyncio.TaskGroup() as tasks:  # theirs first, to know who is behind before the first send
             for sender in self._recipients.values():
                 tasks.create_task(sender.run(database, runner, allowed))

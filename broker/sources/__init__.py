@@ -1,19 +1,17 @@
 """Input that the broker fetches for itself. A kind of source is a module here, and a row in KINDS."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from seshat.overlay.report import SourceReport
 
 from ..common.errors import keyed
 from ..common.kinds import Kind, class_for
+from ..config import SourceSettings
+from ..publishing import Intake
+from ..storage import DataDir
 from .base import Source
-
-if TYPE_CHECKING:
-    from ..node import Node
 
 KINDS = {
     "tcp": Kind("tcp:TcpSource"),
@@ -26,18 +24,20 @@ KINDS = {
 
 
 class Sources:
-    def __init__(self, node: Node) -> None:
+    """All configured sources of one broker."""
+
+    def __init__(self, configured: Sequence[SourceSettings], intake: Intake) -> None:
         self._sources: list[Source] = []
         names = Counter[str]()
-        for number, settings in enumerate(node.config.sources):
+        for number, settings in enumerate(configured):
             names[name := settings.name or str(settings.url)] += 1
             with keyed(f"sources[{number}]."):
                 kind = class_for(__name__, KINDS, settings.url.scheme, settings)
-                self._sources.append(kind(node, settings, name + f"#{names[name]}" * (names[name] > 1)))
+                self._sources.append(kind(settings, name + f"#{names[name]}" * (names[name] > 1), intake))
 
-    async def start(self) -> None:
+    async def start(self, broker_name: str, data_dir: DataDir | None) -> None:
         for source in self._sources:
-            await source.open()
+            await source.open(broker_name, data_dir)
         for source in self._sources:
             source.start()
 

@@ -1,16 +1,11 @@
-"""What every source does: it tries again for ever, publishes in turns, and tells how it is."""
-
-from __future__ import annotations
+"""The base of every source: it retries for ever, publishes like any client, and reports its state."""
 
 import asyncio
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from seshat.filters.batch import Batch
-from seshat.filters.framing import Rejected
 from seshat.overlay.report import SourceReport
 
 from ..access.grants import UNLIMITED
@@ -18,16 +13,14 @@ from ..common.errors import BrokerError, describe
 from ..common.logger import Throttle
 from ..common.meter import Meter
 from ..config import SourceSettings
-from ..input import Decoder, Event, InputError
-from ..protocols.common.turn_taking import TURN
-from ..routing.publisher import Publisher
+from ..input import Event, InputError, Notice
+from ..publishing import InputReader, Intake, Publisher
+from ..storage import DataDir
 
-if TYPE_CHECKING:
-    from ..node import Node
-
+READ_SIZE = 256 << 10
 FIRST_DELAY = 0.1
-LONGEST_DELAY = 10.0
-STEADY = 1.0  # an attempt that was up for this long was a success, whatever ended it
+MAX_DELAY = 10.0
+STABLE_AFTER = 1.0  # an attempt that was up for this long was a success, whatever ended it
 
 
 class SourceError(Exception):
@@ -35,29 +28,28 @@ class SourceError(Exception):
 
 
 class Source(ABC):
-    """Its constructor raises ValueError with a text that starts with the key."""
+    """One configured source. For a bad setting, a subclass raises a ValueError that starts with the key."""
 
-    def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
-        self.node = node
+    def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
         self.settings = settings
         self.name = name
-        self.first_delay, self.longest_delay = FIRST_DELAY, LONGEST_DELAY
-        self._publisher = Publisher(node.intake, UNLIMITED)
+        self.limits = intake.limits
+        self.publisher = Publisher(intake, UNLIMITED, self.warn)
+        self.first_delay, self.max_delay = FIRST_DELAY, MAX_DELAY
         self._throttle = Throttle()  # its own, so that one noisy source does not hide another's faults
         self._rate = Meter()
         self._state, self._reason = "starting", ""
         self._up_at: float | None = None
         self._heard_at: float | None = None
-        self._worked = 0.0
-        self._held_up = False
+        self._awaits_root = False
         self._task: asyncio.Task[None] | None = None
 
     @abstractmethod
     async def attempt(self) -> None:
-        """Reads until something fails. It calls `up` once it has got through."""
+        """Reads until something fails. It calls `up` once it is connected."""
 
-    async def open(self) -> None:  # noqa: B027
-        """Whatever must succeed for the broker to start."""
+    async def open(self, broker_name: str, data_dir: DataDir | None) -> None:  # noqa: B027
+        """Does whatever must succeed for the broker to start."""
 
     def start(self) -> None:
         self._task = asyncio.create_task(self._run())
@@ -81,64 +73,40 @@ class Source(ABC):
             except Exception as error:  # it must not end a feed for good, and its words may hold a secret
                 frame = traceback.extract_tb(error.__traceback__)[-1]
                 self.down(f"an internal error: {type(error).__name__} at {frame.filename}:{frame.lineno}")
-            if self._up_at is not None and time.monotonic() - self._up_at >= STEADY:
+            if self._up_at is not None and time.monotonic() - self._up_at >= STABLE_AFTER:
                 delay = self.first_delay
             await asyncio.sleep(delay)
-            delay = min(2 * delay, self.longest_delay)
+            delay = min(2 * delay, self.max_delay)
 
     # Publishing
 
-    def decoder(self, name: str = "", charset: str | None = None) -> Decoder:
-        limits, names = self.node.config.limits, self.node.router.table.index.names
-        return Decoder(
-            self.settings,
-            names,
-            name=name,
-            message_size=limits.message_size,
-            depth=limits.depth,
-            charset=charset,
-            charset_is_hint=True,
-        )
+    def reader(
+        self, name: str = "", charset: str | None = None, observe: Callable[[Event], None] | None = None
+    ) -> InputReader:
+        """Returns a reader for one connection, response or file. Its `name` may tell its format."""
 
-    async def take(self, events: Iterable[Event]) -> Rejected | None:
-        """Publishes no faster than the broker has room. Gives the last rejection."""
-        rejected, began = None, time.perf_counter()
-        for event in events:
-            if isinstance(event, Rejected):
-                self.reject(rejected := event)
-            elif not isinstance(event, Batch):
+        def note(event: Event) -> None:
+            if isinstance(event, Notice):
                 self._throttle.info("made a guess about a source", source=self.name, guess=event.text)
-            elif event:
-                self._publisher.publish(self.settings.topic, event)
-            if self._worked + time.perf_counter() - began > TURN or not self.node.intake.has_room:
-                await self._give_way()
-                began = time.perf_counter()
-        self._worked += time.perf_counter() - began  # reads may follow each other without a wait
-        return rejected
+            elif observe:
+                observe(event)
 
-    def reject(self, rejected: Rejected) -> None:
-        self._publisher.reject(rejected.times)
-        self.warn("rejected a message", line=rejected.line, reason=rejected.reason)
+        decoder = self.publisher.intake.decoder(self.settings, name, charset, charset_is_hint=True)
+        return InputReader(self.publisher, self.settings.topic, decoder, note, on_input=self.heard)
 
     async def settle(self) -> None:
-        """Returns once the root has dealt with all that was published, however long it is out of reach."""
-        self._held_up = not self.node.router.reach.connected
+        """Returns once the root has dealt with all that was published, however long it takes to connect."""
+        self._awaits_root = not self.publisher.intake.router.root_status.connected
         try:
             while True:
                 try:
-                    await self._publisher.sync()
+                    await self.publisher.sync()
                     return
                 except BrokerError as error:
                     if error.code != "no-parent":
                         raise SourceError(f"its messages could not be stored: {error}") from None
         finally:
-            self._held_up = False
-
-    async def _give_way(self) -> None:
-        await asyncio.sleep(0)
-        self._worked, self._held_up = 0.0, not self.node.intake.has_room
-        await self.node.intake.room()
-        self._held_up = False
+            self._awaits_root = False
 
     # State
 
@@ -149,7 +117,7 @@ class Source(ABC):
             self._state, self._reason = "up", ""
 
     def down(self, reason: str) -> None:
-        if reason != self._reason:  # said once, however long it lasts
+        if reason != self._reason:  # one line, however long it lasts
             self.warn("a source is down", reason=reason)
         self._state, self._reason = "down", reason
 
@@ -157,18 +125,19 @@ class Source(ABC):
         self._throttle.warning(event, source=self.name, **details)
 
     def heard(self) -> None:
+        """Records that input has arrived."""
         self._heard_at = time.monotonic()
 
     def tick(self, now: float) -> None:
-        self._rate.read(now, self._publisher.totals.accepted)
+        self._rate.read(now, self.publisher.totals.accepted)
         self._throttle.tick()
 
     def report(self) -> SourceReport:
-        totals = self._publisher.totals
+        totals = self.publisher.totals
         return SourceReport(
             name=self.name,
             topic=self.settings.topic,
-            state="paused" if self._held_up else self._state,
+            state="paused" if self._awaits_root or self.publisher.blocked else self._state,
             reason=self._reason,
             accepted=totals.accepted,
             rejected=totals.rejected,
@@ -177,7 +146,3 @@ class Source(ABC):
             rate=round(self._rate.rate, 1),
             idle=None if self._heard_at is None else round(time.monotonic() - self._heard_at, 1),
         )
-
-
-def silence(seconds: float) -> str:
-    return f"nothing came for {seconds:g} s, the idle_timeout"

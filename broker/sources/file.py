@@ -1,32 +1,28 @@
 """`file:PATH`: a file, followed as it grows and from each rotation to the next.
 
-The place that it has reached is marked only when the root has all the messages before it, so a kill repeats a
-few and loses none. To resume, the file is decoded again from its start without publishing: that brings back
-a table's header, a wrapper's namespaces, the state of gzip and the message that the mark fell into.
+The offset that it has reached is stored, as a mark, only when the root has all the messages before it, so a
+kill repeats a few and loses none. To resume, the file is decoded again from its start without publishing:
+that brings back a table's header, a wrapper's namespaces, the state of gzip and the message that the mark
+fell into.
 """
-
-from __future__ import annotations
 
 import asyncio
 import sqlite3
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from seshat.filters.batch import Batch
 
 from ..config import SourceSettings
 from ..input import InputError
-from ..storage import Database, Schema, StorageError, at_start
-from .base import Source, SourceError, silence
-from .reading import BLOCK, Reading
-from .rotation import Followed, Mark, find
-
-if TYPE_CHECKING:
-    from ..node import Node
+from ..publishing import InputReader, Intake
+from ..publishing.reading import idle_reason
+from ..storage import Database, DataDir, Schema, StorageError, at_start
+from .base import READ_SIZE, Source, SourceError
+from .rotation import FollowedFile, Mark, find
 
 INTERVAL = 0.1
-MARK_EVERY = 2 << 20  # while it is behind; otherwise whenever it has caught up
-STOP_TIME = 0.5
+MARK_INTERVAL = 2 << 20  # while it is behind; otherwise whenever it has caught up
+STOP_TIMEOUT = 0.5
 
 SCHEMA = Schema(
     "sources.sqlite",
@@ -41,32 +37,32 @@ SCHEMA = Schema(
 
 
 class FileSource(Source):
-    def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
-        super().__init__(node, settings, name)
+    def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
+        super().__init__(settings, name, intake)
         assert settings.url.file
         self._path = settings.url.file
         self._interval = settings.interval or INTERVAL
-        self.longest_delay = max(1.0, self._interval)
+        self.max_delay = max(1.0, self._interval)
         self._mark: Mark | None = None
         self._database: Database | None = None
         self._stopping = False
 
-    async def open(self) -> None:
-        if self.node.data_dir:
-            self._database = await self.node.data_dir.database(SCHEMA)
+    async def open(self, broker_name: str, data_dir: DataDir | None) -> None:
+        if data_dir:
+            self._database = await data_dir.database(SCHEMA)
             self._mark = await at_start(self._database.run(self._load))
 
     async def stop(self) -> None:
-        """It gets a moment to mark its place, so that a restart repeats nothing."""
+        """Stops after a moment in which it can store its offset, so that a restart repeats nothing."""
         self._stopping = True
         if self._task:
-            await asyncio.wait([self._task], timeout=STOP_TIME)
+            await asyncio.wait([self._task], timeout=STOP_TIMEOUT)
         await super().stop()
 
     async def attempt(self) -> None:
         file = await asyncio.to_thread(find, self._path, self._mark) if self._mark else None
         offset = self._mark.offset if file and self._mark else 0
-        file = file or await asyncio.to_thread(Followed, self._path, self._path)
+        file = file or await asyncio.to_thread(FollowedFile, self._path, self._path)
         if self._mark and self._mark.offset and not offset:
             self.warn("a source starts afresh", reason="the file that it was reading is gone")
         while True:
@@ -75,16 +71,16 @@ class FileSource(Source):
                     await self._follow(file, offset)
                 except InputError as error:
                     self.down(str(error))
-                    await self._sit_out(file)
+                    await self._wait_for_rotation(file)
             if self._stopping:
                 return
-            file, offset = await asyncio.to_thread(Followed, self._path, file.next or self._path), 0
+            file, offset = await asyncio.to_thread(FollowedFile, self._path, file.next or self._path), 0
 
-    async def _follow(self, file: Followed, offset: int) -> None:
+    async def _follow(self, file: FollowedFile, offset: int) -> None:
         self.up()
-        reading = Reading(self, self._path.name)
-        await self._pass_over(file, reading, offset)
-        await self._mark_place(file, reading)
+        reading = self.reader(self._path.name)
+        await self._skip_to(file, reading, offset)
+        await self._store_mark(file, reading)
         while not self._stopping:
             if (data := await asyncio.to_thread(file.read)) is None:
                 await reading.finish()
@@ -92,29 +88,30 @@ class FileSource(Source):
             if data:
                 self.up()
                 await reading.feed(data)
-            if not data or file.mark.offset - (self._mark.offset if self._mark else 0) >= MARK_EVERY:
-                await self._mark_place(file, reading)
+            if not data or file.mark.offset - (self._mark.offset if self._mark else 0) >= MARK_INTERVAL:
+                await self._store_mark(file, reading)
             if not data:
                 await asyncio.sleep(self._interval)
                 await reading.waited(self._interval, in_vain=True)
-                if self.settings.idle_timeout and reading.silent_for >= self.settings.idle_timeout:
-                    self.down(silence(self.settings.idle_timeout))
-        await self._mark_place(file, reading)
+                if self.settings.idle_timeout and reading.idle_for >= self.settings.idle_timeout:
+                    self.down(idle_reason(self.settings.idle_timeout))
+        await self._store_mark(file, reading)
 
-    async def _pass_over(self, file: Followed, reading: Reading, offset: int) -> None:
+    async def _skip_to(self, file: FollowedFile, reading: InputReader, offset: int) -> None:
+        """Decodes the file up to the offset, and publishes nothing."""
         while (left := offset - file.mark.offset) > 0:
-            if (data := await asyncio.to_thread(file.read, min(left, BLOCK))) is None:
-                raise SourceError("the file changed while its place was being found")
-            await self.take(Batch.of(()) for _ in reading.decoder.feed(data))
+            if (data := await asyncio.to_thread(file.read, min(left, READ_SIZE))) is None:
+                raise SourceError("the file changed while its offset was being found")
+            await reading.publish(Batch.of(()) for _ in reading.decoder.feed(data))
         if reading.decoder.timeout is not None:  # at the mark, these had waited long enough
-            await self.take(Batch.of(()) for _ in reading.decoder.expire())
+            await reading.publish(Batch.of(()) for _ in reading.decoder.expire())
 
-    async def _sit_out(self, file: Followed) -> None:
-        """No more of it can be decoded. The mark stays, for a restart with other options."""
+    async def _wait_for_rotation(self, file: FollowedFile) -> None:
+        """Skips a file that cannot be decoded. The mark stays, for a restart with other options."""
         while not self._stopping and (data := await asyncio.to_thread(file.read)) is not None:
             await asyncio.sleep(0 if data else self._interval)
 
-    async def _mark_place(self, file: Followed, reading: Reading) -> None:
+    async def _store_mark(self, file: FollowedFile, reading: InputReader) -> None:
         if file.mark == self._mark or reading.decoder.timeout is not None:
             return
         await self.settle()
@@ -123,7 +120,7 @@ class FileSource(Source):
             if self._database:
                 await self._database.run(self._save, file.mark)
         except StorageError as error:
-            self.warn("a source could not store its place", reason=str(error))
+            self.warn("a source could not store its offset", reason=str(error))
 
     def _load(self, connection: sqlite3.Connection) -> Mark | None:
         query = "SELECT inode, offset, digest FROM marks WHERE source = ? AND topic = ?"

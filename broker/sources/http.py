@@ -1,12 +1,10 @@
 """`http://` and `https://`: a page that is fetched at an interval, unless it has not changed."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import aiohttp
 
@@ -16,13 +14,11 @@ from ..common.errors import describe
 from ..common.http_client import MAX_HEADER_SIZE, USER_AGENT, retry_after, url_as_written
 from ..config import SourceSettings
 from ..input.decoder import Unpacker
-from ..protocols.common.sockets import keep_last_input
-from .base import LONGEST_DELAY, Source, SourceError, silence
-from .reading import Reading
+from ..network.sockets import keep_last_input
+from ..publishing import Intake
+from ..publishing.reading import idle_reason
+from .base import MAX_DELAY, Source, SourceError
 from .tls import context_for
-
-if TYPE_CHECKING:
-    from ..node import Node
 
 INTERVAL = 60.0
 IDLE_TIMEOUT = 60.0
@@ -53,14 +49,14 @@ class _LosslessConnector(aiohttp.TCPConnector):
 class HttpSource(Source):
     """Polls a URL, and publishes the messages of each new version of its page."""
 
-    def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
-        super().__init__(node, settings, name)
+    def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
+        super().__init__(settings, name, intake)
         self._interval = settings.interval or INTERVAL
         self._idle_timeout = settings.idle_timeout or IDLE_TIMEOUT
         self._context = context_for(settings)
         self._backoff = self._interval
         self._conditions: dict[str, str] = {}
-        self.first_delay, self.longest_delay = min(1.0, self._interval), max(LONGEST_DELAY, self._interval)
+        self.first_delay, self.max_delay = min(1.0, self._interval), max(MAX_DELAY, self._interval)
 
     async def attempt(self) -> None:
         async with aiohttp.ClientSession(
@@ -90,7 +86,7 @@ class HttpSource(Source):
                     url_as_written(self.settings.url.secret_text), headers=self._conditions
                 )
         except TimeoutError:
-            raise SourceError(silence(self._idle_timeout)) from None
+            raise SourceError(idle_reason(self._idle_timeout)) from None
         async with response:
             if response.status in (HTTPStatus.OK, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
                 await self._read(response)
@@ -119,7 +115,7 @@ class HttpSource(Source):
                 self.up()
             return data
 
-        await Reading(self, self.settings.url.path, response.charset).pour(read, self._idle_timeout)
+        await self.reader(self.settings.url.path, response.charset).read_all(read, self._idle_timeout)
         await self.settle()  # only a page that is wholly in the log need not be fetched again
         self._conditions = {
             condition: response.headers[validator]

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .reading import BLOCK
+from .base import READ_SIZE
 
 SAMPLE = 4096  # at the file's start, and just before the place
 
@@ -23,7 +23,7 @@ class Mark(NamedTuple):
     digest: bytes
 
 
-class Followed:
+class FollowedFile:
     """One file that is, or once was, at `path`. `next` is the file to go on with when this one is over."""
 
     def __init__(self, path: Path, file: Path) -> None:
@@ -42,7 +42,7 @@ class Followed:
     def fits(self, mark: Mark) -> bool:
         return self._mark_at(mark.offset).digest == mark.digest
 
-    def read(self, most: int = BLOCK) -> bytes | None:
+    def read(self, most: int = READ_SIZE) -> bytes | None:
         """The next bytes, which may be none for now. None once the file is over."""
         self.next = self._successor()  # asked first, so that its writer's last bytes here are not missed
         data = os.pread(self._descriptor, most, self.mark.offset)
@@ -82,7 +82,7 @@ class Followed:
         return Mark(str(self._status.st_ino), offset, hashlib.sha256(sample).digest())
 
 
-def find(path: Path, mark: Mark) -> Followed | None:
+def find(path: Path, mark: Mark) -> FollowedFile | None:
     """The file that was read up to that mark: still at the path, or moved or copied to a name beside it."""
     files = _relatives(path)
     with suppress(OSError):
@@ -91,7 +91,7 @@ def find(path: Path, mark: Mark) -> Followed | None:
     for file in sorted(ranks, key=ranks.__getitem__, reverse=True):
         if mark.offset or ranks[file][0]:  # any file fits a mark at the start
             with suppress(OSError):
-                if (followed := Followed(path, file)).fits(mark):
+                if (followed := FollowedFile(path, file)).fits(mark):
                     return followed
                 followed.close()
     return None

@@ -4,52 +4,49 @@ from __future__ import annotations
 
 import asyncio
 import ssl
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from ..config import SourceSettings
-from ..protocols.common.sockets import keep_alive, keep_last_input
-from .base import Source, SourceError
-from .reading import BLOCK, Reading
-
-if TYPE_CHECKING:
-    from ..node import Node
+from ..network.sockets import keep_alive, keep_last_input
+from ..publishing import Intake
+from .base import READ_SIZE, Source, SourceError
 
 
 class TcpSource(Source):
     default_port: ClassVar[int] = 0
     context: ssl.SSLContext | None = None
 
-    def __init__(self, node: Node, settings: SourceSettings, name: str) -> None:
-        super().__init__(node, settings, name)
+    def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
+        super().__init__(settings, name, intake)
         self._port = settings.url.port or self.default_port
         if not self._port:
             raise ValueError(f"url: expected a port too, as in {settings.url}:8080")
 
     async def attempt(self) -> None:
-        patience = self.node.config.limits.handshake_timeout
-        connection = Arrivals()
+        timeout = self.limits.handshake_timeout
+        connection = TcpInput()
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 transport, _ = await asyncio.get_running_loop().create_connection(
                     lambda: connection, self.settings.url.host, self._port, ssl=self.context
                 )
         except TimeoutError:
-            raise SourceError(f"no answer within limits.handshake_timeout, {patience:g} s") from None
+            raise SourceError(f"no answer within limits.handshake_timeout, {timeout:g} s") from None
         try:
             keep_alive(transport)
             self.up()
-            await self.converse(connection)
+            await self.read_connection(connection)
         finally:
             transport.abort()
         raise SourceError("it closed the connection")
 
-    async def converse(self, connection: Arrivals) -> None:
-        """Returns at the end of the input."""
-        await Reading(self).pour(connection.read, self.settings.idle_timeout)
+    async def read_connection(self, connection: TcpInput) -> None:
+        """Reads a connection to its end."""
+        await self.reader().read_all(connection.read, self.settings.idle_timeout)
 
 
-class Arrivals(asyncio.Protocol):
-    """Unlike asyncio's own streams, it hands over what came before a reset, and copies nothing."""
+class TcpInput(asyncio.Protocol):
+    """A socket's input. Unlike asyncio's streams, it keeps what came before a reset, and copies nothing."""
 
     transport: asyncio.Transport
 
@@ -68,7 +65,7 @@ class Arrivals(asyncio.Protocol):
         self._pieces.append(data)
         self._size += len(data)
         self._changed.set()
-        if self._size >= BLOCK:
+        if self._size >= READ_SIZE:
             self.transport.pause_reading()
 
     def eof_received(self) -> None:
@@ -80,13 +77,13 @@ class Arrivals(asyncio.Protocol):
             self._changed.set()
 
     async def read(self) -> bytes:
-        """All that has come, or at the end of the input nothing."""
+        """Returns all that has arrived, or nothing at the end of the input."""
         while not (self._pieces or self._ended):
             self._changed.clear()
             await self._changed.wait()
         if self._error and not self._pieces:
             raise self._error
         data, self._pieces, self._size = b"".join(self._pieces), [], 0
-        if len(data) >= BLOCK and not self.transport.is_closing():
+        if len(data) >= READ_SIZE and not self.transport.is_closing():
             self.transport.resume_reading()
         return data

@@ -15,10 +15,11 @@ from xml.sax.saxutils import escape
 from seshat.filters.framing import Rejected
 from seshat.filters.scan.document import too_large
 
-from ..input import InputError
-from .base import SourceError, silence
-from .reading import BLOCK
-from .tcp import Arrivals, TcpSource
+from ..input import Event, InputError
+from ..publishing.reading import idle_reason
+from ..storage import DataDir
+from .base import READ_SIZE, SourceError
+from .tcp import TcpInput, TcpSource
 
 NAMESPACE = "http://telescope-networks.org/schema/Transport/v1.1"
 IDLE_TIMEOUT = 180.0  # a server sends `iamalive` every minute or so
@@ -29,8 +30,11 @@ TEXT_AS_LENGTH = 9 << 24  # the least that four characters come to
 class VtpSource(TcpSource):
     default_port = 8099
 
-    async def converse(self, connection: Arrivals) -> None:
-        limit, buffer = self.node.config.limits.message_size, bytearray()
+    async def open(self, broker_name: str, data_dir: DataDir | None) -> None:
+        self._broker_name = broker_name
+
+    async def read_connection(self, connection: TcpInput) -> None:
+        limit, buffer = self.limits.message_size, bytearray()
 
         async def next_bytes(count: int) -> bytes:
             while len(buffer) < count:
@@ -46,24 +50,24 @@ class VtpSource(TcpSource):
             rejected = Rejected.of(too_large(limit), 1) if size > limit else None
             try:
                 document = await next_bytes(min(size, HEAD) if rejected else size)
-                for left in range(size - len(document), 0, -BLOCK):
-                    await next_bytes(min(left, BLOCK))
+                for left in range(size - len(document), 0, -READ_SIZE):
+                    await next_bytes(min(left, READ_SIZE))
             except (OSError, SourceError):
-                self.reject(rejected or Rejected("bad-xml", "the message is cut off", 1))
+                self.publisher.reject(rejected.reason if rejected else "the message is cut off")
                 raise
             answer = await self._answer(document, rejected)
             transport = connection.transport
             # A server that never reads its answers still has its events taken.
-            if answer and not transport.is_closing() and transport.get_write_buffer_size() < BLOCK:
+            if answer and not transport.is_closing() and transport.get_write_buffer_size() < READ_SIZE:
                 transport.write(len(answer).to_bytes(4) + answer)
 
-    async def _read(self, connection: Arrivals) -> bytes:
+    async def _read(self, connection: TcpInput) -> bytes:
         idle_timeout = self.settings.idle_timeout or IDLE_TIMEOUT
         try:
             async with asyncio.timeout(idle_timeout):
                 data = await connection.read()
         except TimeoutError:
-            raise SourceError(silence(idle_timeout)) from None
+            raise SourceError(idle_reason(idle_timeout)) from None
         if not data:
             raise SourceError("it closed the connection")
         self.heard()
@@ -72,12 +76,12 @@ class VtpSource(TcpSource):
     async def _answer(self, document: bytes, rejected: Rejected | None) -> bytes | None:
         head = _head_of(document)
         if head.root == "Transport" or not document:
-            await asyncio.sleep(0)  # a flood of these takes turns too
+            await asyncio.sleep(0)  # a flood of these must not block the event loop
             return (
                 self._transport(head.role, head.origin) if head.role in ("iamalive", "authenticate") else None
             )
         if rejected:
-            self.reject(rejected)
+            self.publisher.reject(rejected.reason)
         else:
             rejected = await self._publish(document)
         if rejected:
@@ -87,36 +91,41 @@ class VtpSource(TcpSource):
         return self._transport("ack", head.ivorn)
 
     async def _publish(self, document: bytes) -> Rejected | None:
-        decoder = self.decoder()
+        """Publishes one document, and returns the reason if it was rejected."""
+        events: list[Event] = []
+        reader = self.reader(observe=events.append)
         try:
-            rejected = await self.take(decoder.feed(document))
-            return await self.take(decoder.finish()) or rejected
+            await reader.feed(document)
+            await reader.finish()
         except InputError as error:  # the next document is whole all the same
-            self.reject(rejected := Rejected("bad-xml", str(error), 1))
-            return rejected
+            self.publisher.reject(str(error))
+            return Rejected("bad-xml", str(error), 1)
+        return next((event for event in reversed(events) if isinstance(event, Rejected)), None)
 
     def _transport(self, role: str, origin: str, meta: str = "") -> bytes:
         return (
             '<?xml version="1.0" encoding="UTF-8"?>\n'
             f'<trn:Transport xmlns:trn="{NAMESPACE}" role="{role}" version="1.0">'
             f"<Origin>{_text(origin.strip())}</Origin>"
-            f"<Response>ivo://seshat-broker/{quote(self.node.name, safe='')}</Response>"
+            f"<Response>ivo://seshat-broker/{quote(self._broker_name, safe='')}</Response>"
             f"<TimeStamp>{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}</TimeStamp>"
             f"{meta}</trn:Transport>"
         ).encode()
 
 
 @dataclass
-class Head:
+class DocumentHead:
+    """What an answer needs to know of a document."""
+
     root: str = ""
     role: str = ""
     ivorn: str = ""
     origin: str = ""
 
 
-def _head_of(document: bytes) -> Head:
-    """As much as its beginning tells, even if it is broken further on."""
-    head, parser = Head(), expat.ParserCreate()
+def _head_of(document: bytes) -> DocumentHead:
+    """Reads the beginning of a document, even if it is broken further on."""
+    head, parser = DocumentHead(), expat.ParserCreate()
 
     def start(name: str, attributes: dict[str, str]) -> None:
         name = name.rpartition(":")[2]

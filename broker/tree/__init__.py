@@ -1,1 +1,6 @@
-"""The overlay on real sockets: dialling parents, serving children, and measuring the links."""
+"""The overlay on real sockets: dialling a parent, and serving children."""
+
+from .children import Children
+from .parent import LINK_COMMAND, Dialler
+
+__all__ = ["LINK_COMMAND", "Children", "Dialler"]

@@ -3,23 +3,23 @@
 import asyncio
 from typing import Any
 
-from seshat.overlay.link import TICK, LinkEnd, Terms
+from seshat.overlay.link import TICK, LinkEnd
 
-from ..config import Config
-from ..protocols.common.turn_taking import TurnTakingProtocol
+from ..config import Limits
+from ..network.input import CooperativeProtocol
 
-LAST_WORDS = 2.0
+CLOSE_TIMEOUT = 2.0
 
 
-class LinkConnection(TurnTakingProtocol):
-    """A `Wire`. It needs no queue: credits bound what is written to a peer that keeps the rules."""
+class LinkConnection(CooperativeProtocol):
+    """The `Wire` of a link. It needs no queue, as credits bound what is written to a well-behaved peer."""
 
     end: LinkEnd[Any]
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, limits: Limits) -> None:
         super().__init__()
-        self.terms = Terms(config.day_first, config.limits.message_size, config.limits.query_length)
-        self._most_unread = config.limits.pending_total + 8 * config.limits.message_size
+        self._max_pending = limits.pending_total
+        self._largest: int = limits.message_size  # or a larger frame, as the root's limit may be higher
         self._unsent: list[bytes] = []
         self.closed: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
@@ -38,16 +38,17 @@ class LinkConnection(TurnTakingProtocol):
         return self.end.step()
 
     def write(self, data: bytes) -> None:
-        """The frames of one turn share a system call."""
+        """Queues a frame. The frames of one iteration of the event loop share a system call."""
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)
         self._unsent.append(data)
+        self._largest = max(self._largest, len(data))
 
     def close(self, reason: str) -> None:
         self._timer.cancel()
         self._flush()
         self.transport.close()
-        asyncio.get_running_loop().call_later(LAST_WORDS, self.transport.abort)
+        asyncio.get_running_loop().call_later(CLOSE_TIMEOUT, self.transport.abort)
         self.closed.set_result(reason)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -57,7 +58,7 @@ class LinkConnection(TurnTakingProtocol):
         frames, self._unsent = self._unsent, []
         if self.transport.is_closing():
             return
-        if self.transport.get_write_buffer_size() > self._most_unread:
+        if self.transport.get_write_buffer_size() > self._max_pending + 8 * self._largest:
             self.transport.abort()
         elif frames:
             self.transport.writelines(frames)

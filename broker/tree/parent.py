@@ -1,90 +1,127 @@
-"""Keeps a child linked to one of its parents, for ever."""
+"""Keeps a child linked to one of its parents, for as long as it runs.
 
-from __future__ import annotations
+A link begins as a command of the line protocol, so one port serves clients and children alike.
+"""
 
 import asyncio
 import ssl
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from seshat.overlay.link import Failover, LinkError, LinkToParent, Uplink
+from seshat.overlay.link import VERSION, Failover, LinkError, LinkSettings, LinkToParent, Uplink
+from seshat.overlay.report import Report
 
 from ..access.users import secret
 from ..common.errors import describe
 from ..common.logger import logger
-from ..config import Address
+from ..config import Address, Config
 from .connection import LinkConnection
-from .handshake import Handshake
 
-if TYPE_CHECKING:
-    from ..node import Node
-
-HANDSHAKE_TIME = 3.0
-WATCH = 0.1
+LINK_COMMAND = "SESHAT-LINK"
+HANDSHAKE_TIMEOUT = 3.0
+MAX_REPLY_LENGTH = 2048
+WATCH_INTERVAL = 0.1
 
 
 class Dialler:
-    def __init__(self, node: Node, uplink: Uplink, tls: ssl.SSLContext | None) -> None:
-        user, variable = node.config.parent_user, node.config.parent_token_env
-        self._credentials = f"{user} {secret('parent_token_env', variable)}" if variable else None
+    """Dials the configured parents in turn, and runs the uplink over whichever answers."""
+
+    def __init__(self, config: Config, uplink: Uplink, tls: ssl.SSLContext | None) -> None:
+        user, variable = config.parent_user, config.parent_token_env
         self.tls = tls
         self.uplink = uplink
-        self.address = node.config.parent[0]
-        self._node = node
-        self._failover = Failover(node.config.parent)
-        self._complaints: dict[Address, str] = {}
+        self.address = config.parent[0]
+        self._credentials = f"{user} {secret('parent_token_env', variable)}" if variable else None
+        self._limits = config.limits
+        self._failover = Failover(config.parent)
+        self._logged: dict[Address, str] = {}  # the last failure of each parent
 
-    async def run(self) -> None:
+    async def run(self, settings: LinkSettings, report: Callable[[], Report]) -> None:
         while True:
             self.address = self._failover.next_address()
             connected_for = 0.0
             try:
                 connection = await self._connect()
             except TimeoutError:
-                reason = f"no answer within {HANDSHAKE_TIME:g} s"
+                reason = f"no answer within {HANDSHAKE_TIMEOUT:g} s"
             except OSError as error:
                 reason = describe(error)
             except LinkError as error:
                 reason = str(error)
             else:
+                connection.end = LinkToParent(connection, self.uplink, report, settings)
                 connected_for = await self._watch(connection)
                 reason = connection.closed.result()
-            if self._complaints.get(self.address) != reason:  # said once, however long it lasts
-                self._complaints[self.address] = reason
+            if self._logged.get(self.address) != reason:  # one line, however long it lasts
+                self._logged[self.address] = reason
                 logger.warning("no link to a parent", parent=str(self.address), reason=reason)
             await asyncio.sleep(self._failover.delay_after(connected_for))
 
     async def _connect(self) -> LinkConnection:
-        loop, config = asyncio.get_running_loop(), self._node.config
-        async with asyncio.timeout(HANDSHAKE_TIME):
-            transport, handshake = await loop.create_connection(
-                Handshake, self.address.host, self.address.port, ssl=self.tls
+        async with asyncio.timeout(HANDSHAKE_TIMEOUT):
+            transport, handshake = await asyncio.get_running_loop().create_connection(
+                LinkHandshake, self.address.host, self.address.port, ssl=self.tls
             )
             try:
-                await handshake.perform(transport, self._credentials)
+                if self._credentials:
+                    await handshake.command(transport, f"AUTH {self._credentials}")
+                await handshake.command(transport, f"{LINK_COMMAND} {VERSION}")
                 if transport.is_closing():
                     raise LinkError("it closed the connection")
             except BaseException:
                 transport.abort()
                 raise
-        connection = LinkConnection(config)
+        connection = LinkConnection(self._limits)
         connection.take_over(transport)
-        connection.end = LinkToParent(connection, self.uplink, self._node.report, connection.terms)
         return connection
 
     async def _watch(self, connection: LinkConnection) -> float:
-        """Returns when the link has ended, with the seconds for which it had the root in reach."""
+        """Waits for the link to end, and returns for how many seconds it was connected to the root."""
         connected_for = orphaned_for = 0.0
         try:
-            while not (await asyncio.wait([connection.closed], timeout=WATCH))[0]:
-                if self.uplink.reach.connected:
+            while not (await asyncio.wait([connection.closed], timeout=WATCH_INTERVAL))[0]:
+                if self.uplink.status.connected:
                     if not connected_for:
-                        self._complaints.clear()
+                        self._logged.clear()
                         logger.info("linked to a parent", parent=str(self.address))
-                    connected_for, orphaned_for = connected_for + WATCH, 0.0
+                    connected_for, orphaned_for = connected_for + WATCH_INTERVAL, 0.0
                 elif self.uplink.link and self.uplink.link.parent_is_orphan:
-                    orphaned_for += WATCH
+                    orphaned_for += WATCH_INTERVAL
                     if self._failover.should_leave(orphaned_for):
                         connection.end.leave("the parent does not reach the root")
         finally:
             connection.end.leave("the child is stopping")
         return connected_for
+
+
+class LinkHandshake(asyncio.Protocol):
+    """Sends a child's opening commands. After its reply, a parent waits for the child's first frame."""
+
+    def __init__(self) -> None:
+        self._received = b""
+        self._replied = asyncio.Event()
+
+    async def command(self, transport: asyncio.Transport, command: str) -> None:
+        """Sends one command, and raises LinkError unless the reply is +OK."""
+        if transport.is_closing():
+            raise LinkError("it closed the connection")
+        transport.write(f"{command}\n".encode())
+        await self._replied.wait()
+        reply, self._received = self._received.decode(errors="replace").strip(), b""
+        self._replied.clear()
+        if reply.startswith(("-ERR ", "-BYE ")):
+            raise LinkError(f"it refused the link: {reply[5:200]}")
+        if not reply:
+            raise LinkError("it closed the connection (does it expect TLS, or a client certificate?)")
+        if reply != "+OK":
+            said = (
+                "something else" if command.startswith("AUTH") else repr(reply[:60])
+            )  # an echo has the token
+            raise LinkError(f"it is not a seshat broker: in place of +OK it said {said}")
+
+    def data_received(self, data: bytes) -> None:
+        self._received = (self._received + data)[:MAX_REPLY_LENGTH]
+        if b"\n" in self._received or len(self._received) == MAX_REPLY_LENGTH:
+            self._replied.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._replied.set()

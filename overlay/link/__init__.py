@@ -1,23 +1,20 @@
 """The link protocol: a child's end, a parent's end, and the frames between them."""
 
-from .codec import LinkError
-from .end import TICK, LinkEnd, Terms, Wire
+from .end import TICK, LinkEnd, LinkSettings, Wire
 from .failover import Failover
-from .frames import VERSION
-from .to_child import Branch, LinkToChild
-from .to_parent import LinkToParent
-from .uplink import Uplink
+from .frames import VERSION, LinkError
+from .to_child import LinkToChild
+from .to_parent import LinkToParent, Uplink
 
 __all__ = [
     "TICK",
     "VERSION",
-    "Branch",
     "Failover",
     "LinkEnd",
     "LinkError",
+    "LinkSettings",
     "LinkToChild",
     "LinkToParent",
-    "Terms",
     "Uplink",
     "Wire",
 ]

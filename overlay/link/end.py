@@ -5,22 +5,24 @@ from typing import Generic, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from .codec import F, FrameReader, LinkError, encode
-from .frames import WINDOW, Goodbye
+from .frames import CAPABILITIES, F, Goodbye, Hello, LinkError, LinkFrameReader, encode
 
 TICK = 0.5  # seconds between heartbeats
-SILENCE = 5.0
+SILENCE_TIMEOUT = 5.0
 
 
-class Terms(NamedTuple):
-    """The settings of a broker that bear on its links."""
+class LinkSettings(NamedTuple):
+    """The settings of a broker that concern its links."""
 
+    name: str
     day_first: bool
     message_size: int
     query_length: int
 
 
 class Wire(Protocol):
+    """The connection that a link runs on."""
+
     def write(self, data: bytes) -> None: ...
 
     def close(self, reason: str) -> None:
@@ -28,12 +30,17 @@ class Wire(Protocol):
 
 
 class LinkEnd(ABC, Generic[F]):
-    """Its owner calls `feed` and then `step` for what arrives, `tick` every TICK, and `end` at the last."""
+    """One end of a link, without I/O.
 
-    def __init__(self, wire: Wire, frames: object, terms: Terms) -> None:
-        self._terms = terms
+    Its owner calls `feed` and then `step` for what arrives, `tick` every TICK, and `end` if the connection is
+    lost.
+    """
+
+    def __init__(self, wire: Wire, frames: object, max_frame_size: int, settings: LinkSettings) -> None:
+        self._settings = settings
+        self._peer = Hello("", settings.day_first)  # until it says more, it counts as of the first release
         self._wire = wire
-        self._reader = FrameReader[F](frames, largest=2 * terms.message_size + 4 * WINDOW)
+        self._reader = LinkFrameReader[F](frames, max_frame_size)
         self._silent_ticks = 0
         self.ended = False
 
@@ -46,12 +53,12 @@ class LinkEnd(ABC, Generic[F]):
         self._reader.feed(data)
 
     def step(self) -> bool:
-        """Deals with one frame, if a whole one has come."""
+        """Handles one frame. Returns False if no whole one has arrived."""
         try:
             if self.ended or not (arrived := self._reader.next_frame()):
                 return False
             frame, size = arrived
-            self._silent_ticks = 0  # input that waits here for its turn is no silence
+            self._silent_ticks = 0  # the peer is not silent while its frames wait in our buffer
             if isinstance(frame, Goodbye):
                 self.end(frame.reason)
             else:
@@ -62,16 +69,16 @@ class LinkEnd(ABC, Generic[F]):
 
     def tick(self) -> None:
         self._silent_ticks += 1
-        if self._silent_ticks * TICK > SILENCE:
-            self.leave(f"silent for {SILENCE:g} s")
+        if self._silent_ticks * TICK > SILENCE_TIMEOUT:
+            self.leave(f"silent for {SILENCE_TIMEOUT:g} s")
         elif not self.ended:
             self._heartbeat()
 
     def send(self, frame: Struct) -> int:
-        """Gives the frame's size on the wire."""
+        """Sends a frame, and returns its size on the wire."""
         if self.ended:
             return 0
-        data = encode(frame)
+        data = encode(frame, self._peer.capabilities)
         self._wire.write(data)
         return len(data)
 
@@ -86,6 +93,10 @@ class LinkEnd(ABC, Generic[F]):
             self._release()
             self._wire.close(reason)
 
+    def _say_hello(self) -> None:
+        settings = self._settings
+        self.send(Hello(settings.name, settings.day_first, CAPABILITIES, int(settings.message_size)))
+
     @abstractmethod
     def _handle(self, frame: F, size: int) -> None: ...
 
@@ -93,4 +104,5 @@ class LinkEnd(ABC, Generic[F]):
     def _heartbeat(self) -> None: ...
 
     @abstractmethod
-    def _release(self) -> None: ...
+    def _release(self) -> None:
+        """Frees what the link held, once it has ended."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 FIRST_DELAY = 0.05
-LONGEST_DELAY = 2.0
-STEADY = 1.0  # a link that reached the root for this long was a success, whatever ended it
-ORPHAN_PATIENCE = 0.5  # an orphaned parent gets this long to find a new parent of its own
+MAX_DELAY = 2.0
+STABLE_AFTER = 1.0  # a link that was connected to the root for this long was a success, whatever ended it
+ORPHAN_TIMEOUT = 0.5  # a parent that has lost the root gets this long to connect again
 
 A = TypeVar("A")
 
@@ -24,17 +24,17 @@ class Failover(Generic[A]):
         return self._round[0]
 
     def should_leave(self, orphaned_for: float) -> bool:
-        return len(self._addresses) > 1 and orphaned_for >= ORPHAN_PATIENCE
+        return len(self._addresses) > 1 and orphaned_for >= ORPHAN_TIMEOUT
 
     def delay_after(self, connected_for: float) -> float:
-        """Ends an attempt that had the root in reach for so many seconds. Gives how long to wait."""
+        """Ends an attempt that was connected to the root for so long, and returns how long to wait."""
         tried = self._round.popleft()
-        if connected_for >= STEADY:
+        if connected_for >= STABLE_AFTER:
             # The parent that was just lost comes last: if it hangs, trying it takes seconds.
             self._round = deque([*(each for each in self._addresses if each != tried), tried])
             self._delay = FIRST_DELAY
         if self._round:
             return 0.0
         self._round.extend(self._addresses)
-        delay, self._delay = self._delay, min(2 * self._delay, LONGEST_DELAY)
+        delay, self._delay = self._delay, min(2 * self._delay, MAX_DELAY)
         return delay

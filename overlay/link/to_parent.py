@@ -1,29 +1,37 @@
-"""A child's end of one link.
+"""A child's way to the root: the `Uplink`, which lasts as long as the broker, and its end of each link.
 
-It says hello and registers its interests. Once the parent says that the root is in reach, it sends a fence.
-Only the answer proves that, and that the interests are in force, so only then does the child resume the
-stream and send again what no earlier link got an answer to.
+A new link says hello and registers the child's interests. Once the parent reports that it is connected to the
+root, the child sends a request to the root. The answer proves that the whole way works, and that every broker
+on it has the interests. Only then does the child resume the stream, and send again whatever no earlier link
+got an answer to.
 """
 
+from __future__ import annotations
+
+import itertools
+import secrets
 from collections import deque
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from seshat.filters.syntax import encode
 
-from ..interest import Change
+from ..envelope import Envelope, Ticket
+from ..interest import EVERYTHING, Change, Cover, Interest
 from ..report import Report
-from ..stream import Locate, Page, Publication, Question, Reach
-from .codec import LinkError
-from .end import LinkEnd, Terms, Wire
+from ..stream import BatchReceipt, Downstream, Locate, Page, RootRequest, RootStatus
+from .end import LinkEnd, LinkSettings, Wire
 from .frames import (
-    MOST_NEEDS,
-    OPEN_READS,
+    MAX_NEEDS,
+    MAX_OPEN_READS,
     WINDOW,
     Answer,
     Ask,
     Credit,
     Down,
     Hello,
+    LinkError,
     Poll,
     Register,
     Resume,
@@ -31,34 +39,125 @@ from .frames import (
     Submit,
     Withdraw,
 )
-from .uplink import Uplink
 
-FENCE = 0  # the number of the opening question; an uplink counts from 1
+OPENING_REQUEST = 0  # its number; an uplink counts from 1
+# A child takes whatever the root has accepted, even above its own limits.message_size, which is 1 GiB at
+# most.
+MAX_FRAME_SIZE = (2 << 30) + 4 * WINDOW
+
+
+class Uplink:
+    """The `Upstream` of a child. It keeps whatever the next link must send again.
+
+    `admit` filters each page of the stream as it arrives. With `mirror`, the child asks for everything, so
+    that its parent learns no query.
+    """
+
+    def __init__(
+        self, downstream: Downstream, broker_id: str, admit: Callable[[Page], Page], *, mirror: bool = False
+    ) -> None:
+        self.downstream = downstream
+        self.broker_id = broker_id
+        self.admit = admit
+        self.link: LinkToParent | None = None
+        self.status = RootStatus()
+        self.paused = False
+        self.interests = Cover()
+        self.requests: dict[int, tuple[RootRequest, Callable[[Page], None]]] = {}
+        self.submitted: dict[int, tuple[Envelope, Callable[[BatchReceipt], None]]] = {}
+        self._origin = secrets.token_hex(8)  # not the id, which children learn and so could misuse
+        self._numbers = itertools.count(1)
+        self._unsettled: dict[int, None] = {}  # the sequences of this broker's own tickets, in order
+        self._mirror = mirror
+        if mirror:
+            self.interests.add(EVERYTHING)
+
+    def register(self, interest: Interest) -> None:
+        if not self._mirror:
+            self._announce(self.interests.add(interest))
+
+    def withdraw(self, interest: Interest) -> None:
+        if not self._mirror:
+            self._announce(self.interests.remove(interest))
+
+    def request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
+        number = next(self._numbers)
+        self.requests[number] = request, then
+        if self.link:
+            self.link.ask(number, request)
+
+    def submit(self, envelope: Envelope, then: Callable[[BatchReceipt], None]) -> None:
+        number = next(self._numbers)
+        if envelope.ticket is None:
+            self._unsettled[number] = None
+            envelope.ticket = Ticket(self._origin, number, settled=next(iter(self._unsettled)))
+        envelope.batch.scan = None  # it may wait long, and comes back as another batch
+        self.submitted[number] = envelope, then
+        if self.link:
+            self.link.submit(number, envelope)
+
+    def pause(self) -> None:
+        self.paused = True
+
+    def resume(self) -> None:
+        self.paused = False
+        if self.link:
+            self.link.give_credit()
+
+    def answered(self, number: int, page: Page) -> None:
+        _, then = self.requests.pop(number)
+        then(page)
+
+    def settled(self, number: int, receipt: BatchReceipt) -> None:
+        _, then = self.submitted.pop(number)
+        self._unsettled.pop(number, None)
+        then(receipt)
+
+    def root_changed(self, status: RootStatus, head: int = 0) -> None:
+        """Passes a new status on. The first log is followed from `head`, and a later one from its start."""
+        if status == self.status:
+            return
+        position = self.downstream.received
+        if status.log and status.log != self.status.log:
+            position = status.log.start - 1 if self.status.log else head
+        self.status = status
+        self.downstream.root_changed(status, position)
+
+    def _announce(self, change: Change) -> None:
+        if self.link:
+            self.link.announce(change)
 
 
 class LinkToParent(LinkEnd[Down]):
-    def __init__(self, wire: Wire, uplink: Uplink, report: Callable[[], Report], terms: Terms) -> None:
-        super().__init__(wire, Down, terms)
+    """A child's end of one link. It carries the calls of the uplink."""
+
+    def __init__(
+        self, wire: Wire, uplink: Uplink, report: Callable[[], Report], settings: LinkSettings
+    ) -> None:
+        super().__init__(wire, Down, MAX_FRAME_SIZE, settings)
         self._uplink = uplink
         self._report = report
-        self._parent = Reach()
-        self._fenced = False
-        self.resumed = False
-        self._owed = 0  # credit for pages that were dealt with
+        self._parent = RootStatus()
+        self._opening = False  # the opening request has been sent
+        self._resumed = False  # and answered
+        self._owed = 0  # credit for pages that were processed
         self._needs: list[int] = []  # as the parent was last told
         self._asked: set[int] = set()
         self._open_reads: set[int] = set()
         self._waiting_reads: deque[Ask] = deque()
-        self._in_flight: dict[int, int] = {}  # the size of each publication that awaits its receipt
+        self._in_flight: dict[
+            int, tuple[int, int]
+        ] = {}  # of each Submit: its size, and the messages left out
         self._room = WINDOW
-        self._waiting_publications: deque[Submit] = deque()
+        self._waiting_envelopes: deque[tuple[int, Envelope]] = deque()
 
         uplink.link = self
-        self.send(Hello(report().name, terms.day_first))
+        self._say_hello()
         self.announce(Change(list(uplink.interests), ()))
 
     @property
     def parent_is_orphan(self) -> bool:
+        """Whether the parent has said that it is not connected to the root."""
         return bool(self._parent.path) and not self._parent.connected
 
     def announce(self, change: Change) -> None:
@@ -67,28 +166,28 @@ class LinkToParent(LinkEnd[Down]):
         for interest in change.withdraw:
             self.send(Withdraw(interest.topics, encode(interest.query)))
 
-    def ask(self, number: int, question: Question) -> None:
-        if not self.resumed:
+    def ask(self, number: int, request: RootRequest) -> None:
+        if not self._resumed:
             return
         self._asked.add(number)
-        if isinstance(question, Locate):
+        if isinstance(request, Locate):
             if not self._needs and any(self._uplink.downstream.needs()):
-                self.give_credit()  # this is the fence of the first that may need the log
-            self.send(Ask(number, question))
+                self.give_credit()  # the root must hear of the first reader that may need its log
+            self.send(Ask(number, request))
         else:
-            self._waiting_reads.append(Ask(number, question))
+            self._waiting_reads.append(Ask(number, request))
             self._send_waiting()
 
-    def submit(self, number: int, publication: Publication) -> None:
-        if self.resumed:
-            self._waiting_publications.append(Submit(number, publication))
+    def submit(self, number: int, envelope: Envelope) -> None:
+        if self._resumed:
+            self._waiting_envelopes.append((number, envelope))
             self._send_waiting()
 
     def give_credit(self, report: Report | None = None) -> None:
         size = 0 if self._uplink.paused else self._owed
         self._owed -= size
         needs = sorted(set(self._uplink.downstream.needs()))
-        self._needs = needs[:: len(needs) // MOST_NEEDS + 1]
+        self._needs = needs[:: len(needs) // MAX_NEEDS + 1]
         self.send(Credit(size, self._needs, report))
 
     def _heartbeat(self) -> None:
@@ -96,65 +195,84 @@ class LinkToParent(LinkEnd[Down]):
 
     def _release(self) -> None:
         self._uplink.link = None
-        self._uplink.reached(Reach(log=self._uplink.reach.log))
+        self._uplink.root_changed(RootStatus(log=self._uplink.status.log))
 
     def _handle(self, frame: Down, size: int) -> None:
+        uplink = self._uplink
         match frame:
-            case Reach():
-                self._on_reach(frame)
-            case Page() if self.resumed:
-                self._uplink.downstream.receive(frame)
+            case Page() if self._resumed:
+                uplink.downstream.receive(uplink.admit(frame))
                 self._owed += size
-                if self._owed >= WINDOW // 8 and not self._uplink.paused:
+                if self._owed >= WINDOW // 8 and not uplink.paused:
                     self.give_credit()
+            case Hello() if not self._parent.path:
+                self._peer = frame
+            case RootStatus():
+                self._on_status(frame)
             case Poll():
-                self._uplink.downstream.poll()
+                uplink.downstream.poll()
                 self.give_credit()
-            case Answer(number, page) if number == FENCE and self._fenced and not self.resumed:
+            case Answer(number, page) if number == OPENING_REQUEST and self._opening and not self._resumed:
                 self._resume(head=page.last)
             case Answer(number, page) if number in self._asked:
                 self._asked.remove(number)
                 self._open_reads.discard(number)
-                self._uplink.answered(number, page)
+                uplink.answered(number, page)
                 self._send_waiting()
             case Settle(number, receipt) if number in self._in_flight:
-                self._room += self._in_flight.pop(number)
-                self._uplink.settled(number, receipt)
+                sent, left_out = self._in_flight.pop(number)
+                self._room += sent
+                uplink.settled(number, replace(receipt, refused=receipt.refused + left_out))
                 self._send_waiting()
             case _:
-                raise LinkError(f"a {type(frame).__name__} frame came out of turn")
+                raise LinkError(f"a {type(frame).__name__} frame was not expected")
 
-    def _on_reach(self, parent: Reach) -> None:
+    def _on_status(self, parent: RootStatus) -> None:
         if self._uplink.broker_id in parent.path:
             raise LinkError("this link would close a loop")
         self._parent = parent
-        if self.resumed:
-            self._uplink.reached(parent)
+        if self._resumed:
+            self._uplink.root_changed(parent)
             return
-        self._uplink.reached(Reach(parent.path, self._uplink.reach.log))
-        if parent.connected and not self._fenced:
-            self._fenced = True
-            self.send(Ask(FENCE, Locate()))
+        self._uplink.root_changed(RootStatus(parent.path, self._uplink.status.log))
+        if parent.connected and not self._opening:
+            self._opening = True
+            self.send(Ask(OPENING_REQUEST, Locate()))
 
     def _resume(self, head: int) -> None:
         if self._parent.log is None:
             raise LinkError("the parent answered without naming its log")
         uplink = self._uplink
-        uplink.reached(self._parent, head)
+        uplink.root_changed(self._parent, head)
         self.send(Resume(self._parent.log.id, uplink.downstream.received))
-        self.resumed = True
+        self._resumed = True
         self.give_credit()
-        for number, (question, _) in uplink.questions.items():
-            self.ask(number, question)
-        for number, (publication, _) in uplink.publications.items():
-            self.submit(number, publication)
+        for number, (request, _) in uplink.requests.items():
+            self.ask(number, request)
+        self._waiting_envelopes.extend(
+            (number, envelope) for number, (envelope, _) in uplink.submitted.items()
+        )
+        self._send_waiting()
 
     def _send_waiting(self) -> None:
-        while self._waiting_reads and len(self._open_reads) < OPEN_READS:
+        while self._waiting_reads and len(self._open_reads) < MAX_OPEN_READS:
             ask = self._waiting_reads.popleft()
             self._open_reads.add(ask.number)
             self.send(ask)
-        while self._waiting_publications and self._room > 0:
-            submit = self._waiting_publications.popleft()
-            self._in_flight[submit.number] = size = self.send(submit)
+        while self._waiting_envelopes and self._room > 0:
+            self._send_envelope(*self._waiting_envelopes.popleft())
+
+    def _send_envelope(self, number: int, envelope: Envelope) -> None:
+        """Sends the messages that the parent can take. A far larger one would make it end the link."""
+        fitting, limit = envelope, self._peer.message_size
+        if 0 < limit < envelope.batch.size:
+            fitting = envelope.without(
+                at for at, message in enumerate(envelope.batch) if len(message) > limit
+            )
+        left_out = len(envelope) - len(fitting)
+        if fitting:
+            size = self.send(Submit(number, fitting))
+            self._in_flight[number] = size, left_out
             self._room -= size
+        else:
+            self._uplink.settled(number, BatchReceipt(refused=left_out))

@@ -17,8 +17,8 @@ from seshat.filters.batch import Batch
 from seshat.filters.evaluator import evaluate
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import parse
+from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
-from seshat.overlay.stream import Publication
 from seshat.overlay.topics import topic_matches
 from support.simulation import LIMITS, World
 
@@ -58,7 +58,7 @@ class Reader:
 
     def __init__(self, story, broker):
         self.story, self.life, self.router = story, broker.life, broker.router
-        self.subscriber = Subscriber(broker.router, self, UNLIMITED, LIMITS)
+        self.subscriber = Subscriber(broker.router, self, UNLIMITED, LIMITS.subscriptions)
         self.wishes, self.live_positions = {}, []
 
     def subscribe(self):
@@ -81,7 +81,7 @@ class Reader:
             self.wishes[name].cancelled = True
 
     def deliver(self, delivery):
-        messages = delivery.messages
+        messages = delivery.envelope
         for position, names, body in zip(messages.positions, delivery.names(), messages.batch, strict=True):
             for wish in map(self.wishes.get, names):
                 assert not wish.cancelled
@@ -129,7 +129,7 @@ class Story:
             self.contents[bodies[-1]] = content
         self.publications.append((broker.life, bodies, receipts := []))
         broker.router.publish(
-            Publication(self.chance.choice(TOPICS), Batch.of(bodies)), UNLIMITED, receipts.append
+            Envelope(self.chance.choice(TOPICS), Batch.of(bodies)), UNLIMITED, receipts.append
         )
 
     def reader_at(self, broker):
@@ -166,13 +166,13 @@ class Story:
             self.world.clock.call_later(self.chance.uniform(0, 3), broker.start)
 
     def check(self):
-        assert all(broker.router.reach.connected for broker in self.world.brokers)
+        assert all(broker.router.root_status.connected for broker in self.world.brokers)
         assert not [reason for reason in self.world.reasons if "frame" in reason or "interest" in reason]
         stored = {
             position: (position, entry.topic, body)
             for log in self.world.logs
-            for entry in log.entries
-            for position, body in enumerate(entry.batch, entry.first)
+            for entry in log.envelopes
+            for position, body in zip(entry.positions, entry.batch, strict=True)
         }
         self.check_publications(stored)
         for reader in self.readers:
@@ -185,7 +185,7 @@ class Story:
             body for _, bodies, got in self.publications if not got or got[0].failure for body in bodies
         }
         for log in self.world.logs:
-            bodies = [body for entry in log.entries for body in entry.batch]
+            bodies = [body for entry in log.envelopes for body in entry.batch]
             assert len(bodies) == len(set(bodies)), "stored twice"
         last_position = {}
         for life, bodies, receipts in self.publications:

@@ -1,7 +1,10 @@
 from fnmatch import fnmatchcase
 from itertools import product
 
-from seshat.overlay.topics import glob_covers, globs_overlap, topic_matches
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seshat.overlay.topics import TopicIndex, glob_covers, globs_overlap, topic_matches
 
 
 def spellings(alphabet, longest):
@@ -33,3 +36,16 @@ def test_a_glob_covers_only_globs_that_match_less():
 def test_many_stars_do_not_backtrack():
     assert not topic_matches("*a" * 60 + "*b", "a" * 250)
     assert topic_matches("*a" * 60 + "*b", "a" * 250 + "b")
+
+
+@given(st.lists(st.text("ab*?", min_size=1, max_size=4)), st.lists(st.text("ab", min_size=1, max_size=4)))
+def test_the_index_finds_exactly_the_matching_globs_as_they_come_and_go(globs, topics):
+    index = TopicIndex()
+    for glob in globs:
+        index.add(glob)
+    while True:
+        for topic in topics:
+            assert sorted(index.matching(topic)) == sorted({g for g in globs if topic_matches(g, topic)})
+        if not globs:
+            break
+        index.remove(globs.pop())

@@ -6,13 +6,15 @@ import functools
 import inspect
 
 from seshat.broker.common.logger import Throttle
+from seshat.broker.common.scheduler import RunningLoop
 from seshat.broker.config import make_config
 from seshat.broker.log import log_for
 from seshat.broker.root import Root, unique_topics
-from seshat.broker.routing.scheduler import RunningLoop
 from seshat.broker.storage import DataDir
 from seshat.filters.batch import Batch
-from seshat.overlay.stream import Fetch, Publication
+from seshat.filters.index import Index
+from seshat.overlay.envelope import Envelope
+from seshat.overlay.stream import Fetch
 
 from .brokers import PATIENCE
 
@@ -40,7 +42,7 @@ async def until(condition):
 
 
 def numbered(page):
-    return [pair for each in page.batches for pair in zip(each.positions, each.batch, strict=True)]
+    return [pair for each in page.envelopes for pair in zip(each.positions, each.batch, strict=True)]
 
 
 class OpenRoot:
@@ -50,14 +52,14 @@ class OpenRoot:
         self.data_dir = config.data_dir and DataDir(config.data_dir)
         self.log = log_for(config, self.data_dir, Throttle())
         self.warnings = []
-        unique = unique_topics(config.topics, config.limits.unique_keys, self._warn)
+        unique = unique_topics(config.topics, Index(), config.limits.unique_keys, self._warn)
         self.root = Root(self, self.log, RunningLoop(), unique)
         self.delivered, self.gaps, self.needed = [], [], []
 
     def _warn(self, text, **details):
         self.warnings.append(text)
 
-    def reached(self, reach, position):
+    def root_changed(self, reach, position):
         self.received = position
 
     def receive(self, page):
@@ -78,12 +80,12 @@ class OpenRoot:
 
     def publish(self, messages, topic="default", ticket=None):
         receipt = asyncio.get_running_loop().create_future()
-        self.root.submit(Publication(topic, Batch.of(messages), ticket), receipt.set_result)
+        self.root.submit(Envelope(topic, Batch.of(messages), ticket=ticket), receipt.set_result)
         return receipt
 
-    def ask(self, question):
+    def ask(self, request):
         answer = asyncio.get_running_loop().create_future()
-        self.root.ask(question, answer.set_result)
+        self.root.request(request, answer.set_result)
         return answer
 
     async def replay(self, first):

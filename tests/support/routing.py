@@ -8,8 +8,8 @@ from seshat.broker.routing.router import Router
 from seshat.broker.routing.subscriber import Subscriber
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
+from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import EVERYTHING
-from seshat.overlay.stream import Publication
 
 from .brokers import readings
 from .simulation import Clock
@@ -18,11 +18,11 @@ from .simulation import Clock
 class Reader:
     def __init__(self, router, watcher=None, since=None, interest=EVERYTHING):
         self.bodies, self.gaps = [], []
-        self.subscriber = Subscriber(router, self, UNLIMITED, Limits())
+        self.subscriber = Subscriber(router, self, UNLIMITED, Limits().subscriptions)
         self.subscriber.subscribe("all", interest, since, lambda _: None, watcher)
 
     def deliver(self, delivery):
-        self.bodies += delivery.messages.batch
+        self.bodies += delivery.envelope.batch
 
     def gap(self, name, first, last):
         self.gaps.append((first, last))
@@ -33,11 +33,11 @@ def root_router():
     clock.time = lambda: clock.now
     router, log = Router(clock, Index()), MemoryLog(1 << 20, 60)
     router.upstream = log._follower = root = Root(router, log, clock)
-    root.announce()
+    root.start()
     return router
 
 
 def publish(router, number):
     receipts = []
-    router.publish(Publication("t", Batch.of(readings([number]))), UNLIMITED, receipts.append)
+    router.publish(Envelope("t", Batch.of(readings([number]))), UNLIMITED, receipts.append)
     return receipts[0].position

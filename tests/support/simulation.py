@@ -9,15 +9,15 @@ from seshat.broker.access.grants import UNLIMITED
 from seshat.broker.config import Limits
 from seshat.broker.log import MemoryLog, StorageError
 from seshat.broker.root import Root
-from seshat.broker.routing.branch import Branch
 from seshat.broker.routing.router import Router
+from seshat.broker.tree.child_broker import ChildBroker
 from seshat.filters.index import Index
-from seshat.overlay.link import TICK, Failover, LinkToChild, LinkToParent, Terms, Uplink
+from seshat.overlay.link import TICK, Failover, LinkSettings, LinkToChild, LinkToParent, Uplink
 from seshat.overlay.report import Report
 from seshat.overlay.stream import LogInfo
 
 LIMITS = Limits()
-TERMS = Terms(False, LIMITS.message_size, LIMITS.query_length)
+SETTINGS = LinkSettings("simulated", False, LIMITS.message_size, LIMITS.query_length)
 
 
 class Clock:
@@ -103,28 +103,28 @@ class Wire:
 
 
 class SlowLog(MemoryLog):
-    """Like a log on disk: it answers later, may fail, and outlives the root. It forgets no entry."""
+    """Like a log on disk: it answers later, may fail, and outlives the root. It forgets no envelope."""
 
     def __init__(self, world, retain, *, on_disk):
         super().__init__(retain, retain_for=1e9)
         number = len(world.logs)
         self.info = LogInfo(f"log-{number}", (number + 1) * 10**6, on_disk)
         self._tail.first, self._tail.head = self.info.start, self.info.start - 1
-        self.world, self.entries = world, []
+        self.world, self.envelopes = world, []
         world.logs.append(self)
 
     def attach(self, root, life):
         self._follower, self._life = root, life
-        for entry in self.entries:
-            root.committed(entry)
+        for envelope in self.envelopes:
+            root.committed(envelope)
 
-    def append(self, entries, then):
+    def append(self, envelopes, since, then):
         def commit():
             if self.info.on_disk and self.world.stormy and self.world.chance.random() < 0.02:
                 then(StorageError("the disk is full"))
             else:
-                self.entries += entries
-                super(SlowLog, self).append(entries, then)
+                self.envelopes += envelopes
+                super(SlowLog, self).append(envelopes, since, then)
 
         self._eventually(commit)
 
@@ -148,14 +148,16 @@ class SimulatedBroker:
         self.wires = []
         self._connected_for = 0.0
         if self.parents:
-            self.router.upstream = self.uplink = Uplink(self.router, self.router.id, mirror=self.mirror)
+            self.router.upstream = self.uplink = Uplink(
+                self.router, self.router.id, self.router.admission.admit_page, mirror=self.mirror
+            )
             self._failover = Failover(self.parents)
             self.life.call_soon(self._dial)
         else:
             log = self.world.next_log()
             self.router.upstream = root = Root(self.router, log, self.life)
             log.attach(root, self.life)
-            root.announce()
+            root.start()
 
     def kill(self):
         self.life.alive = False
@@ -174,9 +176,9 @@ class SimulatedBroker:
         self.wires.append(up)
         parent.wires.append(down)
         down.end = LinkToChild(
-            down, lambda child, at=parent.router: Branch(at, child, UNLIMITED, LIMITS), TERMS
+            down, lambda child, at=parent.router: ChildBroker(at, child, UNLIMITED, LIMITS), SETTINGS
         )
-        up.end = LinkToParent(up, self.uplink, lambda: Report("simulated"), TERMS)
+        up.end = LinkToParent(up, self.uplink, lambda: Report("simulated"), SETTINGS)
         for wire in (up, down):
             wire.life.call_later(TICK, wire.tick)
         self._watch(up.end, 0.0)
@@ -185,7 +187,7 @@ class SimulatedBroker:
         if self._failover.should_leave(orphaned_for):
             link.leave("orphaned")
         if not link.ended:
-            self._connected_for += 0.25 * self.router.reach.connected
+            self._connected_for += 0.25 * self.router.root_status.connected
             self.life.call_later(
                 0.25, partial(self._watch, link, (orphaned_for + 0.25) * link.parent_is_orphan)
             )

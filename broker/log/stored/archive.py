@@ -61,11 +61,11 @@ class Archive:
         if not (records := await self._store.read((found or self.newest).number)):
             raise StorageError(f"the record of position {first} is missing")
         stretch = Tail(records[0].header.before.last, sys.maxsize)
-        for at, (header, entries) in enumerate(records):
+        for at, (header, envelopes) in enumerate(records):
             if at and header.previous != records[at - 1].header.number:
                 break  # the next read meets what is missing
-            for entry in entries:
-                stretch.add(entry)
+            for envelope in envelopes:
+                stretch.add(envelope)
             stretch.head, reached = header.after.head, header
         self._mark(reached)
         self._stretches.appendleft(stretch)

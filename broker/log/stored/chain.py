@@ -7,8 +7,10 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from seshat.overlay.envelope import Envelope
+
 from ...storage import DamageError, StorageError
-from ..interface import Entry, Follower, OvertakenError, new_log
+from ..interface import Follower, OvertakenError, new_log
 from ..tail import Tail
 from .archive import Archive
 from .records import Header, Record, State, Store, pack
@@ -39,7 +41,7 @@ class Chain:
             info = new_log(on_disk=True)
             empty = State(info.start - 1, info.start - 1, 0.0, 0)
             last = Header(info, 0, 0, time.time(), empty, empty)
-            last.number = await store.write(last, follower.summary(), time.monotonic())
+            last.number = await store.write(last, follower.checkpoint(), time.monotonic())
         summary, oldest = await store.header(last.summary), await store.header(0)
         if not (summary and oldest):
             raise StorageError(f"record {last.summary} is missing")
@@ -52,27 +54,26 @@ class Chain:
     def needs_summary(self) -> bool:
         return self._to_replay > max(REPLAY, 8 * self.summary_size)
 
-    async def append(self, entries: Sequence[Entry]) -> None:
-        """With no entries, this only moves the head past every position that may have been given out."""
+    async def append(self, envelopes: Sequence[Envelope], since: float) -> None:
+        """With no envelopes, this only moves the head past every position that may have been given out."""
         before = self.archive.newest.after
         now = max(time.time(), before.time)
         head, last = max(before.head, self._floor), before.last
-        for entry in entries:
-            entry.first, entry.time = head + 1, now
-            if entry.batch:
-                head = last = head + len(entry.batch)
-        body = pack(entries)
+        for envelope in envelopes:
+            envelope.assign(head + 1, now)
+            if envelope:
+                head = last = envelope.positions[-1]
+        body = pack(envelopes)
         after = State(
             head, last, now if last > before.last else before.time, before.size + len(body) + RECORD_SIZE
         )
-        since = min((entry.since for entry in entries), default=time.monotonic())
-        self._take(Record(await self._write(self.archive.newest.summary, now, after, body, since), entries))
+        self._take(Record(await self._write(self.archive.newest.summary, now, after, body, since), envelopes))
 
     async def summarise(self) -> None:
         """Unless another root gets there first."""
         archive, former = self.archive, self.archive.newest.summary
         while archive.newest.summary == former:
-            body = self._follower.summary()
+            body = self._follower.checkpoint()
             try:
                 header = await self._write(0, time.time(), archive.newest.after, body, time.monotonic())
             except OvertakenError:
@@ -114,7 +115,7 @@ class Chain:
 
     async def _recall(self, header: Header) -> None:
         if not header.latest_summary and (summary := await self._store.summary(header.number)):
-            self._follower.recall(summary)
+            self._follower.restore(summary)
             self.summary_size, self._forgetful = len(summary), False
 
     def _skip_to(self, header: Header) -> None:
@@ -125,14 +126,14 @@ class Chain:
             self._follower.passed(header.before.last, lost=True)
 
     def _take(self, record: Record) -> None:
-        header, entries = record
+        header, envelopes = record
         cost = header.after.size - header.before.size + RECORD_COST
         self._to_replay = self._to_replay + cost if header.latest_summary else 0
         self.archive.extend(header)
-        for entry in entries:
-            self.tail.add(entry)
+        for envelope in envelopes:
+            self.tail.add(envelope)
         self.tail.head = header.after.head
-        for entry in entries:
-            self._follower.committed(entry)
+        for envelope in envelopes:
+            self._follower.committed(envelope)
         if header.after.head > max(header.before.head, header.after.last):
             self._follower.passed(header.after.head, lost=False)

@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import LogInfo, Page
 
 from ...common.logger import Throttle
 from ...storage import DamageError, StorageError
-from ..interface import Entry, Follower, LogReport, OvertakenError
+from ..interface import Follower, LogReport, OvertakenError
 from .chain import Chain
 from .records import Store
 
@@ -57,7 +58,7 @@ class StoredLog:
             self._chain = await Chain.open(self._store, follower, self._retain)
             # A full disk can still be read, and the first append makes up for this one.
             with suppress(StorageError):
-                await self._chain.append([])
+                await self._chain.append([], clock.monotonic())
 
         await self._store.open(begin, self._changed.set)
         self._start(self._keep_house())
@@ -72,9 +73,11 @@ class StoredLog:
             await asyncio.wait(self._tasks, timeout=RETRY)
         await self._store.close()
 
-    def append(self, entries: Sequence[Entry], then: Callable[[StorageError | None], None]) -> None:
+    def append(
+        self, envelopes: Sequence[Envelope], since: float, then: Callable[[StorageError | None], None]
+    ) -> None:
         self._appending = True
-        self._start(self._append(entries, self._chain.archive.newest.number, then))
+        self._start(self._append(envelopes, since, self._chain.archive.newest.number, then))
 
     def refresh(self, then: Callable[[], None]) -> None:
         if self._store.shared:
@@ -110,7 +113,11 @@ class StoredLog:
         return task
 
     async def _append(
-        self, entries: Sequence[Entry], judged_at: int, then: Callable[[StorageError | None], None]
+        self,
+        envelopes: Sequence[Envelope],
+        since: float,
+        judged_at: int,
+        then: Callable[[StorageError | None], None],
     ) -> None:
         failure: StorageError | None = None
         with suppress(StorageError):  # once a store is full, it may have no room for what eviction writes
@@ -120,7 +127,7 @@ class StoredLog:
             try:
                 if self._store.shared and self._chain.archive.newest.number != judged_at:
                     raise OvertakenError
-                await self._chain.append(entries)
+                await self._chain.append(envelopes, since)
             except OvertakenError as error:
                 failure = await self._catch_up() or error
             except StorageError as error:

@@ -1,7 +1,7 @@
 """What a stored log is made of: a chain of records, one for each append, in some store.
 
 A record's header tells the state of the log before and after it, so any record can be found by bisection,
-and a missing one shows. Some records hold no entries but a summary of what the root must remember. A root
+and a missing one shows. Some records hold no envelopes but a summary of what the root must remember. A root
 starts from the latest summary, and nothing from there on is evicted.
 """
 
@@ -11,12 +11,11 @@ from typing import NamedTuple, Protocol
 import msgspec
 from msgspec import Struct
 
-from seshat.filters.batch import Batch
-from seshat.overlay.arrays import from_bytes, to_bytes
-from seshat.overlay.stream import LogInfo, Ticket
+from seshat.overlay import envelope as codec
+from seshat.overlay.envelope import Envelope, PackedEnvelope
+from seshat.overlay.stream import LogInfo
 
 from ...storage import DamageError
-from ..interface import Entry
 
 
 class State(Struct, frozen=True, array_like=True):
@@ -44,7 +43,7 @@ class Header(Struct, array_like=True):
 
 class Record(NamedTuple):
     header: Header
-    entries: Sequence[Entry]
+    envelopes: Sequence[Envelope]
 
 
 class Store(Protocol):
@@ -92,39 +91,17 @@ class Store(Protocol):
         """Does a little towards giving back the space of what was evicted. Is there more to do?"""
 
 
-class Stored(Struct, array_like=True):
-    """An entry, as it lies in a record's body."""
-
-    topic: str
-    first: int
-    data: bytes
-    bounds: bytes
-    ticket: Ticket | None
-    duplicates: int
-    keys: bytes
+_BODY = msgspec.msgpack.Decoder(list[PackedEnvelope])
 
 
-_BODY = msgspec.msgpack.Decoder(list[Stored])
-
-
-def pack(entries: Sequence[Entry]) -> bytes:
-    def stored(entry: Entry) -> Stored:
-        batch = entry.batch if 8 * entry.batch.size > 7 * len(entry.batch.data) else entry.batch.compact()
-        data, bounds = batch.data, to_bytes("I", batch.bounds)
-        # A view is written just as bytes are, and saves a copy.
-        return Stored(entry.topic, entry.first, data, bounds, entry.ticket, entry.duplicates, entry.keys)  # type: ignore[arg-type]
-
-    return msgspec.msgpack.encode([stored(entry) for entry in entries])
+def pack(envelopes: Sequence[Envelope]) -> bytes:
+    """Returns the body of a record."""
+    return msgspec.msgpack.encode([codec.pack(envelope, for_log=True) for envelope in envelopes])
 
 
 def unpack(header: Header, body: bytes) -> Record:
-    def entry(stored: Stored) -> Entry:
-        batch = Batch(stored.data, from_bytes("I", stored.bounds))
-        return Entry(
-            stored.topic, batch, stored.ticket, stored.duplicates, stored.keys, stored.first, header.time
-        )
-
     try:
-        return Record(header, [entry(each) for each in _BODY.decode(body)] if header.latest_summary else ())
+        packed = _BODY.decode(body) if header.latest_summary else ()
+        return Record(header, [codec.unpack(each, header.time) for each in packed])
     except ValueError as error:
         raise DamageError(f"record {header.number} is damaged: {error}") from None

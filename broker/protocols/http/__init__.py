@@ -1,1 +1,1 @@
-"""HTTP: publishing, event streams, the API, metrics and the console. Only `listener` needs importing."""
+"""HTTP: publishing, event streams, the API, metrics and the console. `listener` puts them together."""

@@ -48,7 +48,7 @@ def failure(error: BrokerError, **details: object) -> web.Response:
 
 
 def head(status: str, headers: dict[str, str]) -> bytes:
-    """For an answer that does not go through aiohttp, and is the last on its connection."""
+    """Writes the head of an answer that does not go through aiohttp, and is the last on its connection."""
     fields = HEADERS | headers | {"Connection": "close"}
     lines = [f"HTTP/1.1 {status}", *(f"{name}: {value}" for name, value in fields.items())]
     return "\r\n".join([*lines, "", ""]).encode()

@@ -1,28 +1,63 @@
-"""One HTTP connection as a client of the node. aiohttp reads its requests; the broker's limits hold here."""
+"""One HTTP connection. aiohttp reads its requests, while the broker's session and limits apply here."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import cast
 
 from aiohttp import EMPTY_PAYLOAD, StreamReader, web
+from aiohttp.base_protocol import BaseProtocol
+from aiohttp.http import HttpProcessingError, HttpRequestParser
 
 from ...common.errors import BrokerError
+from ...common.logger import logger
 from ...config import Address
-from ...node import Node
-from ...routing.subscriber import Subscriber
-from ..common.output_queue import LAST_WORDS, LINGER
+from ...network.output import CLOSE_TIMEOUT, LINGER, Budgets, OutputQueue
+from ...routing.delivery import Delivery
+from ...session import Sessions
 from .event_stream import EventStream
 
 MALFORMED = "the body's chunks are malformed"
 
 
+class SyntaxMonitor:
+    """Parses a connection's input a second time, to learn at once that it is malformed.
+
+    aiohttp's server reports a bad chunk only after the request's handler has returned, while the handler
+    waits for the rest of the body. This parser stores nothing.
+    """
+
+    def __init__(self, max_line_size: int) -> None:
+        loop = asyncio.get_running_loop()
+        self.failed = False
+        self._body: StreamReader = EMPTY_PAYLOAD
+        self._parser = HttpRequestParser(
+            BaseProtocol(loop), loop, 1 << 28, max_line_size=max_line_size, auto_decompress=False
+        )
+
+    def feed(self, data: bytes) -> None:
+        try:
+            while data and not self.failed:
+                requests, _, data = self._parser.feed_data(data)
+                self._parser.set_upgraded(False)  # no route upgrades, so what follows is HTTP again
+                self._body = requests[-1][1] if requests else self._body
+                self._body.read_nowait()
+        except HttpProcessingError:
+            self.failed = True
+
+
 class HttpConnection(asyncio.Protocol):
-    def __init__(self, node: Node, http: web.RequestHandler) -> None:
-        self.node = node
-        self.grants = node.users.anonymous
-        self.ending: BrokerError | None = None  # why the request at hand is the last
-        self._http = http
+    """The `SessionClient` of an HTTP socket. Each request signs in afresh."""
+
+    def __init__(
+        self, sessions: Sessions, budgets: Budgets, new_handler: Callable[[], web.RequestHandler]
+    ) -> None:
+        self.ending: BrokerError | None = None  # why the current request is the last
+        self.stream: EventStream | None = None
+        self._sessions = sessions
+        self._budgets = budgets
+        self._http = new_handler()
+        self._syntax = SyntaxMonitor(self._http.max_line_size)
         self._serving = False
         self._body: StreamReader = EMPTY_PAYLOAD
         self._input_ended = False
@@ -36,53 +71,44 @@ class HttpConnection(asyncio.Protocol):
             raise asyncio.CancelledError  # as aiohttp is about to do, for the client has gone
         return cast(HttpConnection, request.transport.get_protocol())
 
-    @property
-    def subscriber(self) -> Subscriber:
-        return self.stream.subscriber
+    # For a request's handler
 
     @contextmanager
     def serving(self, request: web.Request) -> Iterator[None]:
-        self.grants = self.node.users.anonymous
+        self.session.sign_out()
         self._serving, self._body, self._head_size = True, request.content, 0
-        self.node.partial_input.hold(self, 0)
+        self._budgets.input.hold(self, 0)
         self._stop_timer()
         try:
             yield
         finally:
             self._serving = False
-            self.node.partial_input.hold(self, 0)
+            self._budgets.input.hold(self, 0)
             self._await_request()
 
-    async def read(self, held: int, patience: float | None = None) -> bytes | None:
-        """More of the body: empty at its end, None if patience ran out. The caller has `held` bytes of it."""
+    async def read(self, held: int) -> bytes:
+        """Returns more of the body, or nothing at its end. The caller is holding `held` bytes of it."""
         body = self._body
         if body.at_eof():
             return b""
-        self.node.partial_input.hold(self, held)
+        self._budgets.input.hold(self, held)
         try:
-            if not (self.ending or self._break()):
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(patience) as self._reading:
+            if not (self.ending or self._broken()):
+                with suppress(TimeoutError):  # which is how `_interrupt` ends the wait
+                    async with asyncio.timeout(None) as self._reading:
                         return await body.readany()
-            if self.ending:
-                raise self.ending
-            if (data := body.read_nowait()) or body.at_eof():
+            if not self.ending and ((data := body.read_nowait()) or body.at_eof()):
                 return data
-            reason = self._break()
         except web.RequestPayloadError:
-            reason = MALFORMED
+            self._syntax.failed = True
         finally:
             self._reading = None
-        if reason:
-            self.ending = BrokerError("syntax", reason)
-            raise self.ending
-        return None
+        self.ending = self.ending or BrokerError("syntax", self._broken() or MALFORMED)
+        raise self.ending
 
-    def _break(self) -> str | None:
-        """Why the body will never be whole, if it is not yet."""
-        # aiohttp's compiled parser does not tell the body of an error. It queues it as the next request,
-        # where nothing public shows it. Were the queue renamed, such a body would wait until its input ends.
-        if getattr(self._http, "_messages", None):
+    def _broken(self) -> str | None:
+        """Returns why the body will never be whole, if that is so."""
+        if self._syntax.failed:
             return MALFORMED
         return "the input ends before the body does" if self._input_ended else None
 
@@ -90,49 +116,68 @@ class HttpConnection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        self.peer = Address.of_peer(transport)
-        self.stream = EventStream(self.node, self.transport)
-        self.node.clients.add(self)
+        self.session = self._sessions.open(self, Address.of_peer(transport))
+        self.output = OutputQueue(self.transport, self, self._budgets.output)
         self._await_request()
         if not transport.is_closing():
             self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
         self._http.data_received(data)
+        self._syntax.feed(data)
         if self._serving:
-            if self._break():
+            if self._broken():
                 self._interrupt()
         elif self._body.is_eof() and not self.ending:
             self._head_size += len(data)
             # The read that ends a head may bring much of the body, which is not half-sent.
-            self.node.partial_input.hold(self, self._head_size - len(data))
+            self._budgets.input.hold(self, self._head_size - len(data))
 
     def eof_received(self) -> bool:
-        """A client that half-closes still gets its answer. The reader of a stream that does so has left."""
+        """Keeps a half-closed connection open for its answer. The reader of a stream has left, though."""
         self._input_ended = True
         self._interrupt()
         self._await_request()
-        return not self.stream.opened and self.transport.can_write_eof()
+        return not self.stream and self.transport.can_write_eof()
 
     def pause_writing(self) -> None:
         self._http.pause_writing()
-        self.stream.output.pause_writing()
+        self.output.pause_writing()
 
     def resume_writing(self) -> None:
         self._http.resume_writing()
-        self.stream.output.resume_writing()
+        self.output.resume_writing()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.node.clients.discard(self)
-        self.node.partial_input.hold(self, 0)
+        self.session.disconnected()
+        self.output.connection_lost()
+        self._budgets.input.hold(self, 0)
         self._stop_timer()
-        self.stream.lost()
         self._http.connection_lost(exc)
 
-    # From the node
+    # From the session, and from the budgets
+
+    def deliver(self, delivery: Delivery) -> None:
+        assert self.stream
+        self.stream.deliver(delivery)
+
+    def gap(self, name: str, first: int, last: int) -> None:
+        assert self.stream
+        self.stream.notice("gap", {"from": first, "to": last})
+
+    def subscription_lost(self, name: str, code: str, text: str) -> None:
+        self.goodbye(code, text)
 
     def tick(self) -> None:
-        self.stream.tick()
+        if self.stream:
+            self.stream.tick()
+
+    def set_full(self, full: bool) -> None:
+        self.session.set_full(full)
+
+    def too_slow(self, reason: str) -> None:
+        logger.warning("cut off a slow reader", peer=self.session.peer, reason=reason)
+        self._close_with("slow-consumer", reason)  # with no position, as messages before it were dropped
 
     def holds_too_much(self, reason: str) -> None:
         self.goodbye("too-large", reason)
@@ -141,9 +186,18 @@ class HttpConnection(asyncio.Protocol):
         self._end(BrokerError("shutdown", "the broker is stopping"))
 
     def goodbye(self, code: str, text: str) -> None:
+        if self.stream:
+            self.stream.tell_position()
+        self._close_with(code, text)
+
+    def abort(self) -> None:
+        self.transport.abort()
+
+    def _close_with(self, code: str, text: str) -> None:
         self._end(BrokerError(code, text))
-        if self.stream.opened:
-            self.stream.goodbye(code, text)
+        self.session.close()
+        if self.stream:
+            self.stream.close(code, text)
         elif not self._serving:
             self._close()
 
@@ -156,16 +210,14 @@ class HttpConnection(asyncio.Protocol):
             self._reading.reschedule(0)
 
     def _await_request(self) -> None:
-        if not self._serving and self in self.node.clients:
+        if not (self._serving or self.output.closing):
             self._stop_timer()
-            patience = (
-                LINGER if self._input_ended or self.ending else self.node.config.limits.handshake_timeout
-            )
-            self._timer = asyncio.get_running_loop().call_later(patience, self._close)
+            timeout = LINGER if self._input_ended or self.ending else self._sessions.limits.handshake_timeout
+            self._timer = asyncio.get_running_loop().call_later(timeout, self._close)
 
     def _close(self) -> None:
         self._stop_timer()
-        self._timer = asyncio.get_running_loop().call_later(LAST_WORDS, self.transport.abort)
+        self._timer = asyncio.get_running_loop().call_later(CLOSE_TIMEOUT, self.transport.abort)
         self._http.force_close()
 
     def _stop_timer(self) -> None:

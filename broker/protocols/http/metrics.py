@@ -12,8 +12,8 @@ from prometheus_client.registry import Collector
 
 from seshat.filters.scan import SCANNER
 
+from ...calls import Monitor
 from ...common.version import VERSION
-from ...node import Node
 from .guard import signed_in
 
 COUNTERS = {
@@ -28,15 +28,15 @@ COUNTERS = {
 class Metrics(Collector):
     """Reads the broker's own counters when it is scraped, so no message pays for it."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
         self._requests: dict[tuple[str, str], int] = {}
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
     async def expose(self, request: web.Request) -> web.Response:
-        (await signed_in(request)).require_admin()
+        (await signed_in(request)).session.grants.require_admin()
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
         return web.Response(body=encode(self._registry), headers={"Content-Type": content_type})
 
@@ -50,10 +50,10 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield InfoMetricFamily("seshat_build", "What is running.", {"version": VERSION, "scanner": SCANNER})
-        counts = asdict(self._node.router.counters)
+        counts = asdict(self._monitor.router.counters)
         for key, (name, meaning) in COUNTERS.items():
             yield CounterMetricFamily(f"seshat_{name}", meaning, counts[key])
-        for name, value, meaning in self._gauges():
+        for name, value, meaning in self._monitor.gauges():
             yield GaugeMetricFamily(f"seshat_{name}", meaning, value)
         requests = CounterMetricFamily(
             "seshat_http_requests", "HTTP requests answered, less event streams.", labels=["route", "code"]
@@ -61,21 +61,3 @@ class Metrics(Collector):
         for labels, count in self._requests.items():
             requests.add_metric(labels, count)
         yield requests
-
-    def _gauges(self) -> Iterator[tuple[str, float, str]]:
-        node, report = self._node, self._node.report()
-        lags = [child.link.backlog for child in report.children if child.link]
-        pending = sum(output.pending for output in node.output_queues.backed_up)
-        yield "connections", report.connections, "Clients connected, on every protocol."
-        yield "subscriptions", report.subscriptions, "Subscriptions of those clients."
-        yield "pending_bytes", pending, "Output that waits for slow readers."
-        yield "position", report.position, "The position that this broker has delivered up to."
-        yield "root_reachable", node.router.reach.connected, "1 while the root is in reach."
-        yield "children", len(report.children), "Child brokers linked to this one."
-        yield "child_backlog_max", max(lags, default=0), "Positions by which the slowest child lags."
-        if node.dialler:
-            yield "parent_queries", len(node.dialler.uplink.interests), "Queries registered with the parent."
-        if node.root:
-            log = node.root.log.report()
-            yield "log_size_bytes", log.bytes, "What the log holds."
-            yield "log_age_seconds", log.seconds, "How far back the log reaches."

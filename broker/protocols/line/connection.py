@@ -1,64 +1,48 @@
 """One connection on the line protocol.
 
-A batch is published on the spot, and a command runs as a task. Only SUBSCRIBEs overlap, as each takes a round
+A batch is published at once, and a command runs as a task. Only SUBSCRIBEs overlap, as each takes a round
 trip to the root.
 """
 
-from __future__ import annotations
-
 import asyncio
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Rejected
 
+from ...calls import Calls
 from ...common.errors import BrokerError
-from ...config import Address
+from ...network.output import Budgets, OutputQueue
 from ...routing.delivery import Delivery
-from ..common.connection import Connection
-from ..common.reply_order import Replies
+from ...session import Sessions
+from ...tree import Children
 from . import wire
-from .commands import COMMANDS, obey
-from .publisher_warnings import PublisherWarnings
+from .commands import CommandConnection
 from .reader import Hangup, Line, LineReader
-from .requests import split_command
 
-if TYPE_CHECKING:
-    from ...node import Node
-
-CUT_OFF_AFTER = 2.0  # of reading, for messages that follow one cut off between tags
+CUT_OFF_TIMEOUT = 2.0  # of reading, for messages that follow one that was cut off between tags
 OPTIONS_LENGTH = 1024  # what a line may have beside its query
+MAX_HELD_WARNINGS = 100
+IDLE_TIME = 1.0
 
 
-async def listen(node: Node, address: Address) -> Address:
-    return await node.gate.listen(
-        "listen", address, lambda: LineConnection(node), partial(wire.goodbye, "too-many")
-    )
+class LineConnection(CommandConnection):
+    """Reads the lines and messages of one client, and writes its deliveries."""
 
-
-class LineConnection(Connection):
-    def __init__(self, node: Node) -> None:
-        super().__init__(node, node.users.anonymous)
-        self.topic = "default"
-        self.framed = False
-        self.queries: dict[str, str] = {}  # each subscription as it was typed
-        self.last_name = 0
-        self.field_checks: set[asyncio.Task[None]] = set()
-        limits = node.config.limits
+    def __init__(self, sessions: Sessions, budgets: Budgets, calls: Calls, children: Children) -> None:
+        super().__init__(sessions, budgets, calls, children)
         self._reader = LineReader(
-            node.router.table.index.names,
-            message_size=limits.message_size,
-            depth=limits.depth,
-            line_length=limits.query_length + OPTIONS_LENGTH,
+            self.intake.names,
+            message_size=self.limits.message_size,
+            depth=self.limits.depth,
+            line_length=self.limits.query_length + OPTIONS_LENGTH,
         )
         self._cut_off_timer: asyncio.TimerHandle | None = None
-        self.published = False
+        self._published = False
         self._told_position = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self.replies = Replies(self.output)
         self._warnings = PublisherWarnings(self.output, self._may_be_a_person)
 
     # Input
@@ -77,73 +61,61 @@ class LineConnection(Connection):
         self._reader.close()
 
     def step(self) -> bool:
-        if self._done_reading:
+        if self.done_reading:
             return False
         event = self._reader.next_event()
         if event is None:
             self._out_of_input()
         elif isinstance(event, Line):
-            self._run(self._obey(event))
-        elif self.replies or self.field_checks:
-            self._run(self._take_in_turn(event))
+            self._warnings.release()
+            self.run(self.obey(event))
+        elif self.subscribing:
+            self.run(self._take_after_subscriptions(event))
         else:
             self._take(event)
-            if not self.node.intake.has_room:
-                self._run(self.node.intake.room())
+            if not self.intake.has_room:
+                self.run(self.intake.room())
         return event is not None
 
     def _take(self, event: Batch | Rejected | Hangup) -> None:
         if isinstance(event, Batch):
-            self.published = True
-            self.publisher.publish(self.topic, event)
+            self._publish(event)
             self._stop_cut_off_timer()
         elif isinstance(event, Rejected):
-            self.publisher.reject(event.times)
+            self.session.publisher.reject(event.reason, event.times, line=event.line)
             self._warnings.add(event.code, f"line {event.line}: {event.reason}", event.times)
-            self.node.throttle.warning("rejected a message", peer=self.peer, reason=event.reason)
         else:
             self.close()
 
-    async def _take_in_turn(self, event: Batch | Rejected | Hangup) -> None:
-        await self._subscriptions_settled()
+    def _publish(self, batch: Batch) -> None:
+        publisher = self.session.publisher
+        if not self._published:
+            self._published, publisher.on_refusal = True, self._on_refusal
+        if self.topic:
+            publisher.publish(self.topic, batch)
+        elif batch:
+            publisher.refuse(len(batch))
+            self._warnings.add("refused", f"{_messages(len(batch))} not published: the last TOPIC failed")
+
+    async def _take_after_subscriptions(self, event: Batch | Rejected | Hangup) -> None:
+        await self.subscriptions_settled()
         self._take(event)
-        await self.node.intake.room()
-
-    async def _obey(self, line: Line) -> None:
-        self._warnings.release()
-        try:
-            if line.too_long:
-                limit = self.node.config.limits.query_length
-                raise BrokerError("too-large", f"the line is longer than limits.query_length, {limit} bytes")
-            name, argument = split_command(line.text, COMMANDS)
-            if name == "SUBSCRIBE":
-                await self.replies.room()
-            else:
-                await self._subscriptions_settled()
-            if reply := await obey(self, name, argument):
-                self.replies.send(reply)
-        except BrokerError as error:
-            self.replies.send(wire.error(error.code, error.reason))
-
-    async def _subscriptions_settled(self) -> None:
-        await self.replies.all_sent()
-        if self.field_checks:
-            await asyncio.wait(self.field_checks)
+        await self.intake.room()
 
     def _out_of_input(self) -> None:
-        self._count_partial()
+        self.count_buffered()
         self._warnings.restart_idle_time()
-        if self._input_ended:
+        if self.input_ended:
             self.stop_reading()
-            self._run(self._wind_up())
+            self.run(self._finish())
         elif not self._reader.waiting:
             self._stop_cut_off_timer()
         elif not self._cut_off_timer:
-            self._cut_off_timer = asyncio.get_running_loop().call_later(CUT_OFF_AFTER, self._on_cut_off)
+            self._cut_off_timer = asyncio.get_running_loop().call_later(CUT_OFF_TIMEOUT, self._on_cut_off)
 
     def _on_cut_off(self) -> None:
         self._cut_off_timer = None
-        if not self._waiting:  # or the rest of the message may be waiting for us
+        if not self.suspended:  # or the rest of the message may be waiting to be read
             self._reader.expire()
             self.work()
 
@@ -152,53 +124,119 @@ class LineConnection(Connection):
             self._cut_off_timer.cancel()
             self._cut_off_timer = None
 
-    async def _wind_up(self) -> None:
-        await self._subscriptions_settled()
+    async def _finish(self) -> None:
+        """Closes the connection at the end of its input, unless it has subscriptions."""
+        await self.subscriptions_settled()
         self._warnings.release()
-        if not self.subscriber.subscriptions:
+        if not self.session.subscriptions:
             try:
-                if self.published:
-                    await self.publisher.sync()  # a refusal further up is still to be told
+                if self._published:
+                    await self.session.publisher.sync()  # a refusal further up has yet to be reported
             except BrokerError as error:
                 self.output.write(wire.warning(error.code, error.reason))
             self.close()
 
     def _may_be_a_person(self) -> bool:
-        """Nothing of its own was accepted, and nothing that it has sent may still be."""
-        return not (self.publisher.totals.accepted or self.publisher.outstanding or self._waiting)
+        """Returns whether none of its messages was accepted, and none that it has sent may still be."""
+        publisher = self.session.publisher
+        return not (publisher.totals.accepted or publisher.outstanding or self.suspended)
 
-    def on_refusal(self, count: int) -> None:
-        messages = f"{count} message{'s' * (count > 1)}"
+    def _on_refusal(self, count: int) -> None:
         try:
-            self.grants.require_publish(self.topic)
+            if self.topic:
+                self.session.grants.require_publish(self.topic)
         except BrokerError as error:
-            self._warnings.add(error.code, f"{messages} not published: {error}")
+            self._warnings.add(error.code, f"{_messages(count)} not published: {error}")
         else:
-            self._warnings.add("refused", f"{messages} not admitted")
+            self._warnings.add("refused", f"{_messages(count)} not admitted")
 
     # Output
 
     def deliver(self, delivery: Delivery) -> None:
         if self.framed:
-            self.output.write(delivery.render(wire.framed))
-            self._told_position = delivery.messages.positions[-1]
+            self.output.write(delivery.render(wire.framed, wire.FRAME_OVERHEAD), can_wait=delivery.can_wait)
+            self._told_position = delivery.last_position
         else:
-            self.output.write(delivery.selection.lines)
+            self.output.write(delivery.lines(), can_wait=delivery.can_wait)
 
     def gap(self, name: str, first: int, last: int) -> None:
         self.output.write(wire.warning("gap", f"name={name} from={first} to={last}"))
 
+    def subscription_lost(self, name: str, code: str, text: str) -> None:
+        del self.queries[name]
+        if self.queries or self._published:
+            self.output.write(wire.warning(code, f"name={name} {text}"))
+        else:  # it was there for this subscription alone
+            self.goodbye(code, f"name={name} {text}")
+
     def tick(self) -> None:
         super().tick()
-        if not self.framed or not self.subscriber.subscriptions or self.output.full:
+        if not self.framed or not self.session.subscriptions or self.output.full:
             return
-        if (position := self.subscriber.position) > self._told_position:
+        if (position := self.session.position) > self._told_position:
             self._told_position = position
             self.output.write(wire.position(position))
 
-    def last_words(self, code: str, text: str) -> bytes:
+    def goodbye_frame(self, code: str, text: str) -> bytes:
         return wire.goodbye(code, text)
 
     def detach(self) -> None:
         super().detach()
         self._stop_cut_off_timer()
+
+
+class PublisherWarnings:
+    """Holds back the warnings about a connection's own messages until it is safe to send them.
+
+    A publisher that never reads closes with a reset if anything waits unread for it, and a reset loses its
+    last messages. So one that has sent nothing but XML is told only at the end of its input. If none of that
+    was any good, it is taken for a person who is typing, and is told after an idle second.
+    """
+
+    def __init__(self, output: OutputQueue, may_be_a_person: Callable[[], bool]) -> None:
+        self._output = output
+        self._may_be_a_person = may_be_a_person
+        self._holding = True
+        self._held: list[bytes] = []
+        self._omitted: dict[str, int] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, code: str, text: str, times: int = 1) -> None:
+        omitted = len(self._held) == MAX_HELD_WARNINGS or self._output.full
+        if more := times if omitted else times - 1:
+            self._omitted[code] = self._omitted.get(code, 0) + more
+        if omitted:
+            return
+        self._held.append(wire.warning(code, text))
+        if self._holding:
+            self.restart_idle_time()
+        else:
+            self._flush()
+
+    def restart_idle_time(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if (
+            self._held
+        ):  # whether it is a person shows only later, as a refused batch is still outstanding here
+            self._timer = asyncio.get_running_loop().call_later(IDLE_TIME, self._on_idle)
+
+    def release(self) -> None:
+        """Sends the warnings from now on, because the client reads or has nothing more to lose."""
+        self._holding = False
+        self._flush()
+
+    def _on_idle(self) -> None:
+        if self._may_be_a_person():
+            self._flush()
+
+    def _flush(self) -> None:
+        for code, count in self._omitted.items():
+            self._held.append(wire.warning(code, f"and {count} more"))
+        if self._held:
+            self._output.reply(b"".join(self._held))
+        self._held, self._omitted = [], {}
+
+
+def _messages(count: int) -> str:
+    return f"{count} message{'s' * (count > 1)}"

@@ -1,47 +1,41 @@
 """Reading a line: is it a command or a query, and what does a SUBSCRIBE ask for?"""
 
 import re
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Callable, Container
 
 from ...common.errors import BrokerError
-from ...routing.subscriber import Since
-from ..common.parameters import parse_glob, parse_name, parse_since
+from ...session.requests import SubscribeRequest, parse_glob, parse_name, parse_since
 
 # What makes a command's word the name of a field: `topic = rail`, `list IN (1, 2)`, `stats [a = 1]`.
 _COMPARISON = re.compile(
     r"[=<>!%\[]|(NOT\s+)?(IN\s*\(|(BETWEEN|I?LIKE|MATCHES|WITHIN|INCLUDES)[\s'\"‘“])|IS\s+(NOT\s+)?NULL\b",
     re.IGNORECASE,
 )
-# A name and a word, though the name is spelt like an operator: `ACK matches 17`.
-_NAME_AND_WORD = re.compile(r"(?!IS\s+NULL\b)\w+\s+[\w-]+", re.IGNORECASE)
+# A name, though it is spelt like an operator, and a position or a token: `ACK matches 17`, `AUTH like
+# a+b/==`.
+_NAME_AND_WORD = re.compile(r"(?!IS\s+NULL\b)\w+\s+[\w+/=.~-]+", re.IGNORECASE)
 # A query's first field, though it is spelt like an operator: `SUBSCRIBE matches > 0`.
 _FIELD_AND_COMPARISON = re.compile(rf"(NOT\s+)?(?!NOT\b)\w+\s+({_COMPARISON.pattern})", re.IGNORECASE)
 _OPTION = re.compile(r"--([\w-]*)(=?)\s*")
 _VALUE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(\S*))\s*""")
 
 
-def split_command(line: str, commands: Container[str]) -> tuple[str, str]:
-    """The command's name in capitals, and the rest of the line. A query is a SUBSCRIBE."""
+def split_command(line: str, commands: Container[str], is_sign_in: Callable[[str], bool]) -> tuple[str, str]:
+    """Returns the command's name in capitals, and the rest of the line. A query is a SUBSCRIBE.
+
+    `is_sign_in` tells whether AUTH before that word can only be a sign-in, whatever token follows.
+    """
     word, *rest = line.split(None, 1) or [""]
     name, argument = word.upper(), rest[0] if rest else ""
     if not (word.isascii() and name in commands):
         return "SUBSCRIBE", line
     if name in ("ACK", "AUTH") and _NAME_AND_WORD.fullmatch(argument):
         return name, argument
+    if name == "AUTH" and argument and is_sign_in(argument.split()[0]):
+        return name, argument
     if name == "SUBSCRIBE" and _FIELD_AND_COMPARISON.match(argument):
         return name, argument
     return ("SUBSCRIBE", line) if _COMPARISON.match(argument) else (name, argument)
-
-
-@dataclass
-class SubscribeRequest:
-    query: str = ""
-    name: str | None = None
-    topics: str = "*"
-    sql: bool = False
-    durable: bool = False
-    since: Since | None = None
 
 
 def parse_subscribe(text: str) -> SubscribeRequest:

@@ -1,15 +1,23 @@
 """What the broker writes on the line protocol. A reply is one line, whatever the input held."""
 
+from collections.abc import Iterable, Iterator, Mapping
+
 from ...common.escaping import one_line, short_line
-from ...routing.delivery import Delivery
+from ...routing.delivery import Row
+
+FRAME_OVERHEAD = 48  # about
 
 
 def ok(text: str = "") -> bytes:
     return f"+OK {text}\n".encode() if text else b"+OK\n"
 
 
-def item(text: str) -> bytes:
-    return f"+ {one_line(text)}\n".encode()
+def listing(items: Iterable[str]) -> bytes:
+    return "".join([f"+ {one_line(item)}\n" for item in items]).encode() + ok()
+
+
+def pairs(values: Mapping[str, object]) -> str:
+    return " ".join(f"{key}={value}" for key, value in values.items())
 
 
 def error(code: str, text: str) -> bytes:
@@ -28,15 +36,12 @@ def position(reached: int) -> bytes:
     return b"POS %d\n" % reached
 
 
-def framed(delivery: Delivery) -> bytes:
-    messages = delivery.messages
-    topic, names = messages.topic.encode(), delivery.names()
-    return b"".join(
-        [
-            b"MSG %d %b %b %d\n%b\n" % (at, topic, ",".join(matched).encode(), len(message), message)
-            for at, matched, message in zip(messages.positions, names, messages.batch, strict=True)
-        ]
-    )
+def framed(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
+    encoded = topic.encode()
+    for at, message, names in rows:
+        yield b"MSG %d %b %b %d\n" % (at, encoded, ",".join(names).encode(), len(message))
+        yield message
+        yield b"\n"
 
 
 def _coded(kind: str, code: str, text: str) -> bytes:

@@ -1,73 +1,41 @@
-"""One STOMP connection.
+"""One STOMP connection, which translates frames to calls on its session.
 
-SENDs and ACKs take effect on the spot, and any other frame runs as a task. An ERROR ends the connection, as
-the specification demands: every frame before the one at fault has taken effect, and none after it.
+SENDs and ACKs take effect at once, and any other frame runs as a task. An ERROR ends the connection, as the
+specification demands: every frame before the one at fault has taken effect, and none after it.
 """
 
-from __future__ import annotations
-
-import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...common.errors import BrokerError
-from ...config import Address
+from ...common.version import VERSION
+from ...network.output import Budgets
 from ...routing.delivery import Delivery
-from ..common.connection import Connection
-from ..common.reply_order import Replies
+from ...session import Sessions, SubscribeRequest
+from ..connection import SessionConnection
 from . import requests, wire
-from .bodies import sound_part
-from .commands import COMMANDS
 from .heartbeats import Heartbeats
-from .reader import Frame, FrameReader, Sends
-from .subscriptions import Subscriptions
-
-if TYPE_CHECKING:
-    from ...node import Node
+from .reader import Sends, StompFrame, StompReader
+from .subscriptions import StompSubscription, StompSubscriptions
 
 OTHER_HEADERS = 8192  # what a frame may have beside a selector, which escapes may double
 
 
-async def listen(node: Node, address: Address) -> Address:
-    return await node.gate.listen(
-        "stomp", address, lambda: StompConnection(node), partial(wire.error, "too-many")
-    )
-
-
-class StompConnection(Connection):
-    def __init__(self, node: Node) -> None:
-        super().__init__(node, node.users.anonymous)
-        self.version: str | None = None
-        self.client_id = ""
-        self.heartbeats = Heartbeats(self._beat, self._on_silence)
-        self.subscriptions = Subscriptions(self._acknowledge, self.goodbye)
+class StompConnection(SessionConnection):
+    def __init__(self, sessions: Sessions, budgets: Budgets) -> None:
+        super().__init__(sessions, budgets)
+        self._version: str | None = None
+        self._client_id = ""
+        self._heartbeats = Heartbeats(self._send_heartbeat, self._on_silence)
+        self._subscriptions = StompSubscriptions(self._acknowledge, self.goodbye)
         self._reader = self._new_reader()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        self.replies = Replies(self.output)
-
-    async def confirm(self, *receipts: str | None) -> None:
-        """Gives the receipts once all that came before them is in the root's log, or on disk here."""
-        if all(receipt is None for receipt in receipts):
-            return
-        if refused := (await self.publisher.sync()).refused:
-            raise BrokerError(
-                "refused",
-                f"{refused} of the messages since the last receipt were not admitted, or not permitted",
-            )
-        await self.subscriptions.stored()
-        self.output.answer(b"".join(wire.receipt(receipt, self.version) for receipt in receipts))
 
     # Input
 
-    def _new_reader(self) -> FrameReader:
-        limits = self.node.config.limits
-        return FrameReader(
-            message_size=limits.message_size, head_size=2 * limits.query_length + OTHER_HEADERS
-        )
+    def _new_reader(self) -> StompReader:
+        head_size = 2 * self.limits.query_length + OTHER_HEADERS
+        return StompReader(message_size=self.limits.message_size, head_size=head_size)
 
     @property
     def buffered(self) -> int:
@@ -75,38 +43,91 @@ class StompConnection(Connection):
 
     def feed(self, data: memoryview) -> None:
         self._reader.feed(data)
-        self.heartbeats.heard()
+        self._heartbeats.heard()
 
     def drop_input(self) -> None:
         self._reader = self._new_reader()
-        self.heartbeats.stop()
+        self._heartbeats.stop()
 
     def step(self) -> bool:
-        if self._done_reading:
+        if self.done_reading:
             return False
         try:
-            event = self._reader.next_event(self.version)
+            event = self._reader.next_event(self._version)
         except BrokerError as error:
             self._unreadable(error)
             return True
         if event is None:
             self._out_of_input()
-        elif isinstance(event, Frame):
+        elif isinstance(event, StompFrame):
             self._take(event)
         elif self.replies:
-            self._run(self._send_in_turn(event))
+            self.run(self._send_after_subscriptions(event))
         elif rest := self._send(event):
-            self._run(rest)
+            self.run(rest)
         return event is not None
 
-    def _take(self, frame: Frame) -> None:
+    def _take(self, frame: StompFrame) -> None:
         if frame.command in ("ACK", "NACK") and not ({"receipt", "transaction"} & frame.headers.keys()):
-            with suppress(BrokerError):  # it is tried again below, to be told in its turn
-                self.subscriptions.answer(frame)
+            with suppress(BrokerError):  # it is tried again below, so that its error comes in order
+                self._subscriptions.answer(frame)
                 return
-        self._run(self._obey(frame))
+        self.run(self._obey(frame))
 
-    async def _obey(self, frame: Frame) -> None:
+    def _unreadable(self, error: BrokerError) -> None:
+        frame = self._reader.frame
+        if frame and frame.route:
+            self.session.publisher.reject(error.reason)
+        self.run(self._fail(error, frame.receipt if frame else None))
+
+    def _out_of_input(self) -> None:
+        self.count_buffered()
+        self._subscriptions.store_soon()
+        if self.input_ended and (self._reader.frame or self._reader.buffered):
+            self._unreadable(BrokerError("syntax", "the input ends in the middle of a frame"))
+        elif self.input_ended:
+            self.run(self._obey(StompFrame("DISCONNECT", {}, None, None)))
+
+    def _on_silence(self, seconds: float) -> None:
+        if self.reading:
+            self.goodbye("timeout", f"no heart-beat came for {seconds:g} s")
+        else:  # its heart-beats may be waiting to be read
+            self._heartbeats.heard()
+
+    # SEND
+
+    async def _send_after_subscriptions(self, sends: Sends) -> None:
+        await self.replies.all_sent()
+        if rest := self._send(sends):
+            await rest
+
+    def _send(self, sends: Sends) -> Coroutine[Any, Any, None] | None:
+        """Publishes the bodies up to the first bad one. Returns what is left to wait for, if anything."""
+        try:
+            requests.refuse_transactions(sends.frame)
+            self.session.grants.require_publish(topic := requests.topic_of(sends.frame))
+        except BrokerError as error:
+            return self._fail(error, sends.frame.receipt)
+        batch, fault = sends.checked(self.intake.names, self.limits)
+        self.session.publisher.publish(topic, batch)
+        if fault:
+            self.session.publisher.reject(fault.reason)
+        if fault or sends.receipts or not self.intake.has_room:
+            return self._settle(sends.receipts, len(batch), fault)
+        return None
+
+    async def _settle(self, receipts: dict[int, str], published: int, fault: BrokerError | None) -> None:
+        earned = [receipt for index, receipt in receipts.items() if index < published]
+        try:
+            await self._confirm(*earned)
+        except BrokerError as error:
+            await self._fail(error, earned[0])
+            return
+        await (self._fail(fault, receipts.get(published)) if fault else self.intake.room())
+
+    # The other frames
+
+    async def _obey(self, frame: StompFrame) -> None:
         # Only SUBSCRIBEs overlap, as each takes a round trip to the root.
         await (self.replies.room() if frame.command == "SUBSCRIBE" else self.replies.all_sent())
         try:
@@ -117,104 +138,132 @@ class StompConnection(Connection):
         except BrokerError as error:
             await self._fail(error, frame.receipt)
 
-    async def _send_in_turn(self, sends: Sends) -> None:
-        await self.replies.all_sent()
-        if rest := self._send(sends):
-            await rest
+    async def _connect(self, frame: StompFrame) -> None:
+        if self._version:
+            raise BrokerError("syntax", "this connection has had its CONNECT")
+        version, intervals = requests.version_of(frame), requests.heart_beat_of(frame)
+        if "login" not in frame.headers and not self.trusted:
+            raise BrokerError(
+                "denied", "this broker has users; give a user as login and its token as passcode"
+            )
+        await self.session.sign_in(frame.headers.get("login", ""), frame.headers.get("passcode", ""))
+        self._version, self._client_id = version, frame.headers.get("client-id", "")
+        headers = {
+            "version": version,
+            "server": f"seshat-broker/{VERSION}",
+            "heart-beat": None if self.output.closing else self._heartbeats.start(*intervals),
+        }
+        self.output.write(wire.frame("CONNECTED", headers, version))
 
-    def _send(self, sends: Sends) -> Coroutine[Any, Any, None] | None:
-        """Publishes them as far as they are sound. Gives what is left to wait for, if anything."""
-        try:
-            requests.refuse_transactions(sends.frame)
-            self.grants.require_publish(topic := requests.topic_of(sends.frame))
-        except BrokerError as error:
-            return self._fail(error, sends.frame.receipt)
-        limits = self.node.config.limits
-        batch, fault = sound_part(
-            sends.bodies, sends.frame.charset, self.node.router.table.index.names, limits
+    async def _subscribe(self, frame: StompFrame) -> None:
+        given_id, mode = requests.id_of(frame), requests.ack_mode_of(frame)
+        topics, selector, since = (
+            requests.topic_of(frame),
+            requests.selector_of(frame),
+            requests.since_of(frame),
         )
-        if batch:
-            self.publisher.publish(topic, batch)
-        if fault:
-            self._reject(fault)
-        if fault or sends.receipts or not self.node.intake.has_room:
-            return self._settle(sends.receipts, len(batch), fault)
-        return None
+        implied = bool(mode != "auto" and self._client_id and self.session.can_be_durable)
+        durable = requests.durable_name_of(frame, self._client_id, implied=implied)
+        name = durable or f"id\t{given_id}"  # no durable name has a tab
+        label = wire.Label(wire.escaped(given_id, self._version), mode != "auto")
+        self._subscriptions.add(StompSubscription(given_id, name, mode, label, bool(durable)))
+        reply, query = self.replies.reserve(), None
 
-    async def _settle(self, receipts: dict[int, str], published: int, fault: BrokerError | None) -> None:
-        earned = [receipt for index, receipt in receipts.items() if index < published]
+        def subscribed(confirmed: bool) -> None:
+            reply(wire.receipt(frame.receipt, self._version, None if confirmed else "no-parent"))
+
         try:
-            await self.confirm(*earned)
-        except BrokerError as error:
-            await self._fail(error, earned[0])
+            request = SubscribeRequest(name, selector or "*", topics, bool(selector), since, bool(durable))
+            query = await self.session.subscribe(request, subscribed)
+        finally:
+            if query is None:
+                reply(b"")
+
+    async def _unsubscribe(self, frame: StompFrame) -> None:
+        """Ends a subscription. As in ActiveMQ, naming a durable one here also deletes it."""
+        subscription = self._subscriptions.by_id.get(requests.id_of(frame))
+        durable = requests.durable_name_of(frame, self._client_id)
+        if not (subscription or durable):
+            raise BrokerError("not-found", f"there is no subscription with the id {frame.headers['id']}")
+        if subscription and not self.session.closed:
+            self.session.unsubscribe([subscription.name])
+            self._subscriptions.remove(subscription)
+        await self._subscriptions.stored()
+        if durable:
+            await self.session.remove_durable(durable)
+        await self._confirm(frame.receipt)
+
+    async def _answer(self, frame: StompFrame) -> None:
+        self._subscriptions.answer(frame)
+        await self._confirm(frame.receipt)
+
+    async def _disconnect(self, frame: StompFrame) -> None:
+        self.session.close()  # nothing may follow the receipt
+        await self._confirm(frame.receipt)
+        self.close()
+
+    async def _confirm(self, *receipts: str | None) -> None:
+        """Sends the receipts once all that came before them is in the root's log, or on disk here."""
+        if all(receipt is None for receipt in receipts):
             return
-        await (self._fail(fault, receipts.get(published)) if fault else self.node.intake.room())
-
-    def _reject(self, fault: BrokerError) -> None:
-        self.publisher.reject()
-        self.node.throttle.warning("rejected a message", peer=self.peer, reason=fault.reason)
-
-    def _unreadable(self, error: BrokerError) -> None:
-        frame = self._reader.frame
-        if frame and frame.route:
-            self._reject(error)
-        self._run(self._fail(error, frame.receipt if frame else None))
-
-    def _out_of_input(self) -> None:
-        self._count_partial()
-        self.subscriptions.store_soon()
-        if self._input_ended and (self._reader.frame or self._reader.buffered):
-            self._unreadable(BrokerError("syntax", "the input ends in the middle of a frame"))
-        elif self._input_ended:
-            self._run(self._obey(Frame("DISCONNECT", {}, None, None)))
+        if refused := (await self.session.publisher.sync()).refused:
+            reason = f"{refused} of the messages since the last receipt were not admitted, or not permitted"
+            raise BrokerError("refused", reason)
+        await self._subscriptions.stored()
+        self.output.reply(b"".join(wire.receipt(receipt, self._version) for receipt in receipts))
 
     async def _acknowledge(self, name: str, position: int) -> None:
-        await self.node.durables.acknowledge(self.grants, name, position)
-
-    def _on_silence(self, seconds: float) -> None:
-        if self.reading:
-            self.goodbye("timeout", f"no heart-beat came for {seconds:g} s")
-        else:  # they are waiting for us
-            self.heartbeats.heard()
+        await self.session.acknowledge(name, position)
 
     # Output
 
     def deliver(self, delivery: Delivery) -> None:
-        for frames in wire.messages(delivery, self.subscriptions.delivering(delivery)):
-            self.output.write(frames)
+        frames = wire.messages(delivery, self._subscriptions.delivering(delivery))
+        self.output.write(frames, can_wait=delivery.can_wait)
         self._note_written()
-        if self.subscriptions.waiting_size > (limit := self.node.config.limits.pending):
+        if self._subscriptions.unacknowledged_size > (limit := self.limits.pending):
             self.too_slow(f"the list of messages that await an ACK has passed limits.pending, {limit} bytes")
 
     def gap(self, name: str, first: int, last: int) -> None:
-        subscription = self.subscriptions.by_name[name]
-        self.subscriptions.gap(subscription, last)
-        topics = self.subscriber.subscriptions[name].asked.topics
+        subscription = self._subscriptions.by_name[name]
+        self._subscriptions.gap(subscription, last)
+        topics = self.session.subscriptions[name].requested.topics
         self.output.write(wire.gap(subscription.label, topics, first, last))
 
     def tick(self) -> None:
         super().tick()
         self._note_written()
-        self.subscriptions.store_soon()
+        self._subscriptions.store_soon()
 
     def _note_written(self) -> None:
-        if not (self.output.pending or self.output.closing or self.transport.is_closing()):
-            self.subscriptions.all_written()
+        if not (self.output.backed_up or self.output.closing or self.transport.is_closing()):
+            self._subscriptions.all_written()
 
-    def _beat(self) -> None:
-        if not self.output.pending:
+    def _send_heartbeat(self) -> None:
+        if not self.output.backed_up:
             self.output.write(b"\n")
 
-    # Ending
+    # Closing
 
-    def last_words(self, code: str, text: str) -> bytes:
-        return wire.error(code, text, self.version)
+    def goodbye_frame(self, code: str, text: str) -> bytes:
+        return wire.error(code, text, self._version)
 
     async def _fail(self, error: BrokerError, receipt: str | None) -> None:
         await self.replies.all_sent()
-        self.output.write(wire.error(error.code, error.reason, self.version, receipt))
+        self.output.write(wire.error(error.code, error.reason, self._version, receipt))
         self.close()
 
     def close(self) -> None:
         super().close()
-        self.subscriptions.store_soon(at_once=True)
+        self._subscriptions.store_soon(at_once=True)
+
+
+COMMANDS = {
+    "CONNECT": StompConnection._connect,
+    "STOMP": StompConnection._connect,
+    "SUBSCRIBE": StompConnection._subscribe,
+    "UNSUBSCRIBE": StompConnection._unsubscribe,
+    "ACK": StompConnection._answer,
+    "NACK": StompConnection._answer,
+    "DISCONNECT": StompConnection._disconnect,
+}

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
-SHORTEST_SENT = 100  # milliseconds
-SHORTEST_EXPECTED = 500
-MISSED = 2  # whole intervals of silence are borne
+MIN_SEND_INTERVAL = 100  # milliseconds
+MIN_RECEIVE_INTERVAL = 500
+MISSED = 2  # whole intervals of silence are tolerated
 
 
 class Heartbeats:
@@ -16,9 +16,9 @@ class Heartbeats:
         self._timers: dict[object, asyncio.TimerHandle] = {}
 
     def start(self, client_sends: int, client_wants: int) -> str:
-        """Gives the broker's side of the bargain, for the CONNECTED frame."""
-        sent = client_wants and max(client_wants, SHORTEST_SENT)
-        self._expected = client_sends and max(client_sends, SHORTEST_EXPECTED)
+        """Starts the timers, and returns the broker's own intervals for the CONNECTED frame."""
+        sent = client_wants and max(client_wants, MIN_SEND_INTERVAL)
+        self._expected = client_sends and max(client_sends, MIN_RECEIVE_INTERVAL)
         for interval, action in ((sent, self._send), (self._expected, self._check)):
             if interval:
                 self._repeat(interval / 2000, action)

@@ -1,18 +1,23 @@
 """Reads a client's frames. It does no I/O, resumes at any byte, and never searches the same bytes twice."""
 
 import re
+from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from seshat.filters.encoding import charset_in
+from seshat.filters.batch import Batch
+from seshat.filters.encoding import charset_in, transcode_message
+from seshat.filters.errors import MessageError
+from seshat.filters.scan import Names, bad_messages
 
 from ...common.errors import BrokerError
+from ...config import Limits
 
 OPENING = ("CONNECT", "STOMP")
-RUN = 256 << 10  # of input, for one batch,
-MOST_IN_RUN = 2000  # and of frames
+MAX_RUN_SIZE = 256 << 10  # of input, for one batch,
+MAX_RUN_FRAMES = 2000  # and of frames
 SHORT_HEAD = 200
 
 _BETWEEN = re.compile(rb"[\r\n\0]*")
@@ -22,7 +27,7 @@ _ESCAPES = {"1.1": {"\\\\": "\\", "\\c": ":", "\\n": "\n"}}
 _ESCAPES["1.2"] = {**_ESCAPES["1.1"], "\\r": "\r"}
 
 
-class Frame(NamedTuple):
+class StompFrame(NamedTuple):
     """A frame without its body. Of a repeated header, it has the first."""
 
     command: str
@@ -49,14 +54,30 @@ class Frame(NamedTuple):
 class Sends:
     """SEND frames in a row that go the same way. `frame` is the first."""
 
-    frame: Frame
+    frame: StompFrame
     bodies: list[bytes] = field(default_factory=list)
     receipts: dict[int, str] = field(default_factory=dict)  # by the body's index
 
+    def checked(self, names: Names, limits: Limits) -> tuple[Batch, BrokerError | None]:
+        """Scans the bodies. Returns those before the first bad one, and what is wrong with that."""
+        batch, fault = Batch.of(self.bodies), None
+        if self.frame.charset or 0 in batch.data:  # UTF-16 has zeros
+            converted = []
+            try:
+                for body in self.bodies:
+                    converted.append(transcode_message(body, self.frame.charset))
+            except MessageError as error:
+                fault = BrokerError(error.code, str(error))
+            batch = Batch.of(converted)
+        for index, bad in bad_messages(batch, names, limits.message_size, limits.depth).items():
+            reason = f"the body must be one XML message: {bad}" if bad.code == "bad-xml" else str(bad)
+            return batch.take(array("I", range(index))), BrokerError(bad.code, reason)
+        return batch, fault
 
-class FrameReader:
+
+class StompReader:
     def __init__(self, *, message_size: int, head_size: int) -> None:
-        self.frame: Frame | None = None  # the one whose body is awaited, or is at fault
+        self.frame: StompFrame | None = None  # the one whose body is awaited, or is at fault
         self._message_size = message_size
         self._head_size = head_size
         self._data = bytearray()
@@ -70,16 +91,17 @@ class FrameReader:
     def feed(self, data: bytes | memoryview) -> None:
         self._data += data
 
-    def next_event(self, version: str | None) -> Frame | Sends | None:
-        """None means that more input is needed. BrokerError is final, and all before it has been given.
+    def next_event(self, version: str | None) -> StompFrame | Sends | None:
+        """Returns the next frame or run of SENDs, or None if more input is needed.
 
-        There is no `version` until CONNECT has settled it.
+        A BrokerError is final, and comes after all earlier frames. There is no `version`
+        until CONNECT has settled it.
         """
-        sends, stop = None, self._at + RUN
+        sends, stop = None, self._at + MAX_RUN_SIZE
         try:
             while frame := self.frame or self._read_head(version):
                 if sends and (
-                    frame.route != sends.frame.route or self._at > stop or len(sends.bodies) == MOST_IN_RUN
+                    frame.route != sends.frame.route or self._at > stop or len(sends.bodies) == MAX_RUN_FRAMES
                 ):
                     return sends
                 if (body := self._read_body(frame)) is None:
@@ -97,7 +119,7 @@ class FrameReader:
         self._at, self._searched = 0, max(self._searched - self._at, 0)
         return sends
 
-    def _read_head(self, version: str | None) -> Frame | None:
+    def _read_head(self, version: str | None) -> StompFrame | None:
         data = self._data
         if self._at == len(data):
             return None
@@ -122,7 +144,7 @@ class FrameReader:
         self._at = self._searched = body_start
         return self.frame
 
-    def _read_body(self, frame: Frame) -> bytes | None:
+    def _read_body(self, frame: StompFrame) -> bytes | None:
         data, start = self._data, self._at
         if frame.length is not None:
             end = start + frame.length
@@ -148,7 +170,7 @@ def too_large(limit: int) -> BrokerError:
     return BrokerError("too-large", f"the message is larger than limits.message_size, {limit} bytes")
 
 
-def _parse(head: bytes, version: str | None) -> Frame:
+def _parse(head: bytes, version: str | None) -> StompFrame:
     try:
         command, *lines = [line.removesuffix("\r") for line in head.decode().split("\n")]
     except UnicodeDecodeError:
@@ -168,7 +190,7 @@ def _parse(head: bytes, version: str | None) -> Frame:
         raise BrokerError("syntax", "content-length must be a number of bytes")
     charset = charset_in(headers["content-type"]) if "content-type" in headers else None
     route = (headers.get("destination"), headers.get("transaction"), charset) if command == "SEND" else None
-    return Frame(command, headers, None if length is None else int(length), route)
+    return StompFrame(command, headers, None if length is None else int(length), route)
 
 
 _parse_remembered = lru_cache(4096)(_parse)

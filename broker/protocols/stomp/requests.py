@@ -6,24 +6,24 @@ from seshat.overlay.topics import is_glob, is_topic
 
 from ...common.errors import BrokerError
 from ...routing.subscriber import Since
-from ..common.parameters import parse_since
-from .reader import Frame
+from ...session.requests import parse_since
+from .reader import StompFrame
 from .wire import VERSIONS
 
 ACK_MODES = ("auto", "client", "client-individual")
 NAMING_HEADERS = ("durable-subscription-name", "activemq.subscriptionName")
-LONGEST_NAME = 255
+MAX_NAME_LENGTH = 255
 
 
-def version_of(frame: Frame) -> str:
+def version_of(frame: StompFrame) -> str:
     offered = {version.strip() for version in frame.headers.get("accept-version", "1.0").split(",")}
     if not (shared := offered.intersection(VERSIONS)):
         raise BrokerError("syntax", "this broker speaks STOMP 1.1 and 1.2; write accept-version:1.1,1.2")
     return max(shared)
 
 
-def heart_beat_of(frame: Frame) -> tuple[int, int]:
-    """In milliseconds: how often the client can send, and how often it wants to hear."""
+def heart_beat_of(frame: StompFrame) -> tuple[int, int]:
+    """Returns how often the client can send, and how often it wants to hear, in milliseconds."""
     if not (
         found := re.fullmatch(r" *([0-9]{1,10}) *, *([0-9]{1,10}) *", frame.headers.get("heart-beat", "0,0"))
     ):
@@ -31,8 +31,8 @@ def heart_beat_of(frame: Frame) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def topic_of(frame: Frame) -> str:
-    """For a SUBSCRIBE it is a glob, in which ActiveMQ's closing > is a * too."""
+def topic_of(frame: StompFrame) -> str:
+    """Returns the topic, or for a SUBSCRIBE the glob, in which ActiveMQ's closing > is a * too."""
     destination = frame.required("destination")
     if destination.startswith("/queue/"):
         topic = destination.removeprefix("/queue/")
@@ -49,7 +49,7 @@ def topic_of(frame: Frame) -> str:
     return name
 
 
-def selector_of(frame: Frame) -> str:
+def selector_of(frame: StompFrame) -> str:
     selector = frame.headers.get("selector", "")
     if re.search(r"(?i)(?:^|\(|\b(?:AND|OR|NOT)\s)\s{0,99}X(?:PATH|QUERY)\s*['\"]", selector):
         raise BrokerError(
@@ -60,36 +60,36 @@ def selector_of(frame: Frame) -> str:
     return selector if selector.strip() else ""
 
 
-def ack_mode_of(frame: Frame) -> str:
+def ack_mode_of(frame: StompFrame) -> str:
     if (mode := frame.headers.get("ack", "auto")) not in ACK_MODES:
         raise BrokerError("syntax", f"ack expects one of {', '.join(ACK_MODES)}")
     return mode
 
 
-def since_of(frame: Frame) -> Since | None:
+def since_of(frame: StompFrame) -> Since | None:
     return parse_since(frame.headers["from"], "from") if "from" in frame.headers else None
 
 
-def id_of(frame: Frame) -> str:
-    if len(frame.required("id")) > LONGEST_NAME:
-        raise BrokerError("too-large", f"an id may have {LONGEST_NAME} characters")
+def id_of(frame: StompFrame) -> str:
+    if len(frame.required("id")) > MAX_NAME_LENGTH:
+        raise BrokerError("too-large", f"an id may have {MAX_NAME_LENGTH} characters")
     return frame.headers["id"]
 
 
-def durable_name_of(frame: Frame, client_id: str, *, implied: bool = False) -> str | None:
-    """With `implied`, or RabbitMQ's durable:true, the subscription's id will do for a name."""
+def durable_name_of(frame: StompFrame, client_id: str, *, implied: bool = False) -> str | None:
+    """Returns the durable name, if any. With `implied` or RabbitMQ's durable:true, the id serves as one."""
     given = [frame.headers[header] for header in NAMING_HEADERS if frame.headers.get(header)]
     if not (given or implied or frame.headers.get("durable") == "true"):
         return None
     name = ".".join(filter(None, (client_id, given[0] if given else id_of(frame))))
-    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
         raise BrokerError(
-            "syntax", f"client-id and a durable name may have {LONGEST_NAME} printable characters together"
+            "syntax", f"client-id and a durable name may have {MAX_NAME_LENGTH} printable characters together"
         )
     return name
 
 
-def refuse_transactions(frame: Frame) -> None:
+def refuse_transactions(frame: StompFrame) -> None:
     if "transaction" in frame.headers or frame.command in ("BEGIN", "COMMIT", "ABORT"):
         raise BrokerError(
             "syntax",

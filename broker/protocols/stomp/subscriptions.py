@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 from ...common.errors import BrokerError
 from ...routing.delivery import Delivery
-from .reader import Frame
+from .reader import StompFrame
 from .wire import Label
 
-WAITING_COST = 9  # bytes for a message that awaits an ACK of its own
+UNACKNOWLEDGED_COST = 9  # bytes for a message that awaits an ACK of its own
 
 _ACK_ID = re.compile(r"(?:([0-9]{1,18})|gap\.[0-9.]+)(?:-(.*))?", re.DOTALL)
 
 
-class Waiting:
-    """Messages that are acknowledged one by one, in any order."""
+class Unacknowledged:
+    """The positions of messages that await an ACK of their own, which may come in any order."""
 
     def __init__(self) -> None:
         self._positions = array("q")
@@ -32,7 +32,7 @@ class Waiting:
         self._done += bytes(len(positions))
 
     def acknowledge(self, position: int) -> int:
-        """Gives the position up to which all are acknowledged, or 0 if that has not moved."""
+        """Marks a message. Returns the position up to which all are acknowledged, or 0 if unchanged."""
         positions, first = self._positions, len(self._positions) - len(self._done)
         at = bisect_left(positions, position, first)
         if at == len(positions) or positions[at] != position:
@@ -47,7 +47,7 @@ class Waiting:
 
 
 @dataclass(slots=True)
-class Subscription:
+class StompSubscription:
     id: str
     name: str  # what the router knows it by
     mode: str
@@ -56,63 +56,63 @@ class Subscription:
     sent: int = 0  # the position of its last message
     done: int = 0
     held_back: bool = False  # by a cumulative NACK
-    waiting: Waiting | None = None
+    unacknowledged: Unacknowledged | None = None
 
 
-class Subscriptions:
-    """`acknowledge` puts a durable name's position on disk."""
+class StompSubscriptions:
+    """The subscriptions of one connection. `acknowledge` stores the position of a durable one."""
 
     def __init__(
         self, acknowledge: Callable[[str, int], Awaitable[None]], on_failure: Callable[[str, str], None]
     ) -> None:
-        self.by_id: dict[str, Subscription] = {}
-        self.by_name: dict[str, Subscription] = {}
-        self.waiting_size = 0
+        self.by_id: dict[str, StompSubscription] = {}
+        self.by_name: dict[str, StompSubscription] = {}
+        self.unacknowledged_size = 0
         self._acknowledge = acknowledge
         self._on_failure = on_failure
         self._any_ended = False
-        self._on_their_way: dict[str, int] = {}  # in auto mode, but perhaps still in the output queue
+        self._maybe_queued: dict[str, int] = {}  # in auto mode, but perhaps still in the output queue
         self._due: dict[str, int] = {}
         self._storing: set[asyncio.Task[None]] = set()
 
-    def add(self, subscription: Subscription) -> None:
+    def add(self, subscription: StompSubscription) -> None:
         if subscription.id in self.by_id or subscription.name in self.by_name:
             raise BrokerError("exists", "this connection has a subscription with that id or name already")
         if subscription.durable and subscription.mode == "client-individual":
-            subscription.waiting = Waiting()
+            subscription.unacknowledged = Unacknowledged()
         self.by_id[subscription.id] = self.by_name[subscription.name] = subscription
 
-    def remove(self, subscription: Subscription) -> None:
+    def remove(self, subscription: StompSubscription) -> None:
         del self.by_id[subscription.id], self.by_name[subscription.name]
-        self.waiting_size -= WAITING_COST * len(subscription.waiting or ())
+        self.unacknowledged_size -= UNACKNOWLEDGED_COST * len(subscription.unacknowledged or ())
         self._any_ended = True
 
     def delivering(self, delivery: Delivery) -> dict[str, Label]:
-        labels, selection = {}, delivery.selection
-        for (name, _, last), indices in zip(delivery.spans(), selection.matches, strict=True):
+        """Records that a delivery is being sent, and returns the labels of its subscriptions."""
+        labels = {}
+        for name, _, last in delivery.spans():
             subscription = self.by_name[name]
             labels[name], subscription.sent = subscription.label, last
-            if subscription.waiting is not None:
-                positions = delivery.messages.positions
-                subscription.waiting.add([positions[bisect_left(selection.indices, at)] for at in indices])
-                self.waiting_size += WAITING_COST * len(indices)
+            if subscription.unacknowledged is not None:
+                subscription.unacknowledged.add(positions := delivery.positions_of(name))
+                self.unacknowledged_size += UNACKNOWLEDGED_COST * len(positions)
             elif subscription.durable and subscription.mode == "auto":
-                self._on_their_way[name] = last
+                self._maybe_queued[name] = last
         return labels
 
     def all_written(self) -> None:
-        if self._on_their_way:
-            self._due |= self._on_their_way
-            self._on_their_way = {}
+        if self._maybe_queued:
+            self._due |= self._maybe_queued
+            self._maybe_queued = {}
 
-    def gap(self, subscription: Subscription, last: int) -> None:
-        """What it had before cannot come again, and the positions may be another log's from here."""
+    def gap(self, subscription: StompSubscription, last: int) -> None:
+        """Forgets the messages before a gap. They cannot come again, and later positions may be lower."""
         subscription.done, subscription.held_back = min(subscription.done, last), False
-        if subscription.waiting is not None:
-            self.waiting_size -= WAITING_COST * len(subscription.waiting)
-            subscription.waiting = Waiting()
+        if subscription.unacknowledged is not None:
+            self.unacknowledged_size -= UNACKNOWLEDGED_COST * len(subscription.unacknowledged)
+            subscription.unacknowledged = Unacknowledged()
 
-    def answer(self, frame: Frame) -> None:
+    def answer(self, frame: StompFrame) -> None:
         """Takes an ACK or a NACK. What is not acknowledged comes again to whoever next takes the name."""
         subscription, position = self._concerned(frame)
         if not subscription or not position:
@@ -126,14 +126,14 @@ class Subscriptions:
         if frame.command == "NACK" and frame.headers.get("requeue") != "false":
             subscription.held_back |= subscription.mode == "client" and position > subscription.done
         elif subscription.durable and not subscription.held_back:
-            if (waiting := subscription.waiting) is not None:
-                before, position = len(waiting), waiting.acknowledge(position)
-                self.waiting_size -= WAITING_COST * (before - len(waiting))
+            if (unacknowledged := subscription.unacknowledged) is not None:
+                before, position = len(unacknowledged), unacknowledged.acknowledge(position)
+                self.unacknowledged_size -= UNACKNOWLEDGED_COST * (before - len(unacknowledged))
             if position > subscription.done:
                 self._due[subscription.name] = subscription.done = position
 
     def store_soon(self, *, at_once: bool = False) -> None:
-        """One write is under way at a time, unless the next holder of a name may be about to come."""
+        """Starts storing the acknowledgements, unless a write is running and it need not be `at_once`."""
         if self._due and (at_once or not self._storing):
             self._storing.add(task := asyncio.create_task(self._store()))
             task.add_done_callback(self._storing.discard)
@@ -155,9 +155,15 @@ class Subscriptions:
                 elif outcome:
                     raise outcome
 
-    def _concerned(self, frame: Frame) -> tuple[Subscription | None, int]:
-        """1.2 gives the message's `ack` as `id`, and 1.1 its `message-id` and `subscription`."""
-        found = _ACK_ID.fullmatch(frame.headers.get("message-id") or frame.required("id"))
+    def _concerned(self, frame: StompFrame) -> tuple[StompSubscription | None, int]:
+        """Returns the subscription and the position that an ACK or a NACK is about.
+
+        STOMP 1.2 gives the message's `ack` header as `id`, and 1.1 gives its `message-id` and `subscription`.
+        Some clients send both.
+        """
+        found = _ACK_ID.fullmatch(frame.headers.get("id", ""))
+        if not (found and found[2] is not None):
+            found = _ACK_ID.fullmatch(frame.headers.get("message-id") or frame.required("id"))
         if not found:
             raise BrokerError("syntax", f"{frame.command} expects the ack header of a MESSAGE as its id")
         named = found[2] if found[2] is not None else frame.headers.get("subscription")

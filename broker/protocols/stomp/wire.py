@@ -1,24 +1,22 @@
 """The frames that the broker writes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ...common.escaping import short_line
-from ...routing.delivery import Delivery
+from ...routing.delivery import Delivery, LazyRendering, Row
 
 VERSIONS = ("1.1", "1.2")
-PART = 256 << 10
-MESSAGE_HEAD = 200  # about
+MESSAGE_OVERHEAD = 200  # about
 
 _ESCAPES = {"1.1": str.maketrans({"\\": "\\\\", ":": "\\c", "\n": "\\n"})}
 _ESCAPES["1.2"] = {**_ESCAPES["1.1"], ord("\r"): "\\r"}
-_MESSAGE = (
-    b"MESSAGE\nsubscription:%b\ndestination:/topic/%b\nmessage-id:%d\n%b"
-    b"content-type:application/xml\ncontent-length:%d\n\n%b\0"
+_MESSAGE_HEAD = (
+    b"MESSAGE\nsubscription:%b\ndestination:/topic/%b\nmessage-id:%b\n%b"
+    b"content-type:application/xml\ncontent-length:%d\n\n"
 )
-
-Row = tuple[int, bytes, Sequence[str]]  # a position, its message and the subscriptions that it matched
 
 
 def escaped(text: str, version: str | None) -> bytes:
@@ -26,7 +24,7 @@ def escaped(text: str, version: str | None) -> bytes:
 
 
 def frame(command: str, headers: Mapping[str, str | None], version: str | None, body: bytes = b"") -> bytes:
-    """A header without a value is left out."""
+    """Writes a frame, without the headers whose value is None."""
     headers = {**headers, "content-length": str(len(body)) if body else None}
     lines = [
         b"%b:%b\n" % (name.encode(), escaped(value, version))
@@ -60,76 +58,35 @@ class Label(NamedTuple):
 
 
 def gap(label: Label, topics: str, first: int, last: int) -> bytes:
-    """STOMP has no warnings, and an ERROR would end the stream. So loss is told in a message of its own."""
-    name, body = (
-        b"gap.%d.%d" % (first, last),
-        b'<gap xmlns="urn:seshat-broker" from="%d" to="%d"/>' % (first, last),
-    )
+    """Reports a gap in a message of its own. STOMP has no warnings, and an ERROR would end the stream."""
+    name = b"gap.%d.%d" % (first, last)
+    body = b'<gap xmlns="urn:seshat-broker" from="%d" to="%d"/>' % (first, last)
     extra = b"warning:gap\n" + (b"ack:%b-%b\n" % (name, label.id) if label.acknowledged else b"")
-    return _MESSAGE.replace(b"message-id:%d", b"message-id:%b") % (
-        label.id,
-        topics.encode(),
-        name,
-        extra,
-        len(body),
-        body,
-    )
+    return _MESSAGE_HEAD % (label.id, topics.encode(), name, extra, len(body)) + body + b"\0"
 
 
-def messages(delivery: Delivery, labels: Mapping[str, Label]) -> Iterator["bytes | Part"]:
-    """One frame for each message and subscription, in position order."""
-    if len(labels) == 1 or len(labels) * delivery.messages.batch.size <= PART:
-        yield delivery.render(Renderer(tuple(labels.items())))
-        return
-    topic, longest = delivery.messages.topic, max(len(label.id) for label in labels.values())
-    part = Part(topic, labels, [])
-    for position, message, names in _rows(delivery):
-        size = len(message) + MESSAGE_HEAD + 2 * longest
-        for first in range(0, len(names), step := PART // size + 1):
-            part.rows.append((position, message, some := names[first : first + step]))
-            part.size += size * len(some)
-            if part.size >= PART:
-                yield part
-                part = Part(topic, labels, [])
-    if part.rows:
-        yield part
+def messages(delivery: Delivery, labels: Mapping[str, Label]) -> bytes | LazyRendering:
+    """Renders one frame for each message and subscription, in the order of positions."""
+    overhead = MESSAGE_OVERHEAD + 2 * max(len(label.id) for label in labels.values())
+    return delivery.render(MessageRenderer(tuple(labels.items())), overhead, per_name=True)
 
 
 @dataclass(frozen=True)
-class Renderer:
-    """Equal for connections that subscribed alike, so that they share a rendering."""
+class MessageRenderer:
+    """Writes MESSAGE frames. Connections that subscribed alike have equal ones, and so share a rendering."""
 
     labels: tuple[tuple[str, Label], ...]
 
-    def __call__(self, delivery: Delivery) -> bytes:
-        return _render(delivery.messages.topic, dict(self.labels), _rows(delivery))
+    @cached_property
+    def _by_name(self) -> dict[str, Label]:
+        return dict(self.labels)
 
-
-@dataclass
-class Part:
-    """Frames that are made only when it is their turn: many subscriptions multiply a batch's size."""
-
-    topic: str
-    labels: Mapping[str, Label]
-    rows: list[Row]
-    size: int = 0
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __bytes__(self) -> bytes:
-        return _render(self.topic, self.labels, self.rows)
-
-
-def _rows(delivery: Delivery) -> Iterator[Row]:
-    return zip(delivery.messages.positions, delivery.messages.batch, delivery.names(), strict=True)
-
-
-def _render(topic: str, labels: Mapping[str, Label], rows: Iterable[Row]) -> bytes:
-    destination, frames = topic.encode(), []
-    for position, message, names in rows:
-        for name in names:
-            subscription, acknowledged = labels[name]
-            ack = b"ack:%d-%b\n" % (position, subscription) if acknowledged else b""
-            frames.append(_MESSAGE % (subscription, destination, position, ack, len(message), message))
-    return b"".join(frames)
+    def __call__(self, topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
+        destination, labels = topic.encode(), self._by_name
+        for position, message, names in rows:
+            for name in names:
+                subscription, acknowledged = labels[name]
+                ack = b"ack:%d-%b\n" % (position, subscription) if acknowledged else b""
+                yield _MESSAGE_HEAD % (subscription, destination, b"%d" % position, ack, len(message))
+                yield message
+                yield b"\0"

@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
-from seshat.broker.calls import CALLS
+from seshat.broker.calls.calls import CALLS
 from seshat.broker.protocols.line.commands import COMMANDS
-from seshat.broker.protocols.stomp.commands import COMMANDS as STOMP_COMMANDS
+from seshat.broker.protocols.stomp.connection import COMMANDS as STOMP_COMMANDS
 from support.access import Authority, child_as, publish_as, signed_in, token_of, users
 from support.brokers import HOST, brokers, free_port, readings, wait_for
 from support.http import Web

@@ -2,8 +2,8 @@ import resource
 import socket
 
 from seshat.filters.batch import Batch
-from seshat.overlay.link import codec, frames
-from seshat.overlay.stream import Publication
+from seshat.overlay.envelope import Envelope
+from seshat.overlay.link import frames
 from support.access import token_of, users
 from support.brokers import readings, wait_for
 
@@ -70,13 +70,13 @@ def test_what_a_child_publishes_is_checked_like_any_publishers(serve):
     reader, link = root.subscriber("*"), root.connect()
     link.ok("SESHAT-LINK 1")
     messages = [b"<a/>", b"<a>", b"<a/>\n+OK", b"<a>" + b"." * 100 + b"</a>", b"", b"<b/>"]
-    link.send(codec.encode(frames.Hello("forger", day_first=False)))
-    link.send(codec.encode(frames.Submit(1, Publication("default", Batch.of(messages)))))
+    link.send(frames.encode(frames.Hello("forger", day_first=False)))
+    link.send(frames.encode(frames.Submit(1, Envelope("default", Batch.of(messages)))))
     assert reader.bodies(2) == [b"<a/>", b"<b/>"]
     assert root.stats()["rejected"] == 4
 
 
-def test_a_stranger_may_hold_little_and_one_who_signs_in_first_may_hold_more(serve):
+def test_a_client_may_hold_little_until_it_signs_in(serve):
     broker = serve(config='limits.handshake_timeout = "1m"\n' + users(ann={"publish": ["*"]}))
     half, ann = broker.connect(), broker.connect()
     half.send(b"<m>" + b"." * 300_000)
@@ -86,7 +86,7 @@ def test_a_stranger_may_hold_little_and_one_who_signs_in_first_may_hold_more(ser
     assert half.line() == told
 
 
-def test_a_stranger_who_never_reads_is_closed(serve):
+def test_an_unauthenticated_client_that_never_reads_is_closed(serve):
     deaf = serve(config='limits.handshake_timeout = "1m"\n' + users(ann={})).connect()
     deaf.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
     deaf.send("HELP\n" * 20_000)

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from seshat.broker.durable.name import TIME_TO_READ, Holder, Name
-from seshat.broker.durable.store import Record
-from seshat.overlay.stream import LogInfo, Page, Reach
+from seshat.broker.durable.name import GAP_READ_TIME, DurableName, NameHolder
+from seshat.broker.durable.store import DurableRecord
+from seshat.overlay.stream import LogInfo, Page, RootStatus
 from support.brokers import readings
 from support.routing import Reader, publish, root_router
 
@@ -13,8 +13,8 @@ KEEPER = SimpleNamespace(moved=lambda name: None, released=lambda name: None)
 
 def test_a_name_whose_holder_ends_in_the_middle_of_a_batch_does_not_pass_it():
     router = root_router()
-    record = Record("", "all", "*", False, "*", router.reach.log.id, router.position + 1, None)
-    earlier, holder = Reader(router), Reader(router, Name(record, router, KEEPER))
+    record = DurableRecord("", "all", "*", False, "*", router.root_status.log.id, router.position + 1, None)
+    earlier, holder = Reader(router), Reader(router, DurableName(record, router, KEEPER))
     earlier.deliver = lambda _: holder.subscriber.close()
     position = publish(router, 1)
     assert holder.subscriber.closed and record.position == position
@@ -23,9 +23,9 @@ def test_a_name_whose_holder_ends_in_the_middle_of_a_batch_does_not_pass_it():
 def connect(name, router):
     """A holder that has been sent what there is, and whose name has had the chance to move on."""
     reader = Reader(router, name, name.since)
-    name.holder = Holder(reader.subscriber, None)
+    name.holder = NameHolder(reader.subscriber, None)
     router.scheduler.run(1)
-    name.move_on()
+    name.skip_unmatched()
     return reader
 
 
@@ -38,21 +38,21 @@ def visit(name, router):
 @pytest.fixture(params=["evicted", "in an older log", "in a newer log"])
 def behind_a_gap(request):
     router = root_router()
-    log = router.reach.log
+    log = router.root_status.log
     place = {
         "evicted": (log.id, log.start - 5),
         "in an older log": ("other", log.start - 5),
         "in a newer log": ("other", log.start + 5000),
     }[request.param]
-    return Name(Record("", "all", "*", False, "*", *place, None), router, KEEPER), router
+    return DurableName(DurableRecord("", "all", "*", False, "*", *place, None), router, KEEPER), router
 
 
 def test_a_gap_is_told_again_until_a_message_after_it_is_acknowledged(behind_a_gap):
     name, router = behind_a_gap
     position = publish(router, 1)
     patient = connect(name, router)
-    router.scheduler.run(2 * TIME_TO_READ)
-    name.move_on()
+    router.scheduler.run(2 * GAP_READ_TIME)
+    name.skip_unmatched()
     patient.subscriber.close()
     assert visit(name, router) == (1, readings([1]))
     name.advance(position + 1)
@@ -63,8 +63,8 @@ def test_with_no_message_after_it_a_gap_is_told_again_until_a_holder_has_had_tim
     name, router = behind_a_gap
     assert [visit(name, router) for _ in range(2)] == [(1, [])] * 2
     patient = connect(name, router)
-    router.scheduler.run(TIME_TO_READ)
-    name.move_on()
+    router.scheduler.run(GAP_READ_TIME)
+    name.skip_unmatched()
     patient.subscriber.close()
     assert visit(name, router) == (0, [])
 
@@ -72,14 +72,14 @@ def test_with_no_message_after_it_a_gap_is_told_again_until_a_holder_has_had_tim
 @pytest.mark.parametrize("step", [5000, -5000])
 def test_a_new_log_under_a_holder_is_told_again_to_the_next(step):
     router = root_router()
-    log = router.reach.log
+    log = router.root_status.log
     other = LogInfo("other", log.start + step, on_disk=False)
-    name = Name(Record("", "all", "*", False, "*", other.id, other.start, None), router, KEEPER)
-    root, router.upstream.ask = router.upstream, lambda _, then: then(Page(other.start, other.start - 1))
-    router.reached(Reach(log=other, connected=True), other.start - 1)
+    name = DurableName(DurableRecord("", "all", "*", False, "*", other.id, other.start, None), router, KEEPER)
+    root, router.upstream.request = router.upstream, lambda _, then: then(Page(other.start, other.start - 1))
+    router.root_changed(RootStatus(log=other, connected=True), other.start - 1)
     first = connect(name, router)
-    del root.ask
-    root.announce()
-    name.move_on()
+    del root.request
+    root.start()
+    name.skip_unmatched()
     first.subscriber.close()
     assert (len(first.gaps), visit(name, router)) == (1, (1, []))

@@ -7,7 +7,8 @@ import time
 import pytest
 
 from seshat.broker.log.stored import chain
-from seshat.overlay.stream import Fetch, Locate, Receipt, Sample, Ticket
+from seshat.overlay.envelope import Ticket
+from seshat.overlay.stream import BatchReceipt, Fetch, Locate, Sample
 from support.brokers import readings
 from support.logs import in_loop, numbered, until
 
@@ -33,7 +34,7 @@ async def test_messages_are_numbered_from_the_clock_and_delivered_before_their_r
     positions = [position for position, _ in root.delivered]
     assert root.bodies == readings(range(300))
     assert started <= root.log.info.start <= positions[0] and positions == sorted(set(positions))
-    assert receipts == [Receipt(3, position=last) for last in positions[2::3]]
+    assert receipts == [BatchReceipt(3, position=last) for last in positions[2::3]]
     assert (await root.ask(Locate())).first == positions[-1] + 1 and not root.gaps
 
 
@@ -121,7 +122,7 @@ async def test_repeats_are_dropped_within_and_across_batches(roots):
     batches = [[0], [1, 2, 1], [2, 3], [3, 0]]
     receipts = await asyncio.gather(*(root.publish(readings(numbers)) for numbers in batches))
     assert [(each.accepted, each.duplicates) for each in receipts] == [(1, 0), (2, 1), (1, 1), (0, 2)]
-    assert await root.publish(readings([1])) == Receipt(duplicates=1)
+    assert await root.publish(readings([1])) == BatchReceipt(duplicates=1)
     await root.publish(readings([1, 1]), "other")
     assert root.bodies == readings([0, 1, 2, 3, 1, 1])
 
@@ -175,7 +176,7 @@ async def test_tickets_and_keys_outlive_the_root_and_their_batches(roots, evicte
     await root.publish(readings([2, 3, 1]))
     assert root.bodies == readings([3])
     # Without `unique` it would be new, so only its ticket can tell.
-    assert await (await roots.restart()).publish(*sent[1]) == Receipt(duplicates=1)
+    assert await (await roots.restart()).publish(*sent[1]) == BatchReceipt(duplicates=1)
 
 
 @stored_logs

@@ -25,7 +25,8 @@ from seshat.broker.log.jetstream.fairness import WriteClaims
 from seshat.broker.log.jetstream.stream import NOT_YET, OVERLAP, ApiError, StreamApi
 from seshat.broker.log.stored import chain
 from seshat.broker.log.stored import log as stored
-from seshat.overlay.stream import Fetch, Locate, Ticket
+from seshat.overlay.envelope import Ticket
+from seshat.overlay.stream import Fetch, Locate
 from support.brokers import HOST, free_port, readings
 from support.logs import in_loop, until
 from support.nats import Cluster, nats_relay

@@ -13,7 +13,7 @@ from seshat.broker.log import sqlite
 from seshat.broker.log.stored import chain
 from seshat.broker.log.stored import log as stored
 from seshat.broker.storage import StorageError
-from seshat.overlay.stream import Receipt
+from seshat.overlay.stream import BatchReceipt
 from support.brokers import readings
 from support.logs import in_loop, until
 
@@ -125,7 +125,7 @@ async def test_a_failed_append_marks_no_key_as_seen(roots, monkeypatch):
     receipts = [root.publish(readings([1])) for _ in "12"]
     fail(monkeypatch, "write", times=1)
     root.root.resume()
-    assert [await receipt for receipt in receipts] == [Receipt(failure="disk I/O error")] * 2
+    assert [await receipt for receipt in receipts] == [BatchReceipt(failure="disk I/O error")] * 2
     assert not root.delivered
     assert (await root.publish(readings([1]))).accepted == 1
 

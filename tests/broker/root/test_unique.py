@@ -4,10 +4,11 @@ from hypothesis import strategies as st
 
 from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import make_config
-from seshat.broker.root import keys, unique_topics
-from seshat.broker.root.keys import Keys
-from seshat.filters import field_reader
+from seshat.broker.root import unique_topics
+from seshat.broker.root.unique import KEY_SIZE, KeyMaker
 from seshat.filters.batch import Batch
+from seshat.filters.index import Index, index
+from seshat.overlay.envelope import Envelope
 from support.brokers import readings
 
 NAMES = st.sampled_from("abc")
@@ -32,14 +33,14 @@ PATHS = st.builds(
 def seen_for(most=1000, warnings=None, **topic):
     config = make_config({"topics": {"t": topic}})
     warnings = [] if warnings is None else warnings
-    return unique_topics(config.topics, most, lambda text, **_: warnings.append(text))["t"]
+    return unique_topics(config.topics, Index(), most, lambda text, **_: warnings.append(text))["t"]
 
 
 def admitted(seen, messages, now=0.0):
     batch = Batch.of(messages)
-    batch, new_keys = seen.sift(batch, seen.keys.of(batch), set(), now)
-    seen.add(new_keys, now)
-    return list(batch)
+    new = seen.drop_repeats(Envelope("t", batch), seen.keys_of(batch), set(), now)
+    seen.add(new.unique_keys, now)
+    return list(new.batch)
 
 
 @pytest.mark.parametrize(
@@ -65,10 +66,10 @@ def test_what_is_a_repeat(paths, one, other, is_repeat):
 @given(st.lists(PATHS, min_size=1, max_size=2), st.lists(ELEMENTS, min_size=1, max_size=4), ROOTS)
 def test_both_scanners_give_the_same_keys(paths, contents, root):
     batch = Batch.of(root.format(content).encode() for content in contents)
-    scanned = Keys(paths).of(batch)
+    scanned = KeyMaker(paths, Index()).keys_of(batch)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(field_reader, "SCANNER", "lxml")
-        assert Keys(paths).of(batch) == scanned
+        patch.setattr(index, "SCANNER", "lxml")
+        assert KeyMaker(paths, Index()).keys_of(batch) == scanned
 
 
 def test_a_key_is_forgotten_after_its_time_however_often_it_was_repeated():
@@ -81,7 +82,7 @@ def test_beyond_the_limit_the_oldest_keys_go_with_a_warning():
     admitted(seen, readings(range(1000)))
     assert not warnings
     admitted(seen, readings(range(1000, 5000)))
-    assert sum(len(period.keys) for period in seen.periods) <= 1000 * keys.KEY_SIZE and warnings
+    assert sum(len(bucket.keys) for bucket in seen.buckets) <= 1000 * KEY_SIZE and warnings
     assert admitted(seen, readings([0, 4100, 4999])) == readings([0])
 
 

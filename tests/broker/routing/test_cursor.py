@@ -4,13 +4,13 @@ import pytest
 
 from seshat.broker.access.grants import UNLIMITED
 from seshat.broker.config import Limits
-from seshat.broker.routing.cursor import PAGES_AT_ONCE
+from seshat.broker.routing.requests import MAX_OPEN_FETCHES
 from seshat.broker.routing.router import Router
 from seshat.broker.routing.subscriber import Since, Subscriber
 from seshat.filters.index import Index
 from seshat.filters.syntax import parse
 from seshat.overlay.interest import EVERYTHING, Interest
-from seshat.overlay.stream import Fetch, LogInfo, Page, Reach
+from seshat.overlay.stream import Fetch, LogInfo, Page, RootStatus
 from support.brokers import readings
 from support.routing import Reader, publish
 from support.simulation import Chain, Clock
@@ -25,22 +25,22 @@ class SlowRoot:
     def register(self, interest):
         pass
 
-    def ask(self, question, then):
-        self.reads.append(then) if isinstance(question, Fetch) else then(Page(HEAD + 1, HEAD))
+    def request(self, request, then):
+        self.reads.append(then) if isinstance(request, Fetch) else then(Page(HEAD + 1, HEAD))
 
 
-def test_the_replays_of_one_client_read_few_pages_at_once_and_all_catch_up():
+def test_many_replays_read_few_pages_at_once_and_all_catch_up():
     clock = Clock()
     clock.time = lambda: clock.now
     router = Router(clock, Index())
     router.upstream = root = SlowRoot()
-    router.reached(Reach(log=LogInfo("log", 1, on_disk=True), connected=True), HEAD)
-    subscriber = Subscriber(router, None, UNLIMITED, Limits())
+    router.root_changed(RootStatus(log=LogInfo("log", 1, on_disk=True), connected=True), HEAD)
+    subscriber = Subscriber(router, None, UNLIMITED, Limits().subscriptions)
     for name in range(50):
         subscriber.subscribe(str(name), EVERYTHING, Since(position=1), lambda _: None)
     for left in range(50, 0, -1):
         clock.run(1)
-        assert len(root.reads) == min(left, PAGES_AT_ONCE)
+        assert len(root.reads) == min(left, MAX_OPEN_FETCHES)
         root.reads.pop()(Page(1, HEAD))
     assert subscriber.position == HEAD
 

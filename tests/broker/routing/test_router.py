@@ -13,11 +13,12 @@ def fail(*_):
     raise ZeroDivisionError
 
 
-def test_a_consumer_that_fails_is_reported_and_costs_the_others_nothing():
+def test_a_delivery_that_fails_is_reported_and_is_a_gap_for_that_consumer_alone():
     router = root_router()
-    Reader(router).deliver = fail
-    other = Reader(router)
-    publish(router, 1), publish(router, 2)
+    failing, other = Reader(router), Reader(router)
+    failing.deliver = fail
+    first, second = publish(router, 1), publish(router, 2)
+    assert failing.gaps == [(first, first), (second, second)]
     assert (other.bodies, other.gaps) == (readings([1, 2]), [])
     with pytest.raises(ZeroDivisionError):
         router.scheduler.run(0)

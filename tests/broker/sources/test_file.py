@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from seshat.broker.sources.rotation import Followed, find
+from seshat.broker.sources.rotation import FollowedFile, find
 from support.brokers import Relay, readings, wait_for
 from support.sources import everything, source, state_of
 
@@ -94,7 +94,7 @@ def test_a_file_that_cannot_be_decoded_is_reported_once_and_its_successor_is_rea
 
 def test_what_was_unread_when_a_file_was_copied_and_emptied_is_found_in_the_copy(log):
     log.write_bytes(b"one\n")
-    file = Followed(log, log)
+    file = FollowedFile(log, log)
     assert file.read() == b"one\n"
     append(log, b"two\n")
     shutil.copy(log, log.with_name("app-2026-01-31.log"))
@@ -106,7 +106,7 @@ def test_what_was_unread_when_a_file_was_copied_and_emptied_is_found_in_the_copy
 
 def test_a_neighbour_with_a_like_name_is_no_rotation(log):
     log.write_bytes(b"one\n")
-    file = Followed(log, log)
+    file = FollowedFile(log, log)
     file.read()
     os.utime(log.rename(f"{log}.1"), (1, 1))
     for name in ("app-2.log", "app.log.2.gz", "app2.log.1", "app.log"):
@@ -120,7 +120,7 @@ def test_a_neighbour_with_a_like_name_is_no_rotation(log):
 def test_a_pipe_is_turned_down_at_once(log):
     os.mkfifo(log)
     with pytest.raises(OSError, match="not a regular file"):
-        Followed(log, log)
+        FollowedFile(log, log)
 
 
 def test_a_restart_loses_no_message_that_was_held_behind_a_cut_one(keeper, log):

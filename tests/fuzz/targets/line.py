@@ -47,7 +47,7 @@ def check(data):
     assert_within_limits(set(messages(impatient + patient)), size, MAX_DEPTH)
     for line in {event for event in impatient + patient if isinstance(event, Line) and not event.too_long}:
         assert 0 < len(line.text) <= length and "\n" not in line.text
-        name, argument = split_command(line.text, COMMANDS)
+        name, argument = split_command(line.text, COMMANDS, {"in"}.__contains__)
         assert name in COMMANDS and line.text.endswith(argument)
         if name == "SUBSCRIBE":
             with suppress(BrokerError):

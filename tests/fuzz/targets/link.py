@@ -11,8 +11,9 @@ from seshat.broker.routing.subscriber import Since, Subscriber
 from seshat.filters.batch import Batch
 from seshat.filters.syntax import encode, parse
 from seshat.overlay import stream
+from seshat.overlay.envelope import Envelope, Ticket
 from seshat.overlay.interest import Interest
-from seshat.overlay.link import codec, frames
+from seshat.overlay.link import frames
 from seshat.overlay.report import LinkReport, Report
 from support.simulation import LIMITS, Chain
 
@@ -23,18 +24,21 @@ START = 10**6  # of the simulation's first log
 
 QUERY = parse("a > 1")
 BATCH = Batch.of([b"<m><a>2</a></m>", b"<m a='0'/>"])
+WITH_COLUMNS = Envelope("rail", BATCH, range(START + 2, START + 4), 1.5, {"headers": BATCH})
 LAST = b"<last><a>5</a></last>"
 
 
-def seed(options, *sent):
-    return bytes([options]) + BETWEEN_FRAMES.join(codec.encode(frame)[codec.HEADER.size :] for frame in sent)
+def seed(options, *sent, capabilities=frames.CAPABILITIES):
+    return bytes([options]) + BETWEEN_FRAMES.join(
+        frames.encode(frame, capabilities)[frames.HEADER.size :] for frame in sent
+    )
 
 
 def page(first):
-    return stream.Page(first, first + 2, [stream.Numbered("rail", BATCH, array("q", [first, first + 2]))])
+    return stream.Page(first, first + 2, [Envelope("rail", BATCH, array("q", [first, first + 2]))])
 
 
-REACH = stream.Reach(("top",), stream.LogInfo("log-0", START, False), True)
+REACH = stream.RootStatus(("top",), stream.LogInfo("log-0", START, False), True)
 TREE = encode(parse("a < 9 & b[c % x] INCLUDES 'ice*'"))
 REPORT = Report("leaf", 1, 2, START, 0.5, 2.0, LinkReport("there", 1, 2, 3, 0.5, 0.1, 4), [Report("below")])
 UPWARD = [
@@ -44,16 +48,19 @@ UPWARD = [
         frames.Ask(10, stream.Fetch(START)),
         frames.Ask(11, stream.Sample(0)),
     ],
-    [frames.Submit(9, stream.Publication("rail", BATCH, stream.Ticket("origin", 2, 1)))] * 2,
+    [frames.Submit(9, Envelope("rail", BATCH, ticket=Ticket("origin", 2, 1)))] * 2,
     [frames.Credit(100, [START], REPORT)],
 ]
 DOWNWARD = [
     [page(START + 2), frames.Poll(), page(START + 9)],
-    [stream.Reach(("top",), stream.LogInfo("log-1", 2 * START, True), True), page(2 * START)],
+    [stream.RootStatus(("top",), stream.LogInfo("log-1", 2 * START, True), True), page(2 * START)],
     *([frames.Answer(number, page(START))] for number in range(3, 9)),
-    *([frames.Settle(number, stream.Receipt(2, 1, 1, START, "full"))] for number in range(3, 9)),
+    *([frames.Settle(number, stream.BatchReceipt(2, 1, 1, START, "full"))] for number in range(3, 9)),
 ]
 SEEDS = [
+    seed(0, *UPWARD[2], capabilities=frozenset()),
+    seed(DOWN, *DOWNWARD[0], capabilities=frozenset()),
+    seed(DOWN, stream.Page(START + 2, START + 3, [WITH_COLUMNS])),
     *(seed(link, *sent) for link in (0, LOWER_LINK | ON_DISK) for sent in UPWARD),
     *(seed(link | DOWN, *sent) for link in (0, LOWER_LINK) for sent in DOWNWARD),
     seed(EARLY, frames.Hello("child", False), frames.Register("*", TREE), frames.Resume("log-0", START)),
@@ -70,17 +77,17 @@ WORDS = [
 class Client:
     def __init__(self, broker):
         self.router, self.received = broker.router, []
-        self.subscriber = Subscriber(self.router, self, UNLIMITED, LIMITS)
+        self.subscriber = Subscriber(self.router, self, UNLIMITED, LIMITS.subscriptions)
         self.subscriber.subscribe("live", Interest("*", QUERY), None, lambda at_root: None)
 
     def replay(self):
         self.subscriber.subscribe("replay", Interest("*", QUERY), Since(), lambda at_root: None)
 
     def publish(self, batch):
-        self.router.publish(stream.Publication("rail", batch), UNLIMITED, lambda receipt: None)
+        self.router.publish(Envelope("rail", batch), UNLIMITED, lambda receipt: None)
 
     def deliver(self, delivery):
-        pairs = zip(delivery.messages.batch, delivery.names(), strict=True)
+        pairs = zip(delivery.envelope.batch, delivery.names(), strict=True)
         self.received += [message for message, names in pairs if "live" in names]
 
     def gap(self, name, first, last):
@@ -103,7 +110,7 @@ def check(data):
     for body in data[1:].split(BETWEEN_FRAMES)[:MOST_FRAMES]:
         length = len(body).to_bytes(4)
         (forged if options & DOWN else forged.far).arrive(
-            codec.HEADER.pack(length, crc32(length), crc32(body)) + body
+            frames.HEADER.pack(length, crc32(length), crc32(body)) + body
         )
     chain.clock.run(0.7)
     clients[0].publish(Batch.of([LAST]))

@@ -5,10 +5,9 @@ from contextlib import suppress
 from seshat.broker.common.errors import BrokerError
 from seshat.broker.config import Limits
 from seshat.broker.protocols.stomp import requests, wire
-from seshat.broker.protocols.stomp.bodies import sound_part
-from seshat.broker.protocols.stomp.commands import COMMANDS
-from seshat.broker.protocols.stomp.reader import FrameReader, Sends
-from seshat.broker.protocols.stomp.subscriptions import Subscriptions
+from seshat.broker.protocols.stomp.connection import COMMANDS
+from seshat.broker.protocols.stomp.reader import Sends, StompFrame, StompReader
+from seshat.broker.protocols.stomp.subscriptions import StompSubscriptions
 from seshat.filters.scan import MAX_DEPTH, Names
 from support.framing import in_pieces
 from support.stomp import frame, send
@@ -20,7 +19,7 @@ VERSIONS = (None, *wire.VERSIONS)
 LIMITS = Limits(message_size=200)
 READINGS = [
     *(requests.version_of, requests.heart_beat_of, requests.topic_of, requests.selector_of),
-    *(requests.ack_mode_of, requests.since_of, requests.id_of, Subscriptions(None, None).answer),
+    *(requests.ack_mode_of, requests.since_of, requests.id_of, StompSubscriptions(None, None).answer),
     lambda frame: requests.durable_name_of(frame, "desk"),
 ]
 
@@ -40,7 +39,7 @@ WORDS = [
 
 
 def read(pieces, version):
-    reader, events = FrameReader(message_size=LIMITS.message_size, head_size=400), []
+    reader, events = StompReader(message_size=LIMITS.message_size, head_size=400), []
     try:
         for piece in pieces:
             reader.feed(piece)
@@ -57,7 +56,8 @@ def check(data):
     version = VERSIONS[choice % len(VERSIONS)]
     events = read([data[2:]], version)
     assert read(in_pieces(data[2:], step + 1), version) == events, "the reads matter"
-    batch, _ = sound_part([event for event in events if isinstance(event, bytes)], None, Names(), LIMITS)
+    bodies = [event for event in events if isinstance(event, bytes)]
+    batch, _ = Sends(StompFrame("SEND", {}, None, None), bodies).checked(Names(), LIMITS)
     assert_within_limits(batch, LIMITS.message_size, MAX_DEPTH)
     for event in (event for event in events if isinstance(event, tuple)):
         for reading in READINGS:

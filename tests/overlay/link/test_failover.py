@@ -1,6 +1,6 @@
 import pytest
 
-from seshat.overlay.link.failover import FIRST_DELAY, LONGEST_DELAY, STEADY, Failover
+from seshat.overlay.link.failover import FIRST_DELAY, MAX_DELAY, STABLE_AFTER, Failover
 
 
 def fail(failover, times):
@@ -12,7 +12,7 @@ def test_after_a_steady_link_the_list_is_tried_from_its_top_and_the_lost_parent_
     failover = Failover("abc")
     while failover.next_address() != lost:
         failover.delay_after(0)
-    assert failover.delay_after(STEADY) == 0
+    assert failover.delay_after(STABLE_AFTER) == 0
     addresses, delays = zip(*fail(failover, 6), strict=True)
     assert "".join(addresses) == order + "abc"
     assert delays == (0, 0, FIRST_DELAY, 0, 0, 2 * FIRST_DELAY)
@@ -20,6 +20,6 @@ def test_after_a_steady_link_the_list_is_tried_from_its_top_and_the_lost_parent_
 
 def test_the_wait_has_a_cap_and_starts_afresh_after_a_steady_link():
     failover = Failover("a")
-    assert fail(failover, 20)[-1] == ("a", LONGEST_DELAY)
-    assert (failover.next_address(), failover.delay_after(STEADY)) == ("a", 0)
+    assert fail(failover, 20)[-1] == ("a", MAX_DELAY)
+    assert (failover.next_address(), failover.delay_after(STABLE_AFTER)) == ("a", 0)
     assert fail(failover, 1) == [("a", FIRST_DELAY)]

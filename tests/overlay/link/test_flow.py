@@ -2,7 +2,7 @@
 
 from seshat.broker.access.grants import UNLIMITED
 from seshat.filters.batch import Batch
-from seshat.overlay.stream import Publication
+from seshat.overlay.envelope import Envelope
 from support.brokers import readings
 from support.routing import Reader
 from support.simulation import Chain, SimulatedBroker
@@ -19,7 +19,7 @@ def linked_chain():
 def publish(root, messages):
     receipts = []
     for message in messages:
-        root.publish(Publication("t", Batch.of([message])), UNLIMITED, receipts.append)
+        root.publish(Envelope("t", Batch.of([message])), UNLIMITED, receipts.append)
     return receipts
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from seshat.broker.config import make_config
-from seshat.broker.protocols.http.other_sites import is_own_host
+from seshat.broker.protocols.http.guard import is_own_host
 
 LOOPBACK = {"localhost:7375", "127.0.0.1", "[::1]:80"}
 UNFORGEABLE = {"192.0.2.7:7375", "[2001:db8::1]", "root:7375"}

@@ -213,3 +213,26 @@ def test_a_subscriber_that_has_gone_is_forgotten(serve):
     broker = serve()
     broker.subscriber("*").close()
     wait_for(lambda: broker.publish(readings([1])) and broker.stats()["subscriptions"] == 0)
+
+
+@pytest.mark.parametrize("command", ["TOPIC hr/salaries", "TOPIC", "topic a b", "TOPIC [hr]", "TOPIC %"])
+def test_messages_after_a_failed_topic_are_refused_until_one_succeeds(serve, command):
+    broker = serve()
+    reader, publisher = broker.subscriber("*"), broker.connect()
+    assert publisher.ask(command).startswith("-ERR syntax")
+    publisher.send("<secret/>PUB 9\n<secret/>")
+    assert publisher.sync()["refused"] == 2
+    assert publisher.warnings("refused")[0].endswith("not published: the last TOPIC failed")
+    publisher.ok("TOPIC hr.salaries")
+    publisher.send("<next/>")
+    assert reader.receive(1)[0][1:] == ("hr.salaries", ["1"], b"<next/>")
+
+
+@pytest.mark.parametrize(
+    ("user", "token"),
+    [("like", "abc+def/=="), ("like", "a%"), ("matches", "'a b'"), ("is", "null"), ("in", "(1)")],
+)
+def test_a_token_is_never_taken_for_a_query(serve, user, token):
+    peer = serve(config=f'[users.{user}]\ntoken_env = "T"\nsubscribe = ["*"]', env={"T": token}).connect()
+    for _ in range(2):  # before it has signed in, and after
+        assert peer.ask(f"AUTH {user} {token}") == "+OK"

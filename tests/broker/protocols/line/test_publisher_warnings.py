@@ -1,7 +1,7 @@
 import asyncio
 
 from seshat.broker import Broker, Client
-from seshat.broker.protocols.line import publisher_warnings
+from seshat.broker.protocols.line import connection
 from support.brokers import HOST, PATIENCE
 
 
@@ -17,7 +17,7 @@ def test_a_publisher_whose_input_is_still_being_worked_through_is_not_idle(monke
             writer.close()
             return told.decode().splitlines()
 
-    monkeypatch.setattr(publisher_warnings, "IDLE", 0.001)
+    monkeypatch.setattr(connection, "IDLE_TIME", 0.001)
     lines = asyncio.run(asyncio.wait_for(run(), PATIENCE))
     assert lines[100:] == ["-WARN bad-xml and 1900 more"], "it is told once, at the end"
 

@@ -2,10 +2,14 @@ import time
 
 import pytest
 
-from seshat.broker.protocols.common.parameters import parse_since
 from seshat.broker.protocols.line.commands import COMMANDS
 from seshat.broker.protocols.line.requests import parse_subscribe, split_command
 from seshat.broker.routing.subscriber import Since
+from seshat.broker.session.requests import parse_since
+
+
+def is_user(name):
+    return name == "is"
 
 
 @pytest.mark.parametrize(
@@ -32,7 +36,7 @@ from seshat.broker.routing.subscriber import Since
     ],
 )
 def test_a_commands_word_before_a_comparison_is_a_field(line):
-    assert split_command(line, COMMANDS) == ("SUBSCRIBE", line)
+    assert split_command(line, COMMANDS, is_user) == ("SUBSCRIBE", line)
 
 
 @pytest.mark.parametrize(
@@ -43,19 +47,21 @@ def test_a_commands_word_before_a_comparison_is_a_field(line):
         ("unsubscribe like", ("UNSUBSCRIBE", "like")),
         ("ACK matches 17", ("ACK", "matches 17")),
         ("AUTH within x-Y_1", ("AUTH", "within x-Y_1")),
+        ("AUTH like abc+def/==", ("AUTH", "like abc+def/==")),
+        ("AUTH is null", ("AUTH", "is null")),
         ("subscribe NOT a = 1", ("SUBSCRIBE", "NOT a = 1")),
         ("SUBSCRIBE topic = rail", ("SUBSCRIBE", "topic = rail")),
     ],
 )
 def test_commands_are_known_in_any_case(line, parts):
-    assert split_command(line, COMMANDS) == parts
+    assert split_command(line, COMMANDS, is_user) == parts
 
 
 @pytest.mark.parametrize(
     "query", ["matches > 0", "like = 1", "between = 1", "includes IN (1)", "NOT like = 1", "within is null"]
 )
 def test_subscribe_takes_a_field_that_is_spelt_like_an_operator(query):
-    assert split_command(f"SUBSCRIBE {query}", COMMANDS) == ("SUBSCRIBE", query)
+    assert split_command(f"SUBSCRIBE {query}", COMMANDS, is_user) == ("SUBSCRIBE", query)
 
 
 def test_options_end_where_the_query_begins():

@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 
 from seshat.broker.common.errors import BrokerError
 from seshat.broker.protocols.stomp import wire
-from seshat.broker.protocols.stomp.reader import FrameReader, Sends
-from seshat.broker.protocols.stomp.subscriptions import Waiting
+from seshat.broker.protocols.stomp.reader import Sends, StompReader
+from seshat.broker.protocols.stomp.subscriptions import Unacknowledged
 from support.stomp import frame, send
 
 
 def events(pieces, version="1.2"):
-    reader = FrameReader(message_size=100, head_size=400)
+    reader = StompReader(message_size=100, head_size=400)
     for piece in pieces:
         reader.feed(piece)
         yield from iter(lambda: reader.next_event(version), None)
@@ -120,7 +120,7 @@ def test_the_outcome_of_any_input_does_not_depend_on_the_reads(parts):
 
 @given(st.permutations(range(1, 12)))
 def test_single_acknowledgements_move_only_past_an_unbroken_run(order):
-    waiting, reached, done = Waiting(), 0, set()
+    waiting, reached, done = Unacknowledged(), 0, set()
     waiting.add([10 * number for number in range(1, 12)])
     for number in order:
         assert waiting.acknowledge(10 * number + 1) == 0

@@ -1,0 +1,113 @@
+"""The state of the broker itself: for its parent, its metrics, its health check and its calls."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+
+from seshat.filters.scan import SCANNER
+from seshat.overlay.report import Report
+
+from ..access.grants import Grants
+from ..common.meter import Meter
+from ..common.version import VERSION
+from ..log import Log
+from ..network.output import OutputBudget
+from ..routing.router import Router
+from ..session import Sessions
+from ..sources import Sources
+from ..tree import Children, Dialler
+from .calls import Arguments, call
+
+
+@dataclass
+class Monitor:
+    """Reads the counters of a broker's parts. A root has a `log`, and a child has a `dialler`."""
+
+    router: Router
+    sessions: Sessions
+    sources: Sources
+    children: Children
+    output: OutputBudget
+    log: Log | None
+    dialler: Dialler | None
+    _rate_in: Meter = field(default_factory=Meter)
+    _rate_out: Meter = field(default_factory=Meter)
+
+    def tick(self, now: float) -> None:
+        self._rate_in.read(now, self.router.counters.messages_in)
+        self._rate_out.read(now, self.router.counters.messages_out)
+        for child in self.children:
+            child.measure(now)
+
+    def report(self) -> Report:
+        return Report(
+            self.sessions.broker_name,
+            connections=len(self.sessions),
+            subscriptions=sum(len(session.subscriptions) for session in self.sessions),
+            position=self.router.position,
+            rate_in=round(self._rate_in.rate, 1),
+            rate_out=round(self._rate_out.rate, 1),
+            sources=self.sources.report(),
+            children=[child.report() for child in self.children],
+        )
+
+    def health(self) -> dict[str, object]:
+        """A child without its root is still healthy: it holds messages, and a restart would lose them."""
+        return {"status": "ok", "connected": self.router.root_status.connected}
+
+    def gauges(self) -> Iterator[tuple[str, float, str]]:
+        """Yields the name, the value and the meaning of each metric that can go up and down."""
+        report = self.report()
+        lags = [child.link.backlog for child in report.children if child.link]
+        pending = sum(queue.pending for queue in self.output.backed_up)
+        yield "connections", report.connections, "Clients connected, on every protocol."
+        yield "subscriptions", report.subscriptions, "Subscriptions of those clients."
+        yield "pending_bytes", pending, "Output that waits for slow readers."
+        yield "position", report.position, "The position that this broker has delivered up to."
+        yield "root_reachable", self.router.root_status.connected, "1 while connected to the root."
+        yield "children", len(report.children), "Child brokers linked to this one."
+        yield "child_backlog_max", max(lags, default=0), "Positions by which the slowest child lags."
+        if self.dialler:
+            yield "parent_queries", len(self.dialler.uplink.interests), "Queries registered with the parent."
+        if self.log:
+            log = self.log.report()
+            yield "log_size_bytes", log.bytes, "What the log holds."
+            yield "log_age_seconds", log.seconds, "How far back the log reaches."
+
+    @call("stats")
+    async def stats(self, grants: Grants, arguments: Arguments) -> object:
+        grants.require_admin()
+        report, dialler = self.report(), self.dialler
+        parent = dialler and {
+            "address": str(dialler.address),
+            "connected": self.router.root_status.connected,
+            "queries": len(dialler.uplink.interests),
+        }
+        return {
+            "name": report.name,
+            "version": VERSION,
+            "scanner": SCANNER,
+            "connections": report.connections,
+            "subscriptions": report.subscriptions,
+            **asdict(self.router.counters),
+            "position": report.position,
+            "sources": report.sources,
+            "children": report.children,
+            "parent": parent,
+            "log": self.log and self.log.report(),
+        }
+
+    @call("tree")
+    async def tree(self, grants: Grants, arguments: Arguments) -> object:
+        grants.require_admin()
+        return self.report()
+
+    @call("whoami")
+    async def whoami(self, grants: Grants, arguments: Arguments) -> object:
+        return {
+            "broker": self.sessions.broker_name,
+            "version": VERSION,
+            "user": grants.user,
+            "publish": grants.publish,
+            "subscribe": grants.subscribe,
+            "admin": grants.admin,
+        }

@@ -1,0 +1,1 @@
+"""Sockets, below any protocol: accepting connections, reading fairly, and writing within limits."""

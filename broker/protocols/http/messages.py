@@ -1,0 +1,125 @@
+"""The routes for messages: `POST /topics/NAME/messages` publishes, and `GET /events` subscribes."""
+
+import asyncio
+from dataclasses import asdict
+from urllib.parse import parse_qsl
+
+from aiohttp import HttpVersion11, web
+
+from seshat.filters.framing import Rejected
+
+from ...common.errors import BrokerError
+from ...input import Event, InputError, InputOptions
+from ...network.sockets import limit_unsent
+from ...publishing import InputReader
+from ...routing.subscriber import Since
+from ...session import SubscribeRequest
+from ...session.requests import is_position, parse_glob, parse_name, parse_since
+from . import answers
+from .event_stream import EventStream
+from .guard import signed_in
+
+CODINGS = ("identity", "gzip", "x-gzip")
+MAX_REJECTIONS = 100  # that an answer lists
+PARAMETERS = ("query", "topic", "sql", "from", "sample")
+SWITCHES = {"": True, "1": True, "true": True, "0": False, "false": False}
+MAX_SAMPLE = 1000
+
+
+async def publish(request: web.Request) -> web.Response:
+    """Publishes the body as it arrives. However that ends, the answer has the totals, as for SYNC."""
+    connection = await signed_in(request)
+    topic = parse_name(request.match_info["topic"], "a topic's name")
+    connection.session.grants.require_publish(topic)
+    if request.headers.get("Content-Encoding", "identity").lower() not in CODINGS:
+        return answers.json(answers.fault("syntax", "Content-Encoding expects gzip, or none"), 415)
+    publisher, rejections, failure = connection.session.new_publisher(), list[dict[str, object]](), None
+    decoder = publisher.intake.decoder(InputOptions(format="xml"), charset=request.charset)
+
+    def observe(event: Event) -> None:
+        if connection.ending and connection.ending.code != "syntax":  # a little gzip can hold minutes of work
+            raise connection.ending
+        if isinstance(event, Rejected) and len(rejections) < MAX_REJECTIONS:
+            rejections.append({"line": event.line} | answers.fault(event.code, event.reason))
+
+    try:
+        await InputReader(publisher, topic, decoder, observe).read_all(
+            lambda: connection.read(decoder.buffered)
+        )
+    except InputError as error:
+        failure = BrokerError(error.code, str(error))
+    except BrokerError as error:
+        failure = error
+    try:
+        await publisher.sync()
+    except BrokerError as error:
+        failure = error
+
+    totals = asdict(publisher.totals)
+    if failure:
+        return answers.failure(failure, **totals, rejections=rejections)
+    if rejections:
+        first = rejections[0]
+        fault = answers.fault(str(first["code"]), f"line {first['line']}: {first['reason']}")
+        return answers.json(fault | totals | {"rejections": rejections}, 400)
+    return answers.json(totals)
+
+
+async def subscribe(request: web.Request) -> web.Response:
+    """Streams a query's matches. It writes its own answer, and is cancelled when the connection ends."""
+    connection = await signed_in(request)
+    session, given = connection.session, _parameters(request)
+    topics = parse_glob(given.get("topic", "*"), "topic")
+    since = _resumed(request) or (parse_since(given["from"], "from") if "from" in given else None)
+    sample = _sample(given["sample"]) if "sample" in given else None
+    if (sql := SWITCHES.get(given.get("sql", "false").lower())) is None:
+        raise BrokerError("syntax", "sql expects true or false")
+    if connection.ending:
+        raise connection.ending
+    wanted = SubscribeRequest("events", given["query"], topics, sql, since)
+    stream = connection.stream = EventStream(
+        session, connection.output, sample, chunked=request.version >= HttpVersion11
+    )
+    try:
+        query = await session.subscribe(wanted, stream.subscribed)
+    except BrokerError:
+        connection.stream = None  # it has written nothing
+        raise
+    limit_unsent(connection.transport)
+    for hint in await session.spelling_hints(query) if query else ():
+        await stream.begun.wait()
+        stream.comment(hint)
+    return await asyncio.Future[web.Response]()
+
+
+def _parameters(request: web.Request) -> dict[str, str]:
+    try:  # aiohttp would put U+FFFD for a bad byte, and the query would silently match nothing
+        pairs = parse_qsl(request.rel_url.raw_query_string, keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise BrokerError("syntax", "the parameters are not UTF-8 (write % as %25)") from None
+    given: dict[str, str] = {}
+    for name, value in pairs:
+        if name not in PARAMETERS:
+            expected = ", ".join(PARAMETERS)
+            raise BrokerError("syntax", f"unknown parameter {name!r}; expected {expected} (write & as %26)")
+        if name in given:
+            raise BrokerError("syntax", f"{name} is given twice")
+        given[name] = value
+    if "query" not in given:
+        raise BrokerError("syntax", "expected /events?query=QUERY; the query * matches every message")
+    return given
+
+
+def _resumed(request: web.Request) -> Since | None:
+    """Reads Last-Event-ID. It wins over `from`, as a browser resumes with the URL that it began with."""
+    if not (last := request.headers.get("Last-Event-ID")):
+        return None
+    if not is_position(last):
+        raise BrokerError("syntax", "Last-Event-ID expects a position")
+    return Since(position=int(last) + 1)
+
+
+def _sample(text: str) -> int:
+    if not (is_position(text) and 0 < int(text) <= MAX_SAMPLE):
+        raise BrokerError("syntax", f"sample expects from 1 to {MAX_SAMPLE} messages a second")
+    return int(text)

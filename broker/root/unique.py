@@ -1,0 +1,152 @@
+"""The setting `unique`: the root drops a message whose key its topic has had lately.
+
+A key is a digest of some of a message's fields, or of all its bytes. Keys are stored with their messages, so
+how one is made is part of the stored format. A key counts as seen only once the log has it.
+"""
+
+import math
+from array import array
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from seshat.filters.batch import Batch
+from seshat.filters.errors import QueryError
+from seshat.filters.index import Index
+from seshat.filters.operators.presence import Exists
+from seshat.filters.syntax import parse
+from seshat.filters.tree import Condition, Field
+from seshat.overlay.envelope import Envelope
+
+from ..common.errors import keyed
+from ..config import Topic
+
+KEY_SIZE = 16
+WHOLE_MESSAGE = "*"
+BUCKETS = 256  # keys are forgotten in groups: so many to the time for which they are kept, or to their limit
+
+
+class KeyMaker:
+    """Makes the keys of messages from the scan that the broker's index has of them."""
+
+    def __init__(self, paths: Sequence[str], index: Index) -> None:
+        """Raises ValueError if a path is not a field."""
+        self._whole = WHOLE_MESSAGE in paths
+        self._index = index
+        self._fields = [self._watch(path) for path in paths if path != WHOLE_MESSAGE]
+        self._digest = blake2b(repr(list(paths)).encode(), digest_size=KEY_SIZE)  # other fields, other keys
+
+    def keys_of(self, batch: Batch) -> list[bytes | None]:
+        """Returns each message's key, or None where one of the fields is missing or empty."""
+        if self._whole:
+            return [self._key(message) for message in batch]
+        keys: list[bytes | None] = []
+        for fields in self._index.values(batch, self._fields):
+            # XML can hold neither separator.
+            texts = ["\0".join(filter(None, values)) for values in fields]
+            keys.append(self._key("\1".join(texts).encode()) if all(texts) else None)
+        return keys
+
+    def _watch(self, path: str) -> Field:
+        """Has the scanner record a field, through a query in a partition that is never searched."""
+        try:
+            query = parse(f"EXISTS {path}")
+        except QueryError:
+            query = None
+        match query:
+            case Condition(Exists.name, Field() as field):
+                self._index.add(query, partition=self)
+                return field
+        raise ValueError(f'expected a field such as /alert/identifier or @id, or "*", got {path!r}')
+
+    def _key(self, data: bytes) -> bytes:
+        digest = self._digest.copy()
+        digest.update(data)
+        return digest.digest()
+
+
+class KeyBucket(Struct, array_like=True):
+    """Keys that were stored at about the same time, and are forgotten together."""
+
+    end: float
+    keys: bytearray
+
+
+class RecentKeys:
+    """The keys that one topic has had within its `unique_for`."""
+
+    def __init__(self, maker: KeyMaker, seconds: float, limit: int, warn: Callable[[str], None]) -> None:
+        self.keys_of = maker.keys_of
+        self.buckets: deque[KeyBucket] = deque()
+        self._all: set[bytes] = set()
+        self._seconds = seconds
+        self._limit = limit
+        self._warn = warn
+        self._first = True
+
+    def drop_repeats(
+        self, envelope: Envelope, keys: Sequence[bytes | None], pending: set[bytes], now: float
+    ) -> Envelope:
+        """Returns an envelope of the new messages. Their keys join `pending`, those of the same append."""
+        self._expire(now)
+        if self._first and not any(keys):
+            self._warn(
+                "the first messages lack a field of unique, so they are never repeats; is it misspelt?"
+            )
+        self._first = False
+        new, new_keys = array("I"), []
+        for at, key in enumerate(keys):
+            if key is None:
+                new.append(at)
+            elif key not in self._all and key not in pending:
+                pending.add(key)
+                new.append(at)
+                new_keys.append(key)
+        kept = envelope.take(new)
+        kept.duplicates, kept.unique_keys = len(envelope) - len(new), b"".join(new_keys)
+        return kept
+
+    def add(self, keys: bytes, time: float) -> None:
+        self._expire(time)
+        buckets, length = self.buckets, self._seconds / BUCKETS
+        size = KEY_SIZE * math.ceil(self._limit / BUCKETS)
+        for start in range(0, len(keys), size):
+            if not buckets or buckets[-1].end < time or len(buckets[-1].keys) >= size:
+                buckets.append(KeyBucket(math.ceil(time / length) * length, bytearray()))
+            buckets[-1].keys += keys[start : start + size]
+        self._all.update(_split(keys))
+        while len(self._all) > self._limit:
+            self._forget_oldest()
+            self._warn("keys are forgotten early, as limits.unique_keys is reached")
+
+    def restore(self, buckets: Sequence[KeyBucket]) -> None:
+        self.buckets = deque(buckets)
+        self._all = {key for bucket in buckets for key in _split(bytes(bucket.keys))}
+
+    def _expire(self, now: float) -> None:
+        while self.buckets and self.buckets[0].end + self._seconds < now:
+            self._forget_oldest()
+
+    def _forget_oldest(self) -> None:
+        self._all.difference_update(_split(bytes(self.buckets.popleft().keys)))
+
+
+def unique_topics(
+    topics: Mapping[str, Topic], index: Index, limit: int, warn: Callable[..., None]
+) -> dict[str, RecentKeys]:
+    """Returns an empty set of keys for each topic that has `unique`. Raises ConfigError."""
+
+    def recent_keys(name: str, topic: Topic) -> RecentKeys:
+        with keyed(f"topics.{name}.unique: "):
+            return RecentKeys(
+                KeyMaker(topic.unique, index), topic.unique_for, limit, partial(warn, topic=name)
+            )
+
+    return {name: recent_keys(name, topic) for name, topic in topics.items() if topic.unique}
+
+
+def _split(keys: bytes) -> Iterator[bytes]:
+    return (keys[at : at + KEY_SIZE] for at in range(0, len(keys), KEY_SIZE))

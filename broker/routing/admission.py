@@ -1,0 +1,89 @@
+"""The two filters that stand before any subscription: the broker's `accept`, and a user's `restrict`."""
+
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from seshat.filters.batch import Batch
+from seshat.filters.index import Index
+from seshat.filters.tree import ALWAYS, Query
+from seshat.overlay.envelope import Envelope
+from seshat.overlay.stream import Page
+
+from ..access.grants import Grants
+
+
+@dataclass(slots=True)
+class Counters:
+    """The message counts of one broker, as `STATS` shows them."""
+
+    messages_in: int = 0
+    messages_out: int = 0
+    rejected: int = 0
+    refused: int = 0
+    duplicates: int = 0
+
+
+class Admission:
+    """Lets in only the messages that match one of the `accept` queries, if there are any.
+
+    The queries have a partition in the broker's own index, so they share its scan of each batch.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        accept: Sequence[Query],
+        counters: Counters,
+        quarantine: Callable[[Batch], None] | None,
+    ) -> None:
+        self._index = index
+        self._filters = bool(accept)
+        self._counters = counters
+        self._quarantine = quarantine
+        for query in accept:
+            index.add(query, partition=self)
+
+    def admit(self, envelope: Envelope) -> Envelope:
+        """Counts messages that are new to this broker, and returns those that it accepts."""
+        self._counters.messages_in += len(envelope)
+        if not self._filters:
+            return envelope
+        accepted = self._index.select_any(envelope.batch, self)
+        self._counters.refused += len(envelope) - len(accepted)
+        if self._quarantine and len(accepted) < len(envelope):
+            self._quarantine(envelope.batch.without(accepted))
+        return envelope.take(accepted)
+
+    def admit_page(self, page: Page) -> Page:
+        """Does the same for a page of the stream from the parent."""
+        page.envelopes = [self.admit(envelope) for envelope in page.envelopes]
+        return page
+
+    def filter(self, envelope: Envelope) -> Envelope:
+        """Returns the accepted messages of an envelope from the log, which are not counted a second time."""
+        return envelope.take(self._index.select_any(envelope.batch, self)) if self._filters else envelope
+
+    def visible(self, sample: Sequence[Envelope], grants: Grants) -> list[Envelope]:
+        """Returns the part of the root's sample that a user of this broker may see."""
+        accepted = [self.filter(envelope) for envelope in sample if grants.may_receive(envelope.topic)]
+        day_first = self._index.day_first
+        visible = [each.take(within_restriction(each.batch, grants, day_first)) for each in accepted]
+        for envelope in sample:
+            envelope.batch.scan = None  # the root keeps these for long
+        return [envelope for envelope in visible if envelope]
+
+
+def within_restriction(batch: Batch, grants: Grants, day_first: bool) -> "array[int]":
+    """Returns the indices of the messages that match a user's `restrict`."""
+    if grants.restrict == ALWAYS:
+        return array("I", range(len(batch)))
+    return _index_of(grants.restrict, day_first).select_any(batch)
+
+
+@lru_cache(maxsize=64)
+def _index_of(query: Query, day_first: bool) -> Index:
+    index = Index(day_first)
+    index.add(query)
+    return index

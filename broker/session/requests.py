@@ -1,0 +1,86 @@
+"""What a client asks for, and the parameters that every protocol reads alike.
+
+In the functions here, `what` is the protocol's own name for the parameter, for use in errors.
+"""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from seshat.filters.errors import QueryError
+from seshat.filters.syntax import parse
+from seshat.filters.tree import Query
+from seshat.overlay.topics import is_glob, is_topic
+
+from ..common.errors import BrokerError
+from ..config import Duration
+from ..routing.subscriber import Since
+
+SHORT_QUERY = 500  # a longer one is parsed in a thread, so that nobody else waits for it
+
+
+@dataclass(slots=True)
+class SubscribeRequest:
+    name: str = ""
+    query: str = ""
+    topics: str = "*"
+    sql: bool = False
+    since: Since | None = None
+    durable: bool = False
+
+
+@dataclass(frozen=True)
+class QueryParser:
+    """Parses clients' queries with a broker's settings."""
+
+    day_first: bool
+    max_length: int
+
+    def parse_now(self, text: str, *, sql: bool) -> Query:
+        """Parses a query, however long that takes. Raises QueryError."""
+        return parse(text, sql=sql, day_first=self.day_first, max_length=self.max_length)
+
+    async def parse(self, text: str, *, sql: bool) -> Query:
+        """Parses a query without blocking the event loop. Raises BrokerError."""
+        if len(text.encode(errors="replace")) > (limit := self.max_length):
+            raise BrokerError("too-large", f"the query is longer than limits.query_length, {limit} bytes")
+        try:
+            if len(text) <= SHORT_QUERY:
+                return self.parse_now(text, sql=sql)
+            return await asyncio.to_thread(self.parse_now, text, sql=sql)
+        except QueryError as error:
+            raise BrokerError("syntax", str(error)) from None
+
+
+def parse_name(text: str, what: str) -> str:
+    if not is_topic(text):
+        raise BrokerError("syntax", f"{what} expects up to 255 letters, digits, '.', '_' or '-'")
+    return text
+
+
+def parse_glob(text: str, what: str) -> str:
+    if not is_glob(text):
+        raise BrokerError("syntax", f"{what} expects a topic's name, in which * and ? are wildcards")
+    return text
+
+
+def is_position(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 19
+
+
+def parse_since(text: str, what: str) -> Since:
+    if text.lower() == "earliest":
+        return Since()
+    try:
+        if is_position(text):
+            return Since(position=int(text))
+        if text[-1:].isalpha() and ":" not in text:
+            return Since(time=time.time() - Duration.parse(text))
+        moment = datetime.fromisoformat(text.upper())
+        return Since(time=moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    except (ValueError, OverflowError):
+        raise BrokerError(
+            "syntax",
+            f"{what} expects a position, earliest, an age such as 10m, or a time such as 2026-01-31T09:00Z",
+        ) from None

@@ -1,0 +1,204 @@
+"""One client's session: signing in, publishing, subscribing, acknowledging and closing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import Protocol
+
+from seshat.filters.tree import Query
+from seshat.overlay.interest import Interest
+
+from ..access.grants import Grants
+from ..access.users import Users
+from ..common.errors import BrokerError
+from ..common.logger import Throttle
+from ..durable import DurableRequest, Durables
+from ..publishing import Intake, Publisher
+from ..routing.cursor import RoutedSubscription
+from ..routing.subscriber import Sink, Subscriber
+from .fields import Fields
+from .requests import QueryParser, SubscribeRequest
+
+
+class SessionClient(Sink, Protocol):
+    """The protocol's side of a session. It turns the session's events into frames."""
+
+    def subscription_lost(self, name: str, code: str, text: str) -> None:
+        """Reports that a durable subscription has ended, because it was removed or taken over."""
+
+    def tick(self) -> None:
+        """Is called once a second."""
+
+    def stop_reading(self) -> None: ...
+
+    def goodbye(self, code: str, text: str) -> None:
+        """Tells the client why the broker is closing the connection, and closes it."""
+
+    def abort(self) -> None:
+        """Closes the connection at once."""
+
+
+class Sessions:
+    """The sessions of a broker's connected clients, and the services that they call."""
+
+    def __init__(
+        self,
+        intake: Intake,
+        users: Users,
+        durables: Durables,
+        parser: QueryParser,
+        fields: Fields,
+        throttle: Throttle,
+    ) -> None:
+        self.broker_name = ""  # by default it has the port, so it is set once the broker is listening
+        self.intake = intake
+        self.limits = intake.limits
+        self.users = users
+        self.durables = durables
+        self.parser = parser
+        self.fields = fields
+        self.throttle = throttle
+        self.connected: set[Session] = set()
+
+    def __len__(self) -> int:
+        return len(self.connected)
+
+    def __iter__(self) -> Iterator[Session]:
+        return iter(list(self.connected))
+
+    def open(self, client: SessionClient, peer: str, grants: Grants | None = None) -> Session:
+        """Opens a session for a new connection. Without `grants`, the client has yet to sign in."""
+        self.connected.add(session := Session(self, client, peer, grants or self.users.anonymous))
+        return session
+
+    def sign_out(self, users: Container[Grants]) -> None:
+        for session in self:
+            if session.grants in users:
+                session.client.goodbye("denied", "the users have changed; sign in again")
+
+
+class Session:
+    """What the broker knows of one client. Any method that serves a request may raise BrokerError."""
+
+    def __init__(self, sessions: Sessions, client: SessionClient, peer: str, grants: Grants) -> None:
+        self.client = client
+        self.peer = peer
+        self.grants = grants
+        self._sessions = sessions
+        self._router = sessions.intake.router
+        self._subscriber = Subscriber(self._router, client, grants, sessions.limits.subscriptions)
+
+    # Signing in
+
+    def knows_user(self, user: str) -> bool:
+        return user in self._sessions.users
+
+    async def sign_in(self, user: str, token: str) -> None:
+        self._become(await self._sessions.users.sign_in(user, token, self.peer))
+
+    def sign_out(self) -> None:
+        self._become(self._sessions.users.anonymous)
+
+    def _become(self, grants: Grants) -> None:
+        if grants is self.grants:
+            return
+        if self.subscriptions:
+            raise BrokerError("denied", "a connection with subscriptions cannot change its user")
+        self.grants = self.publisher.grants = grants
+        if not self.closed:  # otherwise all that is left is to publish what the client sent before it went
+            self._subscriber.close()
+            self._subscriber = Subscriber(
+                self._router, self.client, grants, self._sessions.limits.subscriptions
+            )
+
+    def describe_broker(self) -> dict[str, object]:
+        """Returns what the client may know of the broker. Positions reveal traffic, so need a sign-in."""
+        log = self._router.root_status.log
+        facts: dict[str, object] = {"name": self._sessions.broker_name, "log": log.id if log else "-"}
+        if self.grants.signed_in:
+            facts |= {"position": self._router.position, "message_size": self._sessions.limits.message_size}
+        return facts
+
+    # Publishing
+
+    @cached_property
+    def publisher(self) -> Publisher:
+        """The publisher whose totals are those of the whole connection."""
+        return self.new_publisher()
+
+    def new_publisher(self) -> Publisher:
+        warn = partial(self._sessions.throttle.warning, peer=self.peer)
+        return Publisher(self._sessions.intake, self.grants, warn)
+
+    # Subscribing
+
+    @property
+    def subscriptions(self) -> Mapping[str, RoutedSubscription]:
+        return self._subscriber.subscriptions
+
+    @property
+    def position(self) -> int:
+        """The position up to which every subscription has been given all its messages."""
+        return self._subscriber.position
+
+    async def subscribe(self, request: SubscribeRequest, then: Callable[[bool], None]) -> Query | None:
+        """Adds a subscription and returns its query, or returns None if the session has closed meanwhile.
+
+        `then` is called before any message is delivered for it, and is told whether the root has confirmed
+        it.
+        """
+        self.grants.require_subscribe(request.topics)  # first, as parsing may be costly
+        query = None if self.closed else await self._sessions.parser.parse(request.query, sql=request.sql)
+        if query is None or self.closed:
+            return None
+        interest = Interest(request.topics, query)
+        if request.durable:
+            durable = DurableRequest(request.name, request.query, request.sql, interest, request.since)
+            on_loss = partial(self.client.subscription_lost, request.name)
+            await self._sessions.durables.subscribe(self._subscriber, durable, then, on_loss)
+        else:
+            self._subscriber.subscribe(request.name, interest, request.since, then)
+        return query
+
+    def unsubscribe(self, names: Iterable[str]) -> None:
+        self._subscriber.unsubscribe(names)
+
+    def set_full(self, full: bool) -> None:
+        """Stops, or restarts, those deliveries that can wait in the log."""
+        self._subscriber.set_full(full)
+
+    async def spelling_hints(self, query: Query) -> list[str]:
+        """Returns a warning for each field of a query that looks misspelt."""
+        misspelt = await self._sessions.fields.misspelt(query, self.grants)
+        return [f"no recent message has {written}; did you mean {near}?" for written, near in misspelt]
+
+    async def field_listing(self) -> Iterable[str]:
+        return (await self._sessions.fields.survey(self.grants)).lines()
+
+    # Durable subscriptions
+
+    @property
+    def can_be_durable(self) -> bool:
+        return self._sessions.durables.available
+
+    async def acknowledge(self, name: str, position: int) -> None:
+        """Returns once it is on disk that a durable subscription is done up to that position."""
+        await self._sessions.durables.acknowledge(self.grants, name, position)
+
+    async def remove_durable(self, name: str) -> None:
+        await self._sessions.durables.remove(self.grants, self.grants.user, name)
+
+    # Closing
+
+    @property
+    def closed(self) -> bool:
+        return self._subscriber.closed
+
+    def close(self) -> None:
+        """Ends its subscriptions. What the client has already sent may still be published."""
+        self._subscriber.close()
+
+    def disconnected(self) -> None:
+        self.close()
+        self._sessions.connected.discard(self)

@@ -1,0 +1,150 @@
+"""One child as its parent's router sees it: a cursor with the child's interests, and a publisher."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from seshat.filters.scan import bad_messages
+from seshat.overlay.envelope import Envelope
+from seshat.overlay.interest import Interest
+from seshat.overlay.link import LinkError
+from seshat.overlay.stream import BatchReceipt, Downstream, Fetch, Locate, Page, RootRequest, RootStatus
+
+from ..access.grants import Grants
+from ..config import Limits
+from ..routing.cursor import Cursor, RoutedSubscription
+from ..routing.delivery import Delivery
+from ..routing.router import Router
+
+# A child stops sending requests when it hears that the root is gone. One that had more in flight links again.
+MAX_UNSENT_REQUESTS = 10_000
+
+
+class ChildBroker:
+    """Serves one link: it is the `ParentBroker` that the link calls, and gives the link its stream."""
+
+    def __init__(self, router: Router, link: Downstream, grants: Grants, limits: Limits) -> None:
+        self.cursor = Cursor(router, self, grants)
+        self.subscriptions: dict[Interest, RoutedSubscription] = {}
+        self._repeats: Counter[Interest] = Counter()
+        self._numbers = itertools.count()  # the names of its subscriptions
+        self._unsent_requests = 0
+        self._limits = limits
+        self._router = router
+        self._link = link
+        self._sent = router.position  # the pages so far end here
+        router.children[self] = None
+        router.protected.add(self.cursor)
+        self.root_changed(router.root_status, router.position)
+
+    # Calls from the link
+
+    def register(self, interest: Interest) -> None:
+        if interest in self.subscriptions:  # all queries that this broker cannot read count as `*`
+            self._repeats[interest] += 1
+        elif len(self.subscriptions) < self._limits.interests:
+            self.subscriptions[interest] = self._router.subscribe(
+                self.cursor, str(next(self._numbers)), interest
+            )
+            self.subscriptions[interest].activate(0)
+        else:
+            raise LinkError(f"the child has more queries than limits.interests, {self._limits.interests}")
+
+    def withdraw(self, interest: Interest) -> None:
+        if interest not in self.subscriptions:
+            raise LinkError("an interest was withdrawn that was not registered")
+        if self._repeats[interest]:
+            self._repeats[interest] -= 1
+        else:
+            del self._repeats[interest]
+            self._router.unsubscribe([self.subscriptions.pop(interest)])
+
+    def start(self, log: str, position: int) -> None:
+        current = self._router.root_status.log
+        assert current
+        self._sent = position if log == current.id else current.start - 1
+        self.cursor.seek(self._sent + 1)
+
+    def request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
+        router = self._router
+
+        def read(page: Page) -> int:
+            wanted: list[Delivery] = []
+            *_, last = router.replay(page, self.cursor, wanted.append)
+            then(Page(page.first, last, [delivery.envelope for delivery in wanted]))
+            return last
+
+        def answered(page: Page) -> None:
+            if isinstance(request, Locate):
+                self.send_position()  # or what its newest interests missed would later pass for no match
+                then(page)
+            else:
+                then(
+                    Page(page.first, page.last, router.admission.visible(page.envelopes, self.cursor.grants))
+                )
+
+        self._unsent_requests = 0 if router.root_status.connected else self._unsent_requests + 1
+        if self._unsent_requests > MAX_UNSENT_REQUESTS:
+            raise LinkError("too many requests are waiting for a connection to the root")
+        if isinstance(request, Fetch):
+            router.requests.fetch(self, request.first, read)
+        else:
+            router.requests.request(request, answered, owner=self)
+
+    def submit(self, envelope: Envelope, then: Callable[[BatchReceipt], None]) -> None:
+        """Publishes a batch. A child is trusted no further than its user, so it is checked like any other."""
+        router, limits = self._router, self._limits
+        if bad := bad_messages(envelope.batch, router.index.names, limits.message_size, limits.depth):
+            router.counters.rejected += len(bad)
+            envelope = envelope.without(bad)
+        count = len(bad)
+        router.publish(
+            envelope, self.cursor.grants, lambda got: then(replace(got, refused=got.refused + count))
+        )
+
+    def pause(self) -> None:
+        self.cursor.hold()
+
+    def resume(self) -> None:
+        self.cursor.release()
+
+    def send_position(self) -> None:
+        if self.cursor.started and self.cursor.position > self._sent:
+            self._send(self.cursor.position)
+
+    def close(self) -> None:
+        del self._router.children[self]
+        self.cursor.close()
+        self._router.requests.cancel(self)
+        self._router.unsubscribe(self.subscriptions.values())
+
+    # Calls from the router
+
+    def root_changed(self, status: RootStatus, position: int) -> None:
+        self._link.root_changed(
+            RootStatus((*status.path, self._router.id), status.log, status.connected), position
+        )
+
+    def needs(self) -> Iterable[int]:
+        return self._link.needs()
+
+    def poll(self) -> None:
+        self._link.poll()
+
+    def deliver(self, delivery: Delivery) -> None:
+        self._send(delivery.last_position, delivery.envelope)
+
+    def gap(self, cursor: Cursor, first: int, last: int) -> None:
+        if first - 1 > self._sent and first <= last:
+            self._send(first - 1)  # or the gap would seem to include what merely did not match
+        self._sent = last
+        self._send(last)
+
+    def caught_up(self, cursor: Cursor) -> None:
+        pass
+
+    def _send(self, last: int, *envelopes: Envelope) -> None:
+        first, self._sent = self._sent + 1, last
+        self._link.receive(Page(first, last, envelopes))

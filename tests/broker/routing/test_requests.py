@@ -1,0 +1,76 @@
+"""Requests that are made while a broker is not connected to the root."""
+
+import gc
+from types import SimpleNamespace
+
+import pytest
+
+from seshat.broker.access.grants import UNLIMITED
+from seshat.broker.durable.name import DurableName
+from seshat.broker.durable.offline import OfflineCursor
+from seshat.broker.durable.store import DurableRecord
+from seshat.broker.routing.cursor import RoutedSubscription
+from seshat.broker.routing.subscriber import Since
+from seshat.filters.batch import Batch
+from seshat.overlay.envelope import Envelope
+from seshat.overlay.interest import EVERYTHING
+from seshat.overlay.link.frames import Ask
+from seshat.overlay.stream import Locate
+from support.brokers import readings
+from support.routing import Reader
+from support.simulation import Chain
+
+
+@pytest.fixture
+def orphans():
+    """A chain of three whose root has died."""
+    world = Chain(on_disk=True)
+    world.clock.run(1)
+    world.brokers[0].kill()
+    world.clock.run(6)
+    assert not any(broker.router.root_status.connected for broker in world.brokers[1:])
+    return world
+
+
+def subscriptions_in_memory(router):
+    gc.collect()
+    return sum(
+        type(each) is RoutedSubscription and each.cursor._router is router for each in gc.get_objects()
+    )
+
+
+def replay_and_leave(router):
+    Reader(router, since=Since()).subscriber.close()
+
+
+def go_offline_and_remove(router):
+    name = DurableName(DurableRecord("", "job", "*", False, "*", None, 1, None), router, SimpleNamespace())
+    name.interest, offline = EVERYTHING, OfflineCursor(router, UNLIMITED)
+    offline.add(name)
+    offline.remove("job")
+
+
+@pytest.mark.parametrize("visit", [replay_and_leave, go_offline_and_remove])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_request_goes_with_its_subscription_and_the_others_are_answered(orphans, depth, visit):
+    router = orphans.brokers[depth].router
+    patient = Reader(router, since=Since())
+    for _ in range(50):
+        visit(router)
+    orphans.clock.run(1)
+    assert subscriptions_in_memory(router) == 1 and not orphans.brokers[1].uplink.requests
+
+    orphans.brokers[0].start()
+    orphans.brokers[0].router.publish(Envelope("t", Batch.of(readings([1]))), UNLIMITED, lambda _: None)
+    orphans.clock.run(5)
+    assert patient.bodies == readings([1])
+
+
+def test_a_child_that_keeps_asking_an_orphan_is_cut_off_and_leaves_nothing(orphans, monkeypatch):
+    monkeypatch.setattr("seshat.broker.tree.child_broker.MAX_UNSENT_REQUESTS", 10)
+    link = orphans.brokers[2].uplink.link
+    for number in range(50):
+        link.send(Ask(number, Locate()))
+    orphans.clock.run(1)
+    middle = orphans.brokers[1]
+    assert link.ended and not (middle.uplink.requests or middle.router.requests._unsent)

@@ -1,0 +1,77 @@
+"""Both promises, held against the first release itself, which is taken from the repository's history."""
+
+import io
+import json
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from support.brokers import brokers, readings, wait_for
+
+FIRST_RELEASE = "5b3979b"
+PROJECT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """The environment in which `seshat-broker` runs the first release's code, without compiled modules."""
+    command = ["git", "-C", PROJECT, "archive", FIRST_RELEASE, "filters", "overlay", "broker"]
+    archive = subprocess.run(command, capture_output=True, check=False)
+    if archive.returncode:
+        pytest.skip("this checkout does not have the first release in its history")
+    folder = tmp_path_factory.mktemp("first-release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        for member in filter(tarfile.TarInfo.isfile, files):
+            (path := folder / "seshat" / member.name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(files.extractfile(member).read())
+    (folder / "seshat/__init__.py").touch()
+    env = {"PYTHONPATH": str(folder), "SESHAT_SCANNER": "lxml"}
+    where = [sys.executable, "-c", "import seshat.broker.server as module; print(module.__file__)"]
+    assert subprocess.check_output(where, env=env, text=True).startswith(str(folder))
+    return env
+
+
+@pytest.mark.parametrize("releases", ["old new old", "new old new"])
+def test_a_tree_of_both_releases_publishes_filters_replays_and_heals(old, releases, tmp_path):
+    with brokers(tmp_path) as serve:
+        first, second, third = (old if release == "old" else None for release in releases.split())
+        root = serve(env=first)
+        middle = serve("--parent", root.address, env=second).connected()
+        leaf = serve("--parent", middle.address, env=third).connected()
+        even, everything = leaf.subscriber("--topic r* parity = even"), middle.subscriber("*")
+        for number, broker in enumerate((root, middle, leaf)):
+            assert broker.publish(readings(range(10 * number, 10 * number + 10)), "rail")["accepted"] == 10
+        assert everything.bodies(30) == readings(range(30))
+        assert even.bodies(15) == readings(range(0, 30, 2))
+        assert leaf.subscriber("--from earliest n > 24").bodies(5) == readings(range(25, 30))
+
+        middle.kill()
+        root.publish(readings([30, 31]), "rail")
+        middle.start()
+        assert leaf.publish(readings([32]), "rail")["accepted"] == 1
+        assert (even.bodies(2), even.warnings("gap")) == (readings([30, 32]), [])
+        wait_for(lambda: root.stats()["children"][0]["children"])
+
+
+def test_a_data_directory_that_the_first_release_wrote_opens_whole(old, tmp_path):
+    settings = ("--data-dir", tmp_path / "data")
+    config = '[topics.t]\nunique = ["n", "/reading/@parity"]'
+    with brokers(tmp_path) as serve:
+        before = serve(*settings, config=config, env=old)
+        holder = before.subscriber("--durable --name job *")
+        holder.ok('CALL queries.add {"name": "odd", "query": "parity = odd"}')
+        before.publish(readings(range(6)), "t")
+        delivered = holder.receive(6)
+        holder.ok(f"ACK job {delivered[3].position}")
+        before.kill()
+
+        after = serve(*settings, config=config)
+        assert after.subscriber("--name job --from earliest *").receive(6) == delivered
+        totals = after.publish(readings([5, 7]), "t")
+        assert (totals["accepted"], totals["duplicates"]) == (1, 1)
+        holder = after.subscriber("--durable --name job *")
+        assert holder.bodies(3) == readings([4, 5, 7])
+        wait_for(lambda: len(json.loads(holder.ok("CALL matches.list"))["items"]) == 4)
