@@ -88,7 +88,9 @@ class Node:
         self.sessions = sessions = Sessions(intake, users, self._durables, parser, self._fields, throttle)
         self._children = children = Children(router, limits, self._link_settings, budgets.input, throttle)
         log = self._root.log if self._root else None
-        self._monitor = Monitor(router, sessions, self._sources, children, budgets.output, log, self._dialler)
+        self._monitor = Monitor(
+            router, sessions, self._sources, children, budgets.output, log, self._dialler, self._data_dir
+        )
         self._calls = Calls(
             self._monitor,
             InspectionCalls(self._fields, parser),

@@ -14,6 +14,7 @@ from ..network.output import OutputBudget
 from ..routing.router import Router
 from ..session import Sessions
 from ..sources import Sources
+from ..storage import DataDir
 from ..tree import Children, Dialler
 from .calls import Arguments, call
 
@@ -29,6 +30,7 @@ class Monitor:
     output: OutputBudget
     log: Log | None
     dialler: Dialler | None
+    data_dir: DataDir | None
     _rate_in: Meter = field(default_factory=Meter)
     _rate_out: Meter = field(default_factory=Meter)
 
@@ -52,7 +54,9 @@ class Monitor:
 
     def health(self) -> dict[str, object]:
         """A child without its root is still healthy: it holds messages, and a restart would lose them."""
-        return {"status": "ok", "connected": self.router.root_status.connected}
+        damage = self.data_dir and self.data_dir.damage
+        status = {"status": "damaged", "damage": damage} if damage else {"status": "ok"}
+        return {**status, "connected": self.router.root_status.connected}
 
     def gauges(self) -> Iterator[tuple[str, float, str]]:
         """Yields the name, the value and the meaning of each metric that can go up and down."""
@@ -94,6 +98,7 @@ class Monitor:
             "children": report.children,
             "parent": parent,
             "log": self.log and self.log.report(),
+            "damage": self.data_dir and self.data_dir.damage,
         }
 
     @call("tree")

@@ -17,7 +17,7 @@ COMPLETION = "_SESHAT_BROKER_COMPLETE"
 # Where each command is, in `commands/`.
 COMMANDS = {
     name: f"{name}:command"
-    for name in ("serve", "demo", "generate", "publish", "subscribe", "filter", "explain", "fields")
+    for name in ("serve", "demo", "generate", "publish", "subscribe", "filter", "explain", "fields", "check")
 } | {name: f"manage:{name}" for name in ("status", "queries", "matches", "durable", "token")}
 
 

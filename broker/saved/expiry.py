@@ -56,14 +56,14 @@ def _size(connection: Connection) -> int:
 
 def _due(connection: Connection, before: float, excess: int) -> tuple[int, float, int] | None:
     """Finds the next messages to drop, and returns their last id, latest time and approximate size."""
-    oldest = connection.execute("SELECT time FROM messages ORDER BY id LIMIT 1").fetchone()
+    oldest = connection.execute("SELECT ifnull(time + 0, 0) FROM messages ORDER BY id LIMIT 1").fetchone()
     if not oldest or (oldest[0] >= before and excess <= 0):
         return None
     due: tuple[int, float, int] = connection.execute(
         """
         WITH oldest AS (
-            SELECT id, time,
-                length(body) + :row * (SELECT 1 + count(*) FROM matches WHERE message = id) AS size
+            SELECT id, ifnull(time + 0, 0) AS time,  -- a number, even in a damaged row
+                ifnull(length(body), 0) + :row * (SELECT 1 + count(*) FROM matches WHERE message = id) AS size
             FROM messages ORDER BY id LIMIT :rows
         )
         SELECT max(id), max(time), sum(size)
@@ -81,8 +81,9 @@ def _drop(connection: Connection, last: int) -> int:
         "SELECT count(DISTINCT message), query FROM outbox WHERE message <= ? GROUP BY query", (last,)
     ).fetchall()
     connection.executemany("UPDATE queries SET expired = expired + ? WHERE id = ?", lost)
-    for table, column in (("outbox", "message"), ("matches", "message"), ("messages", "id")):
-        connection.execute(f"DELETE FROM {table} WHERE {column} <= ?", (last,))
+    for table in ("outbox", "matches", "checksums"):
+        connection.execute(f"DELETE FROM {table} WHERE message <= ?", (last,))
+    connection.execute("DELETE FROM messages WHERE id <= ?", (last,))
     return sum(count for count, _ in lost)
 
 

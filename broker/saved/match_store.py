@@ -1,13 +1,19 @@
 """Reads and writes matches and the queues of the destinations, on the database's thread."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+from zlib import crc32
 
 from ..destinations import Match
 from ..routing.delivery import Delivery
+from ..storage import DamageError, Database
+from ..storage.integrity import READ_ERRORS, is_damage
+from .query_store import record_gaps
+
+T = TypeVar("T")
 
 PAGE_SIZE = 4 << 20  # a page ends with the match that takes it past this many bytes
 ROWS_AT_ONCE = 150  # within the 999 values that every SQLite takes
@@ -30,6 +36,12 @@ class MatchFilter(NamedTuple):
     limit: int
 
 
+class DamagedMatchesError(DamageError):
+    def __init__(self, positions: dict[Ref, int]) -> None:
+        super().__init__(f"the stored match at position {min(positions.values())} fails its checksum")
+        self.positions = positions  # 0 where even that cannot be read
+
+
 def tune(connection: Connection) -> None:
     """Enlarges the cache: each query's matches grow at a page of their own, and the default is 500 pages."""
     connection.execute("PRAGMA cache_size = -16384")
@@ -50,16 +62,17 @@ def store(connection: Connection, delivery: Delivery, queries: Iterable[int], lo
         if (ids := [by_name[name] for name in names if name in by_name])
     ]
     [first] = connection.execute(
-        "SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'messages'"
+        """
+        SELECT 1 + CAST(max(total(seq), (SELECT ifnull(max(id), 0) FROM messages)) AS INTEGER)
+        FROM sqlite_sequence WHERE name = 'messages'
+        """
     ).fetchone()
-    _insert(
-        connection,
-        "messages",
-        (
-            (id, log, position, time, messages.topic, body)
-            for id, (position, body, _) in enumerate(matched, first)
-        ),
-    )
+    rows = [
+        (id, log, position, time, messages.topic, body)
+        for id, (position, body, _) in enumerate(matched, first)
+    ]
+    _insert(connection, "messages", rows)
+    _insert(connection, "checksums", ((row[0], checksum(*row[1:])) for row in rows))
     _insert(
         connection, "matches", ((id, query) for id, (_, _, ids) in enumerate(matched, first) for query in ids)
     )
@@ -78,6 +91,32 @@ def store(connection: Connection, delivery: Delivery, queries: Iterable[int], lo
         """,
         {"first": first},
     )
+
+
+def checksum(log: str, position: int, time: float, topic: str, body: bytes) -> int:
+    return crc32(body, crc32(f"{log} {position} {time} {topic}".encode()))
+
+
+async def read(database: Database, work: Callable[..., T], *args: object) -> T:
+    """Runs `find` or `waiting`. Damaged matches that it meets become gaps, and it goes on without them."""
+    while True:
+        try:
+            return await database.run(work, *args)
+        except DamagedMatchesError as error:
+            if not await database.run(discard, error.positions):
+                raise
+
+
+def discard(connection: Connection, positions: Mapping[Ref, int]) -> int:
+    """Replaces matches with gaps, and returns how many were there. Unsent ones count as expired."""
+    count = 0
+    for ref, position in positions.items():
+        unsent = connection.execute("DELETE FROM outbox WHERE message = ? AND query = ?", ref).rowcount > 0
+        if connection.execute("DELETE FROM matches WHERE message = ? AND query = ?", ref).rowcount or unsent:
+            connection.execute("UPDATE queries SET expired = expired + ? WHERE id = ?", (unsent, ref.query))
+            record_gaps(connection, [(position, position, ref.query)])
+            count += 1
+    return count
 
 
 def find(connection: Connection, search: MatchFilter) -> tuple[dict[Ref, Match], bool] | None:
@@ -181,16 +220,38 @@ def _insert(connection: Connection, table: str, rows: Iterable[Sequence[object]]
 
 def _read(connection: Connection, refs: Sequence[tuple[int, int]]) -> dict[Ref, Match]:
     """Reads as many of the matches, from the first on, as fit in a page."""
-    page, size = {}, 0
-    for ref in refs:
-        row = connection.execute(
-            """
-            SELECT user, name, messages.log, position, time, topic, body FROM messages, queries
-            WHERE messages.id = ? AND queries.id = ?
-            """,
-            ref,
-        ).fetchone()
-        page[Ref(*ref)] = match = Match(*row)
+    page, damaged, size = {}, {}, 0
+    for ref in map(Ref._make, refs):
+        match, crc = _read_one(connection, ref)
+        if not match or crc not in (None, checksum(*match[2:])):  # the first release stored none
+            damaged[ref] = match.position if match and isinstance(match.position, int) else 0
+            continue
+        page[ref] = match
         if (size := size + len(match.message)) > PAGE_SIZE:
             break
+    if damaged:
+        raise DamagedMatchesError(damaged)
     return page
+
+
+def _read_one(connection: Connection, ref: Ref) -> tuple[Match | None, int | None]:
+    """Returns a match and its stored checksum. It counts only if the table and its index both have it."""
+    try:
+        row = connection.execute(
+            """
+            SELECT user, name, messages.log, position, time, topic, CAST(ifnull(body, '') AS BLOB), crc
+            FROM messages LEFT JOIN checksums ON message = messages.id, queries
+            WHERE messages.id = :message AND queries.id = :query
+                AND EXISTS (SELECT 1 FROM matches WHERE message = :message AND query = :query)
+                AND EXISTS (
+                    SELECT 1 FROM matches INDEXED BY matches_by_query
+                    WHERE message = :message AND query = :query
+                )
+            """,
+            ref._asdict(),
+        ).fetchone()
+    except READ_ERRORS as error:
+        if not is_damage(error):
+            raise
+        row = None
+    return (Match(*row[:-1]), row[-1]) if row else (None, None)

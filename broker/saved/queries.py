@@ -115,7 +115,7 @@ class SavedQueries:
     async def matches(self, search: MatchFilter, grants: Grants) -> tuple[list[Match], Ref | None]:
         """Returns the visible part of a page of matches, and where the page ends if more follow."""
         database = await self._up_to_date()
-        if not (found := await for_client(database.run(match_store.find, search))):
+        if not (found := await for_client(match_store.read(database, match_store.find, search))):
             raise BrokerError("not-found", f"there is no saved query called {search.name}")
         page, more = found
         shown = self._visible(page, grants)

@@ -47,6 +47,8 @@ SCHEMA = Schema(
         CREATE INDEX outbox_by_message ON outbox (message)
         """,
     ),
+    large=("messages", "checksums", "matches", "outbox"),
+    more_guards="CREATE TABLE checksums (message INTEGER PRIMARY KEY, crc INTEGER NOT NULL)",
 )
 
 

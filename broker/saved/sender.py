@@ -51,7 +51,7 @@ class Sender:
                 self.wanted.clear()
                 self._found_empty = False
                 try:
-                    page = await database.run(match_store.waiting, self._queue, limit)
+                    page = await match_store.read(database, match_store.waiting, self._queue, limit)
                     await self._deliver(page, allowed)
                 except Exception as error:  # whatever a library raises, the queue must not be given up
                     await self._back_off(error)

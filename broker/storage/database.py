@@ -1,6 +1,7 @@
-"""Access to one SQLite file from the event loop, and the errors of storage."""
+"""Access to one SQLite file from the event loop."""
 
 import asyncio
+import shlex
 import sqlite3
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,20 +10,15 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from ..common.errors import BrokerError, ConfigError, describe
-from .schema import Schema, UnusableFileError, connect
+from ..common.escaping import one_line
+from ..common.logger import logger
+from .integrity import READ_ERRORS, DamageError, Marker, StorageError, commit_count, is_damage
+from .schema import NewerFormatError, Schema, connect
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-class StorageError(Exception):
-    """Something could not be stored, or read back."""
-
-
-class DamageError(StorageError):
-    """Stored data is corrupt, so trying again will not help."""
+MAX_DAMAGE_LINES = 20
 
 
 class Database:
@@ -30,20 +26,34 @@ class Database:
 
     def __init__(self, path: Path, schema: Schema) -> None:
         self.path = path
+        self.marker = Marker(path)
+        self.damage: list[str] = []  # what has been met since it was opened
+        self.remedy = f"run `seshat-broker check {shlex.quote(str(path.parent))}`"
         self._schema = schema
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=path.name)
         self._connection: sqlite3.Connection | None = None
+        self._commits: int | None = None
 
     async def open(self) -> None:
         try:
             await self._in_thread(self._connect)
-        except UnusableFileError as error:
-            raise ConfigError(f"data_dir: {self.path} {error}") from None
-        except sqlite3.Error as error:
+        except NewerFormatError as error:
+            raise ConfigError(f"data_dir: {self.path} {error}; if none wrote it, {self.remedy}") from None
+        except READ_ERRORS as error:
             verdict = "is damaged, or is not this broker's" if is_damage(error) else "cannot be opened"
-            raise ConfigError(f"data_dir: {self.path} {verdict} ({error}); it was left as it is") from None
+            raise self.refusal(f"{verdict} ({error})") from None
         except OSError as error:
             raise ConfigError(f"data_dir: {describe(error)}") from None
+
+    def refusal(self, verdict: str) -> ConfigError:
+        """Returns the error with which a broker declines to start on this file."""
+        return ConfigError(f"data_dir: {self.path} {one_line(verdict)}; it was left as it is: {self.remedy}")
+
+    def report_damage(self, reason: str) -> None:
+        """Logs damage, and keeps it for the broker's status. Any thread may call it."""
+        if reason not in self.damage and len(self.damage) < MAX_DAMAGE_LINES:
+            self.damage.append(reason)
+            logger.error("a file is damaged", file=str(self.path), reason=reason, remedy=self.remedy)
 
     async def close(self) -> None:
         """Closes the file, after the work that is queued."""
@@ -57,8 +67,15 @@ class Database:
 
         def transact(connection: sqlite3.Connection) -> T:
             connection.execute("BEGIN")
+            changes = connection.total_changes
             result = work(connection, *args, **kwargs)
-            connection.commit()
+            if self._commits is None or connection.total_changes == changes:
+                connection.commit()
+            else:
+                connection.execute("UPDATE commits SET count = ?", [self._commits + 1])
+                connection.commit()
+                self._commits += 1
+                self.marker.write(self._commits.to_bytes(8))
             return result
 
         return self.run_bare(transact)
@@ -72,8 +89,10 @@ class Database:
 
     def _connect(self) -> None:
         self._connection = connect(self.path, self._schema)
+        self._commits = commit_count(self._connection)
 
     def _disconnect(self) -> None:
+        self.marker.close()
         if self._connection:
             self._connection.close()
             self._connection = None
@@ -83,21 +102,23 @@ class Database:
             raise StorageError(f"{self.path.name} is closed")
         try:
             return work(connection)
-        except sqlite3.Error as error:
+        except DamageError as error:
+            self.report_damage(str(error))
+            raise
+        except READ_ERRORS as error:
+            if is_damage(error):
+                self.report_damage(str(error))
+                raise DamageError(f"{self.path.name} is damaged ({error})") from None
             with suppress(sqlite3.Error):
                 connection.rollback()
                 # On a full disk the WAL is what cannot grow, and only a checkpoint lets it be reused.
                 connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            raise (DamageError if is_damage(error) else StorageError)(f"{self.path.name}: {error}") from None
+            raise StorageError(f"{self.path.name}: {error}") from None
         except OSError as error:
             raise StorageError(describe(error)) from None
         finally:
             with suppress(sqlite3.Error):
                 connection.rollback()
-
-
-def is_damage(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE
 
 
 async def for_client(work: Awaitable[T]) -> T:
@@ -113,4 +134,6 @@ async def at_start(work: Awaitable[T]) -> T:
     try:
         return await work
     except StorageError as error:
-        raise ConfigError(f"data_dir: {error}; it was left as it is") from None
+        raise ConfigError(
+            f"data_dir: {error}; it was left as it is: run `seshat-broker check` on it"
+        ) from None

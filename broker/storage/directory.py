@@ -14,6 +14,12 @@ class DataDir:
         self._lock: int | None = None
         self._databases: list[Database] = []
 
+    @property
+    def damage(self) -> str | None:
+        """Names the files in which this broker has met damage, and the remedy."""
+        files = ", ".join(database.path.name for database in self._databases if database.damage)
+        return f"found in {files}; run `seshat-broker check` on the data directory" if files else None
+
     def open(self) -> None:
         """Makes it if it is missing, and takes a lock that the system gives back when the process ends."""
         import fcntl
@@ -40,6 +46,9 @@ class DataDir:
     async def close(self) -> None:
         while self._databases:
             await self._databases.pop().close()
+        self.unlock()
+
+    def unlock(self) -> None:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None

@@ -49,6 +49,8 @@ def _counters(broker: Json) -> Iterator[str]:
         yield f"parent    {parent['address']}, root {state}, queries registered: {parent['queries']:,}"
     if log := broker.get("log"):
         yield f"log       the last {log['seconds']:,.0f} s, {log['bytes'] / 2**20:,.1f} MiB ({log['kind']})"
+    if damage := broker.get("damage"):
+        yield one_line(f"DAMAGE    {damage}")
     yield from _sources(broker, "")
     yield f"position  {broker['position']}"
     yield (

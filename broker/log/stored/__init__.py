@@ -4,6 +4,6 @@
 """
 
 from .log import StoredLog
-from .records import Header, Record, Store, unpack
+from .records import Header, LostHeader, Record, State, Store, unpack
 
-__all__ = ["Header", "Record", "Store", "StoredLog", "unpack"]
+__all__ = ["Header", "LostHeader", "Record", "State", "Store", "StoredLog", "unpack"]

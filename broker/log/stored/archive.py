@@ -11,7 +11,7 @@ from seshat.overlay.stream import Page
 
 from ...storage import StorageError
 from ..tail import Tail
-from .records import Header, State, Store
+from .records import Header, LostHeader, State, Store
 
 MOST_MARKS = 4096
 STRETCHES = 4  # kept once read, as a record may be several pages, and a page several turns
@@ -60,9 +60,11 @@ class Archive:
         found = await self.search(lambda state: state.last >= first, self._mark_before(first))
         if not (records := await self._store.read((found or self.newest).number)):
             raise StorageError(f"the record of position {first} is missing")
+        if isinstance(lost := records[0].header, LostHeader):
+            return Page(lost.after.last + 1, lost.after.last)
         stretch = Tail(records[0].header.before.last, sys.maxsize)
         for at, (header, envelopes) in enumerate(records):
-            if at and header.previous != records[at - 1].header.number:
+            if isinstance(header, LostHeader) or (at and header.previous != records[at - 1].header.number):
                 break  # the next read meets what is missing
             for envelope in envelopes:
                 stretch.add(envelope)

@@ -4,8 +4,11 @@ The caller lets one of these coroutines run at a time.
 """
 
 import asyncio
+import sys
 import time
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from seshat.overlay.envelope import Envelope
 
@@ -13,7 +16,7 @@ from ...storage import DamageError, StorageError
 from ..interface import Follower, OvertakenError, new_log
 from ..tail import Tail
 from .archive import Archive
-from .records import Header, Record, State, Store, pack
+from .records import Header, LostHeader, Record, State, Store, pack
 
 TAIL_SIZE = 64 << 20
 RECORD_SIZE = 128  # what a record takes in its store, besides its body
@@ -46,8 +49,15 @@ class Chain:
         if not (summary and oldest):
             raise StorageError(f"record {last.summary} is missing")
         chain = cls(store, follower, Archive(store, oldest, summary, retain), retain)
-        await chain._recall(summary)
+        if not (store.shared and summary.latest_summary):  # or another root has evicted it just now
+            await chain._recall(last.summary)
+        if is_lost := chain._forgetful and not store.shared:  # the records that are left have to do
+            start = replace(oldest, number=oldest.previous, after=oldest.before)
+            chain = cls(store, follower, Archive(store, oldest, start, retain), retain)
+            chain._forgetful = False
         await chain.follow()
+        if is_lost:
+            chain._to_replay = sys.maxsize
         return chain
 
     @property
@@ -100,7 +110,7 @@ class Chain:
                 if record.header.previous != archive.newest.number:
                     self._skip_to(record.header)
                 if self._forgetful and not record.header.latest_summary:
-                    await self._recall(record.header)
+                    await self._recall(record.header.number)
                 self._take(record)
         if self._forgetful and archive.newest.summary == ((await self._store.last()) or last).summary:
             raise DamageError(f"the records from {archive.newest.summary} on cannot all be read")
@@ -113,8 +123,8 @@ class Chain:
         header.number = await self._store.write(header, body, since)
         return header
 
-    async def _recall(self, header: Header) -> None:
-        if not header.latest_summary and (summary := await self._store.summary(header.number)):
+    async def _recall(self, number: int) -> None:
+        if summary := await self._store.summary(number):
             self._follower.restore(summary)
             self.summary_size, self._forgetful = len(summary), False
 
@@ -130,6 +140,9 @@ class Chain:
         cost = header.after.size - header.before.size + RECORD_COST
         self._to_replay = self._to_replay + cost if header.latest_summary else 0
         self.archive.extend(header)
+        if isinstance(header, LostHeader):
+            self.tail = Tail(header.after.last, self._tail_size)
+            self._to_replay = sys.maxsize  # with a new checkpoint, no later start has to read past it
         for envelope in envelopes:
             self.tail.add(envelope)
         self.tail.head = header.after.head

@@ -87,9 +87,8 @@ class StoredLog:
             then()
 
     def read(self, first: int, then: Callable[[Page], None]) -> None:
-        first = max(first, self.first)
-        if first >= self._chain.tail.first:
-            then(self._chain.tail.read(first))
+        if max(first, self.first) >= self._chain.tail.first:
+            then(self._chain.tail.read(max(first, self.first)))
         else:
             self._start(self._answer(lambda: self._read(first), then))
 
@@ -168,10 +167,14 @@ class StoredLog:
 
     async def _read(self, first: int) -> Page:
         try:
-            return await self._chain.archive.read(first)
+            page = await self._chain.archive.read(max(first, self.first))
         except DamageError as error:
             self._throttle.warning("a damaged part of the log was skipped, as a gap", reason=str(error))
-            return self._chain.tail.read(first)
+            page = self._chain.tail.read(max(first, self.first))
+        if first < self.first < page.first and not self._store.shared:
+            # The log begins with damage. A reader that asks for the earliest must not take that for eviction.
+            return Page(self.first, self.first - 1)
+        return page
 
     async def _locate(self, time: float) -> int:
         archive = self._chain.archive

@@ -41,6 +41,10 @@ class Header(Struct, array_like=True):
         return self.latest_summary or self.number
 
 
+class LostHeader(Header):
+    """Stands for records that cannot be read. The messages between its two states are a gap."""
+
+
 class Record(NamedTuple):
     header: Header
     envelopes: Sequence[Envelope]
@@ -67,13 +71,10 @@ class Store(Protocol):
         """Of the first record from that number on."""
 
     async def read(self, number: int) -> list[Record]:
-        """About a page of records from that number on, without any that are evicted or damaged.
-
-        Raises DamageError if only damaged ones are there.
-        """
+        """Returns about a page of records from that number on. Damaged ones come with a `LostHeader`."""
 
     async def summary(self, number: int) -> bytes | None:
-        """None if a later one has replaced it."""
+        """Returns that record's checkpoint, or None if it is damaged or a later one has replaced it."""
 
     async def write(self, header: Header, body: bytes, since: float) -> int:
         """Gives the record its number, or raises OvertakenError if `previous` is no longer the last."""

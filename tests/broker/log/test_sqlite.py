@@ -8,10 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from seshat.broker.common.errors import ConfigError
 from seshat.broker.log import sqlite
 from seshat.broker.log.stored import chain
-from seshat.broker.log.stored import log as stored
 from seshat.broker.storage import StorageError
 from seshat.overlay.stream import BatchReceipt
 from support.brokers import readings
@@ -93,20 +91,63 @@ async def test_a_damaged_record_is_a_gap_and_takes_no_other_with_it(roots, tmp_p
     assert await (await roots.start()).replay(root.log.first) == (root.delivered, [(lost, lost)])
 
 
-@pytest.mark.parametrize("number", [1, 2])
+def flip_in_every_row(file, table, column):
+    """Yields once for each row, with one byte of it flipped for the while."""
+    intact = file.read_bytes()
+    with contextlib.closing(sqlite3.connect(file)) as sql:
+        rows = sql.execute(f"SELECT number, {column} FROM {table} WHERE length({column}) > 1").fetchall()
+    assert rows
+    for number, value in rows:
+        file.write_bytes(intact)
+        with contextlib.closing(sqlite3.connect(file)) as sql, sql:
+            flipped = value[:-1] + bytes([value[-1] ^ 0xFF])
+            sql.execute(f"UPDATE {table} SET {column} = ? WHERE number = ?", [flipped, number])
+        yield
+
+
+@pytest.mark.parametrize("marker", ["kept", "missing"])
+@pytest.mark.parametrize(
+    ("table", "column"), [("records", "header"), ("records", "body"), ("summary", "body")]
+)
 @in_loop
-async def test_damage_to_what_a_start_needs_is_refused_untouched(roots, tmp_path, number, monkeypatch):
-    monkeypatch.setattr(stored, "TICK", 60)  # or a summary might follow the damage
+async def test_damage_to_any_one_record_never_stops_a_start(
+    roots, tmp_path, monkeypatch, table, column, marker
+):
+    monkeypatch.setattr(chain, "REPLAY", 4 * chain.RECORD_COST)
+    unique = {"topics": {"default": {"unique": ["n"]}}}
+    root, marker_file = await roots.start(**unique), tmp_path / "state/log.sqlite-marker"
+    for number in range(7):
+        await root.publish(readings([number]))
+    await roots.close()
+    marked = marker_file.read_bytes() if marker == "kept" else b""
+    for _ in flip_in_every_row(tmp_path / "state/log.sqlite", table, column):
+        marker_file.write_bytes(marked)
+        for _ in ("the first start", "the next"):
+            again = await roots.start(**unique)
+            kept, gaps = await again.replay(again.log.first)
+            lost = [position for position, body in root.delivered if (position, body) not in kept]
+            assert len(kept) + len(lost) == 7 and len(lost) <= 1
+            assert all(any(first <= position <= last for first, last in gaps) for position in lost)
+            assert (await again.publish([kept[-1][1]])).duplicates == 1
+            await roots.close()
+
+
+@pytest.mark.parametrize("page", [4, 5, 12])
+@in_loop
+async def test_eviction_goes_on_past_a_damaged_page(roots, tmp_path, page, monkeypatch):
+    monkeypatch.setattr(chain, "REPLAY", 20 * chain.RECORD_COST)
     root, file = await roots.start(), tmp_path / "state/log.sqlite"
-    for message in readings(range(3)):
-        await root.publish([message])
+    for number in range(60):
+        await root.publish(readings([number], size=10_000))
     await roots.close()
-    flip_a_bit(file, b'n="%d"' % number)
-    before = file.read_bytes()
-    with pytest.raises(ConfigError, match=r"log\.sqlite is damaged"):
-        await roots.start()
-    await roots.close()
-    assert file.read_bytes() == before
+    with file.open("r+b") as opened:
+        opened.seek(page << 15)
+        opened.write(bytes(1 << 15))
+    root = await roots.start(retain="1MiB")
+    for _ in range(60):
+        assert (await root.publish(readings(range(20), size=10_000))).accepted == 20
+    await until(lambda: size_of(tmp_path / "state") < 3 << 20)
+    assert "log.sqlite" in root.data_dir.damage
 
 
 @in_loop

@@ -1,0 +1,149 @@
+"""Stores the log's records in `log.sqlite`, and keeps that file from filling its disk."""
+
+import shutil
+import sqlite3
+from collections.abc import Awaitable, Callable
+from typing import NoReturn, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ...storage import DamageError, DataDir, StorageError
+from ...storage.integrity import MAX_KEY
+from ..interface import PAGE_SIZE
+from ..stored import Header, Record
+from .table import SCHEMA, RecordTable
+
+T = TypeVar("T")
+
+WAL_SIZE = 8 << 20
+SPARE = 32 << 20  # while messages come, so much free space is left in the file for them
+RESERVE = 1 << 20
+VACUUM = 8 << 20  # given back at once
+
+
+class SqliteStore:
+    kind = "sqlite"
+    shared = False
+    capacity = None
+
+    def __init__(self, directory: DataDir) -> None:
+        self._directory = directory
+        self._untidy = True
+        self._evicted_to = 0  # damage may have left records below this
+
+    async def open(self, begin: Callable[[], Awaitable[None]], changed: Callable[[], None]) -> None:
+        self._database = database = await self._directory.database(SCHEMA)
+        try:
+            await database.run_bare(self._prepare)
+            await begin()
+        except StorageError as error:
+            verdict = (
+                f"is damaged ({database.damage[-1]})" if database.damage else f"cannot be used ({error})"
+            )
+            raise database.refusal(verdict) from None
+
+    async def close(self) -> None:
+        """The directory closes its files."""
+
+    async def last(self) -> Header | None:
+        return await self._run(self._table.last)
+
+    async def header(self, number: int) -> Header | None:
+        return await self._run(lambda: next(self._table.headers(number), None) or self._nothing_from(number))
+
+    async def read(self, number: int) -> list[Record]:
+        def read() -> list[Record]:
+            records: list[Record] = []
+            for header in self._table.headers(number):
+                records.append(self._table.record(header))
+                if header.after.size - records[0].header.before.size > PAGE_SIZE:
+                    break
+            return records or self._nothing_from(number)
+
+        return await self._run(read)
+
+    async def summary(self, number: int) -> bytes | None:
+        return await self._run(lambda: self._table.summary(number))
+
+    async def write(self, header: Header, body: bytes, since: float) -> int:
+        def write(sql: sqlite3.Connection) -> int:
+            if header.latest_summary:  # one statement commits itself, and so waits for the GIL less often
+                self._require_room(sql, len(body))
+                number = self._table.add(header, body)
+            else:
+                sql.execute("BEGIN")
+                self._table.set_summary(number := self._table.add(header, b""), body)
+                sql.commit()
+            self._database.marker.write(msgspec.msgpack.encode(replace(header, number=number)))
+            return number
+
+        self._untidy = True
+        return await self._database.run_bare(write)
+
+    def want_turn(self, wanted: bool) -> None:
+        """It has one writer."""
+
+    async def drop_summary(self, number: int) -> None:
+        """It went when the next was written."""
+
+    async def evict(self, kept: Header) -> None:
+        self._untidy = True
+        await self._run(lambda: self._table.delete(self._evicted_to, kept.number))
+        self._evicted_to = kept.number
+
+    async def tidy(self, *, idle: bool) -> bool:
+        def tidy(sql: sqlite3.Connection) -> bool:
+            if self._vacuum(sql, leave=0 if idle else SPARE):
+                return True
+            self._untidy = not (idle and _empty_wal(sql))
+            return False
+
+        return self._untidy and await self._database.run_bare(tidy)
+
+    async def _run(self, work: Callable[[], T]) -> T:
+        return await self._database.run_bare(lambda sql: work())
+
+    def _prepare(self, sql: sqlite3.Connection) -> None:
+        """If the end of the log is lost, this appends a record that stands for it, so that it stays a gap."""
+        sql.execute(f"PRAGMA wal_autocheckpoint = {WAL_SIZE // SCHEMA.page_size}")
+        sql.execute("PRAGMA busy_timeout = 0")
+        self._table = RecordTable(sql, self._database.report_damage)
+        if lost := self._table.lost_end(self._database.marker.read()):
+            [end] = sql.execute("SELECT ifnull(max(number), 0) FROM records").fetchone()
+            if not lost.previous <= end < MAX_KEY // 2:
+                raise DamageError("its last records are out of order")
+            self._table.add(lost := replace(lost, number=end + 1), b"")
+            self._database.marker.write(msgspec.msgpack.encode(lost))
+
+    def _nothing_from(self, number: int) -> NoReturn:
+        """The log asks only for records that it has written."""
+        raise DamageError(f"the records from {number} on cannot be read")
+
+    def _room(self) -> int:
+        """What is free once the WAL's pages are in the file too."""
+        path = self._database.path
+        return shutil.disk_usage(path.parent).free - path.with_name(f"{path.name}-wal").stat().st_size
+
+    def _require_room(self, sql: sqlite3.Connection, size: int) -> None:
+        """Evicting takes room too, so a log that filled its disk to the brim could never shrink again."""
+        needed = 2 * size + RESERVE
+        while self._room() < needed:
+            _empty_wal(sql)
+            if self._room() < needed and not self._vacuum(sql, leave=0):
+                raise StorageError(f"{SCHEMA.file}: the disk is full")
+
+    def _vacuum(self, sql: sqlite3.Connection, leave: int) -> bool:
+        """Gives back some of the free pages, if there are more than those to leave."""
+        if sql.execute("PRAGMA freelist_count").fetchone()[0] * SCHEMA.page_size <= leave:
+            return False
+        if self._room() < 2 * VACUUM:
+            _empty_wal(sql)
+        pages = max(1, min(VACUUM, self._room() // 2) // SCHEMA.page_size)
+        sql.executescript(f"PRAGMA incremental_vacuum({pages})")
+        return True
+
+
+def _empty_wal(sql: sqlite3.Connection) -> bool:
+    """False while a backup is reading it."""
+    return not sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
