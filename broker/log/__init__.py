@@ -1,9 +1,13 @@
 """The root's log: it gives out the positions, and keeps messages for those who are behind."""
 
-from ..storage import StorageError
-from .choice import log_for
+from ..common.errors import ConfigError
+from ..common.logger import Throttle
+from ..config import Config
+from ..storage import DataDir, StorageError
 from .interface import Follower, Log, LogReport, OvertakenError, cost_of
 from .memory import MemoryLog
+from .sqlite import SqliteStore
+from .stored import Store, StoredLog
 
 __all__ = [
     "Follower",
@@ -15,3 +19,26 @@ __all__ = [
     "cost_of",
     "log_for",
 ]
+
+RETAIN_IN_MEMORY = 256 << 20
+RETAIN_STORED = 10 << 30
+
+
+def log_for(config: Config, data_dir: DataDir | None, throttle: Throttle) -> Log:
+    """Returns the kind of log that the settings ask for."""
+    retain = config.retain or RETAIN_STORED
+    if config.log:
+        store = _jetstream(config, retain)
+    elif data_dir:
+        store = SqliteStore(data_dir)
+    else:
+        return MemoryLog(config.retain or RETAIN_IN_MEMORY, config.retain_for)
+    return StoredLog(store, retain, config.retain_for, throttle)
+
+
+def _jetstream(config: Config, retain: int) -> Store:
+    try:
+        from .jetstream import JetStreamStore
+    except ModuleNotFoundError:
+        raise ConfigError("log: JetStream needs an extra: pip install 'seshat-broker[jetstream]'") from None
+    return JetStreamStore(config, retain)

@@ -17,7 +17,7 @@ OVERHEAD = 640  # the objects around one batch, which outweigh a lone small mess
 
 
 class OvertakenError(StorageError):
-    """Another writer appended first. Its envelopes have been handed over, so ours must be judged again."""
+    """Another writer appended first. Its envelopes have been handed over, so ours must be checked again."""
 
     def __init__(self) -> None:
         super().__init__("another root wrote first")
@@ -32,19 +32,21 @@ class LogReport(Struct):
 
 
 class Follower(Protocol):
+    """The root, as its log sees it: it is told of everything that is committed."""
+
     paused: bool  # it wants no envelopes of other writers for now
 
     def checkpoint(self) -> bytes:
-        """What it remembers of all envelopes so far. A log keeps that when it evicts them."""
+        """Returns what it remembers of all envelopes so far. A log keeps that when it evicts them."""
 
     def restore(self, checkpoint: bytes) -> None:
-        """Takes the place of the envelopes up to that summary. Those after it follow, also as a log opens."""
+        """Loads a checkpoint instead of the envelopes before it. Those after it are then committed again."""
 
     def passed(self, position: int, *, lost: bool) -> None:
-        """The head has moved with no envelopes: there were none, or they were evicted before it had them."""
+        """Moves the head without envelopes: there were none, or they were evicted before it had them."""
 
     def committed(self, envelope: Envelope) -> None:
-        """Every new envelope, in order, whoever appended it. For our own it is the same object."""
+        """Receives every new envelope, in order, whoever appended it. Our own is the same object."""
 
 
 class Log(Protocol):
@@ -53,11 +55,11 @@ class Log(Protocol):
 
     @property
     def first(self) -> int:
-        """Nothing from this position on has been evicted."""
+        """The first position that has not been evicted."""
 
     @property
     def head(self) -> int:
-        """Everything up to this position has been committed."""
+        """The position up to which everything has been committed."""
 
     async def open(self, follower: Follower) -> None: ...
 
@@ -75,13 +77,13 @@ class Log(Protocol):
         """Calls back, in order, once the head takes in all that any writer had committed by now."""
 
     def read(self, first: int, then: Callable[[Page], None]) -> None:
-        """The page from `first` on. One that ends near the head ends at it, or no reader would catch up."""
+        """Reads a page from `first` on. If it ends near the head it ends at it, so readers can catch up."""
 
     def locate(self, time: float, then: Callable[[int], None]) -> None:
-        """The first position given out from `time` on: one below `first`, if that has been evicted."""
+        """Finds the first position given out from `time` on, or one below `first` if that was evicted."""
 
     def would_evict(self, position: int, size: int) -> bool:
-        """Whether appending so many bytes would push out that position."""
+        """Tells whether appending so many bytes would push out that position."""
 
     def report(self) -> LogReport: ...
 
@@ -95,5 +97,5 @@ def cost_of(envelope: Envelope) -> int:
 
 
 def new_log(*, on_disk: bool) -> LogInfo:
-    """It starts at the clock, so that the positions of an earlier log are too old for it."""
+    """Identifies a new log. It starts at the clock, so that an earlier log's positions are all below it."""
     return LogInfo(secrets.token_hex(8), start=time_ns() // 1000, on_disk=on_disk)

@@ -19,7 +19,7 @@ from ...common.logger import logger
 from ...config import Config
 from ...storage import DamageError, StorageError
 from ..interface import PAGE_SIZE, OvertakenError
-from ..stored import Header, Record, unpack
+from ..stored import Header, LogRecord, unpack
 from .connection import AccessError, NatsConnection, TemporaryError
 from .fairness import WriteClaims
 from .proposals import Proposal, Proposals, decode
@@ -76,7 +76,7 @@ class JetStreamStore:
     async def close(self) -> None:
         await self._connection.close()
 
-    def want_turn(self, wanted: bool) -> None:
+    def claim_write(self, wanted: bool) -> None:
         (self._claims.claim if wanted else self._claims.withdraw)()
 
     async def last(self) -> Header | None:
@@ -89,21 +89,23 @@ class JetStreamStore:
         proposal = await self._proposals.first_from(number)
         return proposal.header if proposal else None
 
-    async def read(self, number: int) -> list[Record]:
+    async def read(self, number: int) -> list[LogRecord]:
         while proposal := await self._proposals.first_from(number):
             header = proposal.header
-            if (body := await self._proposals.body(proposal) if header.latest_summary else b"") is not None:
+            if (
+                body := await self._proposals.body(proposal) if header.latest_checkpoint else b""
+            ) is not None:
                 record = unpack(header, body)
                 return [record] if proposal.parts else await self._read_on(record)
             await self._proposals.require_evicted(proposal.parts[0])
             number = header.number + 1
         return []
 
-    async def summary(self, number: int) -> bytes | None:
+    async def checkpoint(self, number: int) -> bytes | None:
         proposal = await self._proposals.at(number)
         body = await self._proposals.body(proposal) if proposal else None
-        if body is None and (not (last := await self.last()) or last.summary <= number):
-            raise TemporaryError(f"the server cannot find the summary in record {number}")
+        if body is None and (not (last := await self.last()) or last.checkpoint <= number):
+            raise TemporaryError(f"the server cannot find the checkpoint in record {number}")
         return body
 
     async def write(self, header: Header, body: bytes, since: float) -> int:
@@ -128,7 +130,7 @@ class JetStreamStore:
             first = await self._stream.first_sequence()
             await pipelined(map(self._stream.delete, range(first, proposal.seen + 1)))
 
-    async def drop_summary(self, number: int) -> None:
+    async def drop_checkpoint(self, number: int) -> None:
         if proposal := await self._proposals.at(number):
             await pipelined(map(self._stream.delete, proposal.parts))
 
@@ -158,7 +160,7 @@ class JetStreamStore:
             raise OvertakenError
         return following.seq
 
-    async def _read_on(self, first: Record) -> list[Record]:
+    async def _read_on(self, first: LogRecord) -> list[LogRecord]:
         records = [first]
         while len(records) < MAX_RECORDS:
             last = records[-1].header

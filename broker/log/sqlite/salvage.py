@@ -25,7 +25,7 @@ class LogCheck(FileCheck):
                 yield from dict.fromkeys(damage)
                 yield from _loss(header) if body is None else ()
                 damage.clear()
-        table.summary(header.summary if header else 0)
+        table.checkpoint(header.checkpoint if header else 0)
         yield from damage
 
     def _copy(self, source: Connection, target: Connection) -> Iterator[str]:
@@ -36,8 +36,8 @@ class LogCheck(FileCheck):
             yield from _loss(header) if body is None else ()
         if not header:
             yield "nothing could be read, so a new log will begin"
-        elif summary := old.summary(header.summary):
-            new.set_summary(header.summary, summary)
+        elif checkpoint := old.checkpoint(header.checkpoint):
+            new.set_checkpoint(header.checkpoint, checkpoint)
         else:
             yield "lost the checkpoint, so repeats of evicted messages will not be recognised"
 

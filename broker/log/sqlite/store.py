@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ...storage import DamageError, DataDir, StorageError
 from ...storage.integrity import MAX_KEY
 from ..interface import PAGE_SIZE
-from ..stored import Header, Record
+from ..stored import Header, LogRecord
 from .table import SCHEMA, RecordTable
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class SqliteStore:
             raise database.refusal(verdict) from None
 
     async def close(self) -> None:
-        """The directory closes its files."""
+        """Does nothing, as the directory closes its files."""
 
     async def last(self) -> Header | None:
         return await self._run(self._table.last)
@@ -52,9 +52,9 @@ class SqliteStore:
     async def header(self, number: int) -> Header | None:
         return await self._run(lambda: next(self._table.headers(number), None) or self._nothing_from(number))
 
-    async def read(self, number: int) -> list[Record]:
-        def read() -> list[Record]:
-            records: list[Record] = []
+    async def read(self, number: int) -> list[LogRecord]:
+        def read() -> list[LogRecord]:
+            records: list[LogRecord] = []
             for header in self._table.headers(number):
                 records.append(self._table.record(header))
                 if header.after.size - records[0].header.before.size > PAGE_SIZE:
@@ -63,17 +63,17 @@ class SqliteStore:
 
         return await self._run(read)
 
-    async def summary(self, number: int) -> bytes | None:
-        return await self._run(lambda: self._table.summary(number))
+    async def checkpoint(self, number: int) -> bytes | None:
+        return await self._run(lambda: self._table.checkpoint(number))
 
     async def write(self, header: Header, body: bytes, since: float) -> int:
         def write(sql: sqlite3.Connection) -> int:
-            if header.latest_summary:  # one statement commits itself, and so waits for the GIL less often
+            if header.latest_checkpoint:  # one statement commits itself, and so waits for the GIL less often
                 self._require_room(sql, len(body))
                 number = self._table.add(header, body)
             else:
                 sql.execute("BEGIN")
-                self._table.set_summary(number := self._table.add(header, b""), body)
+                self._table.set_checkpoint(number := self._table.add(header, b""), body)
                 sql.commit()
             self._database.marker.write(msgspec.msgpack.encode(replace(header, number=number)))
             return number
@@ -81,11 +81,11 @@ class SqliteStore:
         self._untidy = True
         return await self._database.run_bare(write)
 
-    def want_turn(self, wanted: bool) -> None:
-        """It has one writer."""
+    def claim_write(self, wanted: bool) -> None:
+        """Does nothing, as the file has one writer."""
 
-    async def drop_summary(self, number: int) -> None:
-        """It went when the next was written."""
+    async def drop_checkpoint(self, number: int) -> None:
+        """Does nothing, as writing a checkpoint replaces the one before."""
 
     async def evict(self, kept: Header) -> None:
         self._untidy = True
@@ -117,16 +117,16 @@ class SqliteStore:
             self._database.marker.write(msgspec.msgpack.encode(lost))
 
     def _nothing_from(self, number: int) -> NoReturn:
-        """The log asks only for records that it has written."""
+        """Raises, as the log asks only for records that it has written."""
         raise DamageError(f"the records from {number} on cannot be read")
 
     def _room(self) -> int:
-        """What is free once the WAL's pages are in the file too."""
+        """Returns the bytes that are free once the WAL's pages are in the file too."""
         path = self._database.path
         return shutil.disk_usage(path.parent).free - path.with_name(f"{path.name}-wal").stat().st_size
 
     def _require_room(self, sql: sqlite3.Connection, size: int) -> None:
-        """Evicting takes room too, so a log that filled its disk to the brim could never shrink again."""
+        """Raises before the disk is quite full. Evicting takes room too, so the log could never shrink."""
         needed = 2 * size + RESERVE
         while self._room() < needed:
             _empty_wal(sql)
@@ -145,5 +145,5 @@ class SqliteStore:
 
 
 def _empty_wal(sql: sqlite3.Connection) -> bool:
-    """False while a backup is reading it."""
+    """Folds the WAL into the file. Returns False while a backup is reading it."""
     return not sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

@@ -16,7 +16,7 @@ from msgspec.structs import astuple, replace
 
 from ...storage import DamageError, Schema
 from ...storage.integrity import MAX_KEY, READ_ERRORS, is_damage, skip_damage
-from ..stored import Header, LostHeader, Record, State, unpack
+from ..stored import Header, LogRecord, LostHeader, State, unpack
 
 SCHEMA = Schema(
     "log.sqlite",
@@ -59,11 +59,11 @@ class RecordTable:
         self._sql.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?)", row)
         return number
 
-    def set_summary(self, number: int, body: bytes) -> None:
+    def set_checkpoint(self, number: int, body: bytes) -> None:
         self._sql.execute("DELETE FROM summary")
         self._sql.execute("INSERT INTO summary VALUES (?, ?, ?)", [number, crc32(body), body])
 
-    def summary(self, number: int) -> bytes | None:
+    def checkpoint(self, number: int) -> bytes | None:
         """Returns the checkpoint of that record or a later one, or None if it is lost."""
         with self._tolerating():
             select = "SELECT body_crc, CAST(body AS BLOB) FROM summary WHERE number >= ?"
@@ -99,16 +99,16 @@ class RecordTable:
         """Returns the body of a record, or None if it is lost."""
         if isinstance(header, LostHeader):
             return None
-        if not header.latest_summary:
+        if not header.latest_checkpoint:
             return b""
         with self._tolerating():
             select = "SELECT body_crc, CAST(body AS BLOB) FROM records WHERE number = ?"
             return _checked(f"record {header.number}", self._sql.execute(select, [header.number]).fetchone())
         return None
 
-    def record(self, header: Header) -> Record:
+    def record(self, header: Header) -> LogRecord:
         body = self.body(header)
-        return Record(LostHeader(*astuple(header)), ()) if body is None else unpack(header, body)
+        return LogRecord(LostHeader(*astuple(header)), ()) if body is None else unpack(header, body)
 
     def lost_end(self, marker: bytes | None, reached: Header | None = None) -> LostHeader | None:
         """Returns what stands for the records that were acknowledged after the last that can be read.
@@ -204,7 +204,7 @@ def _lost_between(earlier: Header | None, later: Header) -> LostHeader:
     number, after = later.previous, later.before
     if earlier:
         return LostHeader(
-            later.log, earlier.number, earlier.summary, after.time, earlier.after, after, number
+            later.log, earlier.number, earlier.checkpoint, after.time, earlier.after, after, number
         )
     before = State(later.log.start - 1, later.log.start - 1, 0.0, after.size)
     return LostHeader(later.log, 0, number, after.time or later.time, before, after, number)

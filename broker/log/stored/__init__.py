@@ -1,9 +1,9 @@
 """What the logs on disk and on JetStream share: all but their `Store`, which holds the records.
 
-`chain` works at the end of the log, and `archive` behind it. `log` gives the two their turns.
+`chain` appends at the end of the log, `archive` reads the older records, and `log` schedules both.
 """
 
 from .log import StoredLog
-from .records import Header, LostHeader, Record, State, Store, unpack
+from .records import Header, LogRecord, LostHeader, State, Store, unpack
 
-__all__ = ["Header", "LostHeader", "Record", "State", "Store", "StoredLog", "unpack"]
+__all__ = ["Header", "LogRecord", "LostHeader", "State", "Store", "StoredLog", "unpack"]

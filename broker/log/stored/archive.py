@@ -10,12 +10,12 @@ from sortedcontainers import SortedKeyList
 from seshat.overlay.stream import Page
 
 from ...storage import StorageError
-from ..tail import Tail
+from ..memory import Tail
 from .records import Header, LostHeader, State, Store
 
-MOST_MARKS = 4096
-STRETCHES = 4  # kept once read, as a record may be several pages, and a page several turns
-EVICTION = 32 << 20  # at most so much at once, so that appends get their turn
+MAX_MARKS = 4096
+CACHED_READS = 4  # a record may be several pages, and a reader may ask for one page several times
+MAX_EVICTION = 32 << 20  # at once, so that appends do not wait long
 
 
 class Archive:
@@ -24,8 +24,8 @@ class Archive:
         self.newest = newest
         self._store = store
         self._retain = retain
-        self._marks = SortedKeyList([newest], key=attrgetter("before.last", "number"))  # headers met lately
-        self._stretches: deque[Tail] = deque(maxlen=STRETCHES)
+        self._marks = SortedKeyList([newest], key=attrgetter("before.last", "number"))  # starts for searches
+        self._cache: deque[Tail] = deque(maxlen=CACHED_READS)
 
     @property
     def first(self) -> int:
@@ -45,36 +45,36 @@ class Archive:
             self._mark(header)
 
     def size_from(self, position: int) -> int:
-        """No less than the bytes from that position on."""
+        """Returns an upper bound on the bytes from that position on."""
         end = self.newest.after
         return end.size - self._mark_before(position).before.size if position <= end.last else 0
 
     async def read(self, first: int) -> Page:
-        """The page starts later, if messages have been evicted or cannot be read."""
+        """Returns the page from `first` on. It starts later if messages were evicted or cannot be read."""
         end = self.newest.after
         if first > end.last:
             return Page(first, end.head)
-        for stretch in self._stretches:
-            if stretch.first <= first <= stretch.head:
-                return stretch.read(first)
+        for cached in self._cache:
+            if cached.first <= first <= cached.head:
+                return cached.read(first)
         found = await self.search(lambda state: state.last >= first, self._mark_before(first))
         if not (records := await self._store.read((found or self.newest).number)):
             raise StorageError(f"the record of position {first} is missing")
         if isinstance(lost := records[0].header, LostHeader):
             return Page(lost.after.last + 1, lost.after.last)
-        stretch = Tail(records[0].header.before.last, sys.maxsize)
+        cached = Tail(records[0].header.before.last, sys.maxsize)
         for at, (header, envelopes) in enumerate(records):
             if isinstance(header, LostHeader) or (at and header.previous != records[at - 1].header.number):
                 break  # the next read meets what is missing
             for envelope in envelopes:
-                stretch.add(envelope)
-            stretch.head, reached = header.after.head, header
+                cached.add(envelope)
+            cached.head, reached = header.after.head, header
         self._mark(reached)
-        self._stretches.appendleft(stretch)
-        return stretch.read(first)
+        self._cache.appendleft(cached)
+        return cached.read(first)
 
     async def search(self, wanted: Callable[[State], bool], start: Header | None = None) -> Header | None:
-        """The first record after which the state is as wanted. It must stay so from there on."""
+        """Finds the first record after which the state is as wanted. It must stay so from there on."""
         start, found = start or self.oldest, self.newest
         if wanted(start.after):
             return start
@@ -92,9 +92,9 @@ class Archive:
         return found
 
     async def oldest_to_keep(self, cutoff: float) -> Header | None:
-        """None if all of them may go."""
+        """Finds the oldest record that retention keeps, or None if all of them may go."""
         floor = self.newest.after.size - self._retain
-        enough = self.oldest.after.size + EVICTION
+        enough = self.oldest.after.size + MAX_EVICTION
         return await self.search(
             lambda state: (state.time >= cutoff and state.size > floor) or state.size > enough
         )
@@ -106,12 +106,12 @@ class Archive:
                 self._marks.pop(0)
 
     def _mark(self, header: Header) -> None:
-        if len(self._marks) >= MOST_MARKS:
+        if len(self._marks) >= MAX_MARKS:
             del self._marks[::2]
         if header not in self._marks:
             self._marks.add(header)
 
     def _mark_before(self, position: int) -> Header:
-        """A record that holds the position, or else one before it."""
+        """Returns a known record that holds the position, or else one before it."""
         at = self._marks.bisect_key_left((position, 0))
         return self._marks[at - 1] if at else self.oldest

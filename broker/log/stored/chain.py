@@ -14,14 +14,14 @@ from seshat.overlay.envelope import Envelope
 
 from ...storage import DamageError, StorageError
 from ..interface import Follower, OvertakenError, new_log
-from ..tail import Tail
+from ..memory import Tail
 from .archive import Archive
-from .records import Header, LostHeader, Record, State, Store, pack
+from .records import Header, LogRecord, LostHeader, State, Store, pack
 
 TAIL_SIZE = 64 << 20
 RECORD_SIZE = 128  # what a record takes in its store, besides its body
 RECORD_COST = 16 << 10  # replaying a record takes as long as replaying so many more bytes
-REPLAY = 16 << 20  # a summary is due once a root that starts would have this much to replay
+MAX_REPLAY = 16 << 20  # a checkpoint is due once a root that starts would have this much to replay
 PAUSE = 0.005
 
 
@@ -32,9 +32,9 @@ class Chain:
         self._follower = follower
         self._tail_size = min(retain, TAIL_SIZE)
         self.tail = Tail(archive.newest.after.head, self._tail_size)
-        self.summary_size = 0
+        self.checkpoint_size = 0
         self._to_replay = 0
-        self._forgetful = True  # the follower has missed records, and needs a summary
+        self._needs_restore = True  # the follower has missed records, and needs a checkpoint
         self._floor = time.time_ns() // 1000  # a restored backup lacks positions that were given out
 
     @classmethod
@@ -45,27 +45,27 @@ class Chain:
             empty = State(info.start - 1, info.start - 1, 0.0, 0)
             last = Header(info, 0, 0, time.time(), empty, empty)
             last.number = await store.write(last, follower.checkpoint(), time.monotonic())
-        summary, oldest = await store.header(last.summary), await store.header(0)
-        if not (summary and oldest):
-            raise StorageError(f"record {last.summary} is missing")
-        chain = cls(store, follower, Archive(store, oldest, summary, retain), retain)
-        if not (store.shared and summary.latest_summary):  # or another root has evicted it just now
-            await chain._recall(last.summary)
-        if is_lost := chain._forgetful and not store.shared:  # the records that are left have to do
+        checkpoint, oldest = await store.header(last.checkpoint), await store.header(0)
+        if not (checkpoint and oldest):
+            raise StorageError(f"record {last.checkpoint} is missing")
+        chain = cls(store, follower, Archive(store, oldest, checkpoint, retain), retain)
+        if not (store.shared and checkpoint.latest_checkpoint):  # or another root has evicted it just now
+            await chain._restore(last.checkpoint)
+        if is_lost := chain._needs_restore and not store.shared:  # the records that are left have to do
             start = replace(oldest, number=oldest.previous, after=oldest.before)
             chain = cls(store, follower, Archive(store, oldest, start, retain), retain)
-            chain._forgetful = False
+            chain._needs_restore = False
         await chain.follow()
         if is_lost:
             chain._to_replay = sys.maxsize
         return chain
 
     @property
-    def needs_summary(self) -> bool:
-        return self._to_replay > max(REPLAY, 8 * self.summary_size)
+    def needs_checkpoint(self) -> bool:
+        return self._to_replay > max(MAX_REPLAY, 8 * self.checkpoint_size)
 
     async def append(self, envelopes: Sequence[Envelope], since: float) -> None:
-        """With no envelopes, this only moves the head past every position that may have been given out."""
+        """Appends one record. An empty one moves the head past every position that may have been used."""
         before = self.archive.newest.after
         now = max(time.time(), before.time)
         head, last = max(before.head, self._floor), before.last
@@ -77,25 +77,27 @@ class Chain:
         after = State(
             head, last, now if last > before.last else before.time, before.size + len(body) + RECORD_SIZE
         )
-        self._take(Record(await self._write(self.archive.newest.summary, now, after, body, since), envelopes))
+        self._take(
+            LogRecord(await self._write(self.archive.newest.checkpoint, now, after, body, since), envelopes)
+        )
 
-    async def summarise(self) -> None:
-        """Unless another root gets there first."""
-        archive, former = self.archive, self.archive.newest.summary
-        while archive.newest.summary == former:
+    async def write_checkpoint(self) -> None:
+        """Writes a checkpoint, unless another root does so first."""
+        archive, former = self.archive, self.archive.newest.checkpoint
+        while archive.newest.checkpoint == former:
             body = self._follower.checkpoint()
             try:
                 header = await self._write(0, time.time(), archive.newest.after, body, time.monotonic())
             except OvertakenError:
-                self._store.want_turn(True)
+                self._store.claim_write(True)
                 await self.follow()
             else:
-                self.summary_size = len(body)
-                self._take(Record(header, ()))
-                await self._store.drop_summary(former)
+                self.checkpoint_size = len(body)
+                self._take(LogRecord(header, ()))
+                await self._store.drop_checkpoint(former)
 
     async def follow(self) -> None:
-        """Takes the records that were there when it was called."""
+        """Passes the follower every record that the store has and that it has not seen."""
         last, archive = await self._store.last(), self.archive
         if not last:
             raise StorageError("the log has no records any more")
@@ -109,36 +111,39 @@ class Chain:
             for record in records:
                 if record.header.previous != archive.newest.number:
                     self._skip_to(record.header)
-                if self._forgetful and not record.header.latest_summary:
-                    await self._recall(record.header.number)
+                if self._needs_restore and not record.header.latest_checkpoint:
+                    await self._restore(record.header.number)
                 self._take(record)
-        if self._forgetful and archive.newest.summary == ((await self._store.last()) or last).summary:
-            raise DamageError(f"the records from {archive.newest.summary} on cannot all be read")
+        if (
+            self._needs_restore
+            and archive.newest.checkpoint == ((await self._store.last()) or last).checkpoint
+        ):
+            raise DamageError(f"the records from {archive.newest.checkpoint} on cannot all be read")
 
-    async def _write(self, summary: int, now: float, after: State, body: bytes, since: float) -> Header:
+    async def _write(self, checkpoint: int, now: float, after: State, body: bytes, since: float) -> Header:
         newest = self.archive.newest
-        if self._forgetful:
+        if self._needs_restore:
             raise OvertakenError
-        header = Header(newest.log, newest.number, summary, now, newest.after, after)
+        header = Header(newest.log, newest.number, checkpoint, now, newest.after, after)
         header.number = await self._store.write(header, body, since)
         return header
 
-    async def _recall(self, number: int) -> None:
-        if summary := await self._store.summary(number):
-            self._follower.restore(summary)
-            self.summary_size, self._forgetful = len(summary), False
+    async def _restore(self, number: int) -> None:
+        if checkpoint := await self._store.checkpoint(number):
+            self._follower.restore(checkpoint)
+            self.checkpoint_size, self._needs_restore = len(checkpoint), False
 
     def _skip_to(self, header: Header) -> None:
-        """What came before it was evicted before this root had read it."""
-        self._forgetful = True
+        """Jumps to a record, as those before it were evicted before this root had read them."""
+        self._needs_restore = True
         if header.before.last > self.archive.newest.after.last:
             self.tail = Tail(header.before.last, self._tail_size)
             self._follower.passed(header.before.last, lost=True)
 
-    def _take(self, record: Record) -> None:
+    def _take(self, record: LogRecord) -> None:
         header, envelopes = record
         cost = header.after.size - header.before.size + RECORD_COST
-        self._to_replay = self._to_replay + cost if header.latest_summary else 0
+        self._to_replay = self._to_replay + cost if header.latest_checkpoint else 0
         self.archive.extend(header)
         if isinstance(header, LostHeader):
             self.tail = Tail(header.after.last, self._tail_size)

@@ -20,7 +20,7 @@ T = TypeVar("T")
 TICK = 1.0
 RETRY = 0.25
 SLACK = 8 << 20  # how far the log may outgrow its size between two ticks, if that is large
-REFRESH_PATIENCE = 15.0  # longer than an election
+REFRESH_TIMEOUT = 15.0  # longer than an election
 
 
 class StoredLog:
@@ -29,13 +29,13 @@ class StoredLog:
         self._retain = retain
         self._retain_for = retain_for
         self._throttle = throttle
-        self._turn = asyncio.Lock()  # to change the chain
+        self._lock = asyncio.Lock()  # to change the chain
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
         self._changed = asyncio.Event()
         self._appending = False
         self._grown = asyncio.Event()
-        self._waiting: list[Callable[[], None]] = []  # for a look at the store that has not begun
+        self._waiting: list[Callable[[], None]] = []  # refreshes that await the next read of the store
         self._refreshed = self._appended = clock.monotonic()
 
     @property
@@ -61,9 +61,9 @@ class StoredLog:
                 await self._chain.append([], clock.monotonic())
 
         await self._store.open(begin, self._changed.set)
-        self._start(self._keep_house())
+        self._start(self._maintain())
         if self._store.shared:
-            self._start(self._keep_up())
+            self._start(self._follow_other_roots())
 
     async def close(self) -> None:
         self._closed = True
@@ -90,10 +90,10 @@ class StoredLog:
         if max(first, self.first) >= self._chain.tail.first:
             then(self._chain.tail.read(max(first, self.first)))
         else:
-            self._start(self._answer(lambda: self._read(first), then))
+            self._start(self._retry(lambda: self._read(first), then))
 
     def locate(self, time: float, then: Callable[[int], None]) -> None:
-        self._start(self._answer(lambda: self._locate(time), then))
+        self._start(self._retry(lambda: self._locate(time), then))
 
     def would_evict(self, position: int, size: int) -> bool:
         archive = self._chain.archive
@@ -115,16 +115,16 @@ class StoredLog:
         self,
         envelopes: Sequence[Envelope],
         since: float,
-        judged_at: int,
+        checked_at: int,
         then: Callable[[StorageError | None], None],
     ) -> None:
         failure: StorageError | None = None
         with suppress(StorageError):  # once a store is full, it may have no room for what eviction writes
-            while self._store.capacity and self._is_overgrown() and await self._evict():
+            while self._store.capacity and self._is_oversized() and await self._evict():
                 pass
-        async with self._turn:
+        async with self._lock:
             try:
-                if self._store.shared and self._chain.archive.newest.number != judged_at:
+                if self._store.shared and self._chain.archive.newest.number != checked_at:
                     raise OvertakenError
                 await self._chain.append(envelopes, since)
             except OvertakenError as error:
@@ -134,27 +134,27 @@ class StoredLog:
         if failure and not isinstance(failure, OvertakenError):
             self._throttle.warning("messages were not stored", reason=str(failure))
         self._appended = clock.monotonic()
-        if self._chain.needs_summary or self._is_overgrown():
+        if self._chain.needs_checkpoint or self._is_oversized():
             self._grown.set()
         self._appending = False
         then(failure)
-        self._give_way()
+        self._withdraw_claim()
 
-    def _give_way(self) -> None:
+    def _withdraw_claim(self) -> None:
         if not self._appending:
-            self._store.want_turn(False)
+            self._store.claim_write(False)
 
     async def _catch_up(self) -> DamageError | None:
-        self._store.want_turn(True)
+        self._store.claim_write(True)
         try:
             await self._chain.follow()
         except DamageError as error:
             return error
         except StorageError:
-            await asyncio.sleep(RETRY)  # the next append meets the same trouble, and waits it out
+            await asyncio.sleep(RETRY)  # the next append meets the same failure, and retries
         return None
 
-    async def _answer(self, ask: Callable[[], Awaitable[T]], then: Callable[[T], None]) -> None:
+    async def _retry(self, ask: Callable[[], Awaitable[T]], then: Callable[[T], None]) -> None:
         while True:
             try:
                 answer = await ask()
@@ -186,15 +186,15 @@ class StoredLog:
             return self.first  # reading from there shows the damage as a gap
         return found.before.last + 1 if found else self.head + 1
 
-    async def _keep_up(self) -> None:
-        """Without a quorum nobody else can write either, so after a while what is known will do."""
+    async def _follow_other_roots(self) -> None:
+        """Reads what other roots write. Without a quorum they cannot write, so a refresh may time out."""
         while True:
             await _wait(self._changed, TICK)
             waiting, self._waiting = self._waiting, []
-            following = self._start(self._answer(self._follow, lambda _: None))
+            following = self._start(self._retry(self._follow, lambda _: None))
             while True:
-                patience = max(RETRY, self._refreshed + REFRESH_PATIENCE - clock.monotonic())
-                done, _ = await asyncio.wait([following], timeout=patience)
+                timeout = max(RETRY, self._refreshed + REFRESH_TIMEOUT - clock.monotonic())
+                done, _ = await asyncio.wait([following], timeout=timeout)
                 for then in waiting:
                     asyncio.get_running_loop().call_soon(then)
                 if done:
@@ -202,11 +202,12 @@ class StoredLog:
                 waiting, self._waiting = self._waiting, []
 
     async def _follow(self) -> None:
-        async with self._turn:
+        async with self._lock:
             await self._chain.follow()
         self._refreshed = clock.monotonic()
 
-    async def _keep_house(self) -> None:
+    async def _maintain(self) -> None:
+        """Writes checkpoints, evicts, and gives space back."""
         busy = True
         while True:
             if not busy:
@@ -218,32 +219,32 @@ class StoredLog:
                 busy = False
                 self._throttle.warning("the log could not be trimmed", reason=str(error))
                 await asyncio.sleep(TICK)
-            self._give_way()
+            self._withdraw_claim()
 
-    def _is_overgrown(self) -> bool:
-        slack = max(min(self._retain // 8, SLACK), self._chain.summary_size)
+    def _is_oversized(self) -> bool:
+        slack = max(min(self._retain // 8, SLACK), self._chain.checkpoint_size)
         return self._chain.archive.size > self._retain + slack
 
     async def _evict(self) -> bool:
-        """Did anything go?"""
+        """Evicts some of what is due, and returns whether anything went."""
         chain, archive = self._chain, self._chain.archive
         cutoff = clock.time() - self._retain_for
         chain.tail.evict_before(cutoff)
-        async with self._turn:
+        async with self._lock:
             if self._store.shared:
                 archive.begin_at(await self._store.header(0) or archive.oldest)
-            if chain.needs_summary:
+            if chain.needs_checkpoint:
                 with suppress(StorageError):  # evicting may be what makes room for it
-                    await chain.summarise()
+                    await chain.write_checkpoint()
             if archive.size <= self._retain and (archive.is_empty or archive.oldest.after.time >= cutoff):
                 return False
             kept = await archive.oldest_to_keep(cutoff)
-            if not kept or kept.number > archive.newest.summary:
-                if archive.oldest.number == archive.newest.summary:
-                    await chain.summarise()
+            if not kept or kept.number > archive.newest.checkpoint:
+                if archive.oldest.number == archive.newest.checkpoint:
+                    await chain.write_checkpoint()
                     kept = kept or archive.newest
                 else:
-                    kept = await self._store.header(archive.newest.summary)
+                    kept = await self._store.header(archive.newest.checkpoint)
         if not kept or kept.number <= archive.oldest.number:
             return False
         await self._store.evict(kept)

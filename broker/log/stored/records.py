@@ -1,8 +1,8 @@
 """What a stored log is made of: a chain of records, one for each append, in some store.
 
 A record's header tells the state of the log before and after it, so any record can be found by bisection,
-and a missing one shows. Some records hold no envelopes but a summary of what the root must remember. A root
-starts from the latest summary, and nothing from there on is evicted.
+and a missing one shows. Some records hold no envelopes but a checkpoint of what the root must remember. A
+root starts from the latest checkpoint, and nothing from there on is evicted.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -19,7 +19,7 @@ from ...storage import DamageError
 
 
 class State(Struct, frozen=True, array_like=True):
-    """None of these ever falls."""
+    """How far a log has got. None of its fields ever decreases."""
 
     head: int
     last: int  # the position of the latest message, which is below the head after a restart
@@ -30,28 +30,28 @@ class State(Struct, frozen=True, array_like=True):
 class Header(Struct, array_like=True):
     log: LogInfo
     previous: int  # the number of the record before
-    latest_summary: int  # the number of that record; 0 if it is this one
+    latest_checkpoint: int  # the number of that record; 0 if it is this one
     time: float
     before: State
     after: State
     number: int = 0  # the store gives it; numbers rise, not always by one
 
     @property
-    def summary(self) -> int:
-        return self.latest_summary or self.number
+    def checkpoint(self) -> int:
+        return self.latest_checkpoint or self.number
 
 
 class LostHeader(Header):
     """Stands for records that cannot be read. The messages between its two states are a gap."""
 
 
-class Record(NamedTuple):
+class LogRecord(NamedTuple):
     header: Header
     envelopes: Sequence[Envelope]
 
 
 class Store(Protocol):
-    """Every call may raise StorageError."""
+    """Holds the records of a log. Every call may raise StorageError."""
 
     kind: str
     shared: bool  # other roots may be writing to it
@@ -68,28 +68,28 @@ class Store(Protocol):
     async def last(self) -> Header | None: ...
 
     async def header(self, number: int) -> Header | None:
-        """Of the first record from that number on."""
+        """Returns the header of the first record from that number on."""
 
-    async def read(self, number: int) -> list[Record]:
+    async def read(self, number: int) -> list[LogRecord]:
         """Returns about a page of records from that number on. Damaged ones come with a `LostHeader`."""
 
-    async def summary(self, number: int) -> bytes | None:
+    async def checkpoint(self, number: int) -> bytes | None:
         """Returns that record's checkpoint, or None if it is damaged or a later one has replaced it."""
 
     async def write(self, header: Header, body: bytes, since: float) -> int:
-        """Gives the record its number, or raises OvertakenError if `previous` is no longer the last."""
+        """Appends a record and returns its number, or raises OvertakenError if `previous` is not the last."""
 
-    def want_turn(self, wanted: bool) -> None:
-        """Whether this root has been overtaken and means to write again, so that others should hold back."""
+    def claim_write(self, wanted: bool) -> None:
+        """Asks the other roots to wait, as this one was overtaken, or withdraws that request."""
 
-    async def drop_summary(self, number: int) -> None:
-        """A later one has been written."""
+    async def drop_checkpoint(self, number: int) -> None:
+        """Frees the space of a checkpoint, once a later one has been written."""
 
     async def evict(self, kept: Header) -> None:
         """Removes the records before that one."""
 
     async def tidy(self, *, idle: bool) -> bool:
-        """Does a little towards giving back the space of what was evicted. Is there more to do?"""
+        """Gives back some of the space of evicted records, and returns whether there is more to do."""
 
 
 _BODY = msgspec.msgpack.Decoder(list[PackedEnvelope])
@@ -100,9 +100,9 @@ def pack(envelopes: Sequence[Envelope]) -> bytes:
     return msgspec.msgpack.encode([codec.pack(envelope, for_log=True) for envelope in envelopes])
 
 
-def unpack(header: Header, body: bytes) -> Record:
+def unpack(header: Header, body: bytes) -> LogRecord:
     try:
-        packed = _BODY.decode(body) if header.latest_summary else ()
-        return Record(header, [codec.unpack(each, header.time) for each in packed])
+        packed = _BODY.decode(body) if header.latest_checkpoint else ()
+        return LogRecord(header, [codec.unpack(each, header.time) for each in packed])
     except ValueError as error:
         raise DamageError(f"record {header.number} is damaged: {error}") from None

@@ -13,7 +13,7 @@ def nats(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def brisk_housekeeping(monkeypatch):
+def quick_maintenance(monkeypatch):
     monkeypatch.setattr(stored, "TICK", 0.02)
 
 

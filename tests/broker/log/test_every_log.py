@@ -77,7 +77,7 @@ async def test_what_is_evicted_for_size_shows_as_a_gap(roots):
 
 @every_log
 @in_loop
-async def test_an_idle_log_lets_old_messages_go(roots):
+async def test_an_idle_log_evicts_old_messages(roots):
     root = await roots.start(retain_for="200ms")
     last = (await root.publish(readings(range(5)))).position
     await until(lambda: root.log.report().bytes == 0)
@@ -182,7 +182,7 @@ async def test_tickets_and_keys_outlive_the_root_and_their_batches(roots, evicte
 @stored_logs
 @in_loop
 async def test_a_start_replays_little_and_knows_the_fields_of_every_topic(roots, monkeypatch):
-    monkeypatch.setattr(chain, "REPLAY", 10 * chain.RECORD_COST)
+    monkeypatch.setattr(chain, "MAX_REPLAY", 10 * chain.RECORD_COST)
     root = await roots.start()
     await root.publish([b"<rare/>"], "rare")
     for number in range(200):

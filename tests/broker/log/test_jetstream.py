@@ -228,18 +228,18 @@ async def test_an_append_that_got_no_answer_is_stored_once(roots, monkeypatch, d
 
 
 @in_loop
-async def test_old_summaries_and_evicted_records_leave_the_stream(roots, nats, monkeypatch):
+async def test_old_checkpoints_and_evicted_records_leave_the_stream(roots, nats, monkeypatch):
     def size():
         return nats.info(roots.settings["log"].rpartition("/")[2])["state"]["bytes"]
 
-    monkeypatch.setattr(chain.Chain, "needs_summary", property(lambda self: self._to_replay > 0))
+    monkeypatch.setattr(chain.Chain, "needs_checkpoint", property(lambda self: self._to_replay > 0))
     root = await roots.start(**UNIQUE)
     await root.publish(readings(range(10_000)))
-    await until(lambda: root.log._chain.summary_size > 160_000)
+    await until(lambda: root.log._chain.checkpoint_size > 160_000)
     before = size()
     for _ in range(10):
         await root.publish([b"<a/>"])
-        await until(lambda: not root.log._chain.needs_summary)
+        await until(lambda: not root.log._chain.needs_checkpoint)
     await until(lambda: size() < before + 50_000)
     await roots.restart(retain_for="1ms")
     await until(lambda: size() < 2000)
@@ -247,7 +247,7 @@ async def test_old_summaries_and_evicted_records_leave_the_stream(roots, nats, m
 
 @in_loop
 async def test_without_its_server_publishers_are_held_then_told_and_it_mends(roots, tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "REFRESH_PATIENCE", 0.1)
+    monkeypatch.setattr(stored, "REFRESH_TIMEOUT", 0.1)
     with Cluster(tmp_path, size=1) as cluster:
         root, (server,) = await roots.start(log=cluster.url()), cluster.servers
         server.kill()

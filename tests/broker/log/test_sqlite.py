@@ -81,7 +81,7 @@ async def test_a_restored_backup_reuses_no_position(roots, tmp_path):
 
 @in_loop
 async def test_a_damaged_record_is_a_gap_and_takes_no_other_with_it(roots, tmp_path, monkeypatch):
-    monkeypatch.setattr(chain, "REPLAY", 3 * chain.RECORD_COST)
+    monkeypatch.setattr(chain, "MAX_REPLAY", 3 * chain.RECORD_COST)
     root = await roots.start()
     for number in range(30):
         await root.publish(readings([number]))
@@ -113,7 +113,7 @@ def flip_in_every_row(file, table, column):
 async def test_damage_to_any_one_record_never_stops_a_start(
     roots, tmp_path, monkeypatch, table, column, marker
 ):
-    monkeypatch.setattr(chain, "REPLAY", 4 * chain.RECORD_COST)
+    monkeypatch.setattr(chain, "MAX_REPLAY", 4 * chain.RECORD_COST)
     unique = {"topics": {"default": {"unique": ["n"]}}}
     root, marker_file = await roots.start(**unique), tmp_path / "state/log.sqlite-marker"
     for number in range(7):
@@ -135,7 +135,7 @@ async def test_damage_to_any_one_record_never_stops_a_start(
 @pytest.mark.parametrize("page", [4, 5, 12])
 @in_loop
 async def test_eviction_goes_on_past_a_damaged_page(roots, tmp_path, page, monkeypatch):
-    monkeypatch.setattr(chain, "REPLAY", 20 * chain.RECORD_COST)
+    monkeypatch.setattr(chain, "MAX_REPLAY", 20 * chain.RECORD_COST)
     root, file = await roots.start(), tmp_path / "state/log.sqlite"
     for number in range(60):
         await root.publish(readings([number], size=10_000))
