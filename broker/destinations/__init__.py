@@ -3,18 +3,9 @@
 from ..common.errors import keyed
 from ..common.kinds import Kind, class_for
 from ..config import DestinationSettings
-from .base import Destination, Endpoint, ListDestination, Match, RefusedError, UnavailableError, iso_time
+from .base import Destination, Endpoint, Match, iso_time
 
-__all__ = [
-    "Destination",
-    "Endpoint",
-    "ListDestination",
-    "Match",
-    "RefusedError",
-    "UnavailableError",
-    "iso_time",
-    "make_destination",
-]
+__all__ = ["Match", "iso_time", "make_destination"]
 
 KINDS = {
     "http": Kind("webhook:Webhook", ("password_env", "token_env")),

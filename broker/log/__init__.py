@@ -4,21 +4,12 @@ from ..common.errors import ConfigError
 from ..common.logger import Throttle
 from ..config import Config
 from ..storage import DataDir, StorageError
-from .interface import Follower, Log, LogReport, OvertakenError, cost_of
+from .interface import Log, OvertakenError, cost_of
 from .memory import MemoryLog
-from .sqlite import SqliteStore
+from .sqlite.store import SqliteStore
 from .stored import Store, StoredLog
 
-__all__ = [
-    "Follower",
-    "Log",
-    "LogReport",
-    "MemoryLog",
-    "OvertakenError",
-    "StorageError",
-    "cost_of",
-    "log_for",
-]
+__all__ = ["Log", "MemoryLog", "OvertakenError", "StorageError", "cost_of", "log_for"]
 
 RETAIN_IN_MEMORY = 256 << 20
 RETAIN_STORED = 10 << 30
@@ -38,7 +29,7 @@ def log_for(config: Config, data_dir: DataDir | None, throttle: Throttle) -> Log
 
 def _jetstream(config: Config, retain: int) -> Store:
     try:
-        from .jetstream import JetStreamStore
+        from .jetstream.store import JetStreamStore
     except ModuleNotFoundError:
         raise ConfigError("log: JetStream needs an extra: pip install 'seshat-broker[jetstream]'") from None
     return JetStreamStore(config, retain)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ..common.logger import Throttle
-from ..destinations import Destination, Endpoint, ListDestination, Match, RefusedError, UnavailableError
+from ..destinations.base import Destination, Endpoint, ListDestination, Match, RefusedError, UnavailableError
 from ..storage import Database
 from . import match_store
 from .match_store import Ref

@@ -1,5 +1,1 @@
 """The store of a log that several roots share: a replicated NATS JetStream stream."""
-
-from .store import JetStreamStore
-
-__all__ = ["JetStreamStore"]

@@ -19,7 +19,7 @@ from ...common.logger import logger
 from ...config import Config
 from ...storage import DamageError, StorageError
 from ..interface import PAGE_SIZE, OvertakenError
-from ..stored import Header, LogRecord, unpack
+from ..stored import Header, LogRecord, Store, unpack
 from .connection import AccessError, NatsConnection, TemporaryError
 from .fairness import WriteClaims
 from .proposals import Proposal, Proposals, decode
@@ -38,7 +38,7 @@ MIN_STREAM_SIZE = 64 << 20
 HEADROOM = 2  # a stream's size over the log's, for the server's overhead and for what awaits eviction
 
 
-class JetStreamStore:
+class JetStreamStore(Store):
     kind = "jetstream"
     shared = True
 
@@ -133,9 +133,6 @@ class JetStreamStore:
     async def drop_checkpoint(self, number: int) -> None:
         if proposal := await self._proposals.at(number):
             await pipelined(map(self._stream.delete, proposal.parts))
-
-    async def tidy(self, *, idle: bool) -> bool:
-        return False
 
     async def _commit(self, proposal: Proposal, attempts: Iterator[int]) -> int:
         data, is_retry = msgspec.msgpack.encode(proposal), next(attempts)

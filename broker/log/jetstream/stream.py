@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Container, Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -107,12 +107,8 @@ class StreamApi:
     async def add_record(self, data: bytes, previous: int) -> int | None:
         """Appends a record and returns its sequence, or None if `previous` is not the last record."""
         headers = {"Nats-Expected-Last-Subject-Sequence": str(previous)}
-        try:
-            return self._checked(await self._connection.request(self.records, data, headers)).seq
-        except ApiError as error:
-            if error.code != WRONG_LAST:
-                raise
-        return None
+        reply = self._checked(await self._connection.request(self.records, data, headers), [WRONG_LAST])
+        return None if reply.error else reply.seq
 
     async def message(self, sequence: int) -> StreamMessage | None:
         return await self._get(self.max_size, seq=sequence)
@@ -127,19 +123,11 @@ class StreamApi:
         return int((await self._call("INFO")).state["first_seq"])
 
     async def delete(self, sequence: int) -> None:
-        try:
-            await self._call("MSG.DELETE", seq=sequence, no_erase=True)
-        except ApiError as error:
-            if error.code not in GONE_ALREADY:
-                raise
+        await self._call("MSG.DELETE", GONE_ALREADY, seq=sequence, no_erase=True)
 
     async def _info(self) -> ApiReply | None:
-        try:
-            return await self._call("INFO")
-        except ApiError as error:
-            if error.code != NO_STREAM:
-                raise
-        return None
+        reply = await self._call("INFO", [NO_STREAM])
+        return None if reply.error else reply
 
     async def _create_within_limits(self, replicas: int, max_bytes: int) -> ApiReply:
         """Asks for less until it is granted. Asking for the account's limits would take a new permission."""
@@ -165,32 +153,28 @@ class StreamApi:
         return info
 
     async def _get(self, expect: int, **request: object) -> StreamMessage | None:
-        try:
-            return (await self._call("MSG.GET", expect, **request)).message
-        except ApiError as error:
-            if error.code != NO_MESSAGE:
-                raise
-        return None
+        return (await self._call("MSG.GET", [NO_MESSAGE], expect, **request)).message
 
-    async def _call(self, verb: str, expect: int = 0, /, **request: object) -> ApiReply:
+    async def _call(
+        self, verb: str, allowed: Container[int] = (), expect: int = 0, /, **request: object
+    ) -> ApiReply:
         data = msgspec.json.encode(request) if request else b""
         api = f"$JS.API.STREAM.{verb}.{self._name}"
-        return self._checked(await self._connection.request(api, data, expect=expect))
+        return self._checked(await self._connection.request(api, data, expect=expect), allowed)
 
-    def _checked(self, data: bytes) -> ApiReply:
+    def _checked(self, data: bytes, allowed: Container[int] = ()) -> ApiReply:
+        """Decodes a reply, and raises its error unless that has one of the allowed codes."""
         try:
-            answer = _REPLY.decode(data)
+            reply = _REPLY.decode(data)
         except ValueError:
             raise TemporaryError("something other than JetStream answered") from None
-        if answer.error and answer.error.err_code in UNAVAILABLE:
-            self._connection.mark_failing()
-            raise TemporaryError(f"JetStream: {answer.error.description}")
-        self._connection.mark_working()
-        if answer.error and answer.error.err_code in BUSY:
-            raise TemporaryError(f"JetStream: {answer.error.description}")
-        if answer.error:
-            raise ApiError(answer.error.err_code, answer.error.description)
-        return answer
+        code = reply.error and reply.error.err_code
+        (self._connection.mark_failing if code in UNAVAILABLE else self._connection.mark_working)()
+        if not reply.error or code in allowed:
+            return reply
+        if code in UNAVAILABLE + BUSY:
+            raise TemporaryError(f"JetStream: {reply.error.description}")
+        raise ApiError(reply.error.err_code, reply.error.description)
 
 
 async def pipelined(requests: Iterable[Awaitable[T]]) -> list[T]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ...storage import DamageError, DataDir, StorageError
 from ...storage.integrity import MAX_KEY
 from ..interface import PAGE_SIZE
-from ..stored import Header, LogRecord
+from ..stored import Header, LogRecord, Store
 from .table import SCHEMA, RecordTable
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ RESERVE = 1 << 20
 VACUUM = 8 << 20  # given back at once
 
 
-class SqliteStore:
+class SqliteStore(Store):
     kind = "sqlite"
     shared = False
     capacity = None
@@ -42,9 +42,6 @@ class SqliteStore:
                 f"is damaged ({database.damage[-1]})" if database.damage else f"cannot be used ({error})"
             )
             raise database.refusal(verdict) from None
-
-    async def close(self) -> None:
-        """Does nothing, as the directory closes its files."""
 
     async def last(self) -> Header | None:
         return await self._run(self._table.last)
@@ -80,12 +77,6 @@ class SqliteStore:
 
         self._untidy = True
         return await self._database.run_bare(write)
-
-    def claim_write(self, wanted: bool) -> None:
-        """Does nothing, as the file has one writer."""
-
-    async def drop_checkpoint(self, number: int) -> None:
-        """Does nothing, as writing a checkpoint replaces the one before."""
 
     async def evict(self, kept: Header) -> None:
         self._untidy = True

@@ -51,7 +51,7 @@ class LogRecord(NamedTuple):
 
 
 class Store(Protocol):
-    """Holds the records of a log. Every call may raise StorageError."""
+    """Holds the records of a log. Every call may raise StorageError, and the last four are optional."""
 
     kind: str
     shared: bool  # other roots may be writing to it
@@ -62,8 +62,6 @@ class Store(Protocol):
 
     async def open(self, begin: Callable[[], Awaitable[None]], changed: Callable[[], None]) -> None:
         """Connects and calls `begin`, or raises ConfigError. `changed` hints that another root wrote."""
-
-    async def close(self) -> None: ...
 
     async def last(self) -> Header | None: ...
 
@@ -79,17 +77,23 @@ class Store(Protocol):
     async def write(self, header: Header, body: bytes, since: float) -> int:
         """Appends a record and returns its number, or raises OvertakenError if `previous` is not the last."""
 
-    def claim_write(self, wanted: bool) -> None:
-        """Asks the other roots to wait, as this one was overtaken, or withdraws that request."""
-
-    async def drop_checkpoint(self, number: int) -> None:
-        """Frees the space of a checkpoint, once a later one has been written."""
-
     async def evict(self, kept: Header) -> None:
         """Removes the records before that one."""
 
+    async def close(self) -> None:
+        return
+
+    def claim_write(self, wanted: bool) -> None:
+        """Asks the other roots to wait, as this one was overtaken, or withdraws that request."""
+        return
+
+    async def drop_checkpoint(self, number: int) -> None:
+        """Frees the space of a checkpoint, once a later one has been written."""
+        return
+
     async def tidy(self, *, idle: bool) -> bool:
         """Gives back some of the space of evicted records, and returns whether there is more to do."""
+        return False
 
 
 _BODY = msgspec.msgpack.Decoder(list[PackedEnvelope])

@@ -18,7 +18,8 @@ from aiosmtpd.smtp import AuthResult
 
 from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import make_config
-from seshat.broker.destinations import Match, RefusedError, make_destination, webhook
+from seshat.broker.destinations import Match, make_destination, webhook
+from seshat.broker.destinations.base import RefusedError
 from support.access import Authority
 from support.brokers import HOST, free_port, in_thread, readings, wait_for
 from support.receivers import Hook, connect_postgres, postgres

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from seshat.broker.log import sqlite
+from seshat.broker.log.sqlite.store import SqliteStore
 from seshat.broker.log.stored import chain
 from seshat.broker.storage import StorageError
 from seshat.overlay.stream import BatchReceipt
@@ -27,14 +27,14 @@ def flip_a_bit(file, text):
 
 
 def fail(monkeypatch, method, times):
-    real, left = getattr(sqlite.SqliteStore, method), iter(range(times))
+    real, left = getattr(SqliteStore, method), iter(range(times))
 
     async def failing(*args):
         if next(left, None) is not None:
             raise StorageError("disk I/O error")
         return await real(*args)
 
-    monkeypatch.setattr(sqlite.SqliteStore, method, failing)
+    monkeypatch.setattr(SqliteStore, method, failing)
 
 
 @in_loop
