@@ -7,11 +7,10 @@ import os
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from seshat.filters.errors import QueryError
 from seshat.filters.syntax import parse
 from seshat.filters.tree import ALWAYS
 
-from ..common.errors import BrokerError, ConfigError
+from ..common.errors import BrokerError, ConfigError, keyed
 from ..common.logger import Throttle
 from ..config import Config, User
 from .grants import UNLIMITED, Grants
@@ -93,10 +92,8 @@ def _accounts(config: Config) -> dict[str, Account]:
 
 
 def _account(name: str, user: User, config: Config) -> Account:
-    try:
+    with keyed(f"users.{name}.restrict: "):
         restrict = ALWAYS if user.restrict is None else parse(user.restrict, day_first=config.day_first)
-    except QueryError as error:
-        raise ConfigError(f"users.{name}.restrict: {error}") from None
     grants = Grants(name, user.publish, user.subscribe, restrict, user.link, user.admin)
     if user.token_env:
         return Account(digest(secret(f"users.{name}.token_env", user.token_env)), grants)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ..access.certificates import client_context
+from ..access.tls import client_context
 from ..client import BlockingClient, Client
 from ..client.client import DEFAULT_ADDRESS, TIMEOUT
 from ..common.errors import BrokerError
@@ -60,9 +60,9 @@ class Target:
     tls: ssl.SSLContext | bool
     timeout: float
 
-    def connect(self) -> closing[BlockingClient]:
-        """Make a blocking client, for use in `with`."""
-        return closing(self.make(BlockingClient))
+    def connect(self) -> BlockingClient:
+        """Make a blocking client, which is closed when the command ends."""
+        return click.get_current_context().with_resource(closing(self.make(BlockingClient)))
 
     def make(self, kind: type[C]) -> C:
         return kind(*self.addresses, user=self.user, token=self.token, tls=self.tls, timeout=self.timeout)
@@ -121,11 +121,10 @@ def _show_client_log() -> None:
 
 def run(main: Coroutine[Any, Any, T]) -> T:
     try:
-        from uvloop import new_event_loop
+        import uvloop
     except ImportError:
-        from asyncio import new_event_loop  # type: ignore[assignment]
-    with asyncio.Runner(loop_factory=new_event_loop) as runner:
-        return runner.run(main)
+        return asyncio.run(main)
+    return uvloop.run(main)
 
 
 def stop_signal() -> asyncio.Event:

@@ -9,7 +9,7 @@ import sys
 
 import click
 
-from ..common.errors import describe
+from ..common.errors import ConfigError, describe
 from .terminal import report
 
 COMPLETION = "_SESHAT_BROKER_COMPLETE"
@@ -70,6 +70,9 @@ def main() -> None:
         sys.exit(128 + signal.SIGINT)
     except click.ClickException as mistake:
         report(mistake.format_message())
+        sys.exit(2)
+    except ConfigError as error:
+        report(str(error))
         sys.exit(2)
     except OSError as error:
         report(describe(error))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from io import FileIO
 from typing import TYPE_CHECKING, NoReturn
 
-from ..common.escaping import one_line
+from ..common.errors import one_line
 
 if TYPE_CHECKING:
     from tqdm import tqdm

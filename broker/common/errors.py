@@ -1,8 +1,10 @@
-"""The errors that a broker reports."""
+"""The errors that a broker reports, and how their text is made safe for a reply or a terminal."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+MAX_REASON_LENGTH = 1000
 
 
 class BrokerError(Exception):
@@ -35,3 +37,14 @@ def describe(error: OSError) -> str:
     reason = os.strerror(error.errno) if error.errno and type(error).__module__ == "builtins" else None
     reason = reason or error.strerror or str(error)
     return f"{error.filename}: {reason}" if error.filename else reason
+
+
+def one_line(text: str) -> str:
+    """Escapes every character that would break the line or control a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def short_line(text: str) -> str:
+    return one_line(text if len(text) <= MAX_REASON_LENGTH else text[:MAX_REASON_LENGTH] + "...")

@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from dataclasses import dataclass
+from collections import Counter
 from typing import Any
 
 import structlog
@@ -57,17 +57,12 @@ def start_logging(level: int = logging.INFO) -> None:
     logging.captureWarnings(True)
 
 
-@dataclass
-class ThrottlePeriod:
-    end: float
-    count: int = 0
-
-
 class Throttle:
     """Rate-limits events that clients can cause at will: BURST lines of each in a PERIOD, then a count."""
 
     def __init__(self) -> None:
-        self._periods: dict[str, ThrottlePeriod] = {}
+        self._period_ends: dict[str, float] = {}
+        self._counts = Counter[str]()
 
     def info(self, event: str, **details: object) -> None:
         if self._allows(event):
@@ -79,12 +74,12 @@ class Throttle:
 
     def tick(self) -> None:
         now = time.monotonic()
-        for event in [event for event, period in self._periods.items() if period.end <= now]:
-            if (omitted := self._periods.pop(event).count - BURST) > 0:
+        for event in [event for event, end in self._period_ends.items() if end <= now]:
+            del self._period_ends[event]
+            if (omitted := self._counts.pop(event) - BURST) > 0:
                 logger.warning("left out repeated lines", of=event, count=omitted)
 
     def _allows(self, event: str) -> bool:
-        if event not in self._periods:
-            self._periods[event] = ThrottlePeriod(time.monotonic() + PERIOD)
-        self._periods[event].count += 1
-        return self._periods[event].count <= BURST
+        self._period_ends.setdefault(event, time.monotonic() + PERIOD)
+        self._counts[event] += 1
+        return self._counts[event] <= BURST

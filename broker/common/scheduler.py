@@ -1,14 +1,20 @@
-"""What routing needs of an event loop, so that a simulation can stand in for it."""
+"""Schedules work: callbacks on the event loop, and calls that may block for ever in threads."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
-from typing import Protocol
+from concurrent.futures import Future
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
 
 TIME_SLICE = 0.02  # seconds of routing, after which the event loop serves the connections
 
 
 class Scheduler(Protocol):
+    """The part of an event loop that routing uses, so that a simulation can replace it."""
+
     def time(self) -> float:
         """Returns seconds on a clock that also moves within one callback."""
 
@@ -25,3 +31,18 @@ class RunningLoop:
         self.time = time.perf_counter
         self.call_soon = loop.call_soon
         self.call_later = loop.call_later
+
+
+def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
+    """Runs `work` in a daemon thread. In a ThreadPoolExecutor, a hang would keep the process from ending."""
+    done: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except Exception as error:
+            done.set_exception(error)
+
+    done.set_running_or_notify_cancel()
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(done)

@@ -12,7 +12,7 @@ import msgspec
 
 from seshat.filters.encoding import decode_file
 
-from ..common.errors import ConfigError
+from ..common.errors import ConfigError, keyed
 from .settings import Config, Section
 from .values import Url, parse_path
 
@@ -49,7 +49,7 @@ class PlainKey(NamedTuple):
 
 
 PLAIN_KEYS = [
-    PlainKey(name, get_args(hint)[0], get_args(hint)[1].description)
+    PlainKey(name, *get_args(hint)[:2])
     for name, hint in get_type_hints(Config, include_extras=True).items()
     if get_origin(hint) is Annotated
 ]
@@ -69,13 +69,14 @@ def load(file: Path | None, variables: Mapping[str, str], flags: Mapping[str, ob
     settings = _read(file) if file else {}
     given = {key.name: _variable(key, text) for key in PLAIN_KEYS if (text := variables.get(key.variable))}
     for name, value in (given | dict(flags)).items():
-        # These paths start at the working directory, unlike the file's.
-        settings[name] = _from_here(name, value) if _is_path(name) else value
+        is_path = Path in get_args(keys_of(Config).get(name))
+        with keyed(f"{name}: "):  # these paths start at the working directory, unlike the file's
+            settings[name] = parse_path(value, Path()) if is_path else value
     return make_config(settings, folder=file.parent if file else Path())
 
 
 def make_config(settings: Mapping[str, object], folder: Path = Path()) -> Config:
-    return make_section(Config, settings, folder)
+    return _make_section(Config, settings, folder)
 
 
 def _read(file: Path) -> dict[str, object]:
@@ -107,17 +108,6 @@ def _variable(key: PlainKey, text: str) -> object:
     return text
 
 
-def _from_here(name: str, value: object) -> Path:
-    try:
-        return parse_path(value, Path())
-    except ValueError as error:
-        raise ConfigError(f"{name}: {error}") from None
-
-
-def _is_path(name: str) -> bool:
-    return any(key.name == name and Path in get_args(key.type) for key in PLAIN_KEYS)
-
-
 @cache
 def keys_of(kind: type[Section]) -> dict[str, Any]:
     hints = get_type_hints(kind)
@@ -131,7 +121,7 @@ def headings() -> Iterator[tuple[str, type[Section]]]:
             yield _heading(key, hint), kind
 
 
-def make_section(kind: type[S], table: Mapping[str, object], folder: Path, where: str = "") -> S:
+def _make_section(kind: type[S], table: Mapping[str, object], folder: Path, where: str = "") -> S:
     values = {}
     for key, value in table.items():
         if key not in keys_of(kind):
@@ -154,7 +144,7 @@ def _shaped(key: str, hint: Any, value: object, folder: Path) -> object:
     def section(table: object, where: str) -> Section:
         if not isinstance(table, Mapping):
             raise ConfigError(f"{where}: expected a table, headed {_heading(key, hint)}")
-        return make_section(kind, table, folder, where)
+        return _make_section(kind, table, folder, where)
 
     if origin is None:
         return section(value, key)
@@ -199,7 +189,7 @@ def _parsed(folder: Path, kind: Any, value: object) -> object:
 
 
 def _reworded(error: str, table: str) -> str:
-    """Put msgspec's complaint in the words of TOML, with its key first."""
+    """Put msgspec's error in the words of TOML, with its key first."""
     problem, _, key = error.partition(" - at `$.")
     problem = re.sub(r"`(\w+)(?: \| null)?`", lambda kind: _WORDS.get(kind[1], kind[1]), problem)
     where = _below(table, key.rstrip("`"))

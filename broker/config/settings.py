@@ -1,4 +1,4 @@
-"""Every setting. A key of `Config` that has a description also has a flag and a variable."""
+"""Every setting. A key of `Config` that is annotated with a help text also has a flag and a variable."""
 
 import re
 from pathlib import Path
@@ -123,92 +123,51 @@ class Topic(Section, frozen=True):
 
 class Config(Section, frozen=True):
     name: Annotated[
-        str | None,
-        Meta(description="The name shown in status and logs. Default: the host's name and the port."),
+        str | None, "The name shown in status and logs. Default: the host's name and the port."
     ] = None
     listen: Annotated[
         Address,
-        Meta(description="Where clients and child brokers connect. Default: 127.0.0.1:7374."),
+        "Where clients and child brokers connect. Default: 127.0.0.1:7374.",
     ] = Address("127.0.0.1", DEFAULT_PORT)
     http: Annotated[
-        Address | None,
-        Meta(description="Serve the console, the HTTP API and metrics here, such as 127.0.0.1:7375."),
+        Address | None, "Serve the console, the HTTP API and metrics here, such as 127.0.0.1:7375."
     ] = None
     stomp: Annotated[
-        Address | None,
-        Meta(description="Where STOMP clients connect, such as 127.0.0.1:61613. Default: nowhere."),
+        Address | None, "Where STOMP clients connect, such as 127.0.0.1:61613. Default: nowhere."
     ] = None
     parent: Annotated[
-        tuple[Address, ...],
-        Meta(description="Be a child of this broker. Give several to fail over between them."),
+        tuple[Address, ...], "Be a child of this broker. Give several to fail over between them."
     ] = ()
-    parent_user: Annotated[
-        str | None,
-        Meta(description="Sign in to the parent as this user."),
-    ] = None
-    parent_token_env: Annotated[
-        str | None,
-        Meta(description="The environment variable that holds that user's token."),
-    ] = None
+    parent_user: Annotated[str | None, "Sign in to the parent as this user."] = None
+    parent_token_env: Annotated[str | None, "The environment variable that holds that user's token."] = None
     parent_tls: Annotated[
-        bool | None,
-        Meta(description="Dial the parent with TLS. Default: yes, if [tls] names a file."),
+        bool | None, "Connect to the parent with TLS. Default: yes, if [tls] names a file."
     ] = None
-    mirror: Annotated[
-        bool,
-        Meta(description="Ask the parent for everything, and tell it no query."),
-    ] = False
-    accept: Annotated[
-        tuple[str, ...],
-        Meta(description="Admit only messages that match this query, or any of several."),
-    ] = ()
-    quarantine: Annotated[
-        Path | None,
-        Meta(description="Append the messages that are not admitted to this file."),
-    ] = None
+    mirror: Annotated[bool, "Ask the parent for everything, and tell it no query."] = False
+    accept: Annotated[tuple[str, ...], "Admit only messages that match this query, or any of several."] = ()
+    quarantine: Annotated[Path | None, "Append the messages that are not admitted to this file."] = None
     data_dir: Annotated[
-        Path | None,
-        Meta(description="Keep the root's log, durable subscriptions and saved queries in this directory."),
+        Path | None, "Keep the root's log, durable subscriptions and saved queries in this directory."
     ] = None
     log: Annotated[
-        StreamUrl | None,
-        Meta(description="Keep the root's log in a JetStream stream: nats://a:4222,nats://b:4222/STREAM."),
+        StreamUrl | None, "Keep the root's log in a JetStream stream: nats://a:4222,nats://b:4222/STREAM."
     ] = None
-    log_user: Annotated[
-        str | None,
-        Meta(description="Sign in to NATS as this user."),
-    ] = None
+    log_user: Annotated[str | None, "Sign in to NATS as this user."] = None
     log_token_env: Annotated[
-        str | None,
-        Meta(description="The environment variable that holds that user's password, or else a NATS token."),
+        str | None, "The environment variable that holds that user's password, or else a NATS token."
     ] = None
-    log_credentials: Annotated[
-        Path | None,
-        Meta(description="Sign in to NATS with this .creds file or NKey seed."),
-    ] = None
+    log_credentials: Annotated[Path | None, "Sign in to NATS with this .creds file or NKey seed."] = None
     retain: Annotated[
-        Size | None,
-        Meta(description="How much the root's log keeps. Default: 256MiB in memory, else 10GiB."),
+        Size | None, "How much the root's log keeps. Default: 256MiB in memory, else 10GiB."
     ] = None
     retain_for: Annotated[
-        Duration,
-        Meta(description="How long the log keeps a message, and a saved query a match. Default: 7d."),
+        Duration, "How long the log keeps a message, and a saved query a match. Default: 7d."
     ] = Duration(7 * 86_400)
-    threads: Annotated[
-        int,
-        Meta(ge=1, le=256, description="How many threads match a costly batch. Default: 1."),
-    ] = 1
-    day_first: Annotated[
-        bool,
-        Meta(description="Read 3/10/2014 as the 3rd of October."),
-    ] = False
-    allow_anonymous: Annotated[
-        bool,
-        Meta(description="Listen beyond loopback without users: anyone may do anything."),
-    ] = False
+    threads: Annotated[int, "How many threads match a costly batch. Default: 1.", Meta(ge=1, le=256)] = 1
+    day_first: Annotated[bool, "Read 3/10/2014 as the 3rd of October."] = False
+    allow_anonymous: Annotated[bool, "Listen beyond loopback without users: anyone may do anything."] = False
     allow_host: Annotated[
-        tuple[Address, ...],
-        Meta(description="Answer HTTP requests for this host name too, such as a proxy's."),
+        tuple[Address, ...], "Answer HTTP requests for this host name too, such as a proxy's."
     ] = ()
     tls: Tls = Tls()
     limits: Limits = Limits()

@@ -1,17 +1,13 @@
 """The types of the settings' values, and how each is parsed. A bad value raises ValueError."""
 
-from __future__ import annotations
-
 import ipaddress
 import math
 import re
+from asyncio import BaseTransport
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 from urllib.parse import parse_qsl, unquote, urlsplit
-
-if TYPE_CHECKING:
-    from asyncio import BaseTransport
 
 DEFAULT_PORT = 7374
 NATS_PORT = 4222
@@ -128,7 +124,7 @@ class Url:
             self._parts = parts = urlsplit(_with_one_host(self.secret_text))
             self.host, self.port = parts.hostname or "", parts.port
             self.host.encode("idna")
-        except ValueError:  # its words may quote a secret
+        except ValueError:  # its text may quote a secret
             raise ValueError(_EXPECTED_URL) from None
         self.scheme = parts.scheme
         self.user, self.password = unquote(parts.username or ""), unquote(parts.password or "")

@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 from seshat.filters.encoding import decode_message
 
-from ..access.certificates import client_context
+from ..access.tls import client_context
 from ..access.users import secret
 from ..common.errors import describe
-from ..common.threads import in_own_thread
+from ..common.scheduler import in_own_thread
 from ..config import DestinationSettings, Url
 
 MAX_REASON_LENGTH = 300

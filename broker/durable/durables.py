@@ -22,10 +22,8 @@ from ..routing.requests import awaitable
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
 from ..storage import Database, DataDir, at_start, for_client
-from . import store
-from .name import DurableName, NameHolder
+from .name import SCHEMA, DurableName, DurableRecord, NameHolder, delete_record, load_records, write_records
 from .offline import OfflineCursor
-from .store import DurableRecord
 
 
 class DurableRequest(NamedTuple):
@@ -59,15 +57,15 @@ class Durables:
         return self._database is not None
 
     async def open(self, data_dir: DataDir) -> None:
-        self._database = await data_dir.database(store.SCHEMA)
-        for record in await at_start(self._database.run(store.load)):
-            name = self._names[record.user][record.name] = DurableName(record, self._router, self)
+        self._database = await data_dir.database(SCHEMA)
+        for record in await at_start(self._database.run(load_records)):
+            name = self._add(record)
             with suppress(QueryError):
                 query = parse(
                     record.query, sql=bool(record.sql), day_first=self._day_first, max_length=sys.maxsize - 1
                 )
                 name.interest = Interest(record.topics, query)
-            self.released(name)
+            self._release(name)
 
     async def close(self) -> None:
         await self._save_quietly()
@@ -105,19 +103,19 @@ class Durables:
                     user, request.name, request.text, request.sql, topics, at.log, at.position, at.time
                 )
 
-            await for_client(database.run(store.write, [record()]))
+            await for_client(database.run(write_records, [record()]))
             if name:
                 self._free(name, "exists", "another connection has taken the durable subscription over")
                 name.record = record()  # it may have moved meanwhile
             else:
-                name = self._names[user][request.name] = DurableName(record(), self._router, self)
+                name = self._add(record())
             name.interest = request.interest
             try:
                 if subscriber.closed:
                     raise BrokerError("shutdown", "the connection was closed")
                 subscriber.subscribe(request.name, request.interest, name.since, then, watcher=name)
             except BrokerError:
-                self.released(name)  # it is stored, and must advance like any other offline name
+                self._release(name)  # it is stored, and must advance like any other offline name
                 raise
             name.holder = NameHolder(subscriber, on_loss)
             self._held.add(name)
@@ -133,7 +131,7 @@ class Durables:
     async def remove(self, grants: Grants, user: str, name: str) -> None:
         async with self._writing:
             found = self._find(grants, user, name)
-            await for_client(self._require_database().run(store.delete, user, name))
+            await for_client(self._require_database().run(delete_record, user, name))
             self._free(found, "not-found", "the durable subscription was removed")
             del self._names[user][name]
             self._changed.discard(found)
@@ -146,12 +144,12 @@ class Durables:
         if self._changed and (not self._saver or self._saver.done()):
             self._saver = asyncio.create_task(self._save_quietly())
 
-    # As the `NameRegistry` of its names
+    def _add(self, record: DurableRecord) -> DurableName:
+        name = DurableName(record, self._router, self._changed.add, self._release)
+        self._names[record.user][record.name] = name
+        return name
 
-    def moved(self, name: DurableName) -> None:
-        self._changed.add(name)
-
-    def released(self, name: DurableName) -> None:
+    def _release(self, name: DurableName) -> None:
         self._held.discard(name)
         if (user := name.record.user) not in self._offline:
             self._offline[user] = OfflineCursor(self._router, self._users.grants_of(user))
@@ -185,7 +183,7 @@ class Durables:
                 self._changed.clear()
                 records = [copy(name.record) for name in changed]
                 try:
-                    await for_client(self._require_database().run(store.write, records))
+                    await for_client(self._require_database().run(write_records, records))
                 except BaseException:
                     self._changed.update(changed)
                     raise

@@ -1,18 +1,63 @@
-"""One durable name, and how its position moves. It never passes a message that is not acknowledged.
+"""One durable name: its stored record, and how its position moves.
 
-It stays before a gap too. So if the client that holds it dies before reading the warning, the next is warned.
+The position never passes a message that is not acknowledged. It stays before a gap too, so if the client that
+holds the name dies before reading the warning, the next one is warned.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from seshat.overlay.interest import Interest
 
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
-from .store import DurableRecord
+from ..storage import Schema
 
 GAP_READ_TIME = 60.0  # a holder that stays this long after the warning of a gap is taken to have read it
+
+SCHEMA = Schema(
+    "durable.sqlite",
+    b"SshD",
+    (
+        """
+        CREATE TABLE names (
+            user TEXT NOT NULL, name TEXT NOT NULL,
+            query TEXT NOT NULL, sql INTEGER NOT NULL, topics TEXT NOT NULL,
+            log TEXT, position INTEGER, time REAL,
+            PRIMARY KEY (user, name)
+        )
+        """,
+    ),
+)
+
+
+class DurableRecord(Struct):
+    """One stored name. `position` is the first that it still wants; until that is known, `time` is used."""
+
+    user: str
+    name: str
+    query: str
+    sql: bool
+    topics: str
+    log: str | None
+    position: int | None
+    time: float | None
+
+
+def load_records(connection: Connection) -> list[DurableRecord]:
+    return [DurableRecord(*row) for row in connection.execute("SELECT * FROM names")]
+
+
+def write_records(connection: Connection, records: Iterable[DurableRecord]) -> None:
+    connection.executemany("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, records))
+
+
+def delete_record(connection: Connection, user: str, name: str) -> None:
+    connection.execute("DELETE FROM names WHERE user = ? AND name = ?", (user, name))
 
 
 class NameHolder(NamedTuple):
@@ -22,21 +67,22 @@ class NameHolder(NamedTuple):
     on_loss: Callable[[str, str], None]  # it is given the reason, as a code and a text
 
 
-class NameRegistry(Protocol):
-    def moved(self, name: "DurableName") -> None: ...
-
-    def released(self, name: "DurableName") -> None: ...
-
-
 class DurableName:
     """A durable subscription's stored position, and the `ProgressWatcher` that moves it."""
 
-    def __init__(self, record: DurableRecord, router: Router, registry: NameRegistry) -> None:
+    def __init__(
+        self,
+        record: DurableRecord,
+        router: Router,
+        on_move: Callable[["DurableName"], None],
+        on_release: Callable[["DurableName"], None],
+    ) -> None:
         self.record = record
         self.interest: Interest | None = None  # None if the stored query can no longer be read
         self.holder: NameHolder | None = None
         self._router = router
-        self._registry = registry
+        self._on_move = on_move
+        self._on_release = on_release
         self._delivered = 0  # the position of the last message that the holder was given
         self._missed = 0  # the end of the last gap, while the holder may not have read the warning
         self._warned_at = 0.0
@@ -85,9 +131,9 @@ class DurableName:
         if self.settled and self._router.idle:
             self.advance(position + 1)
         self.holder, self._delivered, self._missed = None, 0, 0
-        self._registry.released(self)
+        self._on_release(self)
 
     def _move_to(self, position: int) -> None:
         if log := self._router.root_status.log:
             self.record.log, self.record.position, self.record.time = log.id, position, None
-            self._registry.moved(self)
+            self._on_move(self)

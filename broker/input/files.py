@@ -78,16 +78,11 @@ def map_batches(
 ) -> Iterator[T | Rejected | Notice]:
     """Apply `work` to every batch, in order. It must have no side effect, as a wrong guess is discarded."""
     if is_regular(file) and hasattr(os, "pread"):
-        yield from _worked(decoder.feed(file.read(BLOCK // 16)), work)
+        yield from _apply_to_all(work, decoder.feed(file.read(BLOCK // 16)))
         if decoder.framer:
             yield from _map_blocks(file, decoder, decoder.framer, work, threads)
-
-    def job(event: Event) -> T | Rejected | Notice:
-        return work(event) if isinstance(event, Batch) else event
-
-    yield from _in_order(
-        (partial(job, event) if event else None for event in read_stream(file, decoder)), threads
-    )
+    jobs = (partial(_apply, work, event) if event else None for event in read_stream(file, decoder))
+    yield from _in_order(jobs, threads)
 
 
 def _map_blocks(
@@ -106,20 +101,24 @@ def _map_blocks(
         done = 0
         if ahead:
             guess, result = ahead
-            yield from _worked(decoder.feed(left + block[: guess.start]), work)
+            yield from _apply_to_all(work, decoder.feed(left + block[: guess.start]))
             left, done = b"", guess.start
             if framer.adopt(guess):
                 yield result
                 done = guess.end
-        yield from _worked(decoder.feed(left), work) if left else ()
+        yield from _apply_to_all(work, decoder.feed(left)) if left else ()
         left = block[done:]
         if len(block) < BLOCK:  # the end, even if a later block was read after the file had grown
             break
-    yield from _worked(decoder.feed(left), work)
+    yield from _apply_to_all(work, decoder.feed(left))
 
 
-def _worked(events: Iterable[Event], work: Work[T]) -> Iterator[T | Rejected | Notice]:
-    return (work(event) if isinstance(event, Batch) else event for event in events if event)
+def _apply(work: Work[T], event: Event) -> T | Rejected | Notice:
+    return work(event) if isinstance(event, Batch) else event
+
+
+def _apply_to_all(work: Work[T], events: Iterable[Event]) -> Iterator[T | Rejected | Notice]:
+    return (_apply(work, event) for event in events if event)
 
 
 def _in_order(jobs: Iterable[Callable[[], T] | None], threads: int) -> Iterator[T]:

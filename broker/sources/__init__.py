@@ -15,7 +15,7 @@ from .base import Source
 
 KINDS = {
     "tcp": Kind("tcp:TcpSource"),
-    "tls": Kind("tls:TlsSource", ("ca", "cert", "key")),
+    "tls": Kind("tcp:TcpSource", ("ca", "cert", "key")),
     "vtp": Kind("vtp:VtpSource"),
     "file": Kind("file:FileSource", ("interval",)),
     "http": Kind("http:HttpSource", ("interval", "ca", "cert", "key")),  # it may redirect to https

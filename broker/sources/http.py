@@ -10,6 +10,7 @@ import aiohttp
 
 from seshat.filters.encoding import UNDECODED
 
+from ..access.tls import client_context
 from ..common.errors import describe
 from ..common.http_client import MAX_HEADER_SIZE, USER_AGENT, retry_after, url_as_written
 from ..config import SourceSettings
@@ -18,7 +19,6 @@ from ..network.sockets import keep_last_input
 from ..publishing import Intake
 from ..publishing.reading import idle_reason
 from .base import MAX_DELAY, Source, SourceError
-from .tls import context_for
 
 INTERVAL = 60.0
 IDLE_TIMEOUT = 60.0
@@ -53,7 +53,7 @@ class HttpSource(Source):
         super().__init__(settings, name, intake)
         self._interval = settings.interval or INTERVAL
         self._idle_timeout = settings.idle_timeout or IDLE_TIMEOUT
-        self._context = context_for(settings)
+        self._context = client_context(settings.ca, settings.cert, settings.key)
         self._backoff = self._interval
         self._conditions: dict[str, str] = {}
         self.first_delay, self.max_delay = min(1.0, self._interval), max(MAX_DELAY, self._interval)

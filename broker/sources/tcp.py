@@ -1,48 +1,13 @@
-"""`tcp://HOST:PORT`: a server that streams to whoever connects."""
-
-from __future__ import annotations
+"""The source for `tcp://HOST:PORT` and `tls://HOST:PORT`: a server that streams to whoever connects."""
 
 import asyncio
-import ssl
 from typing import ClassVar, cast
 
+from ..access.tls import client_context
 from ..config import SourceSettings
 from ..network.sockets import keep_alive, keep_last_input
 from ..publishing import Intake
 from .base import READ_SIZE, Source, SourceError
-
-
-class TcpSource(Source):
-    default_port: ClassVar[int] = 0
-    context: ssl.SSLContext | None = None
-
-    def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
-        super().__init__(settings, name, intake)
-        self._port = settings.url.port or self.default_port
-        if not self._port:
-            raise ValueError(f"url: expected a port too, as in {settings.url}:8080")
-
-    async def attempt(self) -> None:
-        timeout = self.limits.handshake_timeout
-        connection = TcpInput()
-        try:
-            async with asyncio.timeout(timeout):
-                transport, _ = await asyncio.get_running_loop().create_connection(
-                    lambda: connection, self.settings.url.host, self._port, ssl=self.context
-                )
-        except TimeoutError:
-            raise SourceError(f"no answer within limits.handshake_timeout, {timeout:g} s") from None
-        try:
-            keep_alive(transport)
-            self.up()
-            await self.read_connection(connection)
-        finally:
-            transport.abort()
-        raise SourceError("it closed the connection")
-
-    async def read_connection(self, connection: TcpInput) -> None:
-        """Reads a connection to its end."""
-        await self.reader().read_all(connection.read, self.settings.idle_timeout)
 
 
 class TcpInput(asyncio.Protocol):
@@ -87,3 +52,37 @@ class TcpInput(asyncio.Protocol):
         if len(data) >= READ_SIZE and not self.transport.is_closing():
             self.transport.resume_reading()
         return data
+
+
+class TcpSource(Source):
+    default_port: ClassVar[int] = 0
+
+    def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
+        super().__init__(settings, name, intake)
+        self._port = settings.url.port or self.default_port
+        if not self._port:
+            raise ValueError(f"url: expected a port too, as in {settings.url}:8080")
+        secure = settings.url.scheme == "tls"
+        self._context = client_context(settings.ca, settings.cert, settings.key) if secure else None
+
+    async def attempt(self) -> None:
+        timeout = self.limits.handshake_timeout
+        connection = TcpInput()
+        try:
+            async with asyncio.timeout(timeout):
+                transport, _ = await asyncio.get_running_loop().create_connection(
+                    lambda: connection, self.settings.url.host, self._port, ssl=self._context
+                )
+        except TimeoutError:
+            raise SourceError(f"no answer within limits.handshake_timeout, {timeout:g} s") from None
+        try:
+            keep_alive(transport)
+            self.up()
+            await self.read_connection(connection)
+        finally:
+            transport.abort()
+        raise SourceError("it closed the connection")
+
+    async def read_connection(self, connection: TcpInput) -> None:
+        """Reads a connection to its end."""
+        await self.reader().read_all(connection.read, self.settings.idle_timeout)

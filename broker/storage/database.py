@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from ..common.errors import BrokerError, ConfigError, describe
-from ..common.escaping import one_line
+from ..common.errors import BrokerError, ConfigError, describe, one_line
 from ..common.logger import logger
 from .integrity import READ_ERRORS, DamageError, Marker, StorageError, commit_count, is_damage
 from .schema import NewerFormatError, Schema, connect

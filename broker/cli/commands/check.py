@@ -1,4 +1,4 @@
-"""`seshat-broker check`"""
+"""The command `seshat-broker check`."""
 
 import shlex
 import sqlite3
@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
-from ...common.errors import ConfigError
-from ...common.escaping import one_line
-from ...durable.store import SCHEMA as DURABLE
+from ...common.errors import one_line
+from ...durable.name import SCHEMA as DURABLE
 from ...log.sqlite.salvage import LogCheck
 from ...saved.salvage import SavedCheck
 from ...sources.file import SCHEMA as SOURCES
@@ -59,10 +58,7 @@ def command(folder: Path, new_folder: Path | None) -> None:
 def _lock(folder: Path, stack: ExitStack) -> None:
     directory = DataDir(folder)
     stack.callback(directory.unlock)
-    try:
-        directory.open()
-    except ConfigError as error:
-        raise click.ClickException(str(error)) from None
+    directory.open()
 
 
 def _report(check: FileCheck) -> bool:

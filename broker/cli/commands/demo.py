@@ -18,9 +18,9 @@ from ..connecting import run, stop_signal
 from .generate import quotes
 
 RATE = 200
-BEAT = 0.05
-ANYWHERE = "127.0.0.1:0"
-USUAL_CONSOLE = "127.0.0.1:7375"
+SEND_INTERVAL = 0.05
+ANY_PORT = "127.0.0.1:0"
+DEFAULT_CONSOLE = "127.0.0.1:7375"
 MIDDLE_QUERY, LEAF_QUERY = "Sector IN (SEC0, SEC1)", "Industry = IND01"
 
 GUIDE = """\
@@ -46,15 +46,14 @@ Ctrl-C stops the demo."""
 @click.option(
     "--listen", default="127.0.0.1:7374", metavar="HOST:PORT", help="The leaf. Default: 127.0.0.1:7374."
 )
-@click.option("--http", metavar="HOST:PORT", help=f"The console. Default: {USUAL_CONSOLE}, or any free port.")
+@click.option(
+    "--http", metavar="HOST:PORT", help=f"The console. Default: {DEFAULT_CONSOLE}, or any free port."
+)
 def command(listen: str, http: str | None) -> None:
     """Run three brokers on made-up quotes, with the console."""
     start_logging(logging.WARNING)
-    try:
-        with TemporaryDirectory(prefix="seshat-demo-") as folder:
-            run(_demo(listen, http, Path(folder)))
-    except ConfigError as error:
-        raise click.ClickException(str(error)) from None
+    with TemporaryDirectory(prefix="seshat-demo-") as folder:
+        run(_demo(listen, http, Path(folder)))
 
 
 async def _demo(listen: str, http: str | None, folder: Path) -> None:
@@ -62,12 +61,12 @@ async def _demo(listen: str, http: str | None, folder: Path) -> None:
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context
         try:
-            root = await start(_root(http or USUAL_CONSOLE, folder))
+            root = await start(_root(http or DEFAULT_CONSOLE, folder))
         except ConfigError:
             if http:
                 raise
-            root = await start(_root(ANYWHERE, folder))
-        middle = await start(Broker(name="middle", listen=ANYWHERE, parent=root.address))
+            root = await start(_root(ANY_PORT, folder))
+        middle = await start(Broker(name="middle", listen=ANY_PORT, parent=root.address))
         leaf = await start(Broker(name="leaf", listen=listen, parent=middle.address))
         await leaf.connected()
         for broker, query in ((middle, MIDDLE_QUERY), (leaf, LEAF_QUERY)):
@@ -82,7 +81,7 @@ def _root(http: str, folder: Path) -> Broker:
     """Make the root. It has the console, as only the root knows the whole tree."""
     return Broker(
         name="root",
-        listen=ANYWHERE,
+        listen=ANY_PORT,
         http=http,
         data_dir=str(folder / "state"),
         retain="32MiB",
@@ -101,6 +100,6 @@ async def _feed(root: Address, stop: asyncio.Event) -> None:
     stream = quotes()
     with closing(writer):
         while not stop.is_set():
-            writer.writelines(itertools.islice(stream, round(RATE * BEAT)))
+            writer.writelines(itertools.islice(stream, round(RATE * SEND_INTERVAL)))
             with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), BEAT)
+                await asyncio.wait_for(stop.wait(), SEND_INTERVAL)

@@ -36,8 +36,7 @@ def command(
     if target.addresses:
         if files or day_first or limit is not None or input_options != InputOptions():
             raise click.UsageError("--broker takes no FILE, and no options for reading one")
-        with target.connect() as client:
-            _show(client.call("fields")["items"], as_json)
+        _show(target.connect().call("fields")["items"], as_json)
         return
     if target.user or target.tls:
         raise click.UsageError("--user and the TLS options need --broker")

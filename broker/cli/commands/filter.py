@@ -104,17 +104,14 @@ def _queries(given: Sequence[str], files: Sequence[str]) -> Iterator[tuple[str, 
     for number, text in enumerate(given, 1):
         yield f"query {number}" if len(given) > 1 else "query", text
     for path in files:
-        for number, line in enumerate(_lines_of(path), 1):
+        try:
+            with click.open_file(path, "rb") as file:
+                lines = decode_file(file.read()).split("\n")
+        except ValueError as error:
+            raise click.ClickException(f"{path}: {error}") from None
+        for number, line in enumerate(lines, 1):
             if line.strip() and not line.lstrip().startswith("#"):
                 yield f"{path}:{number}", line.rstrip()
-
-
-def _lines_of(path: str) -> list[str]:
-    try:
-        with click.open_file(path, "rb") as file:
-            return decode_file(file.read()).split("\n")
-    except ValueError as error:
-        raise click.ClickException(f"{path}: {error}") from None
 
 
 class MismatchWarnings:

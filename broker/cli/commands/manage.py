@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from ...client import BlockingClient
-from ...common.escaping import one_line
+from ...common.errors import one_line
 from .. import options
 from ..connecting import Target, client_options
 from ..options import json_option, owner_option, sql_option, topics_option
@@ -30,8 +29,8 @@ def status(as_json: bool, target: Target) -> None:
     SHARE is how much of the root's stream the link to a broker carries, and BACKLOG is how many positions
     that broker lags behind its parent.
     """
-    with target.connect() as client:
-        tree, stats = client.call("tree"), client.stats()
+    client = target.connect()
+    tree, stats = client.call("tree"), client.stats()
     broker = {**stats, **tree}
     click.echo(json.dumps(broker) if as_json else "\n".join([*_tree(broker), "", *_counters(broker)]))
 
@@ -96,9 +95,9 @@ def queries() -> None:
 @client_options
 def add(name: str, query: str, to: str | None, topic: str, sql: bool, target: Target) -> None:
     """Save a query. What it matches from now on is stored."""
-    with target.connect() as client:
-        if not client.call("queries.add", name=name, query=query, to=to, topic=topic, sql=sql)["in_force"]:
-            report(f"no-parent: {name} is saved, and catches up once the broker is connected to the root")
+    answer = target.connect().call("queries.add", name=name, query=query, to=to, topic=topic, sql=sql)
+    if not answer["in_force"]:
+        report(f"no-parent: {name} is saved, and catches up once the broker is connected to the root")
 
 
 @queries.command("list")
@@ -107,8 +106,7 @@ def add(name: str, query: str, to: str | None, topic: str, sql: bool, target: Ta
 @client_options
 def list_queries(owner: str | None, as_json: bool, target: Target) -> None:
     """Show the saved queries, and whatever has gone wrong for each."""
-    with target.connect() as client:
-        _show(_items(client, "queries.list", user=owner), as_json, _listing)
+    _show(_items(target, "queries.list", user=owner), as_json, _listing)
 
 
 @queries.command("remove")
@@ -117,8 +115,7 @@ def list_queries(owner: str | None, as_json: bool, target: Target) -> None:
 @client_options
 def remove_query(name: str, owner: str | None, target: Target) -> None:
     """Stop a saved query and its notifications. Its matches stay until they expire."""
-    with target.connect() as client:
-        client.call("queries.remove", name=name, user=owner)
+    target.connect().call("queries.remove", name=name, user=owner)
 
 
 @queries.command()
@@ -130,20 +127,13 @@ def optimize(owner: str | None, as_json: bool, target: Target) -> None:
 
     Those are the ones that repeat another of the same user, are covered by one, or can never match.
     """
-    with target.connect() as client:
-        _show(client.call("queries.optimize", user=owner)["items"], as_json, _advice)
+    _show(target.connect().call("queries.optimize", user=owner)["items"], as_json, _advice)
 
 
 def _listing(found: Iterable[Json]) -> Iterator[str]:
     saved = list(found)
     rows = (
-        (
-            _full_name(each["user"], each["name"]),
-            each["to"] or "-",
-            each["matched"],
-            each["waiting"],
-            _written(each),
-        )
+        (_full_name(each), each["to"] or "-", each["matched"], each["waiting"], _written(each))
         for each in saved
     )
     headings, *lines = _table(("NAME", "TO", "MATCHED", "WAITING", "QUERY"), rows)
@@ -165,17 +155,15 @@ def _problems(query: Json) -> Iterator[str]:
 
 
 def _advice(findings: Iterable[Json]) -> list[str]:
-    def advice(found: Json) -> str:
-        if found["finding"] == "never":
-            return "can never match"
-        relation = "repeats" if found["finding"] == "repeats" else "is covered by"
-        return f"{relation} {found['by']}" + (
-            "" if found["same_destination"] else ", which has another destination"
-        )
+    return [f"{_full_name(found)} {_finding(found)}" for found in findings] or ["nothing to improve"]
 
-    return [f"{_full_name(found['user'], found['name'])} {advice(found)}" for found in findings] or [
-        "nothing to improve"
-    ]
+
+def _finding(found: Json) -> str:
+    if found["finding"] == "never":
+        return "can never match"
+    relation = "repeats" if found["finding"] == "repeats" else "is covered by"
+    remark = "" if found["same_destination"] else ", which has another destination"
+    return f"{relation} {found['by']}{remark}"
 
 
 @click.command()
@@ -199,17 +187,15 @@ def matches(
 
     Each line has the time, the position, the query and the message.
     """
-    with target.connect() as client:
-        found = _items(
-            client, "matches.list", limit, name=name, position=position, newest_first=newest_first, user=owner
-        )
-        _show(found, as_json, _match_lines)
+    found = _items(
+        target, "matches.list", limit, name=name, position=position, newest_first=newest_first, user=owner
+    )
+    _show(found, as_json, _match_lines)
 
 
 def _match_lines(found: Iterable[Json]) -> Iterator[str]:
     for match in found:
-        query = _full_name(match["user"], match["query"])
-        yield f"{match['time']}  {match['position']}  {query}  {match['message']}"
+        yield f"{match['time']}  {match['position']}  {_full_name(match, 'query')}  {match['message']}"
 
 
 @click.group()
@@ -223,8 +209,7 @@ def durable() -> None:
 @client_options
 def list_names(owner: str | None, as_json: bool, target: Target) -> None:
     """Show each durable subscription, and the position up to which it is done."""
-    with target.connect() as client:
-        _show(_items(client, "durable.list", user=owner), as_json, _durable_lines)
+    _show(_items(target, "durable.list", user=owner), as_json, _durable_lines)
 
 
 @durable.command("remove")
@@ -233,18 +218,12 @@ def list_names(owner: str | None, as_json: bool, target: Target) -> None:
 @client_options
 def remove_name(name: str, owner: str | None, target: Target) -> None:
     """Forget a durable subscription, and end it if it is connected."""
-    with target.connect() as client:
-        client.call("durable.remove", name=name, user=owner)
+    target.connect().call("durable.remove", name=name, user=owner)
 
 
 def _durable_lines(names: Iterable[Json]) -> list[str]:
     rows = (
-        (
-            _full_name(name["user"], name["name"]),
-            "yes" if name["connected"] else "no",
-            name["position"] or "-",
-            _written(name),
-        )
+        (_full_name(name), "yes" if name["connected"] else "no", name["position"] or "-", _written(name))
         for name in names
     )
     return _table(("NAME", "CONNECTED", "POSITION", "QUERY"), rows)
@@ -263,10 +242,9 @@ def token(as_json: bool) -> None:
         click.echo(f'# For the broker, under [users.NAME]:\ntoken_sha256 = "{hashed}"')
 
 
-def _items(
-    client: BlockingClient, call: str, limit: int | None = None, **arguments: object
-) -> Iterator[Json]:
+def _items(target: Target, call: str, limit: int | None = None, **arguments: object) -> Iterator[Json]:
     """Yield the items of a paged call, and fetch each page when it is needed."""
+    client = target.connect()
     after: str | None = ""
     while after is not None and limit != 0:
         page = client.call(call, after=after, limit=min(limit or PAGE, PAGE), **arguments)
@@ -286,8 +264,8 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[st
     return ["  ".join(map(str.ljust, row, widths)) for row in cells]
 
 
-def _full_name(user: str, name: str) -> str:
-    return f"{user}/{name}" if user else name
+def _full_name(item: Json, key: str = "name") -> str:
+    return f"{item['user']}/{item[key]}" if item["user"] else str(item[key])
 
 
 def _written(item: Json) -> str:

@@ -11,7 +11,7 @@ from seshat.filters.framing import MESSAGE_SIZE
 
 from ...client import Client, wire
 from ...common.errors import BrokerError
-from ...common.threads import in_own_thread
+from ...common.scheduler import in_own_thread
 from ...input import InputOptions
 from .. import options
 from ..connecting import Target, client_options, run

@@ -53,10 +53,7 @@ def command(file: Path | None, **flags: Any) -> None:
     """
     start_logging()
     given = {name: value for name, value in flags.items() if value not in (None, ())}
-    try:
-        run(_serve(lambda: load(file, os.environ, given)))
-    except ConfigError as error:
-        raise click.ClickException(str(error)) from None
+    run(_serve(lambda: load(file, os.environ, given)))
 
 
 async def _serve(read: Callable[[], Config]) -> None:

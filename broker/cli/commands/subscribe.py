@@ -16,8 +16,8 @@ from ..connecting import Target, client_options, run
 from ..options import sql_option, topics_option
 from ..terminal import report
 
-GRACE = 3  # seconds after a signal, for a write to end and the last acknowledgement to be stored
-PIPE_CHECK = 0.25  # seconds between two checks of standard output
+STOP_TIMEOUT = 3  # seconds after a signal, for a write to end and the last acknowledgement to be stored
+PIPE_CHECK_INTERVAL = 0.25  # seconds between two checks of standard output
 
 
 @click.command()
@@ -45,11 +45,13 @@ def command(
     query, client = _any_of(queries, sql), target.make(Client)
 
     async def follow() -> None:
-        _cancel_on_signal()
-        watch = asyncio.create_task(_cancel_on_closed_pipe(asyncio.current_task()))
+        task = asyncio.current_task()
+        assert task
+        _cancel_on_signal(task)
+        watch = asyncio.create_task(_cancel_on_closed_pipe(task))
         try:
             subscription = await client.subscribe(
-                query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_tell_gap
+                query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_report_gap
             )
             await _copy(subscription, sys.maxsize if count is None else count, acknowledge=bool(durable))
         finally:
@@ -71,31 +73,28 @@ async def _copy(subscription: Subscription, left: int, *, acknowledge: bool) -> 
             subscription.ack(messages[-1])
 
 
-def _tell_gap(gap: GapError) -> None:
+def _report_gap(gap: GapError) -> None:
     report(f"gap: {gap}")
 
 
-async def _cancel_on_closed_pipe(task: asyncio.Task[None] | None) -> None:
+async def _cancel_on_closed_pipe(task: asyncio.Task[None]) -> None:
     """Poll for a closed pipe, which no write reveals on a quiet stream. The pipe must stay blocking."""
-    assert task
     output = select.poll()
     output.register(sys.stdout, select.POLLERR | select.POLLHUP)
     while True:
-        await asyncio.sleep(PIPE_CHECK)
+        await asyncio.sleep(PIPE_CHECK_INTERVAL)
         if any(events & (select.POLLERR | select.POLLHUP) for _, events in output.poll(0)):
             task.cancel()
             return
 
 
-def _cancel_on_signal() -> None:
+def _cancel_on_signal(task: asyncio.Task[None]) -> None:
     """Cancel the task on a signal. The loop's own handlers would never run while a write is stuck."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    assert task
 
     def stop(*_: object) -> None:
         if not task.done():
-            loop.call_soon_threadsafe(task.cancel)
-            signal.alarm(GRACE)
+            task.get_loop().call_soon_threadsafe(task.cancel)
+            signal.alarm(STOP_TIMEOUT)
 
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)

@@ -14,11 +14,11 @@ from .records import Item, TextFormat, XmlRecord, element, element_name
 WINDOW = 4096  # of text, for the first attempt at a record
 RETRY_TIMEOUT = 0.05  # before a long record is tried again although it has not doubled
 
-# NumberReader stay as they were written, and an object is a tuple of pairs, so that repeated keys are kept.
+# Numbers stay as they were written, and an object is a tuple of pairs, so that repeated keys are kept.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=tuple)
 _BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
 _LINE = re.compile(r"[^\n]*")
-_OPEN_STRING = re.compile(r'"(?:[^"\\\n]++|\\.|(?!))*+\\?\Z')
+_OPEN_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+\\?\Z')
 _STRUCTURE = re.compile(r'\\[^\n]|["{}\[\]]|\n[ \t]{0,200}+[^\n]?|\\\Z')
 
 Steps = Iterator[Item | None]  # None asks for more text

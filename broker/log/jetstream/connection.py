@@ -23,9 +23,9 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
-from ...access.tls import dialling
+from ...access.tls import client_context
 from ...access.users import secret
-from ...common.errors import ConfigError, describe
+from ...common.errors import ConfigError, describe, keyed
 from ...config import Config
 from ...storage import StorageError
 
@@ -227,7 +227,8 @@ def _credentials(config: Config) -> dict[str, Any]:
     if config.log_credentials:
         keywords |= _read_credentials(config.log_credentials)
     if url.scheme == "tls":
-        keywords["tls"] = dialling(config.tls)
+        with keyed("tls."):
+            keywords["tls"] = client_context(config.tls.ca, config.tls.cert, config.tls.key)
     return keywords
 
 

@@ -3,8 +3,7 @@
 import msgspec
 from aiohttp import web
 
-from ...common.errors import BrokerError
-from ...common.escaping import short_line
+from ...common.errors import BrokerError, short_line
 
 STATUSES = {
     "denied": 403,

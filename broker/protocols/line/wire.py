@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from ...common.escaping import one_line, short_line
+from ...common.errors import one_line, short_line
 from ...routing.delivery import Row
 
 FRAME_OVERHEAD = 48  # about

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ...common.escaping import short_line
+from ...common.errors import short_line
 from ...routing.delivery import Delivery, LazyRendering, Row
 
 VERSIONS = ("1.1", "1.2")

@@ -1,20 +1,19 @@
-from types import SimpleNamespace
-
 import pytest
 
-from seshat.broker.durable.name import GAP_READ_TIME, DurableName, NameHolder
-from seshat.broker.durable.store import DurableRecord
+from seshat.broker.durable.name import GAP_READ_TIME, DurableName, DurableRecord, NameHolder
 from seshat.overlay.stream import LogInfo, Page, RootStatus
 from support.brokers import readings
 from support.routing import Reader, publish, root_router
 
-KEEPER = SimpleNamespace(moved=lambda name: None, released=lambda name: None)
+
+def name_for(record, router):
+    return DurableName(record, router, on_move=lambda name: None, on_release=lambda name: None)
 
 
 def test_a_name_whose_holder_ends_in_the_middle_of_a_batch_does_not_pass_it():
     router = root_router()
     record = DurableRecord("", "all", "*", False, "*", router.root_status.log.id, router.position + 1, None)
-    earlier, holder = Reader(router), Reader(router, DurableName(record, router, KEEPER))
+    earlier, holder = Reader(router), Reader(router, name_for(record, router))
     earlier.deliver = lambda _: holder.subscriber.close()
     position = publish(router, 1)
     assert holder.subscriber.closed and record.position == position
@@ -39,21 +38,21 @@ def visit(name, router):
 def behind_a_gap(request):
     router = root_router()
     log = router.root_status.log
-    place = {
+    position = {
         "evicted": (log.id, log.start - 5),
         "in an older log": ("other", log.start - 5),
         "in a newer log": ("other", log.start + 5000),
     }[request.param]
-    return DurableName(DurableRecord("", "all", "*", False, "*", *place, None), router, KEEPER), router
+    return name_for(DurableRecord("", "all", "*", False, "*", *position, None), router), router
 
 
 def test_a_gap_is_told_again_until_a_message_after_it_is_acknowledged(behind_a_gap):
     name, router = behind_a_gap
     position = publish(router, 1)
-    patient = connect(name, router)
+    reader = connect(name, router)
     router.scheduler.run(2 * GAP_READ_TIME)
     name.skip_unmatched()
-    patient.subscriber.close()
+    reader.subscriber.close()
     assert visit(name, router) == (1, readings([1]))
     name.advance(position + 1)
     assert visit(name, router) == (0, [])
@@ -62,10 +61,10 @@ def test_a_gap_is_told_again_until_a_message_after_it_is_acknowledged(behind_a_g
 def test_with_no_message_after_it_a_gap_is_told_again_until_a_holder_has_had_time_to_read(behind_a_gap):
     name, router = behind_a_gap
     assert [visit(name, router) for _ in range(2)] == [(1, [])] * 2
-    patient = connect(name, router)
+    reader = connect(name, router)
     router.scheduler.run(GAP_READ_TIME)
     name.skip_unmatched()
-    patient.subscriber.close()
+    reader.subscriber.close()
     assert visit(name, router) == (0, [])
 
 
@@ -74,7 +73,7 @@ def test_a_new_log_under_a_holder_is_told_again_to_the_next(step):
     router = root_router()
     log = router.root_status.log
     other = LogInfo("other", log.start + step, on_disk=False)
-    name = DurableName(DurableRecord("", "all", "*", False, "*", other.id, other.start, None), router, KEEPER)
+    name = name_for(DurableRecord("", "all", "*", False, "*", other.id, other.start, None), router)
     root, router.upstream.request = router.upstream, lambda _, then: then(Page(other.start, other.start - 1))
     router.root_changed(RootStatus(log=other, connected=True), other.start - 1)
     first = connect(name, router)

@@ -1,14 +1,12 @@
 """Requests that are made while a broker is not connected to the root."""
 
 import gc
-from types import SimpleNamespace
 
 import pytest
 
 from seshat.broker.access.grants import UNLIMITED
-from seshat.broker.durable.name import DurableName
+from seshat.broker.durable.name import DurableName, DurableRecord
 from seshat.broker.durable.offline import OfflineCursor
-from seshat.broker.durable.store import DurableRecord
 from seshat.broker.routing.cursor import RoutedSubscription
 from seshat.broker.routing.subscriber import Since
 from seshat.filters.batch import Batch
@@ -44,7 +42,9 @@ def replay_and_leave(router):
 
 
 def go_offline_and_remove(router):
-    name = DurableName(DurableRecord("", "job", "*", False, "*", None, 1, None), router, SimpleNamespace())
+    name = DurableName(
+        DurableRecord("", "job", "*", False, "*", None, 1, None), router, on_move=None, on_release=None
+    )
     name.interest, offline = EVERYTHING, OfflineCursor(router, UNLIMITED)
     offline.add(name)
     offline.remove("job")
