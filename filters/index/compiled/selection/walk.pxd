@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ..support.memory cimport NumberList
 from ..values.message cimport LoadedMessage
@@ -7,7 +7,7 @@ from .tree cimport KeyTree
 cdef struct TreeWalk:
     const KeyTree* index
     NumberList tops  # the nodes of the partitions that are searched
-    NumberList direct  # handles that are verified without a search
+    NumberList direct  # handles that are verified without a search; there are then no `tops`
     uint8_t* allowed  # by handle; if `restricted`, only these are verified
     size_t allowed_capacity
     bint restricted
@@ -18,5 +18,10 @@ cdef struct TreeWalk:
     bint one_is_enough
     NumberList found
 
-# Appends the handles of the queries that match the loaded message to `found`.
-cdef int find_matches(TreeWalk* walk) except -1 nogil
+cdef int visit(TreeWalk* walk, uint32_t number) except -1 nogil
+cdef int visit_chosen(TreeWalk* walk) except -1 nogil
+
+
+cdef inline int find_matches(TreeWalk* walk) except -1 nogil:
+    """Appends the handles of the queries that match the loaded message to `found`."""
+    return visit(walk, walk.tops.items[0]) if walk.tops.count == 1 else visit_chosen(walk)

@@ -34,7 +34,7 @@ cdef struct KeySet:
     uint32_t mask
 
 
-cdef int find_matches(TreeWalk* walk) except -1 nogil:
+cdef int visit_chosen(TreeWalk* walk) except -1 nogil:
     cdef uint32_t number
     for number in walk.direct.items[:walk.direct.count]:
         if verify(walk, number):
