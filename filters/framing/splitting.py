@@ -35,7 +35,7 @@ class Wrapper:
     def note(self, token: bytes) -> None:
         """Take a whole token from between the records. Raises MessageError."""
         if re.match(rb"<\?xml\s", token):
-            self._scopes = [Scope()]
+            self._scopes = [Scope()]  # in case the declaration is refused
             self._scopes = [Scope(codec=read_declaration(token)[0])]
         elif token.startswith(b"<!DOCTYPE"):
             check_message(token.decode(self.scope.codec, "replace").encode() + b"<wrapper/>")

@@ -69,10 +69,8 @@ class XmlStream(ABC, Generic[Other]):
         self._last_root, self._last_declared = b"", False
         self._rejections = 0  # since the last good message
         self._broken: TagWalk | None = None  # the last walk that failed, which may have read far ahead
-        self._broken_root, self._broken_until = (
-            b"",
-            0,
-        )  # the outermost broken message, and how far it was read
+        self._broken_root = b""  # of the outermost broken message
+        self._broken_until = 0  # how far that was read
         self._expired_at = 0  # messages that start before this have waited long enough
         self._false_alarm = False
         self._walk_until = 0  # the fast path is not tried before this

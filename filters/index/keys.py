@@ -12,21 +12,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from .. import tree
 from ..operators import Presence, find
 from ..operators.value_sets import AllWords, AnyOf, Equals, Interval, OneOf, Substring, ValueSet, WordPrefix
-from ..tree import (
-    And,
-    Arithmetic,
-    Condition,
-    Field,
-    Literal,
-    LiteralKind,
-    Not,
-    Operand,
-    Query,
-    StepTarget,
-    has_only_literals,
-)
+from ..tree import And, Arithmetic, Condition, Field, Literal, LiteralKind, Not, Operand, Query, StepTarget
 from .quantities import Quantity, quantity_of
 
 ROOT = ""  # instead of a name: the root element, whatever it is called
@@ -104,7 +93,7 @@ def _of_condition(condition: Condition, verdict: bool, inside: str | None) -> li
     operator, subject = find(condition.operator), condition.subject
     if not operator.tests_each_value and operator.presence is not _SHOWS_FIELD[verdict]:
         return []
-    if not has_only_literals(condition):
+    if not tree.has_only_literals(condition):
         # `a BETWEEN $b AND 5` can be false without a b, so only a lone operand is certain to be there.
         lone = _of_operand(condition.operands[0], inside) if len(condition.operands) == 1 else []
         return _of_operand(subject, inside) + lone

@@ -38,8 +38,7 @@ class Between(Comparison):
                 end.test((operand,)) if isinstance(operand, Literal) else end.test_against(bound)
                 for end, operand, bound in zip(_ENDS, operands, bounds, strict=True)
             )
-            verdict: bool | None = for_any(_both(above, below))(values)
-            return verdict
+            return for_any(_both(above, below))(values)
 
         return decide
 

@@ -4,27 +4,11 @@ import re
 
 import msgspec
 
+from .. import tree
 from ..errors import QueryError, abridge
 from ..operators import OPERATORS, find
 from ..parsing.source import MAX_DEPTH, MAX_LENGTH, MAX_WEIGHT, TOO_HEAVY
-from ..tree import (
-    And,
-    Arithmetic,
-    Condition,
-    Field,
-    Literal,
-    LiteralKind,
-    Not,
-    Operand,
-    Query,
-    StepTarget,
-    all_of,
-    any_of,
-    field_of,
-    has_only_literals,
-    negate,
-    step_of,
-)
+from ..tree import And, Arithmetic, Condition, Field, Literal, LiteralKind, Not, Operand, Query, StepTarget
 from ..values.literals import is_canonical
 
 _GROWTH = 64  # the most bytes of encoding that a byte of text can come to
@@ -44,10 +28,10 @@ def decode(data: bytes, *, max_length: int = MAX_LENGTH) -> Query:
     if len(data) > max_length * _GROWTH:
         raise QueryError(f"the query is longer than the limit of {max_length} bytes")
     try:
-        tree: Query = msgspec.msgpack.decode(data, type=Query)
+        query: Query = msgspec.msgpack.decode(data, type=Query)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise QueryError(f"not an encoded query: {abridge(str(error), 100)}") from None
-    return _Checker(max_length).query(tree, 0, 0)
+    return _Checker(max_length).query(query, 0, 0)
 
 
 def _require(holds: bool, what: str) -> None:
@@ -68,16 +52,16 @@ class _Checker:
         if isinstance(query, Condition):
             return self.condition(query, level, brackets)
         if isinstance(query, Not):
-            return negate(self.query(query.part, level + 1, brackets))
+            return tree.negate(self.query(query.part, level + 1, brackets))
         parts = [self.query(part, level + 1, brackets) for part in query.parts]
-        return all_of(parts) if isinstance(query, And) else any_of(parts)
+        return tree.all_of(parts) if isinstance(query, And) else tree.any_of(parts)
 
     def condition(self, condition: Condition, level: int, brackets: int) -> Condition:
         operator = find(condition.operator)
         subject = self.operand(condition.subject, level, brackets)
         operands = tuple([self.operand(each, level, brackets) for each in condition.operands])
         if condition.every:
-            well_formed = isinstance(subject, Field) and bool(operands) and has_only_literals(condition)
+            well_formed = isinstance(subject, Field) and bool(operands) and tree.has_only_literals(condition)
             _require(well_formed, "a field and literals after ALL")
         else:
             _require(operator.name in OPERATORS, f"ALL before {operator.name}")
@@ -111,8 +95,8 @@ class _Checker:
             _require(step.target is StepTarget.ELEMENT or number == len(field.steps), "a path of elements")
             _require(_NAME.fullmatch(step.name) is not None, "a name")
             where = None if step.where is None else self.query(step.where, level + 1, brackets + 1)
-            steps.append(step_of(step.name, step.target, step.deep, where))
-        checked = field_of(steps)
+            steps.append(tree.step_of(step.name, step.target, step.deep, where))
+        checked = tree.field_of(steps)
         if lone:
             self.lone_names[checked] = checked
         return checked

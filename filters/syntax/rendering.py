@@ -2,12 +2,9 @@
 
 import re
 
+from .. import tree
 from ..operators.registry import find, keywords
 from ..tree import (
-    ALWAYS,
-    ITSELF,
-    NEVER,
-    ROOT,
     And,
     Arithmetic,
     Condition,
@@ -19,7 +16,6 @@ from ..tree import (
     Or,
     Query,
     StepTarget,
-    conditions,
 )
 from ..values.literals import quote
 
@@ -32,7 +28,7 @@ def needs_sql(query: Query) -> bool:
     return any(
         isinstance(condition.subject, Literal)
         or any(isinstance(operand, Arithmetic) for operand in (condition.subject, *condition.operands))
-        for condition in conditions(query)
+        for condition in tree.conditions(query)
     )
 
 
@@ -54,8 +50,8 @@ class QueryWriter:
     def query(self, query: Query) -> str:
         if isinstance(query, Condition):
             return self.condition(query)
-        if query in (ALWAYS, NEVER):
-            return "*" if query == ALWAYS else "NOT *"
+        if query in (tree.ALWAYS, tree.NEVER):
+            return "*" if query == tree.ALWAYS else "NOT *"
         if isinstance(query, Not):
             part = self.query(query.part)
             return f"NOT {part}" if isinstance(query.part, Condition) else f"NOT ({part})"
@@ -69,7 +65,7 @@ class QueryWriter:
     def condition(self, condition: Condition) -> str:
         operator = find(condition.operator)
         whole = operator.searches_whole_message and not condition.every
-        if whole and condition.subject == (ITSELF if self.in_bracket else ROOT):
+        if whole and condition.subject == (tree.ITSELF if self.in_bracket else tree.ROOT):
             subject = "*"
         else:
             subject = self.operand(condition.subject, on_right=False)

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 from pyparsing import Forward
 
+from .. import tree
 from ..errors import QueryError, abridge
 from ..operators import Relation
 from ..operators.arithmetic import calculate
@@ -19,27 +20,7 @@ from ..operators.presence import exists
 from ..operators.registry import cached_until_registration, decider, find
 from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, here, matched, maybe, need, whole
 from ..parsing.source import QueryText
-from ..tree import (
-    ALWAYS,
-    NEVER,
-    ROOT,
-    Arithmetic,
-    Condition,
-    Field,
-    Literal,
-    LiteralKind,
-    Not,
-    Operand,
-    Query,
-    StepTarget,
-    all_of,
-    combine,
-    field_of,
-    fields_in,
-    fields_of,
-    negate,
-    step_of,
-)
+from ..tree import Arithmetic, Condition, Field, Literal, LiteralKind, Not, Operand, Query, StepTarget
 from ..values import write_number
 from ..values.literals import QUOTED, Argument, Written, for_equality, for_ordering
 from ..values.numbers import from_integer
@@ -90,9 +71,8 @@ def grammar(shortcut: bool) -> Callable[[QueryText], Query]:
 
 
 def _field(match: re.Match[str]) -> Field:
-    return field_of(
-        [step_of(match["name"], StepTarget.ATTRIBUTE if match["at"] else StepTarget.EITHER, deep=True)]
-    )
+    target = StepTarget.ATTRIBUTE if match["at"] else StepTarget.EITHER
+    return tree.field_of([tree.step_of(match["name"], target, deep=True)])
 
 
 def _number(match: re.Match[str]) -> Written:
@@ -145,11 +125,11 @@ def _condition(
     assert isinstance(subject, Argument)
     expansion = predicate.operator.sql_expansion
     if expansion and not all(isinstance(argument, Written) for argument in predicate.arguments):
-        both = all_of(
+        both = tree.all_of(
             _compare(source, subject, Predicate(find(name), False, [argument], predicate.column))
             for name, argument in zip(expansion, predicate.arguments, strict=True)
         )
-        return negate(both) if predicate.negated else both
+        return tree.negate(both) if predicate.negated else both
     return _compare(source, subject, predicate)
 
 
@@ -165,14 +145,14 @@ def _compare(source: QueryText, subject: Argument, predicate: Predicate) -> Quer
     query = assemble(source, operand, replace(predicate, operator=operator, arguments=arguments))
     condition = query.part if isinstance(query, Not) else query
     assert isinstance(condition, Condition)
-    if fields_of(condition) or (verdict := decider(condition)()) is None:
+    if tree.fields_of(condition) or (verdict := decider(condition)()) is None:
         return query
-    return ALWAYS if verdict != predicate.negated else NEVER
+    return tree.ALWAYS if verdict != predicate.negated else tree.NEVER
 
 
 def _fold(argument: Argument) -> Argument:
     """Replaces arithmetic without fields by its result, which the index can use as a key."""
-    if not isinstance(argument, Arithmetic) or any(fields_in(argument)):
+    if not isinstance(argument, Arithmetic) or any(tree.fields_in(argument)):
         return argument
     results = calculate(argument, {})
     return Written(results[0].text, 1) if results and len(results[0].text) <= _MAX_FOLDED_LENGTH else argument
@@ -183,7 +163,7 @@ def _compare_truth(sides: tuple[Expression, ...], predicate: Predicate) -> Query
     if predicate.operator.compiled_relation is Relation.EQUAL:
         for condition, other in (sides, sides[::-1]):
             if (truth := _truth(other)) is not None and isinstance(condition, Query):
-                return condition if truth != predicate.negated else negate(condition)
+                return condition if truth != predicate.negated else tree.negate(condition)
     raise QueryError("expected values on both sides of the operator, found a condition", predicate.column)
 
 
@@ -200,9 +180,10 @@ def _folded(source: QueryText, at: int, predicate: Predicate) -> Predicate:
 
 def _star(source: QueryText, at: int, predicate: Predicate | None = None) -> Expression:
     if predicate is None:
-        return ALWAYS
-    anywhere = field_of([step_of("*", StepTarget.ELEMENT, deep=True)])
-    return _condition(source, at, ROOT if predicate.operator.searches_whole_message else anywhere, predicate)
+        return tree.ALWAYS
+    anywhere = tree.field_of([tree.step_of("*", StepTarget.ELEMENT, deep=True)])
+    subject = tree.ROOT if predicate.operator.searches_whole_message else anywhere
+    return _condition(source, at, subject, predicate)
 
 
 def _query(source: QueryText, at: int, value: Expression, end: int) -> Query:
@@ -213,16 +194,16 @@ def _query(source: QueryText, at: int, value: Expression, end: int) -> Query:
         return is_true(value) if value.steps[-1].where is None else exists(value)
     if (truth := _truth(value)) is None:
         raise source.expected("an operator", end)
-    return ALWAYS if truth else NEVER
+    return tree.ALWAYS if truth else tree.NEVER
 
 
 def _negated(source: QueryText, at: int, odd: bool, value: Expression, end: int) -> Query:
     query = _query(source, at, value, end)
-    return negate(query) if odd else query
+    return tree.negate(query) if odd else query
 
 
 def _expression(source: QueryText, at: int, *tokens: Any) -> Any:
     if len(tokens) == 2:
         return tokens[0]
     parts = [_query(source, at, value, end) for value, end in zip(tokens[::3], tokens[1::3], strict=True)]
-    return combine(parts, tokens[2::3])
+    return tree.combine(parts, tokens[2::3])

@@ -76,10 +76,6 @@ class RegexText(QueryText):
         return at
 
 
-def parse_regex(pattern: str) -> Expression:
-    return _grammar()(RegexText(pattern)) if pattern else EMPTY
-
-
 def series(parts: Iterable[Expression]) -> Expression:
     flat = [each for part in parts for each in (part.parts if isinstance(part, Series) else (part,))]
     return NOTHING if NOTHING in flat else flat[0] if len(flat) == 1 else Series(tuple(flat))
@@ -192,7 +188,7 @@ class CompiledRegex(NamedTuple):
 
 
 def compile_regex(pattern: str) -> CompiledRegex:
-    expression = parse_regex(pattern)
+    expression = _grammar()(RegexText(pattern)) if pattern else EMPTY
     try:
         translation = _for_re2(expression)
         compiled = compile_re2(translation)

@@ -4,12 +4,14 @@ A glob is a LIKE pattern or a wildcard term. Regular expressions go to RE2, whic
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from ..errors import QueryError
 from ..parsing.source import MAX_WEIGHT, TOO_HEAVY
+
+ANY_CHARACTER = "\udcff"  # a lone surrogate, which no query can hold; it encodes to the byte 0xFF
 
 _TOKEN = re.compile(
     r"""(?P<quoted> \\Q .*? (?:\\E|\Z) )
@@ -25,28 +27,23 @@ _CHOICE_WEIGHT = 20  # RE2 takes quadratic time over a long run of optional part
 _PROPERTY_WEIGHT = 1200  # \pL is hundreds of ranges
 
 
-def pieces_of(pattern: str, wildcards: str, substitutes: Mapping[str, str] = {}) -> list[str]:
+def pieces_of(pattern: str, wildcards: str, one: str = "") -> list[str]:
     """Splits a glob at these wildcards, and removes the backslashes that escape.
 
-    `substitutes` gives what to put for other wildcards, which stay inside the pieces.
+    The wildcard `one` stays inside the pieces, as ANY_CHARACTER.
     """
     pieces: list[list[str]] = [[]]
     for token in re.findall(r"\\?.", pattern, re.DOTALL):
         if len(token) == 1 and token in wildcards:
             pieces.append([])
         else:
-            pieces[-1].append(substitutes.get(token, token[-1]))
+            pieces[-1].append(ANY_CHARACTER if token == one else token[-1])
     return ["".join(piece) for piece in pieces]
 
 
 def glob_matcher(pattern: str, many: str, one: str) -> Callable[[str], bool]:
     """Returns a test of a whole text. `many` and `one` are the wildcards, and a backslash escapes."""
-    pieces: list[list[str | None]] = [[]]  # what lies between the `many`; None is any character
-    for token in re.findall(r"\\?.", pattern, re.DOTALL):
-        if token == many:
-            pieces.append([])
-        else:
-            pieces[-1].append(None if token == one else token[-1])
+    pieces = pieces_of(pattern, many, one)
     if len(pieces) == 1:
         return lambda text: len(text) == len(pieces[0]) and _fits(pieces[0], text)
     head, tail = pieces[0], pieces[-1]
@@ -63,21 +60,18 @@ def glob_matcher(pattern: str, many: str, one: str) -> Callable[[str], bool]:
     return matches
 
 
-def _fits(piece: list[str | None], text: str) -> bool:
-    return not piece or all(
-        wanted is None or wanted == found for wanted, found in zip(piece, text, strict=False)
-    )
+def _fits(piece: str, text: str) -> bool:
+    if ANY_CHARACTER not in piece:
+        return text.startswith(piece)
+    return all(wanted in (found, ANY_CHARACTER) for wanted, found in zip(piece, text, strict=False))
 
 
-def _finder(piece: list[str | None]) -> Callable[[str, int, int], int]:
+def _finder(piece: str) -> Callable[[str, int, int], int]:
     """Returns a function that finds the end of the piece's first occurrence between two offsets, or -1."""
-    if None not in piece:
-        part = "".join(filter(None, piece))
-        return lambda text, start, end: at + len(part) if (at := text.find(part, start, end)) >= 0 else -1
+    if ANY_CHARACTER not in piece:
+        return lambda text, start, end: at + len(piece) if (at := text.find(piece, start, end)) >= 0 else -1
     # With no repetition there is nothing to backtrack into.
-    compiled = cache(
-        lambda: re.compile("".join(re.escape(each) if each else "." for each in piece), re.DOTALL)
-    )
+    compiled = cache(lambda: re.compile(re.escape(piece).replace(ANY_CHARACTER, "."), re.DOTALL))
     return lambda text, start, end: match.end() if (match := compiled().search(text, start, end)) else -1
 
 

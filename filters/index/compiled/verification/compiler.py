@@ -11,25 +11,13 @@ from operator import attrgetter
 
 from msgspec.structs import astuple, replace
 
+from .... import tree
 from ....operators import Presence, Relation, find
 from ....operators.value_sets import EmptyValue, Equals, FullText, Glob, Interval, OneOf, Substring, ValueSet
 from ....text import searcher
-from ....text.patterns import pieces_of
+from ....text.patterns import ANY_CHARACTER, pieces_of
 from ....text.search import Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
-from ....tree import (
-    And,
-    Arithmetic,
-    Condition,
-    Field,
-    Literal,
-    LiteralKind,
-    Not,
-    Operand,
-    Or,
-    Query,
-    fields_of,
-    has_only_literals,
-)
+from ....tree import And, Arithmetic, Condition, Field, Literal, LiteralKind, Not, Operand, Or, Query
 from ...quantities import quantity_of
 from .checks import CompiledCheck, CompiledPath, Flag, Op
 
@@ -38,7 +26,6 @@ Paths = tuple[CompiledPath, ...]
 MANY = 16  # alternatives; so many equalities on one field are looked up, not tried in turn
 MAX_LENGTH_WITH_GAPS = 64  # bytes in a piece of a pattern, which is tried at every offset
 
-_ANY_CHARACTER = "\udcff"  # the byte 0xFF, once encoded
 _OUTCOMES = {
     Relation.EQUAL: Flag.LEVEL,
     Relation.LESS: Flag.ORDERING | Flag.BELOW,
@@ -91,7 +78,7 @@ class CheckStore:
             self._give_back(check.number)
 
     def _compile(self, condition: Condition) -> CompiledCheck:
-        paths = tuple(map(self._acquire_path, fields_of(condition)))
+        paths = tuple(map(self._acquire_path, tree.fields_of(condition)))
         if isinstance(condition.subject, Field) and condition.subject is not paths[0].source:  # keep one copy
             condition = replace(condition, subject=paths[0].source)
         check = _compile_condition(condition, self._alone[paths[0].source] if len(paths) == 1 else paths)
@@ -172,7 +159,7 @@ def _compile_condition(condition: Condition, paths: Paths) -> CompiledCheck:
     """Returns the check of a condition. `paths` are the compiled forms of its fields."""
     operator = find(condition.operator)
     try:
-        if not isinstance(condition.subject, Field) or not has_only_literals(condition):
+        if not isinstance(condition.subject, Field) or not tree.has_only_literals(condition):
             check = _of_relation(operator.compiled_relation, condition, paths)
         elif operator.presence:
             check = CompiledCheck(Op.EXISTS if operator.presence is Presence.OCCURS else Op.IS_NULL)
@@ -231,8 +218,11 @@ def _of_set(values: ValueSet | None) -> CompiledCheck:
             ends += [_comparison(Relation.AT_MOST if includes_high else Relation.LESS, high)] if high else []
             return ends[0] if len(ends) == 1 else CompiledCheck(Op.BETWEEN, ends)
         case OneOf():
-            kinds = groupby(values.literals, lambda literal: literal.kind)
-            return CompiledCheck(Op.ANY, [_one_of(kind, list(members)) for kind, members in kinds])
+            lists = [
+                CompiledCheck(Op.ONE_OF, [_comparison(Relation.EQUAL, each) for each in members], kind)
+                for kind, members in groupby(values.literals, attrgetter("kind"))
+            ]
+            return CompiledCheck(Op.ANY, lists)
         case Substring():
             return CompiledCheck(Op.CONTAINS, values.text.encode())
         case Glob(pattern, ignore_case=False):
@@ -253,14 +243,10 @@ def _comparison(relation: Relation, literal: Literal) -> CompiledCheck:
     return CompiledCheck(Op.COMPARE, operand, literal.kind, _OUTCOMES[relation])
 
 
-def _one_of(kind: LiteralKind, literals: list[Literal]) -> CompiledCheck:
-    return CompiledCheck(Op.ONE_OF, [_comparison(Relation.EQUAL, literal) for literal in literals], kind)
-
-
 def _pieces(pattern: str, many: str, one: str) -> list[CompiledCheck]:
     pieces = []
-    for piece in pieces_of(pattern, many, {one: _ANY_CHARACTER}):
-        encoded, has_gaps = piece.encode(errors="surrogateescape"), _ANY_CHARACTER in piece
+    for piece in pieces_of(pattern, many, one):
+        encoded, has_gaps = piece.encode(errors="surrogateescape"), ANY_CHARACTER in piece
         if has_gaps and len(encoded) > MAX_LENGTH_WITH_GAPS:
             raise _NotCompiledError
         pieces.append(CompiledCheck(Op.TERM, encoded, flags=Flag.GAPS if has_gaps else 0))
@@ -295,9 +281,8 @@ def _search(text: TextQuery) -> CompiledCheck:
         case Everything():
             return CompiledCheck(Op.ALL, [])
         case Group():
-            wanted = list(map(_search, text.required)) or [
-                CompiledCheck(Op.ANY, list(map(_search, text.optional)))
-            ]
+            clauses = list(map(_search, text.required or text.optional))
+            wanted = clauses if text.required else [CompiledCheck(Op.ANY, clauses)]
             unwanted = [CompiledCheck(Op.NOT, list(map(_search, text.excluded)))] if text.excluded else []
             return CompiledCheck(Op.ALL, wanted + unwanted)
     return _asking(CompiledCheck(Op.ASK_WORDS), text)
