@@ -2,10 +2,15 @@
 
 from array import array
 from collections.abc import Iterable, Iterator
+from copy import copy
 from itertools import accumulate
+from operator import sub
 from typing import TYPE_CHECKING
 
-from .scan.backend import join_lines, line_bounds, other_indices, take_bounds, total_size
+from .encoding import encode_message
+from .errors import MessageError
+from .scan import SCANNER, Names, check_message, offsets
+from .scan.document import too_large
 
 if TYPE_CHECKING:
     from .scan.batch_scan import Scan
@@ -38,7 +43,7 @@ class Batch:
         """Make one compact batch of all their messages."""
         parts, bounds = [], array("I")
         for batch in batches:
-            bounds += line_bounds(batch.bounds, bounds[-1] + 1 if bounds else 0)
+            bounds += offsets.line_bounds(batch.bounds, bounds[-1] + 1 if bounds else 0)
             parts.append(batch.lines())
         return cls(b"".join(parts), bounds)
 
@@ -58,22 +63,53 @@ class Batch:
     @property
     def size(self) -> int:
         """The bytes of its messages."""
-        return total_size(self.bounds)
+        return offsets.total_size(self.bounds)
 
     def take(self, indices: "array[int]") -> "Batch":
         """Return the messages at some indices. They share this batch's data and its scan."""
-        return Batch(self.data, take_bounds(self.bounds, indices), self.scan and self.scan.take(indices))
+        bounds = offsets.take_bounds(self.bounds, indices)
+        return Batch(self.data, bounds, self.scan and self.scan.take(indices))
 
     def without(self, indices: "array[int]") -> "Batch":
         """Return all messages but those at some ascending indices."""
-        return self.take(other_indices(indices, len(self)))
+        return self.take(offsets.other_indices(indices, len(self)))
 
     def lines(self) -> bytes:
         """Join the messages, with a line feed after each."""
-        return join_lines(self.data, self.bounds)
+        return offsets.join_lines(self.data, self.bounds)
 
     def compact(self) -> "Batch":
         """Return a batch of the same messages that keeps no other bytes alive, except separators."""
         if isinstance(self.data, bytes) and len(self.data) <= self.size + len(self):
             return self
-        return Batch(self.lines(), line_bounds(self.bounds))
+        return Batch(self.lines(), offsets.line_bounds(self.bounds))
+
+
+def as_bytes(message: object) -> bytes:
+    if isinstance(message, str):
+        return encode_message(message)
+    if isinstance(message, bytes | bytearray | memoryview):
+        return bytes(message)
+    raise TypeError(f"a message is bytes or str, not {type(message).__name__}")
+
+
+def bad_messages(batch: Batch, names: Names, size: int, depth: int) -> dict[int, MessageError]:
+    """Find the messages that are malformed, too large or too deep. The keys are their ascending indices.
+
+    The batch keeps the scan, so matching it afterwards takes no second one.
+    """
+    sizes = list(map(sub, batch.bounds[1::2], batch.bounds[::2]))
+    errors: dict[int, MessageError] = {}
+    if SCANNER == "compiled":
+        from .scan.batch_scan import records_of
+
+        errors |= records_of(batch, names, depth).errors
+    else:
+        for index, message in enumerate(batch):
+            try:
+                check_message(message, depth)
+            except MessageError as error:
+                errors[index] = copy(error)  # without the traceback, which holds the message
+    if max(sizes, default=0) > size:
+        errors |= {index: too_large(size) for index, length in enumerate(sizes) if length > size}
+    return dict(sorted(errors.items()))

@@ -6,7 +6,6 @@ from itertools import count
 from threading import Condition, Lock
 
 from .index import Index
-from .index.matcher import Ids
 from .syntax import parse
 
 
@@ -52,7 +51,7 @@ class Engine:
         self._new_ids = count(1)
         self._index = Index(day_first)
         self._handles: dict[int, int] = {}  # by id
-        self._ids: Ids = []  # most queries have one, and a million sets of one would be a burden
+        self._ids: list[int | dict[int, None]] = []  # by handle; a million sets of one id would be a burden
 
     def __len__(self) -> int:
         return len(self._handles)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from seshat.filters.scan import bad_messages
+from seshat.filters.batch import bad_messages
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import LinkError

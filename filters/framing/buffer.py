@@ -6,7 +6,7 @@ from sys import maxsize
 from typing import Final
 
 from ..encoding import BOM
-from ..scan.backend import count_lines
+from ..scan import offsets
 
 
 class Stop(Enum):
@@ -86,7 +86,7 @@ class Buffer:
     def line_at(self, at: int) -> int:
         """Return the number of the line at a position. Positions must be asked for in order."""
         if at > self._counted:
-            self._line += count_lines(self.data, self._counted - self.base, at - self.base)
+            self._line += offsets.count_lines(self.data, self._counted - self.base, at - self.base)
             self._counted = at
         return self._line
 

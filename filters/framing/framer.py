@@ -7,8 +7,7 @@ from typing import NamedTuple, Never
 from ..batch import Batch
 from ..encoding import BOM, declare_utf8, encode_message, read_declaration, to_utf8
 from ..errors import MessageError, NotXmlError
-from ..scan import MAX_DEPTH, Names
-from ..scan.backend import count_lines
+from ..scan import MAX_DEPTH, Names, offsets
 from . import tokens
 from .slow_path import FramingRules, TagWalk
 from .splitting import Scope, Wrapper
@@ -66,7 +65,8 @@ class Framer(XmlStream[Never]):
         batch, end, _ = self._run_in(scope, block, start, len(block))
         if not batch:
             return None
-        return Guess(batch, start, end, count_lines(block, start, end), block[end - len(BOM) : end], scope)
+        lines = offsets.count_lines(block, start, end)
+        return Guess(batch, start, end, lines, block[end - len(BOM) : end], scope)
 
     def adopt(self, guess: Guess) -> bool:
         """Check a guess, and if it was right skip its bytes, so that feeding goes on from its end.

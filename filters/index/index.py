@@ -9,13 +9,15 @@ from functools import partial
 from itertools import chain, pairwise
 from sys import maxsize
 from time import perf_counter
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ..batch import Batch
 from ..scan import SCANNER, Names
 from ..tree import Field, Query, fields_of, outer_conditions
 from .filing import routes_for
-from .matcher import Ids, Matcher
+
+if TYPE_CHECKING:
+    from .plain import Ids, PlainMatcher
 
 SAMPLE_ROOM = 32 << 20  # bytes, for each thread
 PROBE = 32  # one part in so many is done first, to learn what the rest will cost
@@ -72,7 +74,9 @@ class Index:
         if handle is None:
             routes = routes_for(query, self._matcher.uses)
             for name in _names_in(query):
-                self._hold(name)
+                if name not in self._name_uses:
+                    self._matcher.add_name(name)
+                self._name_uses[name] += 1
             handle = self._new_handle()
             query = self._queries[handle] = self._matcher.add(handle, number, query, routes)
             handles[query] = handle
@@ -90,7 +94,10 @@ class Index:
             return
         self._matcher.remove(handle)
         for name in _names_in(query):
-            self._release(name)
+            self._name_uses[name] -= 1
+            if not self._name_uses[name]:
+                del self._name_uses[name]
+                self._matcher.remove_name(name)
         del handles[query]
         self._queries[handle] = None
         self._free_handles.append(handle)
@@ -158,20 +165,8 @@ class Index:
         self._uses.append(0)
         return len(self._queries) - 1
 
-    def _hold(self, name: str) -> None:
-        if name not in self._name_uses:
-            self._matcher.add_name(name, self.names.add(name))
-        self._name_uses[name] += 1
 
-    def _release(self, name: str) -> None:
-        self._name_uses[name] -= 1
-        if not self._name_uses[name]:
-            del self._name_uses[name]
-            self._matcher.remove_name(name)
-            self.names.remove(name)
-
-
-def _new_matcher(names: Names, day_first: bool, sample_room: int) -> Matcher:
+def _new_matcher(names: Names, day_first: bool, sample_room: int) -> PlainMatcher:
     if SCANNER == "compiled":
         try:
             from .compiled.matcher import CompiledMatcher

@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from threading import Lock
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from sortedcontainers import SortedKeyList
 
-from ..batch import Batch
+from ..batch import Batch, as_bytes
 from ..errors import MessageError
 from ..evaluator import ABOVE_ROOT, Evaluation
 from ..operators import find
@@ -23,9 +23,9 @@ from ..tree import ROOT as ROOT_FIELD
 from ..tree import Condition, Field, LiteralKind, Query, Step, StepTarget, fields_of
 from ..values import Value
 from .keys import ROOT, Key, Lookup, Route
-from .matcher import Ids, as_bytes
 from .quantities import Quantity, read_quantity
 
+Ids = list[int | dict[int, None]]  # by handle, what to report: one id, or several in ascending order
 Rank = tuple[int, int]  # a quantity, whether exact or not
 
 _BOTTOM, _TOP = (-(2**63), 0), (2**63, 0)
@@ -184,6 +184,12 @@ def _encoded(value: Value) -> bytes:
 
 
 class PlainMatcher:
+    """Holds the queries of an index, and matches messages against them. `CompiledMatcher` works alike.
+
+    The three ways to match work on messages `start` to `stop`, which may lie beyond the last. They may run in
+    several threads at once.
+    """
+
     def __init__(self, day_first: bool, sample_room: int) -> None:
         self.candidates = 0
         self._day_first = day_first
@@ -197,19 +203,19 @@ class PlainMatcher:
         self._lock = Lock()
 
     def __len__(self) -> int:
-        filed = len(self._tops) + len(self._filed) + len(self._uses)
-        return filed + len(self._unseen)
+        return len(self._tops) + len(self._filed) + len(self._uses) + len(self._unseen)
 
     def uses(self, key: Key) -> int:
         return self._uses[key]
 
-    def add_name(self, name: str, number: int) -> None:
+    def add_name(self, name: str) -> None:
         self._unseen.add(name)
 
     def remove_name(self, name: str) -> None:
         self._unseen.discard(name)
 
     def add(self, handle: int, partition: int, query: Query, routes: list[Route]) -> Query:
+        """Files a query, and returns an equal one for the caller to keep, which may share its parts."""
         self._filed[handle] = query, partition, routes
         for route in routes:
             file(self._tops.setdefault(partition, PlainNode()), route, handle)
@@ -227,31 +233,31 @@ class PlainMatcher:
                 if not self._uses[step]:
                     del self._uses[step]
 
-    def prepare(self, batch: Batch) -> object:
+    def prepare(self, batch: Batch) -> Batch:
+        """Returns what `select`, `select_any` and `values` take. The compiled matcher scans it here."""
         return batch
 
     def select(
-        self, prepared: object, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
+        self, batch: Batch, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
     ) -> dict[int, array[int]]:
         selected: dict[int, array[int]] = {}
-        for index, handles in self._matched(cast(Batch, prepared), partitions, only, start, stop):
+        for index, handles in self._matched(batch, partitions, only, start, stop):
             for handle in handles:
                 selected.setdefault(handle, array("I")).append(index)
         return selected
 
-    def select_any(self, prepared: object, partitions: Sequence[int], start: int, stop: int) -> array[int]:
-        matched = self._matched(cast(Batch, prepared), partitions, None, start, stop)
+    def select_any(self, batch: Batch, partitions: Sequence[int], start: int, stop: int) -> array[int]:
+        matched = self._matched(batch, partitions, None, start, stop)
         return array("I", [index for index, handles in matched if handles])
 
     def match(
         self, messages: list[bytes | str], ids: Ids, partitions: Sequence[int], start: int, stop: int
     ) -> list[list[int]]:
-        return [
-            _ids_of(self._handles(as_bytes(message), partitions), ids) for message in messages[start:stop]
-        ]
+        matched = (self._handles(as_bytes(message), partitions) for message in messages[start:stop])
+        return [_ids_of(handles, ids) for handles in matched]
 
-    def values(self, prepared: object, fields: Sequence[Field]) -> list[list[list[str]]]:
-        evaluations = (Evaluation(parse_message(message)) for message in cast(Batch, prepared))
+    def values(self, batch: Batch, fields: Sequence[Field]) -> list[list[list[str]]]:
+        evaluations = (Evaluation(parse_message(message)) for message in batch)
         return [[[value.text for value in each.values(field)] for field in fields] for each in evaluations]
 
     def has_seen(self, name: str) -> bool:

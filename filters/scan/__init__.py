@@ -4,8 +4,7 @@ The compiled `scanner` notes the `records` of the wanted `names`, and `batch_sca
 What the scanner does not accept goes to `lxml_parser`, which also builds the `document` for the evaluator.
 """
 
-from .backend import SCANNER, Names
-from .checking import bad_messages, check_message, parse_message
+from .backend import SCANNER, Names, check_message, offsets, parse_message
 from .document import MAX_DEPTH, Element
 
-__all__ = ["MAX_DEPTH", "SCANNER", "Element", "Names", "bad_messages", "check_message", "parse_message"]
+__all__ = ["MAX_DEPTH", "SCANNER", "Element", "Names", "check_message", "offsets", "parse_message"]

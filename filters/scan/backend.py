@@ -1,38 +1,37 @@
-"""Chooses between the compiled modules and their plain twins."""
+"""Chooses between the compiled modules and their plain twins, and loads lxml only when a message needs it."""
 
 import os
 from typing import TYPE_CHECKING
 
-__all__ = [
-    "SCANNER",
-    "Names",
-    "count_lines",
-    "is_plainly_well_formed",
-    "join_lines",
-    "line_bounds",
-    "other_indices",
-    "take_bounds",
-    "total_size",
-]
+from .document import MAX_DEPTH, Element
+
+__all__ = ["SCANNER", "Names", "check_message", "offsets", "parse_message"]
 
 SCANNER = "lxml" if os.environ.get("SESHAT_SCANNER") == "lxml" else "compiled"
 
 if SCANNER == "compiled" and not TYPE_CHECKING:  # the twins serve as their types
     try:
+        from . import bounds as offsets
         from .batch_scan import is_plainly_well_formed
-        from .bounds import count_lines, join_lines, line_bounds, other_indices, take_bounds, total_size
         from .names import Names
     except ImportError:
         SCANNER = "lxml"
 
 if SCANNER == "lxml" or TYPE_CHECKING:
-    from .plain import (
-        Names,
-        count_lines,
-        is_plainly_well_formed,
-        join_lines,
-        line_bounds,
-        other_indices,
-        take_bounds,
-        total_size,
-    )
+    from . import plain as offsets
+    from .plain import Names, is_plainly_well_formed
+
+
+def parse_message(message: bytes) -> Element:
+    """Parse a message with lxml, and return its root. Raises MessageError."""
+    from . import lxml_parser
+
+    return lxml_parser.parse(message)
+
+
+def check_message(message: bytes, depth: int = MAX_DEPTH) -> None:
+    """Raise MessageError unless this is one well-formed message."""
+    if not is_plainly_well_formed(message, depth):
+        from . import lxml_parser
+
+        lxml_parser.check(message, depth)

@@ -16,8 +16,8 @@ cdef class Scan:
     cdef Scanned* messages  # in the batch's order
     cdef size_t count
     cdef Records records
-    cdef readonly Names names
-    cdef readonly unsigned long long version
+    cdef Names names
+    cdef unsigned long long version
     cdef int depth  # the limit that it applied
     cdef readonly dict errors  # by index, for each message that has no records
     cdef size_t capacity

@@ -5,10 +5,10 @@ from libc.string cimport memcpy, memset
 
 
 cdef class Names:
-    """A counted set of local names. It must not change while a scan runs."""
+    """A set of local names, each with a number. It must not change while a scan runs."""
 
     def __cinit__(self):
-        self._held = {}  # name -> [number, count, the bytes that its entry points to]
+        self._held = {}  # name -> (number, the bytes that its entry points to)
         self._free = []
         self._grow()
 
@@ -19,34 +19,25 @@ cdef class Names:
     def __len__(self):
         return len(self._held)
 
-    def __iter__(self):
-        return iter(self._held)
-
     def add(self, str name not None):
-        """Add a use of a name, and return its number, from 1. "*" has every element and attribute recorded."""
-        cdef uint32_t number
-        cdef bytes encoded
-        held = self._held.get(name)
-        if held is None:
-            encoded = name.encode(errors="surrogatepass")
-            if not self._free:
-                self._grow()
-            number = self._free.pop()
-            self.table.entries[number] = NameEntry(encoded, len(encoded), 0)
-            self._link(number)
-            self.table.everything |= name == "*"
-            self.version += 1
-            held = self._held[name] = [number, 0, encoded]
-        held[1] += 1
-        return held[0]
+        """Add a name, and return its number, from 1. "*" has every element and attribute recorded."""
+        if name in self._held:
+            return self._held[name][0]
+        cdef bytes encoded = name.encode(errors="surrogatepass")
+        if not self._free:
+            self._grow()
+        cdef uint32_t number = self._free.pop()
+        self._held[name] = number, encoded
+        self.table.entries[number] = NameEntry(encoded, len(encoded), 0)
+        self._link(number)
+        self.table.everything |= name == "*"
+        self.version += 1
+        return number
 
     def remove(self, str name not None):
-        held = self._held[name]
-        held[1] -= 1
-        if held[1]:
-            return
-        self._unlink(held[0])
-        self._free.append(held[0])
+        number = self._held[name][0]
+        self._unlink(number)
+        self._free.append(number)
         self.table.everything &= name != "*"
         del self._held[name]
         if not self._held:

@@ -2,35 +2,12 @@
 
 from array import array
 from collections.abc import Iterator
-from itertools import count
 
 Data = bytes | bytearray | memoryview
 
 
-class Names:
-    """A counted set of local names. lxml reads every field, so here the set has no effect on parsing."""
-
-    def __init__(self) -> None:
-        self.version = 0
-        self._held: dict[str, tuple[int, int]] = {}
-        self._numbers = count(1)
-
-    def __len__(self) -> int:
-        return len(self._held)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._held)
-
-    def add(self, name: str) -> int:
-        self.version += name not in self._held
-        number, uses = self._held.get(name) or (next(self._numbers), 0)
-        self._held[name] = number, uses + 1
-        return number
-
-    def remove(self, name: str) -> None:
-        number, uses = self._held.pop(name)
-        if uses > 1:
-            self._held[name] = number, uses - 1
+class Names(set[str]):
+    """The local names that some query wants. lxml reads every field, so here they have no effect."""
 
 
 def is_plainly_well_formed(message: bytes, depth: int = 256) -> bool:

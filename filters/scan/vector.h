@@ -4,9 +4,7 @@
  * and says how many of them, from the first, belong to a class.
  * The compiler lowers these vectors to SSE2, to NEON or to machine words.
  */
-#ifndef SESHAT_VECTOR_H
-#define SESHAT_VECTOR_H
-
+#pragma once
 #include <stdint.h>
 #include <string.h>
 
@@ -114,5 +112,3 @@ static inline size_t count_byte(const uint8_t *at, size_t length, uint8_t byte) 
     while (length--) total += *at++ == byte;
     return total;
 }
-
-#endif

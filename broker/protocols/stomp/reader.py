@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from seshat.filters.batch import Batch
+from seshat.filters.batch import Batch, bad_messages
 from seshat.filters.encoding import charset_in, transcode_message
 from seshat.filters.errors import MessageError
-from seshat.filters.scan import Names, bad_messages
+from seshat.filters.scan import Names
 
 from ...common.errors import BrokerError
 from ...config import Limits

@@ -1,4 +1,4 @@
 from ...scan import Names
-from ..matcher import Matcher
+from ..plain import PlainMatcher
 
-def CompiledMatcher(names: Names, day_first: bool, sample_room: int) -> Matcher: ...  # noqa: N802
+def CompiledMatcher(names: Names, day_first: bool, sample_room: int) -> PlainMatcher: ...  # noqa: N802

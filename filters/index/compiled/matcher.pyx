@@ -1,19 +1,30 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""The compiled matcher: the tree and its checks, and a worker for each thread that is matching."""
+"""The compiled matcher, and the workers that run messages past its tree: one for each thread that is matching."""
 
+from cpython cimport array
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GetItem
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint32_t
+from libc.stdlib cimport free
 from libc.string cimport memset
 
-from ...scan.batch_scan cimport Scan
-from ...scan.names cimport Names
-from .selection.tree cimport Tree
-from .support.memory cimport reserve
-from .values.message cimport NameState, Text
-from .worker cimport Worker
+from ...scan.batch_scan cimport Scan, Scanned
+from ...scan.names cimport Names, NameTable
+from ...scan.records cimport Records
+from ...scan.scanner cimport WHOLE, scan_message
+from .selection.tree cimport TOP, Tree, child_of
+from .selection.walk cimport TreeWalk, find_matches
+from .support.memory cimport NumberList, append, reserve
+from .values.message cimport NONE, LoadedMessage, Memo, NameState, Text, free_scratch, load, text_of
+from .verification.checks cimport CompiledPath
+from .verification.evaluator cimport resolve
 
+import array
+
+from ...batch import as_bytes
 from ...scan.batch_scan import records_of
 from ..keys import ROOT
-from ..matcher import as_bytes
 from .verification.compiler import CheckStore
 
 cdef extern from "Python.h":
@@ -22,9 +33,16 @@ cdef extern from "Python.h":
 
 cdef enum:
     ROUND = 4096  # loose messages that are matched between two looks at Python, and at Ctrl-C
+    FEW_QUERIES = 8  # verifying so many on every message is quicker than searching for candidates
+    GIL_BATCH = 128  # messages that are done with the GIL held, after one has needed Python
+    MAX_KEPT = 1 << 22  # bytes of scratch that stay for the next run
+
+cdef array.array INDICES = array.array("I")
 
 
 cdef class CompiledMatcher:
+    """Holds the queries of an index. `PlainMatcher` has the same methods, and describes them."""
+
     cdef Names names
     cdef bint day_first
     cdef dict numbers  # of the names in use
@@ -53,7 +71,8 @@ cdef class CompiledMatcher:
     def uses(self, key):
         return self.tree.uses(key)
 
-    def add_name(self, name, size_t number):
+    def add_name(self, name):
+        cdef size_t number = self.names.add(name)
         cdef Worker worker
         self.numbers[name] = number
         self.name_limit = max(self.name_limit, number + 1)
@@ -63,6 +82,7 @@ cdef class CompiledMatcher:
 
     def remove_name(self, name):
         del self.numbers[name]
+        self.names.remove(name)
 
     def add(self, size_t handle, partition, query, list routes):
         check = self.checks.acquire(query)
@@ -106,7 +126,7 @@ cdef class CompiledMatcher:
         try:
             worker.choose(partitions, None)
             for start in range(start, stop, ROUND):
-                match_round(worker, messages[start:min(start + ROUND, stop)], ids, results)
+                worker.match_round(messages[start:min(start + ROUND, stop)], ids, results)
                 PyErr_CheckSignals()
         finally:
             self.return_worker(worker)
@@ -132,6 +152,7 @@ cdef class CompiledMatcher:
         return list(self.kept_samples)
 
     cdef Worker take_worker(self, Scan scan):
+        """Returns an idle worker that has room for all the names, checks and handles in use."""
         cdef Worker worker
         if self.idle:
             worker = self.idle.pop()
@@ -139,7 +160,11 @@ cdef class CompiledMatcher:
             worker = Worker(self.day_first, self.kept_samples, self.sample_room)
             worker.walk.index, worker.names = &self.tree.index, &self.names.table
             self.workers.append(worker)
-        worker.begin(self.name_limit, self.checks.limit, len(self.filed))
+        cdef TreeWalk* walk = &worker.walk
+        reserve(&walk.message.names, &walk.message.name_capacity, self.name_limit, sizeof(NameState))
+        reserve(&walk.message.memos, &walk.message.memo_capacity, self.checks.limit, sizeof(Memo))
+        reserve(&walk.tried, &walk.tried_capacity, len(self.filed), sizeof(walk.tried[0]))
+        worker.scanned, walk.one_is_enough = NULL, False
         if scan is not None:
             worker.scanned, worker.scanned_records = scan.messages, scan.records
         return worker
@@ -150,19 +175,218 @@ cdef class CompiledMatcher:
         return 0
 
 
-cdef int match_round(Worker worker, list messages, list ids, list results) except -1:
-    """Matches one slice. `messages` is a private list, which keeps the bytes alive while they are read."""
-    cdef Py_ssize_t index
-    reserve(&worker.texts, &worker.text_capacity, len(messages), sizeof(Text))
-    for index, message in enumerate(messages):
-        if type(message) is not bytes:
-            message = messages[index] = as_bytes(message)
-        worker.texts[index] = Text(<bytes>message, len(<bytes>message))
-    worker.run(0, len(messages))
-    # Lists of integers hold no cycle, and making thousands would set off collections that cost more than they do.
-    cdef bint collecting = PyGC_Disable()
-    try:
-        return worker.add_ids(results, len(messages), ids)
-    finally:
-        if collecting:
-            PyGC_Enable()
+cdef class Worker:
+    """One thread's run over some messages, and its results as Python objects."""
+
+    cdef TreeWalk walk
+    # For each message that matched anything: its index, and where its handles end in `walk.found`.
+    cdef NumberList hits
+    # What the current run reads: a batch's scan, or else loose messages, which it scans itself.
+    cdef const Scanned* scanned
+    cdef Records scanned_records
+    cdef Text* texts
+    cdef size_t text_capacity
+    cdef Records records
+    cdef bytes stand_in
+    cdef const NameTable* names
+    cdef uint32_t* tallies  # by handle; all zero between runs
+    cdef size_t tally_capacity
+    cdef dict values
+    cdef list samples
+
+    def __cinit__(self, bint day_first, list samples not None, Py_ssize_t sample_room):
+        self.values, self.samples = {}, samples
+        self.walk.message.day_first = day_first
+        self.walk.message.python_values = <PyObject*>self.values
+        self.walk.message.samples = <PyObject*>samples
+        self.walk.message.sample_room = sample_room
+
+    def __dealloc__(self):
+        free_scratch(&self.walk.message)
+        free(self.walk.message.names)
+        free(self.walk.message.memos)
+        free(self.walk.tried)
+        free(self.walk.tops.items)
+        free(self.walk.direct.items)
+        free(self.walk.allowed)
+        free(self.walk.found.items)
+        free(self.hits.items)
+        free(self.texts)
+        free(self.records.items)
+        free(self.tallies)
+
+    cdef int choose(self, partitions, only) except -1:
+        """Sets the queries that the next run tries: those of the partitions, or `only` some handles of them."""
+        cdef TreeWalk* walk = &self.walk
+        cdef uint32_t number
+        walk.tops.count = walk.direct.count = 0
+        walk.restricted = only is not None
+        if walk.restricted and len(only) <= FEW_QUERIES:
+            for number in only:
+                append(&walk.direct, number)
+            return 0
+        for number in partitions if walk.index.nodes.count else ():
+            number = child_of(walk.index, TOP, number)
+            if number:
+                append(&walk.tops, number)
+        if walk.restricted:
+            reserve(&walk.allowed, &walk.allowed_capacity, walk.tried_capacity, 1)
+            memset(walk.allowed, 0, walk.allowed_capacity)
+            for number in only:
+                walk.allowed[number] = True
+        return 0
+
+    cdef list read_fields(self, size_t index, list paths):
+        """Returns the values of each path in one scanned message, as text."""
+        cdef LoadedMessage* message = &self.walk.message
+        cdef const Scanned* scanned = &self.scanned[index]
+        cdef const Text* text
+        cdef CompiledPath path
+        cdef size_t at
+        cdef list fields = [[] for _ in paths]
+        if scanned.count:
+            load(message, scanned.text, scanned.length, self.scanned_records.items + scanned.first, scanned.count)
+            for path, values in zip(paths, fields):
+                resolve(message, &path.path, NONE)
+                for at in range(message.stack.count):
+                    text = text_of(message, message.stack.items[at])
+                    values.append(text.start[:text.length].decode())
+                message.stack.count = 0
+        return fields
+
+    cdef void finish(self) noexcept:
+        """Frees the memory that an unusually large run has left."""
+        cdef LoadedMessage* message = &self.walk.message
+        self.values.clear()
+        self.stand_in = None
+        cdef size_t kept = message.arena.size + message.texts.size + message.older_texts.size
+        if kept + message.value_capacity * sizeof(message.values[0]) > MAX_KEPT:
+            free_scratch(message)
+        if self.walk.found.capacity > MAX_KEPT:
+            free(self.walk.found.items)
+            self.walk.found = NumberList(NULL, 0, 0)
+
+    cdef int match_round(self, list messages, list ids, list results) except -1:
+        """Matches one slice. `messages` is a private list, which keeps the bytes alive while they are read."""
+        cdef Py_ssize_t index
+        reserve(&self.texts, &self.text_capacity, len(messages), sizeof(Text))
+        for index, message in enumerate(messages):
+            if type(message) is not bytes:
+                message = messages[index] = as_bytes(message)
+            self.texts[index] = Text(<bytes>message, len(<bytes>message))
+        self.run(0, len(messages))
+        # Lists of integers hold no cycle, and making thousands would set off collections
+        # that cost more than the lists do.
+        cdef bint collecting = PyGC_Disable()
+        try:
+            return self.add_ids(results, len(messages), ids)
+        finally:
+            if collecting:
+                PyGC_Enable()
+
+    cdef int run(self, size_t start, size_t stop) except -1:
+        # Taking the GIL back from a busy thread costs milliseconds, so it is kept while Python is in demand.
+        self.hits.count = self.walk.found.count = 0
+        while start < stop:
+            if self.walk.message.asked:
+                self.walk.message.asked = False
+                start = self.advance(start, min(stop, start + GIL_BATCH), False)
+            else:
+                with nogil:
+                    start = self.advance(start, stop, True)
+        return 0
+
+    cdef Py_ssize_t advance(self, size_t index, size_t stop, bint until_asked) except -1 nogil:
+        """Matches messages from `index` on, and returns the index of the first that is not done."""
+        cdef TreeWalk* walk = &self.walk
+        cdef const Scanned* scanned
+        cdef size_t found
+        for index in range(index, stop):
+            if until_asked and walk.message.asked:
+                return index
+            if self.scanned:
+                scanned = &self.scanned[index]
+                if scanned.count == 0:
+                    continue
+                load(
+                    &walk.message, scanned.text, scanned.length,
+                    self.scanned_records.items + scanned.first, scanned.count,
+                )
+            else:
+                self.load_loose(index)
+            found = walk.found.count
+            find_matches(walk)
+            if walk.found.count > found:
+                append(&self.hits, index)
+                append(&self.hits, walk.found.count)
+        return stop
+
+    cdef int load_loose(self, size_t index) except -1 nogil:
+        cdef Text text = self.texts[index]
+        self.records.count = 0
+        if scan_message(text.start, text.length, self.names, &self.records) == WHOLE:
+            return load(&self.walk.message, text.start, text.length, self.records.items, self.records.count)
+        with gil:
+            return self.load_stand_in(index)
+
+    cdef int load_stand_in(self, size_t index) except -1:
+        from ...scan.lxml_parser import stand_in
+
+        self.walk.message.asked = True
+        self.stand_in = stand_in(self.texts[index].start[:self.texts[index].length])
+        if scan_message(self.stand_in, len(self.stand_in), self.names, &self.records) != WHOLE:
+            raise MemoryError  # the scanner accepts every stand-in that it has room for
+        return load(&self.walk.message, self.stand_in, len(self.stand_in), self.records.items, self.records.count)
+
+    cdef object indices(self):
+        """Returns the indices of the messages that matched."""
+        cdef array.array indices = array.clone(INDICES, self.hits.count // 2, False)
+        cdef size_t hit
+        for hit in range(self.hits.count // 2):
+            indices.data.as_uints[hit] = self.hits.items[2 * hit]
+        return indices
+
+    cdef dict indices_by_handle(self):
+        cdef uint32_t* handles = self.walk.found.items
+        cdef size_t count = self.walk.found.count, at = 0, hit
+        cdef uint32_t handle
+        cdef list arrays = []
+        cdef dict selected = {}
+        cdef array.array indices
+        reserve(&self.tallies, &self.tally_capacity, self.walk.tried_capacity, sizeof(uint32_t))
+        try:
+            for hit in range(0, self.hits.count, 2):
+                while at < self.hits.items[hit + 1]:
+                    handle = handles[at]
+                    if self.tallies[handle] == 0:  # else it is the index of the handle's array, from 1
+                        selected[handle] = indices = array.clone(INDICES, 0, False)
+                        arrays.append(indices)
+                        self.tallies[handle] = len(arrays)
+                    array.extend_buffer(arrays[self.tallies[handle] - 1], <char*>&self.hits.items[hit], 1)
+                    at += 1
+        finally:
+            for handle in handles[:count]:
+                self.tallies[handle] = 0
+        return selected
+
+    cdef int add_ids(self, list results, size_t count, list ids) except -1:
+        """Appends a list for each of `count` messages."""
+        cdef size_t index, hit = 0, at = 0, first
+        cdef list found
+        for index in range(count):
+            found = []
+            results.append(found)
+            if hit == self.hits.count or self.hits.items[hit] != index:
+                continue
+            first = at
+            while at < self.hits.items[hit + 1]:
+                some = <object>PyList_GetItem(ids, self.walk.found.items[at])
+                if type(some) is int:
+                    found.append(some)
+                else:
+                    found.extend(some)
+                at += 1
+            if at - first > 1:
+                found.sort()
+            hit += 2
+        return 0

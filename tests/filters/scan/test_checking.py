@@ -1,7 +1,7 @@
 import pytest
 
-from seshat.filters.batch import Batch
-from seshat.filters.scan import Names, bad_messages
+from seshat.filters.batch import Batch, bad_messages
+from seshat.filters.scan import Names
 
 MESSAGES = [b"<a/>", b"<a>", b"<a><b><c/></b></a>", b"<!DOCTYPE a><a/>", b"<a>%b</a>" % (b"x" * 30)]
 

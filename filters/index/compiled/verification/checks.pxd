@@ -64,19 +64,18 @@ cdef struct Check:
     PyObject* owner
 
 
-cdef class Compiled:
-    cdef public object source
-    cdef public uint32_t uses
-    cdef public bint asks
-
-
-cdef class CompiledPath(Compiled):
+cdef class CompiledPath:
     cdef Path path
+    cdef readonly object source
     cdef readonly tuple brackets
+    cdef public uint32_t uses
 
 
-cdef class CompiledCheck(Compiled):
+cdef class CompiledCheck:
     cdef Check check
+    cdef public object source  # the part of a query that it was compiled from
+    cdef public uint32_t uses
+    cdef public bint asks  # it runs Python
     cdef public object paths
     cdef public object decider  # the Python function that it asks
 

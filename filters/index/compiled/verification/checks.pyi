@@ -38,22 +38,20 @@ class Flag(IntFlag):
     GAPS = ...
     FOLD = ...
 
-class Compiled:
-    uses: int
-    asks: bool
-
-class CompiledPath(Compiled):
+class CompiledPath:
     source: Field
+    number: int
+    brackets: tuple[CompiledCheck | None, ...]
+    uses: int
     def __init__(
         self, field: Field, number: int, names: list[int], brackets: tuple[CompiledCheck | None, ...]
     ) -> None: ...
-    @property
-    def number(self) -> int: ...
-    @property
-    def brackets(self) -> tuple[CompiledCheck | None, ...]: ...
 
-class CompiledCheck(Compiled):
+class CompiledCheck:
     source: Query
+    parts: list[CompiledCheck]
+    uses: int
+    asks: bool
     decider: Callable[..., bool | None] | None
     number: int
     paths: tuple[CompiledPath, ...] | None
@@ -66,5 +64,3 @@ class CompiledCheck(Compiled):
     ) -> None: ...
     def apply(self, paths: tuple[CompiledPath, ...], flags: int) -> None: ...
     def allow_slop(self, slop: int) -> None: ...
-    @property
-    def parts(self) -> list[CompiledCheck]: ...

@@ -12,12 +12,7 @@ from ..values.quantity cimport from_python
 
 
 @cython.no_gc
-cdef class Compiled:
-    """The compiled form of `source`, a part of a query. It has `uses` users, and `asks` if it runs Python."""
-
-
-@cython.no_gc
-cdef class CompiledPath(Compiled):
+cdef class CompiledPath:
     def __cinit__(self, field, uint32_t number, list names, tuple brackets):
         """`names` and `brackets` have an item for each step: a name's number or 0, and a check or None."""
         cdef Step* steps = <Step*>allocate(len(names) * sizeof(Step))
@@ -41,7 +36,7 @@ cdef class CompiledPath(Compiled):
 
 
 @cython.no_gc
-cdef class CompiledCheck(Compiled):
+cdef class CompiledCheck:
     def __cinit__(self, int op, operand=None, int kind=0, int flags=0):
         """The operand is a list of checks, UTF-8 text or a Quantity, as the operation needs."""
         cdef CompiledCheck part
