@@ -57,6 +57,11 @@ class Batch:
         data, bounds = self.data, iter(self.bounds)
         return (bytes(data[start:end]) for start, end in zip(bounds, bounds, strict=True))
 
+    def views(self) -> Iterator[memoryview]:
+        """Yield each message without copying it."""
+        data, bounds = memoryview(self.data), iter(self.bounds)
+        return (data[start:end] for start, end in zip(bounds, bounds, strict=True))
+
     def __repr__(self) -> str:
         return f"<Batch of {len(self)} messages, {self.size} bytes>"
 

@@ -14,13 +14,13 @@ from contextlib import suppress
 from ..common.errors import ConfigError, describe
 from ..common.logger import Throttle
 from ..config import Address, Limits
+from .output import LINGER
 
 BACKLOG = 4096
 ACCEPTS_AT_ONCE = 64
 SPARE_DESCRIPTORS = 64  # for the log, the parent and destinations, however many clients there are
 RECOUNT_INTERVAL = 0.01
 RETRY_DELAY = 0.1  # after the system itself has refused to accept
-LINGER = 0.25
 MAX_LINGERING = 16
 
 Factory = Callable[[], asyncio.BaseProtocol]
@@ -28,6 +28,8 @@ Refusal = Callable[[str], bytes]  # the reason, as a frame of the port's protoco
 
 
 class Gate:
+    """Listens on all ports of a broker, and holds them to one limit on connections."""
+
     def __init__(self, limits: Limits, tls: ssl.SSLContext | None, throttle: Throttle) -> None:
         self.tls = tls  # a reload replaces it, for the connections that come after
         self._loop = asyncio.get_running_loop()

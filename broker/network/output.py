@@ -1,7 +1,11 @@
 """Writing to one client: a bounded queue, the rule for slow readers, and a close that loses nothing.
 
 The transport is given more only while it takes it. The rest waits here, where it can be counted, and dropped
-at the end of a message.
+at the end of a message. A reader that falls behind passes through three stages:
+
+backed up   its transport has not taken all that was written
+full        its backlog is so large that its cursors are held, where they can catch up from the log
+overdue     its backlog is past its allowance, and it is cut off unless it catches up in time
 """
 
 import asyncio
@@ -10,7 +14,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
-from ..config import Limits
+from ..common.logger import logger
+from ..config import Address, Limits
 from ..routing.delivery import PIECE_SIZE, LazyRendering
 from ..routing.router import Router
 from .input import InputBudget
@@ -74,10 +79,12 @@ class Budgets(NamedTuple):
 class QueuedOutput(NamedTuple):
     data: Output
     cost: int
-    urgent: bool  # it counts towards the reader's allowance, as its sender could not be made to wait
+    can_wait: bool  # its sender stops when the queue is full, so it does not count towards the allowance
 
 
 class OutputQueue:
+    """The output of one connection."""
+
     def __init__(self, transport: asyncio.Transport, owner: OutputOwner, budget: OutputBudget) -> None:
         self.full = False
         self.closing = False
@@ -85,7 +92,7 @@ class OutputQueue:
         self._owner = owner
         self._budget = budget
         self._queue: deque[QueuedOutput] | None = None  # only while the reader is backed up
-        self._queued = self._urgent = 0
+        self._queued = self._counted = 0
         self._current: QueuedOutput | None = None  # the item that is partly written
         self._pieces: Iterator[bytes | memoryview] = iter(())
         self._blocked = False
@@ -118,14 +125,14 @@ class OutputQueue:
 
         With `can_wait`, it does not: the delivery comes from a cursor that stops when the queue is full.
         """
-        self._put(data, urgent=not can_wait)
+        self._put(data, can_wait=can_wait)
         if self._overdue_since is not None and not (can_wait or self._pauses_stream):
             self._pauses_stream = True
             self._budget.router.pause(self)
 
     def reply(self, data: bytes) -> None:
         """Queues a reply. It never pauses the stream, so the owner must stop taking commands when overdue."""
-        self._put(data, urgent=True)
+        self._put(data, can_wait=False)
 
     def pause_writing(self) -> None:
         self._blocked = True
@@ -134,7 +141,7 @@ class OutputQueue:
     def resume_writing(self) -> None:
         self._blocked = False
         self._feed_transport()
-        if self._backlog() < self._budget.allowance // 2:
+        if self._counted_size() < self._budget.allowance // 2:
             self._cancel_deadline()
         if self._queue is None and self.closing:
             self._finish()
@@ -162,21 +169,23 @@ class OutputQueue:
 
     # Queueing
 
-    def _put(self, data: Output, *, urgent: bool) -> None:
+    def _put(self, data: Output, *, can_wait: bool) -> None:
         if self.closing or self._transport.is_closing():
             return
         if self._queue is None and isinstance(data, bytes) and len(data) <= PIECE_SIZE:
             self._transport.write(data)
             return
-        item = QueuedOutput(data, len(data) + ITEM_COST, urgent)
+        item = QueuedOutput(data, len(data) + ITEM_COST, can_wait)
         self._back_up().append(item)
         self._count(item, +1)
         self._feed_transport()
         if self._queue is not None:
             allowance = self._budget.allowance
-            if not self.full and self.pending > min(FULL, allowance // 2):
+            # A delivery that could have waited comes from a cursor that is not held yet, even if the queue
+            # was full.
+            if (can_wait or not self.full) and self.pending > min(FULL, allowance // 2):
                 self._set_full(True)
-            if self._backlog() > allowance and not (self.overdue or self.closing):
+            if self._counted_size() > allowance and not (self.overdue or self.closing):
                 self._set_deadline()
 
     def _back_up(self) -> deque[QueuedOutput]:
@@ -187,23 +196,25 @@ class OutputQueue:
 
     def _count(self, item: QueuedOutput, sign: int) -> None:
         self._queued += sign * item.cost
-        self._urgent += sign * item.cost * item.urgent
+        self._counted += 0 if item.can_wait else sign * item.cost
 
-    def _backlog(self) -> int:
+    def _counted_size(self) -> int:
         """Returns the bytes that count towards the allowance. The current item's do if memory is short."""
         current = self._current
-        return self._urgent + (current.cost if current and current.urgent and self._budget.exhausted else 0)
+        return self._counted + (
+            current.cost if current and not current.can_wait and self._budget.exhausted else 0
+        )
 
     def _feed_transport(self) -> None:
         while self._queue is not None and not self._blocked and not self._transport.is_closing():
             try:
-                piece = next(self._pieces, None)
-            except MemoryError:  # a message may be half written, so nothing can be said any more
+                if (piece := next(self._pieces, None)) is not None:
+                    self._transport.write(piece)
+                    continue
+            except Exception:  # a message may be half written, so nothing can be said any more
                 self._transport.abort()
                 raise
-            if piece is not None:
-                self._transport.write(piece)
-            elif self._queue:
+            if self._queue:
                 self._count(self._queue[0], -1)
                 self._begin(self._queue.popleft())
             else:
@@ -219,14 +230,15 @@ class OutputQueue:
         self._current, self._pieces = item, self._split(item.data) if item else iter(())
 
     def _split(self, data: Output) -> Iterator[bytes | memoryview]:
-        """Yields pieces of a size that the transport may copy, as TLS does."""
-        size = max(PIECE_SIZE, min(FULL, self._budget.allowance // 4))
+        """Yields pieces of a size that the transport may copy. TLS makes several copies."""
+        largest = PIECE_SIZE if self._transport.get_extra_info("ssl_object") else FULL
+        size = max(PIECE_SIZE, min(largest, self._budget.allowance // 4))
         for part in [data] if isinstance(data, bytes) else data:
             for start in range(0, len(part), size):
                 yield part if len(part) <= size else memoryview(part)[start : start + size]
 
     def _drop_queue(self) -> None:
-        self._queued = self._urgent = 0
+        self._queued = self._counted = 0
         if self._queue:
             self._queue.clear()
         if self._current and isinstance(self._current.data, LazyRendering):
@@ -250,10 +262,10 @@ class OutputQueue:
         self._pauses = [(end, length) for end, length in self._pauses if end > now - PAUSE_WINDOW]
         left = MAX_PAUSED - sum(length for _, length in self._pauses)
         if left < MAX_PAUSE:
-            reason = f"it held the others up for {MAX_PAUSED:g} s within a minute"
+            reason = f"it paused the stream for {MAX_PAUSED:g} s within a minute"
         else:
             reason = f"it fell {self.pending >> 10} KiB behind and did not catch up in {MAX_PAUSE:g} s"
-        self._timer = loop.call_later(min(left, MAX_PAUSE), self._cut_off, reason)
+        self._timer = loop.call_later(min(left, MAX_PAUSE), self.cut_off, reason)
 
     def _cancel_deadline(self) -> None:
         if self._overdue_since is not None and self._timer:
@@ -265,6 +277,8 @@ class OutputQueue:
             self._pauses_stream = False
             self._budget.router.resume(self)
 
-    def _cut_off(self, reason: str) -> None:
+    def cut_off(self, reason: str) -> None:
+        """Drops the backlog of a slow reader, and has the owner end the connection."""
         self._drop_queue()
+        logger.warning("cut off a slow reader", peer=Address.of_peer(self._transport), reason=reason)
         self._owner.too_slow(reason)

@@ -195,7 +195,6 @@ class SessionConnection(CooperativeProtocol):
     # Closing
 
     def too_slow(self, reason: str) -> None:
-        logger.warning("cut off a slow reader", peer=self.peer, reason=reason)
         self.goodbye("slow-consumer", reason)
 
     def holds_too_much(self, reason: str) -> None:

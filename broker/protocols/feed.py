@@ -7,13 +7,15 @@ import asyncio
 import re
 from functools import partial
 
+from seshat.overlay.interest import Interest
+
 from ..access.grants import Grants
 from ..common.errors import BrokerError, ConfigError
 from ..config import Config
 from ..network.gate import Gate
 from ..network.output import Budgets
 from ..routing.delivery import Delivery
-from ..session import Sessions, SubscribeRequest
+from ..session import Sessions
 from .connection import SessionConnection
 from .line import wire
 
@@ -30,24 +32,24 @@ async def open_feeds(config: Config, gate: Gate, sessions: Sessions, budgets: Bu
         grants = sessions.users.grants_of(feed.user or "")
         try:
             grants.require_subscribe(feed.topic)
-            await sessions.parser.parse(feed.query, sql=feed.sql)
+            interest = Interest(feed.topic, await sessions.parser.parse(feed.query, sql=feed.sql))
         except BrokerError as error:
             raise ConfigError(f"{key}.{'topic' if error.code == 'denied' else 'query'}: {error}") from None
-        request = SubscribeRequest("feed", feed.query, feed.topic, feed.sql)
-        connection = partial(FeedConnection, sessions, budgets, grants, request)
+        connection = partial(FeedConnection, sessions, budgets, grants, interest)
         await gate.listen(f"{key}.listen", feed.listen, connection, partial(_goodbye, "too-many"))
 
 
 class FeedConnection(SessionConnection):
-    def __init__(
-        self, sessions: Sessions, budgets: Budgets, grants: Grants, request: SubscribeRequest
-    ) -> None:
+    def __init__(self, sessions: Sessions, budgets: Budgets, grants: Grants, interest: Interest) -> None:
         super().__init__(sessions, budgets, grants)
-        self._request = request
+        self._interest = interest
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self.run(self._subscribe())
+        try:
+            self.session.follow("feed", self._interest, self._subscribed)
+        except BrokerError as error:  # the users have been reloaded
+            self.goodbye(error.code, error.reason)
 
     def feed(self, data: memoryview) -> None:
         pass
@@ -63,12 +65,6 @@ class FeedConnection(SessionConnection):
 
     def goodbye_frame(self, code: str, text: str) -> bytes:
         return _goodbye(code, text)
-
-    async def _subscribe(self) -> None:
-        try:
-            await self.session.subscribe(self._request, self._subscribed)
-        except BrokerError as error:  # the users have been reloaded
-            self.goodbye(error.code, error.reason)
 
     def _subscribed(self, confirmed: bool) -> None:
         if not confirmed:

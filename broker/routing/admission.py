@@ -57,7 +57,7 @@ class Admission:
         return envelope.take(accepted)
 
     def admit_page(self, page: Page) -> Page:
-        """Does the same for a page of the stream from the parent."""
+        """Admits each envelope in a page of the stream from the parent."""
         page.envelopes = [self.admit(envelope) for envelope in page.envelopes]
         return page
 

@@ -81,9 +81,11 @@ class CursorHost(Protocol):
     requests: RootRequests
     cursors: set[Cursor]
     replaying: set[Cursor]
-    protected: set[Cursor]
+    retaining: set[Cursor]
 
     def replay(self, page: Page, cursor: Cursor, take: Callable[[Delivery], None]) -> Iterator[int]: ...
+
+    def report_failure(self, error: Exception) -> None: ...
 
 
 class Cursor:
@@ -147,7 +149,7 @@ class Cursor:
     def close(self) -> None:
         self._become(CursorState.CLOSED)
         self._router.cursors.discard(self)
-        self._router.protected.discard(self)
+        self._router.retaining.discard(self)
 
     def _become(self, state: CursorState) -> None:
         if self._fetching:
@@ -177,11 +179,16 @@ class Cursor:
             self.consumer.gap(self, self.floor, min(page.first - 1, last))
         self._reports_gap = True
         wanted = Page(self.floor, last, [envelope.between(self.floor, last) for envelope in page.envelopes])
-        for reached in self._router.replay(wanted, self, self.consumer.deliver):
-            if self._fetching is not fetching:  # the consumer has moved or closed the cursor
-                return reached
-            if self._held:
-                break
+        reached = self.floor - 1
+        try:
+            for reached in self._router.replay(wanted, self, self.consumer.deliver):  # noqa: B007
+                if self._held or self._fetching is not fetching:
+                    break
+        except Exception as error:
+            self._router.report_failure(error)
+            self.consumer.gap(self, reached + 1, reached := last)
+        if self._fetching is not fetching:  # the consumer has moved or closed the cursor
+            return reached
         self.floor, self._fetching = max(self.floor, reached + 1), None
         self._advance()
         return reached if reached < last else page.last

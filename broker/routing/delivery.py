@@ -13,43 +13,31 @@ from functools import cached_property
 from seshat.overlay.envelope import Envelope
 
 RENDER_BUDGET = 8 << 20  # for all deliveries of one batch that are rendered at once
-PIECE_SIZE = (
-    64 << 10
-)  # a delivery this small is always rendered at once, and a larger message is never copied
+PIECE_SIZE = 64 << 10  # so little is always rendered at once
 
-Row = tuple[int, bytes, Sequence[str]]  # a position, its message, and the subscriptions that it matched
-Renderer = Callable[[str, Iterable[Row]], Iterable[bytes]]  # given a topic, it yields each message unchanged
-
-
-class RoutedBatch:
-    """What all deliveries of one batch share."""
-
-    __slots__ = ("_large", "can_wait", "envelope", "render_limit")
-
-    def __init__(self, envelope: Envelope, deliveries: int, *, can_wait: bool) -> None:
-        self.envelope = envelope
-        self.render_limit = max(PIECE_SIZE, RENDER_BUDGET // deliveries)
-        self.can_wait = can_wait  # a reader that is full gets nothing more, and catches up from the log later
-        self._large: dict[int, bytes] = {}
-
-    def message(self, index: int) -> bytes:
-        message = self._large.get(index) or self.envelope.batch[index]
-        if len(message) > PIECE_SIZE:
-            self._large[index] = message
-        return message
+Piece = bytes | memoryview
+Row = tuple[int, Piece, Sequence[str]]  # a position, its message, and the subscriptions that it matched
+# A renderer is given a topic and rows. It yields each message as a piece of its own, so that none is copied.
+Renderer = Callable[[str, Iterable[Row]], Iterable[Piece]]
+Hit = tuple[str, int, int]  # a subscription's name, its query's handle, and the first index that it wants
 
 
 class Selection:
-    """Some messages of a batch, by their ascending indices."""
+    """Some messages of an envelope, by their ascending indices. Up to `limit` bytes are rendered at once."""
 
-    def __init__(self, source: RoutedBatch, indices: "array[int]") -> None:
+    def __init__(self, source: Envelope, indices: "array[int]") -> None:
         self.source = source
         self.indices = indices
-        self.batch = source.envelope.batch.take(indices)
+        self.limit = PIECE_SIZE
+        self.batch = source.batch.take(indices)
 
     @cached_property
     def envelope(self) -> Envelope:
-        return self.source.envelope.take(self.indices)
+        return self.source.take(self.indices)
+
+    @cached_property
+    def compact(self) -> Envelope:
+        return self.envelope.compact()
 
     @cached_property
     def lines(self) -> bytes:
@@ -57,12 +45,18 @@ class Selection:
 
 
 class Delivery:
-    """A selection, and for each subscription that matched, its name and the indices of its own messages."""
+    """A selection, and for each subscription that matched, its name and the indices of its own messages.
 
-    def __init__(self, selection: Selection, matches: dict[str, "array[int]"]) -> None:
+    `can_wait` means that the consumer's cursor can be held, and then catches up from the log.
+    """
+
+    def __init__(
+        self, selection: Selection, matches: dict[str, "array[int]"], limit: int, *, can_wait: bool
+    ) -> None:
         self.selection = selection
         self.matches = matches
-        self.can_wait = selection.source.can_wait
+        self.can_wait = can_wait
+        self._limit = limit
         self._rendered: dict[Renderer, bytes] = {}
 
     def __len__(self) -> int:
@@ -74,15 +68,15 @@ class Delivery:
 
     @property
     def last_position(self) -> int:
-        return self.selection.source.envelope.positions[self.selection.indices[-1]]
+        return self.selection.source.positions[self.selection.indices[-1]]
 
     def positions_of(self, name: str) -> list[int]:
-        positions = self.selection.source.envelope.positions
+        positions = self.selection.source.positions
         return [positions[index] for index in self.matches[name]]
 
     def spans(self) -> Iterator[tuple[str, int, int]]:
         """Yields each subscription's name, with the positions of its first and its last message."""
-        positions = self.selection.source.envelope.positions
+        positions = self.selection.source.positions
         for name, indices in self.matches.items():
             yield name, positions[indices[0]], positions[indices[-1]]
 
@@ -98,10 +92,17 @@ class Delivery:
 
     def lines(self) -> "bytes | LazyRendering":
         """Renders each message with a line feed after it."""
-        size = self.selection.batch.size
-        if size > self.selection.source.render_limit:
-            return LazyRendering(self, _lines, size + len(self))
-        return self.selection.lines
+        selection = self.selection
+        if (size := selection.batch.size) <= selection.limit:
+            return selection.lines
+
+        def render(start: int, stop: int) -> Iterable[Piece]:
+            batch = selection.batch.take(array("I", range(start, stop)))
+            if batch.size <= 2 * selection.limit:
+                return [batch.lines()]
+            return (piece for message in batch.views() for piece in (message, b"\n"))
+
+        return LazyRendering(selection, size + len(self), selection.limit, render)
 
     def render(self, renderer: Renderer, overhead: int, *, per_name: bool = False) -> "bytes | LazyRendering":
         """Renders the messages. `overhead` is about how many bytes the renderer adds for each match.
@@ -110,73 +111,70 @@ class Delivery:
         """
         if rendered := self._rendered.get(renderer):
             return rendered
-        size, hits = self.selection.batch.size, sum(map(len, self.matches.values()))
-        size = (size * hits // len(self) if per_name else size) + overhead * hits
-        if size > self.selection.source.render_limit:
-            return LazyRendering(self, renderer, size)
-        envelope = self.envelope
-        rows = zip(envelope.positions, envelope.batch, self.names(), strict=True)
-        rendered = self._rendered[renderer] = b"".join(renderer(envelope.topic, rows))
-        return rendered
+        envelope, names, hits = self.envelope, self.names(), sum(map(len, self.matches.values()))
+        size = envelope.batch.size * (hits if per_name else len(self)) // len(self) + overhead * hits
+
+        def render(start: int, stop: int) -> Iterable[Piece]:
+            run = envelope.slice(start, stop)
+            return renderer(run.topic, zip(run.positions, run.batch.views(), names[start:stop], strict=True))
+
+        if size > self._limit:
+            return LazyRendering(self.selection, size, self._limit, render)
+        return self._rendered.setdefault(renderer, b"".join(render(0, len(self))))
 
 
 class LazyRendering:
-    """A large delivery for one reader. It holds only bytes that all readers of the batch share."""
+    """A large delivery for one reader. Until it is written, it holds only the bytes of the shared batch.
 
-    def __init__(self, delivery: Delivery, renderer: Renderer, size: int) -> None:
-        self.shared = delivery.selection.source.envelope.batch.data
-        self._delivery = delivery
-        self._renderer = renderer
+    `render` is given the bounds of a run of the selection's messages, which comes to about `run_size` bytes.
+    """
+
+    def __init__(
+        self, selection: Selection, size: int, run_size: int, render: Callable[[int, int], Iterable[Piece]]
+    ) -> None:
+        self.shared = selection.batch.data
+        self._count = len(selection.indices)
+        self._step = max(1, self._count * run_size // size)
         self._size = size
-        self._stopped = False
+        self._render = render
 
     def __len__(self) -> int:
         """Returns about how many bytes it will come to."""
         return self._size
 
-    def __iter__(self) -> Iterator[bytes]:
-        """Yields the output in pieces of about PIECE_SIZE, and a larger message as it is."""
-        small = bytearray()
-        for piece in self._pieces():
-            if len(piece) <= PIECE_SIZE:
-                small += piece
-            if len(piece) > PIECE_SIZE or len(small) > PIECE_SIZE:
-                yield bytes(small)
-                small.clear()
-            if len(piece) > PIECE_SIZE:
-                yield piece
+    def __iter__(self) -> Iterator[Piece]:
+        """Yields small pieces joined to about PIECE_SIZE, and larger ones as they are."""
+        start, small = 0, bytearray()
+        while start < self._count:
+            start, run = start + self._step, self._render(start, min(start + self._step, self._count))
+            for piece in run:
+                if len(piece) <= PIECE_SIZE:
+                    small += piece
+                if len(piece) > PIECE_SIZE or len(small) > PIECE_SIZE:
+                    yield bytes(small)
+                    small.clear()
+                if len(piece) > PIECE_SIZE:
+                    yield piece
         yield bytes(small)
 
     def stop(self) -> None:
-        """Ends the output after the message that it has begun."""
-        self._stopped = True
-
-    def _pieces(self) -> Iterator[bytes]:
-        selection = self._delivery.selection
-        source, envelope = selection.source, selection.source.envelope
-        for index, names in zip(selection.indices, self._delivery.names(), strict=True):
-            if self._stopped:
-                return
-            yield from self._renderer(
-                envelope.topic, [(envelope.positions[index], source.message(index), names)]
-            )
-
-
-def _lines(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
-    for _, message, _ in rows:
-        yield message
-        yield b"\n"
-
-
-Hit = tuple[str, int, int]  # a subscription's name, its query's handle, and the first index that it wants
+        """Ends the output after the run of messages that it has begun."""
+        self._count = 0
 
 
 def deliveries_for(
-    envelope: Envelope, matches: dict[int, "array[int]"], wanted: Sequence[tuple[Hit, ...]], *, can_wait: bool
-) -> Iterator[Delivery]:
-    """Yields a delivery for each list of hits. `matches` has the indices of each handle's messages."""
-    source = RoutedBatch(envelope, len(wanted), can_wait=can_wait)
-    selections: dict[bytes, Selection] = {}
+    envelope: Envelope,
+    matches: dict[int, "array[int]"],
+    wanted: Sequence[tuple[Hit, ...]],
+    budget: int,
+    *,
+    can_wait: bool,
+) -> list[Delivery]:
+    """Returns a delivery for each list of hits. `matches` has the indices of each handle's messages.
+
+    Together, they render about `budget` bytes at once.
+    """
+    deliveries, selections, limit = [], dict[bytes, Selection](), max(PIECE_SIZE, budget // len(wanted))
     for hits in wanted:
         own = {
             name: matches[handle][bisect_left(matches[handle], first) :] if first else matches[handle]
@@ -184,5 +182,8 @@ def deliveries_for(
         }
         indices = own[hits[0][0]] if len(own) == 1 else array("I", sorted(set[int]().union(*own.values())))
         if not (selection := selections.get(key := indices.tobytes())):
-            selection = selections[key] = Selection(source, indices)
-        yield Delivery(selection, own)
+            selection = selections[key] = Selection(envelope, indices)
+        deliveries.append(Delivery(selection, own, limit, can_wait=can_wait))
+    for selection in selections.values():
+        selection.limit = max(PIECE_SIZE, budget // len(selections))
+    return deliveries

@@ -31,7 +31,7 @@ class RootRequests:
         self._confirming: dict[object, Callable[[int | None], None]] = {}
         self._fetches: dict[object, dict[PageReader, int]] = {}  # by owner, in the order of their turns
         self._open_fetches = 0
-        self._unused: dict[int, Page] = {}  # what readers have left of their pages, by its first position
+        self._unread: dict[int, Page] = {}  # what readers have left of their pages, by its first position
 
     def request(self, request: RootRequest, then: Callable[[Page], None], owner: object = None) -> None:
         if self._connected:
@@ -76,7 +76,7 @@ class RootRequests:
 
     def forget_pages(self) -> None:
         """Drops the kept pages. Each holds only what was wanted when it was fetched, from the log of then."""
-        self._unused = {}
+        self._unread = {}
 
     def set_connected(self, connected: bool) -> None:
         self._connected = connected
@@ -99,19 +99,19 @@ class RootRequests:
                 self._fetches[owner] = waiting
             self._open_fetches += 1
             # It gets today's dictionary, so that `forget_pages` also reaches a page that is on its way.
-            fetched = partial(self._fetched, read, self._unused)
-            if page := self._unused.pop(first, None):
+            fetched = partial(self._fetched, read, self._unread)
+            if page := self._unread.pop(first, None):
                 fetched(page)
             else:
                 self._send(Fetch(first), fetched)
 
-    def _fetched(self, read: PageReader, unused: dict[int, Page], page: Page) -> None:
+    def _fetched(self, read: PageReader, unread: dict[int, Page], page: Page) -> None:
         self._scheduler.call_soon(self._end_fetch)
         if (following := read(page) + 1) <= page.last:
             rest = (envelope.between(following, page.last) for envelope in page.envelopes)
-            unused[following] = Page(following, page.last, list(filter(None, rest)))
-            if len(unused) > MAX_KEPT_PAGES:
-                del unused[next(iter(unused))]
+            unread[following] = Page(following, page.last, list(filter(None, rest)))
+            if len(unread) > MAX_KEPT_PAGES:
+                del unread[next(iter(unread))]
 
     def _end_fetch(self) -> None:
         self._open_fetches -= 1

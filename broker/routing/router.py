@@ -86,7 +86,7 @@ class Router:
         self.position = 0  # live cursors have been given all that they want up to here
         self.cursors: set[Cursor] = set()
         self.replaying: set[Cursor] = set()
-        self.protected: set[Cursor] = set()  # the root slows publishers down before these miss anything
+        self.retaining: set[Cursor] = set()  # the log keeps what these need, even if publishers must wait
         self.children: dict[ChildLink, None] = {}
         self._slice_size = SliceSize()
         self._cancelled: list[RoutedSubscription] = []
@@ -221,8 +221,9 @@ class Router:
         for envelope in page.envelopes:
             for part in self._slices(self.admission.filter(envelope), max_bytes):
                 started = self.scheduler.time()
-                for delivery, _ in self.table.route(part, cursor, can_wait=True):
-                    self._give(delivery, cursor, take)
+                for delivery, _ in self.table.route(part, cursor, max_bytes, can_wait=True):
+                    self.counters.messages_out += len(delivery)
+                    take(delivery)
                 self._slice_size.adapt(len(part), (now := self.scheduler.time()) - started)
                 yield part.positions[-1]
                 if now > deadline:
@@ -231,9 +232,9 @@ class Router:
         yield page.last
 
     def needs(self) -> Iterator[int]:
-        if self.protected:
+        if self.retaining:
             yield self.position + 1  # they may fall behind in what is still on its way here
-            yield from (cursor.floor for cursor in self.protected & self.replaying)
+            yield from (cursor.floor for cursor in self.retaining & self.replaying)
         for child in self.children:
             yield from child.needs()
 
@@ -255,30 +256,38 @@ class Router:
                 for _ in self._backlog[0]:
                     if self.scheduler.time() > deadline:
                         return
-            except Exception as error:  # the rest of that page shows as a gap before the next
-                self._report(error)
+            except Exception as error:
+                self.report_failure(error)
             self._backlog.popleft()
 
     def _deliver(self, page: Page) -> Iterator[None]:
         """Routes a page to the live cursors. It yields wherever other work may run."""
-        if page.first > self.position + 1:
-            owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.live]
-            self.position = page.first - 1
-            for cursor, first in owed:
-                if first < page.first:
-                    cursor.consumer.gap(cursor, first, page.first - 1)
-        for envelope in page.envelopes:
-            for part in self._slices(envelope):
-                started = self.scheduler.time()
-                routes = self.table.route(part, None, can_wait=self.log_on_disk)
-                self.position = part.positions[-1]
-                for delivery, cursors in routes:
-                    for cursor in cursors:
-                        self._give(delivery, cursor, cursor.consumer.deliver)
-                self._slice_size.adapt(len(part), self.scheduler.time() - started)
-                yield
-            envelope.batch.scan = None  # the log may keep the batch for long
+        self._skip_to(page.first)
+        try:
+            for envelope in page.envelopes:
+                for part in self._slices(envelope):
+                    started = self.scheduler.time()
+                    routes = self.table.route(part, None, RENDER_BUDGET, can_wait=self.log_on_disk)
+                    self.position = part.positions[-1]
+                    for delivery, cursors in routes:
+                        for cursor in cursors:
+                            self._give(delivery, cursor)
+                    self._slice_size.adapt(len(part), self.scheduler.time() - started)
+                    yield
+                envelope.batch.scan = None  # the log may keep the batch for long
+        except Exception:
+            self._skip_to(page.last + 1)
+            raise
         self.position = max(self.position, page.last)
+
+    def _skip_to(self, position: int) -> None:
+        """Tells the live cursors of a gap, if the stream has not got as far as the position before this."""
+        if position > self.position + 1:
+            owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.live]
+            self.position = position - 1
+            for cursor, first in owed:
+                if first < position:
+                    cursor.consumer.gap(cursor, first, position - 1)
 
     def _slices(self, envelope: Envelope, max_bytes: int = 0) -> Iterator[Envelope]:
         start, count = 0, len(envelope)
@@ -288,19 +297,19 @@ class Router:
             yield envelope.slice(start, stop)
             start = stop
 
-    def _give(self, delivery: Delivery, cursor: Cursor, take: Callable[[Delivery], None]) -> None:
+    def _give(self, delivery: Delivery, cursor: Cursor) -> None:
         """Hands a delivery over. If that fails, as for lack of memory, the consumer is told of a gap."""
         self.counters.messages_out += len(delivery)
         try:
-            take(delivery)
+            cursor.consumer.deliver(delivery)
         except Exception as error:
-            self._report(error)
+            self.report_failure(error)
             try:
                 cursor.consumer.gap(cursor, delivery.envelope.positions[0], delivery.last_position)
             except Exception as second_error:
-                self._report(second_error)
+                self.report_failure(second_error)
 
-    def _report(self, error: Exception) -> None:
+    def report_failure(self, error: Exception) -> None:
         """Leaves a failure to the event loop to log. Raised here, it would stop the stream for everybody."""
 
         def fail() -> None:

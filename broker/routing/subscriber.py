@@ -53,6 +53,8 @@ class ProgressWatcher(Protocol):
 
 
 class Subscriber:
+    """The consumer of one client's cursors. It passes their deliveries and gaps on to a sink."""
+
     def __init__(self, router: Router, sink: Sink, grants: Grants, max_subscriptions: int) -> None:
         self.subscriptions: dict[str, RoutedSubscription] = {}
         self.grants = grants

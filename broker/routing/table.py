@@ -21,6 +21,8 @@ MAX_LISTED = 1000
 
 
 class SubscriptionTable:
+    """Keeps the subscriptions in the index, and turns its matches into deliveries."""
+
     def __init__(self, index: Index) -> None:
         self._index = index
         self._topics = TopicIndex()
@@ -65,7 +67,7 @@ class SubscriptionTable:
         cursor.subscriptions.add(subscription)
 
     def route(
-        self, envelope: Envelope, replaying: Cursor | None, *, can_wait: bool
+        self, envelope: Envelope, replaying: Cursor | None, budget: int, *, can_wait: bool
     ) -> Iterable[tuple[Delivery, list[Cursor]]]:
         """Returns what the envelope holds for the live cursors, or else for one that is replaying."""
         if not (globs := self._topics.matching(envelope.topic)):
@@ -97,7 +99,9 @@ class SubscriptionTable:
         if not groups:
             return ()
         return zip(
-            deliveries_for(envelope, matches, list(groups), can_wait=can_wait), groups.values(), strict=True
+            deliveries_for(envelope, matches, list(groups), budget, can_wait=can_wait),
+            groups.values(),
+            strict=True,
         )
 
 

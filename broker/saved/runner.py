@@ -58,7 +58,7 @@ class QueryRunner:
     def add(self, saved: SavedQuery) -> None:
         """Adds a query, which matches nothing until `begin` or `resume` has given it a start."""
         self._running[str(saved.id)] = saved
-        self._router.protected.add(self._cursor)
+        self._router.retaining.add(self._cursor)
         self._subscribe(saved)
 
     async def begin(self, saved: SavedQuery) -> bool:
@@ -79,7 +79,7 @@ class QueryRunner:
         del self._running[str(saved.id)]
         self._router.unsubscribe([saved.subscription])
         if not self._running:
-            self._router.protected.discard(self._cursor)
+            self._router.retaining.discard(self._cursor)
 
     def restrict_again(self, changed: Container[Grants]) -> None:
         for saved in self._running.values():

@@ -39,6 +39,8 @@ class KnownFields:
 
 
 class Fields:
+    """Keeps a sample for each user, and takes a new one when it is needed."""
+
     def __init__(self, router: Router) -> None:
         self._router = router
         self._day_first = router.index.day_first

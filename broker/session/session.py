@@ -161,6 +161,10 @@ class Session:
             self._subscriber.subscribe(request.name, interest, request.since, then)
         return query
 
+    def follow(self, name: str, interest: Interest, then: Callable[[bool], None]) -> None:
+        """Adds a live subscription whose query is parsed already."""
+        self._subscriber.subscribe(name, interest, None, then)
+
     def unsubscribe(self, names: Iterable[str]) -> None:
         self._subscriber.unsubscribe(names)
 

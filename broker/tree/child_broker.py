@@ -23,7 +23,7 @@ MAX_UNSENT_REQUESTS = 10_000
 
 
 class ChildBroker:
-    """Serves one link: it is the `ParentBroker` that the link calls, and gives the link its stream."""
+    """Serves one link: it is the `ChildHandler` that the link calls, and gives the link its stream."""
 
     def __init__(self, router: Router, link: Downstream, grants: Grants, limits: Limits) -> None:
         self.cursor = Cursor(router, self, grants)
@@ -36,7 +36,7 @@ class ChildBroker:
         self._link = link
         self._sent = router.position  # the pages so far end here
         router.children[self] = None
-        router.protected.add(self.cursor)
+        router.retaining.add(self.cursor)
         self.root_changed(router.root_status, router.position)
 
     # Calls from the link
@@ -72,9 +72,14 @@ class ChildBroker:
 
         def read(page: Page) -> int:
             wanted: list[Delivery] = []
-            *_, last = router.replay(page, self.cursor, wanted.append)
-            then(Page(page.first, last, [delivery.envelope for delivery in wanted]))
-            return last
+            try:
+                *_, last = router.replay(page, self.cursor, wanted.append)
+                answer = Page(page.first, last, [delivery.envelope for delivery in wanted])
+            except Exception as error:
+                router.report_failure(error)
+                answer = Page(page.last + 1, page.last)  # a gap
+            then(answer)
+            return answer.last
 
         def answered(page: Page) -> None:
             if isinstance(request, Locate):
@@ -134,7 +139,7 @@ class ChildBroker:
         self._link.poll()
 
     def deliver(self, delivery: Delivery) -> None:
-        self._send(delivery.last_position, delivery.envelope)
+        self._send(delivery.last_position, delivery.selection.compact)  # which its siblings share
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
         if first - 1 > self._sent and first <= last:

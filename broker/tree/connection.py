@@ -38,7 +38,7 @@ class LinkConnection(CooperativeProtocol):
         return self.end.step()
 
     def write(self, data: bytes) -> None:
-        """Queues a frame. The frames of one iteration of the event loop share a system call."""
+        """Queues output. The frames of one iteration of the event loop share a system call."""
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)
         self._unsent.append(data)

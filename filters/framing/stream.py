@@ -74,6 +74,7 @@ class XmlStream(ABC, Generic[Other]):
         self._expired_at = 0  # messages that start before this have waited long enough
         self._false_alarm = False
         self._walk_until = 0  # the fast path is not tried before this
+        self._searched = -1, 0  # the start of the unfinished message, and how far it was searched
         self._rescanned = 0  # bytes of the unfinished message, over all runs
         self._held: Rejected | Other | None = None
         self._steps: Iterator[Step | Other] = self._read()
@@ -271,7 +272,14 @@ class XmlStream(ABC, Generic[Other]):
         root = buffer.match(_ROOT, self.at)
         if not root:
             return length < 64 and b"\n" not in buffer.peek(self.at, 64)
-        return all(buffer.data.find(b"\n%s<%s" % (mark, root[1]), root.end()) < 0 for mark in (b"", BOM))
+        # Only what is new is searched for the start of a next message, or a long one would take quadratic
+        # time.
+        searched = self._searched[1] - buffer.base - len(root[1]) - 8 if self._searched[0] == self.at else 0
+        start = max(root.end(), searched)
+        if any(buffer.data.find(b"\n%s<%s" % (mark, root[1]), start) >= 0 for mark in (b"", BOM)):
+            return False
+        self._searched = self.at, buffer.end
+        return True
 
     def _remember(self, message: bytes) -> None:
         self._last_root = tokens.root_name(message)[:MAX_NAME]

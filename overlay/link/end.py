@@ -78,9 +78,10 @@ class LinkEnd(ABC, Generic[F]):
         """Sends a frame, and returns its size on the wire."""
         if self.ended:
             return 0
-        data = encode(frame, self._peer.capabilities)
-        self._wire.write(data)
-        return len(data)
+        pieces = encode(frame, self._peer.capabilities)
+        for piece in pieces:
+            self._wire.write(piece)
+        return sum(map(len, pieces))
 
     def leave(self, reason: str) -> None:
         """Ends the link, and tells the other end why."""

@@ -5,6 +5,7 @@ The length has its own checksum because a damaged one would leave the reader wai
 array: the name of the frame's class, then its fields. A reader skips fields at the end that it does not know.
 """
 
+import secrets
 import struct
 from typing import Annotated, Any, Generic, TypeVar
 from zlib import crc32
@@ -12,7 +13,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Meta, Struct
 
-from ..envelope import Envelope, Natural, PackedEnvelope, Ticket, pack, to_bytes, unpack, validate
+from ..envelope import Envelope, Natural, PackedEnvelope, pack, to_bytes, unpack, validate
 from ..report import Report
 from ..stream import BatchReceipt, Page, RootRequest, RootStatus
 
@@ -28,6 +29,8 @@ MAX_OPEN_READS = 4  # open requests that are answered with messages; it bounds w
 MAX_NEEDS = 64
 
 HEADER = struct.Struct(">4sII")
+MAX_COPIED = 64 << 10
+_PLACEHOLDER = secrets.token_bytes(16)  # stands for a large batch's data, and never leaves the process
 
 F = TypeVar("F")
 
@@ -108,11 +111,29 @@ Up = Hello | Register | Withdraw | Resume | Ask | Submit | Credit | Goodbye
 Down = Hello | RootStatus | Page | Poll | Answer | Settle | Goodbye
 
 
-def encode(frame: Struct, capabilities: frozenset[str] = CAPABILITIES) -> bytes:
-    """Returns the bytes of a frame for a peer with those capabilities."""
-    body = (_ENCODER if ENVELOPES in capabilities else _FIRST_RELEASE_ENCODER).encode(frame)
-    length = len(body).to_bytes(4)
-    return HEADER.pack(length, crc32(length), crc32(body)) + body
+def encode(frame: Struct, capabilities: frozenset[str] = CAPABILITIES) -> list[bytes]:
+    """Returns a frame, in pieces, for a peer with those capabilities.
+
+    The data of a large batch is a piece of its own, not a copy, so that the links of all children share it.
+    """
+    large: list[bytes] = []
+
+    def write_envelope(envelope: Envelope) -> object:
+        packed = pack(envelope, for_log=False)
+        if len(packed.data) > MAX_COPIED:
+            large.append(packed.data)
+            packed.data = _PLACEHOLDER
+        return packed if ENVELOPES in capabilities else _for_first_release(packed, envelope)
+
+    pieces = [msgspec.msgpack.encode(frame, enc_hook=write_envelope)]
+    for data in large:
+        before, _, after = pieces.pop().partition(msgspec.msgpack.encode(_PLACEHOLDER))
+        pieces += [before + b"\xc6" + len(data).to_bytes(4), data, after]  # MessagePack's "bin 32"
+    length, checksum = sum(map(len, pieces)).to_bytes(4), 0
+    for piece in pieces:
+        checksum = crc32(piece, checksum)
+    pieces[0] = HEADER.pack(length, crc32(length), checksum) + pieces[0]
+    return pieces
 
 
 class LinkFrameReader(Generic[F]):
@@ -173,11 +194,6 @@ def _packed(value: object) -> PackedEnvelope:
     return msgspec.convert(value, PackedEnvelope, builtin_types=[bytes])
 
 
-def _for_first_release(envelope: Envelope) -> tuple[str, tuple[bytes, bytes], bytes | Ticket | None]:
-    packed = pack(envelope, for_log=False)
+def _for_first_release(packed: PackedEnvelope, envelope: Envelope) -> object:
     last = to_bytes("q", envelope.positions) if envelope.positions else envelope.ticket
     return packed.topic, (packed.data, packed.bounds), last
-
-
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=lambda envelope: pack(envelope, for_log=False))
-_FIRST_RELEASE_ENCODER = msgspec.msgpack.Encoder(enc_hook=_for_first_release)

@@ -32,8 +32,8 @@ from .frames import (
 )
 
 
-class ParentBroker(Upstream, Protocol):
-    """The broker that serves one child. Its methods raise LinkError for what it will not take."""
+class ChildHandler(Upstream, Protocol):
+    """What a broker does for one child. Its methods raise LinkError for what it will not take."""
 
     def start(self, log: str, position: int) -> None:
         """Starts the stream after `position`, or at the log's beginning if `log` is not the current one."""
@@ -48,11 +48,11 @@ class LinkToChild(LinkEnd[Up]):
     """Turns a child's frames into calls on the broker that `attach` returns, and is its `Downstream`."""
 
     def __init__(
-        self, wire: Wire, attach: Callable[[Downstream], ParentBroker], settings: LinkSettings
+        self, wire: Wire, attach: Callable[[Downstream], ChildHandler], settings: LinkSettings
     ) -> None:
         super().__init__(wire, Up, 2 * settings.message_size + 4 * WINDOW, settings)
         self._attach = attach
-        self._broker: ParentBroker | None = None
+        self._broker: ChildHandler | None = None
         self._status = RootStatus()
         self._started = False
         self._credit = WINDOW

@@ -49,16 +49,21 @@ MAX_FRAME_SIZE = (2 << 30) + 4 * WINDOW
 class Uplink:
     """The `Upstream` of a child. It keeps whatever the next link must send again.
 
-    `admit` filters each page of the stream as it arrives. With `mirror`, the child asks for everything, so
-    that its parent learns no query.
+    `admit_page` filters each page of the stream as it arrives. With `mirror`, the child asks for everything,
+    so that its parent learns no query.
     """
 
     def __init__(
-        self, downstream: Downstream, broker_id: str, admit: Callable[[Page], Page], *, mirror: bool = False
+        self,
+        downstream: Downstream,
+        broker_id: str,
+        admit_page: Callable[[Page], Page],
+        *,
+        mirror: bool = False,
     ) -> None:
         self.downstream = downstream
         self.broker_id = broker_id
-        self.admit = admit
+        self.admit_page = admit_page
         self.link: LinkToParent | None = None
         self.status = RootStatus()
         self.paused = False
@@ -201,7 +206,7 @@ class LinkToParent(LinkEnd[Down]):
         uplink = self._uplink
         match frame:
             case Page() if self._resumed:
-                uplink.downstream.receive(uplink.admit(frame))
+                uplink.downstream.receive(uplink.admit_page(frame))
                 self._owed += size
                 if self._owed >= WINDOW // 8 and not uplink.paused:
                     self.give_credit()

@@ -10,7 +10,6 @@ from aiohttp.base_protocol import BaseProtocol
 from aiohttp.http import HttpProcessingError, HttpRequestParser
 
 from ...common.errors import BrokerError
-from ...common.logger import logger
 from ...config import Address
 from ...network.output import CLOSE_TIMEOUT, LINGER, Budgets, OutputQueue
 from ...routing.delivery import Delivery
@@ -176,7 +175,6 @@ class HttpConnection(asyncio.Protocol):
         self.session.set_full(full)
 
     def too_slow(self, reason: str) -> None:
-        logger.warning("cut off a slow reader", peer=self.session.peer, reason=reason)
         self._close_with("slow-consumer", reason)  # with no position, as messages before it were dropped
 
     def holds_too_much(self, reason: str) -> None:

@@ -5,16 +5,17 @@ Events are UTF-8 text in lines. They go through an output queue, as deliveries d
 
 import asyncio
 import random
+import re
 import time
+from array import array
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 import msgspec
 
-from seshat.filters.encoding import BOM, decode_message
+from seshat.filters.encoding import decode_message
 
 from ...network.output import OutputQueue
-from ...routing.delivery import PIECE_SIZE, Delivery, Row
+from ...routing.delivery import PIECE_SIZE, Delivery, Row, Selection
 from ...session import Session
 from . import answers
 
@@ -23,7 +24,10 @@ KEEP_ALIVE_AFTER = 15
 EVENT_OVERHEAD = 64  # about
 SAMPLE_BYTES_PER_SECOND = 1 << 20
 
-_MAY_DECLARE = (b"<?xml", b"\n", b"\r", b" ", b"\t", BOM)  # how a message in another encoding can begin
+_OTHER_ENCODING = re.compile(
+    rb"""(?:\xef\xbb\xbf)?\s*<\?xml\s[^>]*encoding\s*=\s*["'](?!utf-8["'])""", re.IGNORECASE
+)
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class EventStream:
@@ -46,15 +50,15 @@ class EventStream:
             self.notice("warning", answers.fault("no-parent", reason))
 
     def deliver(self, delivery: Delivery) -> None:
-        if self._sampler:
-            rows = self._sampler.pick(delivery, room=not self._output.backed_up)
-            if events := b"".join(message_events(delivery.envelope.topic, rows)):
-                self._send(events)
-        else:
-            self._silence = 0
-            rendering = delivery.render(_chunked_events if self._chunked else message_events, EVENT_OVERHEAD)
-            self._output.write(rendering, can_wait=delivery.can_wait)
         self._told_position = delivery.last_position
+        if self._sampler:
+            if not (picked := self._sampler.pick(delivery, room=not self._output.backed_up)):
+                return
+            selection = Selection(delivery.selection.source, picked)
+            delivery = Delivery(selection, {"": picked}, PIECE_SIZE, can_wait=True)
+        self._silence = 0
+        rendering = delivery.render(_chunked_events if self._chunked else _events, EVENT_OVERHEAD)
+        self._output.write(rendering, can_wait=delivery.can_wait)
 
     def notice(self, kind: str, details: object) -> None:
         self._send(b"event: %b\ndata: %b\n\n" % (kind.encode(), msgspec.json.encode(details)))
@@ -96,7 +100,7 @@ class EventStream:
     def _send(self, events: bytes) -> None:
         self._begin()
         self._silence = 0
-        self._output.write(b"".join(_chunk([events])) if self._chunked else events)
+        self._output.write(_chunk(events) if self._chunked else events)
 
 
 class Sampler:
@@ -111,22 +115,22 @@ class Sampler:
         self._filled = self._reported = time.monotonic()
         self._matched = self._sent = 0
 
-    def pick(self, delivery: Delivery, *, room: bool) -> Iterator[Row]:
-        """Yields some of the messages, in order. Without room at the reader, they are only counted."""
-        now, matches = time.monotonic(), delivery.envelope
+    def pick(self, delivery: Delivery, *, room: bool) -> "array[int]":
+        """Returns the indices of a few of the messages. Without room at the reader, they are only counted."""
+        now, matches, picked = time.monotonic(), delivery.selection.indices, array("I")
         seconds, self._filled = now - self._filled, now
         self._messages = min(self._rate, self._messages + seconds * self._rate)
         self._bytes = min(SAMPLE_BYTES_PER_SECOND, self._bytes + seconds * SAMPLE_BYTES_PER_SECOND)
         self._matched += len(matches)
         count = min(len(matches), int(self._messages)) if room else 0
-        for index in sorted(random.sample(range(len(matches)), count)):
-            if self._bytes <= 0:
-                return
-            message = matches.batch[index]
-            self._messages -= 1
-            self._bytes -= len(message)
-            self._sent += 1
-            yield matches.positions[index], message, ()
+        bounds = delivery.selection.source.batch.bounds
+        for index in sorted(random.sample(matches, count)):
+            if self._bytes > 0:
+                self._messages -= 1
+                self._bytes -= bounds[2 * index + 1] - bounds[2 * index]
+                picked.append(index)
+        self._sent += len(picked)
+        return picked
 
     def report(self) -> dict[str, float]:
         """Returns the counts since the last report."""
@@ -136,27 +140,24 @@ class Sampler:
         return report
 
 
-def message_events(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
+def _events(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
+    """Yields the events of messages. A large message is converted a piece at a time, as it is written."""
     encoded = topic.encode()
     for position, message, _ in rows:
-        yield b"id: %d\ntopic: %b\ndata: " % (position, encoded)
-        yield _shared_data(message) if len(message) > PIECE_SIZE else _as_data(message)
-        yield b"\n\n"
+        head = b"id: %d\ntopic: %b\ndata: " % (position, encoded)
+        if _OTHER_ENCODING.match(message):
+            message = decode_message(bytes(message)).encode()
+        start = 0
+        while len(message) - start > PIECE_SIZE:
+            stop = start + PIECE_SIZE - (message[start + PIECE_SIZE - 1] == ord("\r"))  # CRLF stays whole
+            yield head + _LINE_END.sub(b"\ndata: ", message[start:stop])
+            head, start = b"", stop
+        yield b"%b%b\n\n" % (head, b"\ndata: ".join(bytes(message[start:]).splitlines()))
 
 
-def _chunked_events(topic: str, rows: Iterable[Row]) -> list[bytes]:
-    return _chunk(list(message_events(topic, rows)))
+def _chunked_events(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
+    return map(_chunk, _events(topic, rows))
 
 
-def _chunk(pieces: list[bytes]) -> list[bytes]:
-    return [b"%x\r\n" % sum(map(len, pieces)), *pieces, b"\r\n"]
-
-
-def _as_data(message: bytes) -> bytes:
-    """Returns a message in UTF-8, with a new `data` field for each of its lines."""
-    if message.startswith(_MAY_DECLARE):
-        message = decode_message(message).encode()
-    return b"\ndata: ".join(message.splitlines()) if b"\n" in message or b"\r" in message else message
-
-
-_shared_data = lru_cache(maxsize=2)(_as_data)  # so that the readers of a large message share one copy
+def _chunk(data: bytes) -> bytes:
+    return b"%x\r\n%b\r\n" % (len(data), data)

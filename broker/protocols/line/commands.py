@@ -73,7 +73,8 @@ class CommandConnection(SessionConnection):
         if self._spelling_checks:
             await asyncio.wait(self._spelling_checks)
 
-    async def obey(self, line: Line) -> None:
+    async def handle_command(self, line: Line) -> None:
+        subscriptions = len(self.queries)
         try:
             if line.too_long:
                 limit = self.limits.query_length
@@ -84,13 +85,11 @@ class CommandConnection(SessionConnection):
                 raise misused(name)
             if reply := await COMMANDS[name].run(self, argument):
                 self.replies.send(reply)
+                return
         except BrokerError as error:
-            self._fail(line.text, error, self.replies.send)
-
-    def _fail(self, line: str, error: BrokerError, reply: Callable[[bytes], None]) -> None:
-        if line.split(None, 1)[:1] == ["TOPIC"]:  # even if a bad name made it look like a query
-            self.topic = None
-        reply(wire.error(error.code, error.reason))
+            self.replies.send(wire.error(error.code, error.reason))
+        if line.text.startswith(("TOPIC ", "TOPIC\t")) and len(self.queries) <= subscriptions:
+            self.topic = None  # a bad name made it look like a query, and that failed
 
     def _is_sign_in(self, user: str) -> bool:
         return not self.trusted or self.session.knows_user(user)
@@ -113,7 +112,7 @@ class CommandConnection(SessionConnection):
         try:
             query = await self.session.subscribe(request, subscribed)
         except BrokerError as error:
-            self._fail(argument, error, reply)
+            reply(wire.error(error.code, error.reason))
             return
         if query is None:
             reply(b"")

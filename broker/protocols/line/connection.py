@@ -68,7 +68,7 @@ class LineConnection(CommandConnection):
             self._out_of_input()
         elif isinstance(event, Line):
             self._warnings.release()
-            self.run(self.obey(event))
+            self.run(self.handle_command(event))
         elif self.subscribing:
             self.run(self._take_after_subscriptions(event))
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from ...common.errors import one_line, short_line
-from ...routing.delivery import Row
+from ...routing.delivery import Piece, Row
 
 FRAME_OVERHEAD = 48  # about
 
@@ -36,7 +36,7 @@ def position(reached: int) -> bytes:
     return b"POS %d\n" % reached
 
 
-def framed(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
+def framed(topic: str, rows: Iterable[Row]) -> Iterator[Piece]:
     encoded = topic.encode()
     for at, message, names in rows:
         yield b"MSG %d %b %b %d\n" % (at, encoded, ",".join(names).encode(), len(message))

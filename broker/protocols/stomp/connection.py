@@ -4,6 +4,7 @@ SENDs and ACKs take effect at once, and any other frame runs as a task. An ERROR
 specification demands: every frame before the one at fault has taken effect, and none after it.
 """
 
+import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
@@ -28,8 +29,11 @@ class StompConnection(SessionConnection):
         self._version: str | None = None
         self._client_id = ""
         self._heartbeats = Heartbeats(self._send_heartbeat, self._on_silence)
-        self._subscriptions = StompSubscriptions(self._acknowledge, self.goodbye)
         self._reader = self._new_reader()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._subscriptions = StompSubscriptions(self.session.acknowledge, self.goodbye)
 
     # Input
 
@@ -72,7 +76,7 @@ class StompConnection(SessionConnection):
             with suppress(BrokerError):  # it is tried again below, so that its error comes in order
                 self._subscriptions.answer(frame)
                 return
-        self.run(self._obey(frame))
+        self.run(self._handle_frame(frame))
 
     def _unreadable(self, error: BrokerError) -> None:
         frame = self._reader.frame
@@ -86,7 +90,7 @@ class StompConnection(SessionConnection):
         if self.input_ended and (self._reader.frame or self._reader.buffered):
             self._unreadable(BrokerError("syntax", "the input ends in the middle of a frame"))
         elif self.input_ended:
-            self.run(self._obey(StompFrame("DISCONNECT", {}, None, None)))
+            self.run(self._handle_frame(StompFrame("DISCONNECT", {}, None, None)))
 
     def _on_silence(self, seconds: float) -> None:
         if self.reading:
@@ -127,7 +131,7 @@ class StompConnection(SessionConnection):
 
     # The other frames
 
-    async def _obey(self, frame: StompFrame) -> None:
+    async def _handle_frame(self, frame: StompFrame) -> None:
         # Only SUBSCRIBEs overlap, as each takes a round trip to the root.
         await (self.replies.room() if frame.command == "SUBSCRIBE" else self.replies.all_sent())
         try:
@@ -212,9 +216,6 @@ class StompConnection(SessionConnection):
         await self._subscriptions.stored()
         self.output.reply(b"".join(wire.receipt(receipt, self._version) for receipt in receipts))
 
-    async def _acknowledge(self, name: str, position: int) -> None:
-        await self.session.acknowledge(name, position)
-
     # Output
 
     def deliver(self, delivery: Delivery) -> None:
@@ -222,7 +223,9 @@ class StompConnection(SessionConnection):
         self.output.write(frames, can_wait=delivery.can_wait)
         self._note_written()
         if self._subscriptions.unacknowledged_size > (limit := self.limits.pending):
-            self.too_slow(f"the list of messages that await an ACK has passed limits.pending, {limit} bytes")
+            self.output.cut_off(
+                f"the list of messages that await an ACK has passed limits.pending, {limit} bytes"
+            )
 
     def gap(self, name: str, first: int, last: int) -> None:
         subscription = self._subscriptions.by_name[name]

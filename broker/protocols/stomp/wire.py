@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...common.errors import short_line
-from ...routing.delivery import Delivery, LazyRendering, Row
+from ...routing.delivery import Delivery, LazyRendering, Piece, Row
 
 VERSIONS = ("1.1", "1.2")
 MESSAGE_OVERHEAD = 200  # about
@@ -81,7 +81,7 @@ class MessageRenderer:
     def _by_name(self) -> dict[str, Label]:
         return dict(self.labels)
 
-    def __call__(self, topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
+    def __call__(self, topic: str, rows: Iterable[Row]) -> Iterator[Piece]:
         destination, labels = topic.encode(), self._by_name
         for position, message, names in rows:
             for name in names:

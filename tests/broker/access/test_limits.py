@@ -70,8 +70,8 @@ def test_what_a_child_publishes_is_checked_like_any_publishers(serve):
     reader, link = root.subscriber("*"), root.connect()
     link.ok("SESHAT-LINK 1")
     messages = [b"<a/>", b"<a>", b"<a/>\n+OK", b"<a>" + b"." * 100 + b"</a>", b"", b"<b/>"]
-    link.send(frames.encode(frames.Hello("forger", day_first=False)))
-    link.send(frames.encode(frames.Submit(1, Envelope("default", Batch.of(messages)))))
+    link.send(b"".join(frames.encode(frames.Hello("forger", day_first=False))))
+    link.send(b"".join(frames.encode(frames.Submit(1, Envelope("default", Batch.of(messages))))))
     assert reader.bodies(2) == [b"<a/>", b"<b/>"]
     assert root.stats()["rejected"] == 4
 
@@ -92,3 +92,19 @@ def test_an_unauthenticated_client_that_never_reads_is_closed(serve):
     deaf.send("HELP\n" * 20_000)
     deaf.send(b"\n" * (20 << 20))  # more than fits on the way, so the broker has got past the commands
     assert deaf.file.read().endswith(b"-BYE denied a connection may hold 256 KiB until it signs in\n")
+
+
+def test_brokers_that_disagree_on_message_size_keep_their_links(serve):
+    small, large = (
+        '[limits]\nmessage_size = "1MiB"\npending_total = "1MiB"',
+        '[limits]\nmessage_size = "64MiB"',
+    )
+    root = serve(config=large)
+    middle = serve("--parent", root.address, config=small).connected()
+    leaf = serve("--parent", middle.address, config=large).connected()
+    reader, messages = leaf.subscriber("*"), [*readings([1], size=40_000_000), *readings([2])]
+    root.publish(messages)
+    assert reader.bodies(2) == messages
+    totals = leaf.publish(messages)
+    assert (totals["accepted"], totals["refused"], reader.bodies(1)) == (1, 1, messages[1:])
+    assert "no link" not in middle.log + leaf.log

@@ -13,7 +13,11 @@ MIB = 1 << 20
 
 def blocked_queue(shared):
     owner = Mock()
-    queue = OutputQueue(Mock(is_closing=lambda: False, get_write_buffer_size=int), owner, shared)
+    queue = OutputQueue(
+        Mock(is_closing=lambda: False, get_write_buffer_size=int, get_extra_info=lambda _: None),
+        owner,
+        shared,
+    )
     queue.pause_writing()
     return queue, owner
 
@@ -36,7 +40,7 @@ async def test_a_reader_that_always_catches_up_just_in_time_is_cut_after_twenty_
         assert owner.too_slow.called == (pause == 13)
         queue.resume_writing()
         queue.pause_writing()
-    owner.too_slow.assert_called_once_with("it held the others up for 20 s within a minute")
+    owner.too_slow.assert_called_once_with("it paused the stream for 20 s within a minute")
 
 
 @in_loop

@@ -30,10 +30,22 @@ def test_a_batch_that_cannot_be_matched_is_reported_and_shows_as_a_gap():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Index, "select", fail)
         lost = publish(router, 1)
+    assert reader.gaps == [(lost, lost)]
     publish(router, 2)
     assert (reader.bodies, reader.gaps) == (readings([2]), [(lost, lost)])
     with pytest.raises(ZeroDivisionError):
         router.scheduler.run(0)
+
+
+def test_a_page_that_cannot_be_replayed_is_a_gap_and_the_reader_goes_on():
+    router = root_router()
+    lost = publish(router, 1)
+    reader = Reader(router, since=Since(lost))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Index, "select", fail)
+        router.scheduler.run(0)
+    publish(router, 2)
+    assert (reader.bodies, reader.gaps) == (readings([2]), [(lost, lost)])
 
 
 def test_a_replay_costs_the_table_no_more_when_a_crowd_replays_the_same_query():

@@ -30,7 +30,7 @@ LAST = b"<last><a>5</a></last>"
 
 def seed(options, *sent, capabilities=frames.CAPABILITIES):
     return bytes([options]) + BETWEEN_FRAMES.join(
-        frames.encode(frame, capabilities)[frames.HEADER.size :] for frame in sent
+        b"".join(frames.encode(frame, capabilities))[frames.HEADER.size :] for frame in sent
     )
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope, Ticket
-from seshat.overlay.link import LinkError
+from seshat.overlay.link import LinkError, frames
 from seshat.overlay.link.frames import (
     CAPABILITIES,
     Ask,
@@ -15,7 +15,6 @@ from seshat.overlay.link.frames import (
     Settle,
     Submit,
     Up,
-    encode,
 )
 from seshat.overlay.stream import BatchReceipt, Fetch, LogInfo, Page, RootStatus
 
@@ -35,8 +34,12 @@ HOLDING = {
 }
 
 
+def encode(*arguments):
+    return b"".join(frames.encode(*arguments))
+
+
 def received(frame, capabilities=CAPABILITIES):
-    reader = LinkFrameReader(Up if isinstance(frame, Up) else Down, max_size=1000)
+    reader = LinkFrameReader(Up if isinstance(frame, Up) else Down, max_size=1 << 20)
     reader.feed(encode(frame, capabilities))
     return reader.next_frame()[0]
 

@@ -153,3 +153,11 @@ def test_a_stuck_reader_is_cut_off_after_a_whole_event_and_a_sampling_one_is_spa
     assert received == sent[: len(received)]
     assert sampling.notice("sample")
     assert web.broker.log.count("cut off a slow reader") == 1
+
+
+@pytest.mark.parametrize("offset", [-2, -1, 0, 1])
+def test_line_ends_in_a_large_message_are_kept_wherever_it_is_cut_into_pieces(web, topic, offset):
+    events = web.events("*", topic=topic)
+    message = b"<m>" + b"." * ((64 << 10) - 3 + offset) + b"\r\n\n\r" * 3 + b"." * 70_000 + b"\n</m>"
+    web.publish(message, topic)
+    assert events.bodies(1) == [b"\n".join(message.splitlines())]

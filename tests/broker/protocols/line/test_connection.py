@@ -228,6 +228,15 @@ def test_messages_after_a_failed_topic_are_refused_until_one_succeeds(serve, com
     assert reader.receive(1)[0][1:] == ("hr.salaries", ["1"], b"<next/>")
 
 
+def test_a_bad_query_about_a_field_called_topic_leaves_the_topic_alone(serve):
+    peer = serve().connect()
+    assert peer.ask("SUBSCRIBE TOPIC = x &").startswith("-ERR syntax")
+    peer.ok("TOPIC = x")
+    peer.ok("UNSUBSCRIBE *")
+    peer.send("<m/>")
+    assert peer.sync()["accepted"] == 1
+
+
 @pytest.mark.parametrize(
     ("user", "token"),
     [("like", "abc+def/=="), ("like", "a%"), ("matches", "'a b'"), ("is", "null"), ("in", "(1)")],

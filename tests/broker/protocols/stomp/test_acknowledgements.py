@@ -118,3 +118,11 @@ def test_deleting_a_name_whose_messages_are_still_queued_is_no_error(broker):
     broker.publish([b"<a/>"], "afterwards")
     assert client.bodies(1) == [b"<a/>"]
     client.ok("DISCONNECT")
+
+
+def test_an_ack_may_have_both_an_id_and_a_message_id(broker):
+    client = durable(broker, "both", "client").subscribe("other", "elsewhere")
+    broker.publish(MESSAGES, "both")
+    headers = client.take(4)[1].headers
+    client.ok("ACK", id=headers["ack"], message_id=headers["message-id"]).ok("DISCONNECT")
+    assert comes_again(broker, "both", "client") == [2, 3]
