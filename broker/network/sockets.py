@@ -2,8 +2,10 @@
 
 import asyncio
 import socket
+from typing import cast
 
 MAX_UNSENT = 128 << 10
+MAX_BUFFERED = 64 << 10
 
 
 def keep_alive(transport: asyncio.BaseTransport) -> None:
@@ -19,7 +21,10 @@ def keep_alive(transport: asyncio.BaseTransport) -> None:
 
 def limit_unsent(transport: asyncio.BaseTransport) -> None:
     """Limits unsent data in the kernel, where each reader has its own copy. In the broker they share one."""
-    if hasattr(socket, "TCP_NOTSENT_LOWAT") and not transport.is_closing():
+    if transport.is_closing():
+        return
+    cast(asyncio.Transport, transport).set_write_buffer_limits(high=MAX_BUFFERED)  # TLS would take far more
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):
         transport.get_extra_info("socket").setsockopt(
             socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT
         )
