@@ -1,4 +1,4 @@
-"""`scripts/bench`"""
+"""The command `scripts/bench`."""
 
 import multiprocessing
 import tempfile
@@ -22,7 +22,7 @@ PAGE = PROJECT / "docs/performance.md"
 @click.option("--write", is_flag=True, help="Put the tables and the plot into docs/performance.md.")
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES), metavar="[SUITE]...")
 def main(quick: bool, write: bool, suites: tuple[str, ...]) -> None:
-    """Run these suites, or all but the soak. Exit 1 if a bar is missed, and 2 if a suite goes wrong."""
+    """Run these suites, or all but the soak. Exit 1 if a target is missed, and 2 if a suite goes wrong."""
     if quick and write:
         raise click.UsageError("the figures of --quick are not fit to --write")
     status = 0
@@ -45,7 +45,7 @@ def main(quick: bool, write: bool, suites: tuple[str, ...]) -> None:
 
 
 def _run_apart(suite: str, quick: bool) -> Findings:
-    """In a process of its own, so that no suite inherits the heap of another."""
+    """Runs a suite in a process of its own, so that it does not inherit the heap of another."""
     (PROJECT / "build").mkdir(exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=PROJECT / "build") as scratch,  # /tmp is often no disk

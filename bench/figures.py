@@ -1,4 +1,4 @@
-"""What a suite finds: figures, the bars that they are held to, and the rows that show them."""
+"""A suite's results: figures, their targets, and the rows that show them."""
 
 import math
 import statistics
@@ -12,7 +12,7 @@ class Unit(NamedTuple):
     more_is_better: bool = False
 
     def show(self, value: float) -> str:
-        """To three significant digits."""
+        """Formats a value to three significant digits."""
         rounded = float(f"{value / self.size:.3g}")
         decimals = max(0, 2 - math.floor(math.log10(abs(rounded)))) if rounded else 0
         return f"{rounded:,.{decimals}f}{self.symbol}"
@@ -35,7 +35,7 @@ class Figure:
         return statistics.median(self.rounds)
 
     def __truediv__(self, other: "Figure") -> "Figure":
-        """Round by round, so that a machine which drifts slows both sides alike."""
+        """Divides round by round, so that a change in the machine's speed affects both sides alike."""
         return Figure(RATIO, [ours / theirs for ours, theirs in zip(self.rounds, other.rounds, strict=True)])
 
     def __str__(self) -> str:
@@ -45,7 +45,7 @@ class Figure:
         return f"{self.unit.show(self.median)} ±{spread:.0%}"
 
 
-class Bar(NamedTuple):
+class Target(NamedTuple):
     least: float = -math.inf
     most: float = math.inf
 
@@ -55,7 +55,7 @@ class Bar(NamedTuple):
 
 
 class Other(NamedTuple):
-    """What a figure is set beside: a peer, or this product in another setting."""
+    """The figure that ours is compared with: a peer's, or this product's in another setting."""
 
     name: str
     figure: Figure
@@ -67,7 +67,7 @@ class Row:
     name: str
     figure: Figure
     other: Other | None = None
-    bar: Bar | None = None  # on the ratio, if there is one
+    target: Target | None = None  # on the ratio, if there is one
     peak: int | None = None
     remark: str = ""
 
@@ -77,7 +77,7 @@ class Row:
 
     @property
     def missed(self) -> bool:
-        return self.bar is not None and not self.bar.least <= self.judged.median <= self.bar.most
+        return self.target is not None and not self.target.least <= self.judged.median <= self.target.most
 
     @property
     def peer_wins(self) -> bool:

@@ -1,4 +1,4 @@
-"""Taking figures: in rounds, with the two sides of a ratio in turns, and with every count checked."""
+"""Measures in rounds, alternating between the two sides of a ratio, and checks every count."""
 
 import time
 from collections.abc import Callable
@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from .figures import RATE, Bar, Figure, Findings, Other, Row, Unit
+from .figures import RATE, Figure, Findings, Other, Row, Target, Unit
 
 T = TypeVar("T")
 
 ROUNDS = 5  # after one that warms both sides up
 
 Measure = Callable[[], float]
-"""Does one round of work, and gives its figure."""
+"""A function that does one round of work, and returns its figure."""
 
 
 class BenchError(Exception):
-    """The work went wrong, so its figure would mean nothing."""
+    """An error in the measured work, which makes its figure meaningless."""
 
 
 def expect(what: str, found: object, wanted: object) -> None:
@@ -32,7 +32,7 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def repeated(step: Callable[[], int], seconds: float) -> Measure:
-    """The rate of `step`, which says how many messages it dealt with, when repeated for about so long."""
+    """Measures the rate of `step`, which returns a count of messages, by repeating it for `seconds`."""
 
     def measure() -> float:
         start, count = time.perf_counter(), step()
@@ -70,20 +70,20 @@ class Bench:
         beside: Side | None = None,
         *,
         unit: Unit = RATE,
-        bar: Bar | None = None,
+        target: Target | None = None,
         peak: Callable[[], int] | None = None,
     ) -> Row:
-        """Adds a row of several rounds. `peak` is asked afterwards."""
+        """Adds a row of several rounds. `peak` is called afterwards."""
         figure, other = Figure(unit, []), Figure(unit, [])
         for _ in range(self.size(1 + ROUNDS, quick=1)):
             figure.rounds.append(ours())
             if beside:
                 other.rounds.append(beside.measure())
         del figure.rounds[:-ROUNDS], other.rounds[:-ROUNDS]
-        row = Row(name, figure, beside and Other(beside.name, other, beside.is_peer), bar, peak and peak())
+        row = Row(name, figure, beside and Other(beside.name, other, beside.is_peer), target, peak and peak())
         self.findings.rows.append(row)
         return row
 
-    def record(self, name: str, value: float, unit: Unit, bar: Bar | None = None) -> None:
+    def record(self, name: str, value: float, unit: Unit, target: Target | None = None) -> None:
         """Adds a row for what is read once, such as memory."""
-        self.findings.rows.append(Row(name, Figure(unit, [value]), bar=bar))
+        self.findings.rows.append(Row(name, Figure(unit, [value]), target=target))

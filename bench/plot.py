@@ -1,4 +1,4 @@
-"""Speed against the number of queries, as an SVG with logarithmic axes.
+"""Plots speed against the number of queries, as an SVG with logarithmic axes.
 
 It has no background, and only middle tones: a page's theme need not be the one that the browser reports.
 """
@@ -15,10 +15,10 @@ COLOURS = ("#2f81f7", "#1a9e77", "#d9730d")
 def plot(curves: dict[str, dict[int, float]]) -> str:
     rates = [rate for curve in curves.values() for rate in curve.values()]
     low, high = math.floor(math.log10(min(rates))), math.floor(math.log10(max(rates))) + 1
-    most = math.ceil(math.log10(max(max(curve) for curve in curves.values())))
+    max_power = math.ceil(math.log10(max(max(curve) for curve in curves.values())))
 
     def x(queries: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * math.log10(queries) / most, 1)
+        return round(LEFT + (RIGHT - LEFT) * math.log10(queries) / max_power, 1)
 
     def y(rate: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * (math.log10(rate) - low) / (high - low), 1)
@@ -27,7 +27,7 @@ def plot(curves: dict[str, dict[int, float]]) -> str:
     for rate in (10**power for power in range(low, high + 1)):
         parts.append(f'<path d="M{LEFT} {y(rate)}H{RIGHT}" stroke="{INK}" stroke-opacity="0.3"/>')
         parts.append(_text(LEFT - 10, y(rate) + 4, f"{rate:,}", "end"))
-    parts += [_text(x(10**power), BOTTOM + 22, f"{10**power:,}", "middle") for power in range(most + 1)]
+    parts += [_text(x(10**power), BOTTOM + 22, f"{10**power:,}", "middle") for power in range(max_power + 1)]
     for number, (name, curve) in enumerate(curves.items()):
         colour, key = COLOURS[number], LEFT + 210 * number
         points = [(x(queries), y(rate)) for queries, rate in sorted(curve.items())]

@@ -1,4 +1,4 @@
-"""Findings as Markdown, and their place in the manual."""
+"""Formats results as Markdown, and writes them into the manual."""
 
 import os
 import platform
@@ -29,7 +29,7 @@ def write_findings(page: Path, suite: str, findings: Findings) -> None:
 
 
 def _rewritten(page: str, name: str, text: str) -> str:
-    """The page with that text between the markers of that name."""
+    """Returns the page with that text between the markers of that name."""
     start, end = f"<!-- bench {name} -->\n", "<!-- end -->"
     before, found, rest = page.partition(start)
     old, closed, after = rest.partition(end)
@@ -46,7 +46,7 @@ def _cells(row: Row, judge: bool) -> dict[str, str]:
         "Median": str(row.figure),
         "Beside": f"{row.other.name}: {row.other.figure}" if row.other else "",
         "Ratio": str(row.judged) if row.other else "",
-        "Bar": row.bar.show(row.judged.unit) + verdict if row.bar else "",
+        "Target": row.target.show(row.judged.unit) + verdict if row.target else "",
         "Peak memory": MEGABYTES.show(row.peak) if row.peak else "",
         "Remark": "; ".join(filter(None, [winner, row.remark])),
     }

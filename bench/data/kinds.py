@@ -1,4 +1,4 @@
-"""Messages and queries of the kinds that a fast path is tempted to leave out."""
+"""Messages and queries of the kinds that a fast path might not handle."""
 
 import random
 import re
@@ -64,7 +64,7 @@ def kinds() -> dict[str, Workload]:
 
 
 def _flattened(quote: bytes) -> bytes:
-    """Each element without children becomes an attribute of its parent."""
+    """Turns each element without children into an attribute of its parent."""
     root = etree.fromstring(quote)
     for parent in list(root.iter()):
         for leaf in [child for child in parent if child.text]:

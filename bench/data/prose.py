@@ -10,7 +10,7 @@ SOUGHT = ("garlic", "question", "afternoon", "freezing")  # the text paper's; no
 
 @cache
 def _vocabulary() -> tuple[list[str], list[float]]:
-    """Words, and cumulative weights that follow Zipf's law."""
+    """Returns made-up words, and cumulative weights that follow Zipf's law."""
     chance = random.Random(0)
     syllables = [
         start + vowel + end for start in "bdhklmprstvw" for vowel in "aeiou" for end in ("", "n", "r")
@@ -20,7 +20,7 @@ def _vocabulary() -> tuple[list[str], list[float]]:
 
 
 def prose(chance: random.Random, length: int) -> str:
-    """Sentences, cut at that many characters."""
+    """Returns sentences, cut at that many characters."""
     words, weights = _vocabulary()
     text = ""
     while len(text) < length:
@@ -30,7 +30,10 @@ def prose(chance: random.Random, length: int) -> str:
 
 
 def posts(matching: float) -> list[bytes]:
-    """500 of about 2 KB. That share of them holds the sought words, with garlic near the end."""
+    """Returns 500 posts of about 2 KB.
+
+    The share `matching` has the sought words, with garlic near the end.
+    """
     chance, made = random.Random(1), []
     for number in range(500):
         last, first, second, third = SOUGHT if chance.random() < matching else COMMON[:4]

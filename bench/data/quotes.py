@@ -12,11 +12,11 @@ QUERY = Query(
     "Industry = IND03 & CurrentPrice > 100 | Symbol = S499",
     "//Industry = 'IND03' and //CurrentPrice > 100 or //Symbol = 'S499'",
 )
-"""It takes about one quote in fourteen."""
+"""The usual query, which matches about one quote in fourteen."""
 
 
 def quotes() -> list[bytes]:
-    """One for each symbol, in order."""
+    """Returns one quote for each symbol, in order."""
     chance = random.Random(2)
     return [_quote(chance, number, symbol) for number, symbol in enumerate(SYMBOLS)]
 
@@ -51,7 +51,10 @@ def alerts() -> list[Query]:
 
 
 def near_misses(start: int = 0) -> Iterator[Query]:
-    """Endless and distinct. Each has a condition that many quotes satisfy, and one that none does."""
+    """Yields distinct queries for ever.
+
+    Each has a condition that many quotes satisfy, and one that none does.
+    """
     for n in count(start):
         symbol, industry, bound = SYMBOLS[n // 4 % len(SYMBOLS)], f"IND0{n // 4 % 10}", 10**6 + n
         match n % 4:

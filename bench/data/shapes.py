@@ -24,7 +24,7 @@ def shapes() -> dict[str, Workload]:
 
 
 def _queries(key: str, one: str, group: str, some: str, first: str, second: str) -> list[Query]:
-    """Over a field that names a message, one that groups messages, and two numbers up to 300."""
+    """Returns queries on a message's key, its group, and two numbers up to 300."""
     return [
         Query(f"{group} = {some} & {first} > 100", f"//{group} = '{some}' and //{first} > 100"),
         Query(f"{key} = {one}", f"//{key} = '{one}'"),
@@ -58,7 +58,7 @@ def _company(chance: random.Random, number: int) -> bytes:
 
 
 def auction(chance: random.Random, number: int, lots: int = 63) -> bytes:
-    """0.86 KB for each lot."""
+    """Returns an auction message, with 0.86 KB for each lot."""
     listed = "".join(
         f"<Lot><Number>{lot}</Number><Title>{prose(chance, 50)}</Title>"
         f"<Image>https://auctions.example/images/{number}/{chance.getrandbits(128):032x}.jpg</Image>"

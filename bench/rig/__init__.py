@@ -1,1 +1,1 @@
-"""What the suites start and drive: commands, servers, and the load on them."""
+"""The commands and servers that the suites start, and the load on them."""

@@ -26,7 +26,7 @@ def engine_with(queries: Iterable[str], *, sql: bool = False) -> Engine:
 
 
 def matching(engine: Engine, messages: list[bytes], wanted: int, seconds: float) -> Measure:
-    """The rate of `match_many`, which must find a match for `wanted` of the messages."""
+    """Measures the rate of `match_many`, which must find a match for `wanted` of the messages."""
 
     def step() -> int:
         expect("messages matched", len(messages) - engine.match_many(messages).count([]), wanted)
@@ -48,7 +48,7 @@ def lxml_loop(bench: Bench, workload: Workload, name: str = "lxml") -> Side:
 
 @dataclass
 class Filter:
-    """The whole command, start-up included, on a file that holds a workload so many times."""
+    """Runs the whole `filter` command, start-up included, on a file that holds copies of a workload."""
 
     path: Path
     workload: Workload

@@ -17,7 +17,7 @@ SUBJECT = "direct"  # and the stream's name
 
 @contextmanager
 def jetstream(bench: Bench, servers: int) -> Iterator[list[Server]]:
-    """Empty where NATS is not installed."""
+    """Starts NATS servers with JetStream, or none if NATS is not installed."""
     routes = [f"nats://{HOST}:{free_port()}" for _ in range(servers)]
     with ExitStack() as stack:
         started = []
@@ -30,13 +30,13 @@ def jetstream(bench: Bench, servers: int) -> Iterator[list[Server]]:
 
 
 def create_stream(servers: list[Server]) -> None:
-    """In files, with a replica on each server. It waits for their election."""
+    """Creates a stream in files, with a replica on each server, and waits for their election."""
     config = {"name": SUBJECT, "subjects": [SUBJECT], "storage": "file", "num_replicas": len(servers)}
     until(lambda: "state" in _request(servers[0], "CREATE", config), "JetStream to create a stream")
 
 
 def storing(stack: ExitStack, servers: list[Server], messages: list[bytes], seconds: float) -> Measure:
-    """Acknowledged messages a second, from a plain socket that keeps thousands in flight."""
+    """Measures acknowledged messages a second, from a plain socket that keeps thousands in flight."""
     create_stream(servers)
     answers = Tally(nats_wire(stack, servers[0].port, b"SUB answer 1\r\n"), b"}")  # each is one flat object
     block = b"".join(b"PUB %s answer %d\r\n%s\r\n" % (SUBJECT.encode(), len(body), body) for body in messages)
@@ -50,7 +50,7 @@ def storing(stack: ExitStack, servers: list[Server], messages: list[bytes], seco
 
 
 def _request(server: Server, action: str, request: dict[str, Any]) -> Any:
-    """An empty answer if none comes, as before an election."""
+    """Makes a request of JetStream. The answer is empty if none comes, as before an election."""
     body = json.dumps(request)
     with ExitStack() as stack, suppress(TimeoutError):
         wire = nats_wire(stack, server.port, b"SUB reply 1\r\n")

@@ -1,4 +1,4 @@
-"""Load on a route: as much as it takes, or a steady rate."""
+"""Puts load on a route: as much as it takes, or a steady rate."""
 
 import os
 import queue
@@ -17,7 +17,10 @@ STEADY_RATE = 10_000
 
 
 def pump(publisher: Wire, block: bytes, receive: Callable[[], object], seconds: float, ahead: int) -> float:
-    """Blocks a second. `receive` awaits the outcome of one, and the publisher may be so many ahead of it."""
+    """Sends a block repeatedly, and returns blocks a second.
+
+    `receive` waits for the outcome of one, and the publisher may be `ahead` blocks ahead of it.
+    """
     room, sent = threading.Semaphore(ahead), queue.SimpleQueue[bool]()
     start, blocks = time.perf_counter(), 0
 
@@ -47,7 +50,7 @@ def pump(publisher: Wire, block: bytes, receive: Callable[[], object], seconds: 
 
 
 def throughput(route: Route, messages: list[bytes], wanted: list[bytes], seconds: float) -> Measure:
-    """Messages a second. Every subscriber must get the bytes of the wanted ones, and no more."""
+    """Measures messages a second. Every subscriber must get the bytes of the wanted ones, and no more."""
     last = messages.index(wanted[-1]) + 1
     messages = messages[last:] + messages[:last]  # the last delivery then shows that all were dealt with
     once, size = route.published(messages, wanted), len(route.delivered(wanted))
@@ -71,7 +74,7 @@ def filtering(route: Route, workload: Workload, seconds: float) -> Measure:
 
 
 def latency(route: Route, message: bytes, seconds: float) -> Measure:
-    """The median from write to read, at the steady rate. A late message holds no later one back."""
+    """Measures the median time from write to read, at the steady rate. A late message delays no later one."""
     published, delivered = route.published([message], [message]), route.delivered([message])
     (subscriber,), count = route.subscribers, round(STEADY_RATE * seconds)
 

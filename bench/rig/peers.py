@@ -1,4 +1,4 @@
-"""Other people's servers, as Debian installs them. One that is absent is None, and leaves a note."""
+"""Starts other brokers, as Debian installs them. One that is absent is None, and leaves a note."""
 
 import os
 import re
@@ -29,7 +29,7 @@ def nats(bench: Bench, *options: str) -> Iterator[Server | None]:
 
 @contextmanager
 def activemq(bench: Bench) -> Iterator[Server | None]:
-    """With STOMP on its port, and nothing stored."""
+    """Starts ActiveMQ with STOMP on its port, and no storage."""
     jar = ACTIVEMQ / "bin/activemq.jar"
     if not (jar.exists() and shutil.which("java")):
         _leave_out(bench, "activemq")

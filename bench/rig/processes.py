@@ -1,4 +1,4 @@
-"""What a process uses, as Linux reports it, and how this product's command is started."""
+"""Reads a process's memory and CPU time from Linux, and names this product's command."""
 
 import os
 import re
@@ -40,6 +40,6 @@ def until(holds: Callable[[], object], what: str, seconds: float = 60) -> None:
 
 
 def _status(pid: int, key: str) -> int:
-    """0 once the process has ended."""
+    """Returns a size in bytes from the process's status, or 0 once it has ended."""
     found = re.search(rf"{key}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) * 1024 if found else 0

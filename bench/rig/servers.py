@@ -50,7 +50,7 @@ def free_port() -> int:
 
 @contextmanager
 def serving(bench: Bench, command: Callable[[int], Sequence[str | Path]]) -> Iterator[Server]:
-    """Runs the command for a free port, once it listens there."""
+    """Runs the command with a free port, and waits until it listens there."""
     port = free_port()
     log = bench.scratch / f"{port}.log"
     with (
@@ -67,7 +67,7 @@ def serving(bench: Bench, command: Callable[[int], Sequence[str | Path]]) -> Ite
 
 @contextmanager
 def seshat(bench: Bench, *options: str, parents: Sequence[Server] = ()) -> Iterator[Server]:
-    """A broker, once its root is in reach."""
+    """Starts a broker, and waits until it is connected to the root."""
     command = [processes.COMMAND, "serve", *options, *(f"--parent={parent.address}" for parent in parents)]
     with serving(bench, lambda port: [*command, f"--listen={HOST}:{port}"]) as server:
         if parents:

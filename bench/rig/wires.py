@@ -21,11 +21,14 @@ class Wire(socket.socket):
         self.connect((HOST, port))
 
     def reset_on_close(self) -> None:
-        """As a crashed client does. A plain close looks like a subscriber that has only stopped sending."""
+        """Makes `close` reset the connection, as a crash does.
+
+        A plain close looks like a subscriber that has only stopped sending.
+        """
         self.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
-    def take(self, most: int = 1 << 16) -> bytes:
-        if data := self.recv(most):
+    def take(self, max_size: int = 1 << 16) -> bytes:
+        if data := self.recv(max_size):
             return data
         raise BenchError("the server closed a connection")
 
@@ -43,7 +46,7 @@ class Wire(socket.socket):
         return reply
 
     def command(self, *commands: str) -> None:
-        """Commands of the line protocol, which must all succeed, with nothing else in between."""
+        """Sends commands of the line protocol, which must all succeed, with nothing else in between."""
         replies = self.ask("".join(f"{command}\n" for command in commands).encode())
         while replies.count(b"\n") < len(commands):
             replies += self.ask(b"")
@@ -87,7 +90,7 @@ class Route:
 
 
 class NatsRoute(Route):
-    """NATS cannot read a message, so the publisher filters, and puts the verdict in the subject."""
+    """A route through NATS, which cannot read a message, so the publisher puts the verdict in the subject."""
 
     def published(self, messages: list[bytes], wanted: list[bytes]) -> bytes:
         subjects = dict.fromkeys(messages, b"no") | dict.fromkeys(wanted, b"ok")
@@ -102,7 +105,10 @@ class NatsRoute(Route):
 
 
 def route(stack: ExitStack, source: int, sink: int, queries: Iterable[str], *first: str) -> Route:
-    """From one port to another, with a subscriber for each query. Each connection starts with `first`."""
+    """Connects a publisher to `source`, and a subscriber for each query to `sink`.
+
+    Each connection starts with the commands in `first`.
+    """
 
     def wire(port: int, last: str) -> Wire:
         made = stack.enter_context(Wire(port))

@@ -1,4 +1,4 @@
-"""A suite is a module here with `run(bench)`, a name below, and a pair of markers in the manual."""
+"""The suites. Each is a module here with `run(bench)`, a name below, and a pair of markers in the manual."""
 
 from importlib import import_module
 from pathlib import Path

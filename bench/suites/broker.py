@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from ..data.quotes import QUERY, selective
 from ..data.workload import Query, Workload
-from ..figures import MICROSECONDS, RATE, Bar, Unit
+from ..figures import MICROSECONDS, RATE, Target, Unit
 from ..measuring import Bench, Measure, Side
 from ..rig.engines import lxml_loop
 from ..rig.load import STEADY_RATE, filtering, latency, throughput
@@ -23,29 +23,29 @@ def run(bench: Bench) -> None:
     quotes = workload.messages
 
     def compare(
-        name: str, queries: list[str], load: Callable[[Route], Measure], bar: Bar, unit: Unit = RATE
+        name: str, queries: list[str], load: Callable[[Route], Measure], target: Target, unit: Unit = RATE
     ) -> None:
         with seshat(bench) as ours, nats(bench) as theirs, ExitStack() as stack:
             peer = theirs and Side("NATS", load(nats_route(stack, theirs.port, len(queries))), is_peer=True)
             measure = load(route(stack, ours.port, ours.port, queries))
-            bench.measure(name, measure, peer, unit=unit, bar=peer and bar, peak=ours.peak_memory)
+            bench.measure(name, measure, peer, unit=unit, target=peer and target, peak=ours.peak_memory)
 
     with seshat(bench) as server, ExitStack() as stack:
         rate = filtering(route(stack, server.port, server.port, [QUERY.text]), workload, seconds)
         lxml = lxml_loop(bench, workload, "lxml, no sockets")
-        bench.measure("One subscriber", rate, lxml, bar=Bar(least=10), peak=server.peak_memory)
-    compare("One subscriber", [QUERY.text], lambda way: filtering(way, workload, seconds), Bar(least=0.6))
+        bench.measure("One subscriber", rate, lxml, target=Target(least=10), peak=server.peak_memory)
+    compare("One subscriber", [QUERY.text], lambda way: filtering(way, workload, seconds), Target(least=0.6))
     compare(
         "Every message to 100 subscribers",
         ["Year = 2026"] * 100,
         lambda way: throughput(way, quotes, quotes, seconds),
-        Bar(least=3),
+        Target(least=3),
     )
     compare(
         f"Latency at {STEADY_RATE:,} a second",
         [QUERY.text],
         lambda way: latency(way, workload.wanted[0], seconds),
-        Bar(most=3),
+        Target(most=3),
         MICROSECONDS,
     )
     _restrict(bench, quotes, seconds)
@@ -69,5 +69,5 @@ def _restrict(bench: Bench, quotes: list[bytes], seconds: float) -> None:
             "A user with `restrict`",
             rate("restricted", f'restrict = "{RESTRICTION.text}"', QUERY.text),
             Side("one further condition", rate("free", "", both.text)),
-            bar=Bar(least=0.95),
+            target=Target(least=0.95),
         )

@@ -12,7 +12,7 @@ from nats.aio.msg import Msg
 from seshat.broker import Client
 
 from ..data.quotes import quotes
-from ..figures import Bar
+from ..figures import Target
 from ..measuring import Bench, Measure, Side, expect
 from ..rig.peers import nats
 from ..rig.servers import Server, seshat
@@ -30,7 +30,7 @@ def run(bench: Bench) -> None:
             "nats-py", _rate(theirs, nats_route(stack, theirs.port, 0), messages, _by_callback), is_peer=True
         )
         rate = _rate(ours, route(stack, ours.port, ours.port, []), messages, _by_iteration)
-        bench.measure("Receiving with `async for`", rate, peer, bar=peer and Bar(least=1))
+        bench.measure("Receiving with `async for`", rate, peer, target=peer and Target(least=1))
 
 
 def _rate(server: Server, way: Route, messages: list[bytes], receive: Receive) -> Measure:
@@ -67,7 +67,7 @@ async def _by_iteration(server: Server, publish: Publish, count: int) -> list[by
 
 
 async def _by_callback(server: Server, publish: Publish, count: int) -> list[bytes]:
-    """A callback is the faster of nats-py's ways to receive."""
+    """Receives with a callback, which is the faster of nats-py's two ways."""
     received, done, client = list[bytes](), asyncio.Event(), NatsClient()
 
     async def take(message: Msg) -> None:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from nats.aio.client import Client
 
 from ..data.quotes import QUERY, selective
-from ..figures import Bar
+from ..figures import Target
 from ..measuring import Bench, Measure, Side, expect, repeated
 from ..rig.jetstream import SUBJECT, create_stream, jetstream
 from ..rig.load import filtering
@@ -31,7 +31,7 @@ def run(bench: Bench) -> None:
         for name, at_once in (("nats-py, each awaited", 1), ("nats-py, 500 in flight", 500)):
             theirs = _one_by_one(runner, client, workload.messages, at_once, seconds)
             peer = Side(name, theirs, is_peer=True)
-            bench.measure("Three replicas", ours, peer, bar=Bar(least=3), peak=root.peak_memory)
+            bench.measure("Three replicas", ours, peer, target=Target(least=3), peak=root.peak_memory)
 
 
 def _one_by_one(

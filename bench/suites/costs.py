@@ -36,18 +36,18 @@ def _cost(bench: Bench, server: Server, what: str, count: int) -> Iterator[None]
 
 
 def _messages(bench: Bench) -> None:
-    workload, turns = selective(), bench.size(20, quick=1)
+    workload, repeats = selective(), bench.size(20, quick=1)
     quotes = workload.messages * 10
     block, some = lines(quotes), len(lines(workload.wanted)) * 10
 
     def cpu(server: Server, way: Route, delivered: int) -> float:
         start = server.cpu_seconds()
-        for _ in range(turns):
+        for _ in range(repeats):
             way.publisher.sendall(block)
             for subscriber in way.subscribers:
                 subscriber.skip(delivered)
         way.check_drained()
-        return (server.cpu_seconds() - start) / turns / len(quotes)
+        return (server.cpu_seconds() - start) / repeats / len(quotes)
 
     measure = partial(bench.measure, unit=MICROSECONDS)
     for name, queries, size in (
@@ -94,9 +94,9 @@ def _queries(bench: Bench) -> None:
 
 
 def _subscribers(bench: Bench) -> None:
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    count = min(bench.size(2000, quick=50), most // 2)
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    count = min(bench.size(2000, quick=50), hard_limit // 2)
     with seshat(bench) as server, ExitStack() as stack:
         route(stack, server.port, server.port, [QUERY.text])
         with _cost(bench, server, "A subscriber's connection, with a shared query", count):
@@ -106,7 +106,7 @@ def _subscribers(bench: Bench) -> None:
 
 
 async def _links(bench: Bench, root: Server) -> None:
-    """The children are embedded here, because a process for each would take too long."""
+    """Measures the cost of links. The children are embedded, as a process for each would take too long."""
     count, seconds = bench.size(100, quick=5), bench.seconds(3)
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     async with AsyncExitStack() as stack:

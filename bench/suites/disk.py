@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..data.quotes import QUERY, selective
 from ..data.workload import lines
-from ..figures import MILLISECONDS, Bar
+from ..figures import MILLISECONDS, Target
 from ..measuring import Bench, Measure, Side, expect
 from ..rig.jetstream import jetstream, storing
 from ..rig.load import filtering
@@ -30,26 +30,28 @@ def run(bench: Bench) -> None:
             for server in (on_disk, at_its_size, in_memory)
         )
         bench.measure(
-            "On disk", disk, Side("in memory", memory), bar=Bar(least=0.333), peak=on_disk.peak_memory
+            "On disk", disk, Side("in memory", memory), target=Target(least=0.333), peak=on_disk.peak_memory
         )
         for _ in range(FILLING_ROUNDS):
             full()
-        bench.measure("On disk, once the log is full", full, Side("in memory", memory), bar=Bar(least=0.333))
+        bench.measure(
+            "On disk, once the log is full", full, Side("in memory", memory), target=Target(least=0.333)
+        )
         if servers:
             peer = Side("JetStream", storing(stack, servers, workload.messages, seconds), is_peer=True)
-            bench.measure("On disk", disk, peer, bar=Bar(least=1), peak=on_disk.peak_memory)
+            bench.measure("On disk", disk, peer, target=Target(least=1), peak=on_disk.peak_memory)
     large, small = bench.size((2e9, 2e7), quick=(2e7, 2e6))
     bench.measure(
         f"Restart with {large / 1e6:,g} MB",
         _restart(bench, bench.scratch / "large", workload.messages, large),
         Side(f"with {small / 1e6:,g} MB", _restart(bench, bench.scratch / "small", workload.messages, small)),
         unit=MILLISECONDS,
-        bar=Bar(most=1.2),
+        target=Target(most=1.2),
     )
 
 
 def _restart(bench: Bench, directory: Path, messages: list[bytes], size: float) -> Measure:
-    """From the start of the process until it replays its last message. The one before ended by SIGKILL."""
+    """Measures the time from starting a broker, after a SIGKILL, until it replays its last message."""
     block, option = lines(messages), f"--data-dir={directory}"
     copies = round(size / len(block))
     with seshat(bench, option) as server, Wire(server.port) as wire:

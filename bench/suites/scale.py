@@ -13,7 +13,7 @@ from seshat.filters import Engine
 from ..data.prose import COMMON, posts
 from ..data.quotes import alerts, near_misses, quotes
 from ..data.workload import Query, Workload
-from ..figures import KILOBYTES, MICROSECONDS, Bar
+from ..figures import KILOBYTES, MICROSECONDS, Target
 from ..measuring import Bench, Measure, Side, expect, repeated, timed
 from ..rig.engines import engine_with, lxml_loop, matching
 from ..rig.processes import memory, peak_memory
@@ -33,48 +33,52 @@ def _growing() -> Iterator[Query]:
 
 def _queries(bench: Bench) -> None:
     messages, seconds, pid = quotes(), bench.seconds(0.2), os.getpid()
-    dear = [float(etree.fromstring(quote).findtext("CurrentPrice", "")) > 100 for quote in messages]
+    expensive = [float(etree.fromstring(quote).findtext("CurrentPrice", "")) > 100 for quote in messages]
     small = engine_with(query.text for query in islice(_growing(), REFERENCE))
-    reference = Side(f"{REFERENCE:,} queries", matching(small, messages, sum(dear), seconds))
+    reference = Side(f"{REFERENCE:,} queries", matching(small, messages, sum(expensive), seconds))
     engine, queries, before = Engine(), _growing(), memory(pid)
     curve = bench.findings.curves["seshat, quotes"] = {}
     for size in (10**power for power in range(bench.size(7, quick=4))):
         for query in islice(queries, size - len(engine)):
             engine.add(query.text)
-        ours = matching(engine, messages, sum(dear[:size]), seconds)  # the nth alert is about the nth quote
+        ours = matching(
+            engine, messages, sum(expensive[:size]), seconds
+        )  # the nth alert is about the nth quote
         name, beside = f"Quotes, set of {size:,}", reference if size > REFERENCE else None
-        bar = Bar(least=0.5) if size == 100_000 else None
-        curve[size] = bench.measure(name, ours, beside, bar=bar, peak=partial(peak_memory, pid)).figure.median
-        if bar:
+        target = Target(least=0.5) if size == 100_000 else None
+        curve[size] = bench.measure(
+            name, ours, beside, target=target, peak=partial(peak_memory, pid)
+        ).figure.median
+        if target:
             lxml = lxml_loop(bench, Workload(messages, alerts()[:1]), "lxml with one")
-            bench.measure(name, ours, lxml, bar=Bar(least=4))
-    bench.record(f"Memory for each of {size:,}", (memory(pid) - before) / size, KILOBYTES, Bar(most=2000))
+            bench.measure(name, ours, lxml, target=Target(least=4))
+    bench.record(f"Memory for each of {size:,}", (memory(pid) - before) / size, KILOBYTES, Target(most=2000))
     for name, removing in (("Adding", False), ("Removing", True)):
         bench.measure(
             f"{name} one, at {size:,}",
             _change(bench, engine, removing),
             Side(f"at {REFERENCE:,}", _change(bench, small, removing)),
             unit=MICROSECONDS,
-            bar=Bar(most=2),
+            target=Target(most=2),
         )
 
 
 def _change(bench: Bench, engine: Engine, removing: bool) -> Measure:
-    """Queries come and go a hundred at a time, so that the engine keeps its size."""
-    fresh, size, turns = near_misses(start=2_000_000), len(engine), bench.size(20, quick=1)
+    """Measures adding or removing a query. It does a hundred at a time, so that the engine keeps its size."""
+    fresh, size, repeats = near_misses(start=2_000_000), len(engine), bench.size(20, quick=1)
 
-    def turn() -> float:
+    def step() -> float:
         texts, ids = [query.text for query in islice(fresh, 100)], list[int]()
         adding = timed(lambda: ids.extend(map(engine.add, texts)))
         removal = timed(lambda: list(map(engine.remove, ids)))
         expect("queries left", len(engine), size)
         return (removal if removing else adding) / len(texts)
 
-    return lambda: sum(turn() for _ in range(turns)) / turns
+    return lambda: sum(step() for _ in range(repeats)) / repeats
 
 
 def _lxml_curve(bench: Bench) -> None:
-    """Like the engine, it finds every query that matches."""
+    """Measures lxml as the queries grow. Like the engine, it finds every query that matches."""
     messages = quotes()[:20]
     curve = bench.findings.curves["lxml and XPath, quotes"] = {}
 
@@ -92,7 +96,10 @@ def _lxml_curve(bench: Bench) -> None:
 
 
 def _text_queries(bench: Bench) -> None:
-    """One query matches. Each of the others has a common word, and one that never occurs."""
+    """Measures full-text queries.
+
+    One matches, and each of the others has a common word and one that never occurs.
+    """
     query = Query("body INCLUDES 'garlic AND question'", "contains(//body, 'garlic')")
     workload, chance = Workload(posts(matching=0.05), [query]), random.Random(5)
 
@@ -101,11 +108,13 @@ def _text_queries(bench: Bench) -> None:
         engine = engine_with([query.text, *misses])
         return matching(engine, workload.messages, len(workload.wanted), bench.seconds(0.15))
 
-    compared: dict[int, tuple[Side, Bar]] = {
-        100: (lxml_loop(bench, workload, "lxml, one substring"), Bar(least=0.5)),
-        10_000: (Side("10 queries", rate(10)), Bar(least=0.7)),
+    compared: dict[int, tuple[Side, Target]] = {
+        100: (lxml_loop(bench, workload, "lxml, one substring"), Target(least=0.5)),
+        10_000: (Side("10 queries", rate(10)), Target(least=0.7)),
     }
     curve = bench.findings.curves["seshat, full text of 2 KB"] = {}
     for size in (10**power for power in range(bench.size(5, quick=3))):
-        beside, bar = compared.get(size, (None, None))
-        curve[size] = bench.measure(f"Full text, set of {size:,}", rate(size), beside, bar=bar).figure.median
+        beside, target = compared.get(size, (None, None))
+        curve[size] = bench.measure(
+            f"Full text, set of {size:,}", rate(size), beside, target=target
+        ).figure.median

@@ -9,7 +9,7 @@ import stomp  # type: ignore[import-untyped]
 
 from ..data.quotes import quotes
 from ..data.workload import Query, Workload
-from ..figures import Bar
+from ..figures import Target
 from ..measuring import Bench, Measure, Side, expect, repeated
 from ..rig.load import pump
 from ..rig.peers import activemq
@@ -32,12 +32,12 @@ def run(bench: Bench) -> None:
     messages, port, seconds = quotes()[::25], free_port(), bench.seconds(0.4)
     rows = [
         (_plain, 1, None),
-        (_plain, 100, Bar(least=100)),
-        (_library, 100, Bar(least=100)),
+        (_plain, 100, Target(least=100)),
+        (_library, 100, Target(least=100)),
         (_plain, 1000, None),
     ]
     with seshat(bench, f"--stomp={HOST}:{port}") as ours, activemq(bench) as theirs:
-        for number, (client, count, bar) in enumerate(rows):
+        for number, (client, count, target) in enumerate(rows):
             queries, topic = [_alert(n) for n in range(count)], f"/topic/quotes{number}"
             wanted = len(Workload(messages, queries).wanted)
             with ExitStack() as stack:
@@ -53,7 +53,7 @@ def run(bench: Bench) -> None:
                     port, topic, [query.text for query in queries], messages * 100, wanted * 100, seconds
                 )
                 name = f"{'stomp.py' if client is _library else 'Plain sockets'}, set of {count:,}"
-                bench.measure(name, client(stack, job), peer, bar=peer and bar, peak=ours.peak_memory)
+                bench.measure(name, client(stack, job), peer, target=peer and target, peak=ours.peak_memory)
 
 
 def _alert(n: int) -> Query:
@@ -64,7 +64,10 @@ def _alert(n: int) -> Query:
 
 def _plain(stack: ExitStack, job: Job) -> Measure:
     def frame(command: str, *headers: str, body: bytes = b"") -> bytes:
-        """With a content-length, ActiveMQ would take the body for bytes, which XPath does not see."""
+        """Makes a frame.
+
+        With a content-length, ActiveMQ would take the body for bytes, which XPath does not see.
+        """
         return "\n".join([command, *headers, "\n"]).encode() + body + b"\0"
 
     def connect() -> Tally:

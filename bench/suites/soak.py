@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..data.quotes import QUERY, near_misses, selective
 from ..data.workload import Query, lines
-from ..figures import MEGABYTES, Bar, Figure, Other, Row
+from ..figures import MEGABYTES, Figure, Other, Row, Target
 from ..measuring import Bench
 from ..rig.servers import Server, seshat
 from ..rig.wires import Wire, route
@@ -23,33 +23,33 @@ def run(bench: Bench) -> None:
         seshat(bench, parents=[root]) as child,
         ExitStack() as stack,
     ):
-        steady, turns = route(stack, root.port, child.port, [QUERY.text]), 0
+        steady, repeats = route(stack, root.port, child.port, [QUERY.text]), 0
         servers = {"Root": root, "Child": child}
         quarters: list[dict[str, list[float]]] = [{name: [] for name in servers} for _ in range(4)]
         for quarter in quarters:
             end = time.monotonic() + seconds / 4
             while time.monotonic() < end:
-                with _visitor(root, fresh) as polite, _visitor(child, fresh) as abrupt:
+                with _new_subscriber(root, fresh) as polite, _new_subscriber(child, fresh) as abrupt:
                     steady.publisher.sendall(block)
                     for subscriber in (*steady.subscribers, polite, abrupt):
                         subscriber.skip(wanted)
                     polite.command("UNSUBSCRIBE *", "QUIT")
                     abrupt.reset_on_close()
-                turns += 1
+                repeats += 1
                 for name, server in servers.items():
                     quarter[name].append(server.memory())
         steady.check_drained()
         for name, server in servers.items():
             early, late = (Figure(MEGABYTES, [max(quarters[at][name])]) for at in (1, 3))
-            row = Row(f"{name}, last quarter", late, Other("second quarter", early), Bar(most=1.05))
+            row = Row(f"{name}, last quarter", late, Other("second quarter", early), Target(most=1.05))
             row.peak = server.peak_memory()
             bench.findings.rows.append(row)
-    published = turns * COPIES * len(workload.messages)
-    bench.findings.notes.append(f"In {seconds:g} s: {published:,} messages and {2 * turns:,} subscribers.")
+    published = repeats * COPIES * len(workload.messages)
+    bench.findings.notes.append(f"In {seconds:g} s: {published:,} messages and {2 * repeats:,} subscribers.")
 
 
-def _visitor(server: Server, fresh: Iterator[Query]) -> Wire:
-    """A new subscriber, with twenty queries that were never seen before."""
+def _new_subscriber(server: Server, fresh: Iterator[Query]) -> Wire:
+    """Connects a new subscriber, with twenty queries that were never seen before."""
     wire = Wire(server.port)
     wire.command(*(f"SUBSCRIBE {query.text}" for query in (QUERY, *islice(fresh, 20))))
     return wire

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..data.quotes import selective
 from ..data.workload import NAMESPACE
-from ..figures import MEGABYTES, Bar
+from ..figures import MEGABYTES, Target
 from ..measuring import Bench, Side
 from ..rig.engines import Filter
 
@@ -17,5 +17,5 @@ def run(bench: Bench) -> None:
     document = Filter.over(bench.scratch / "document.xml", workload, size, HEAD, b"</Quotes>\n")
     split = replace(document, options=("--split=Quote",))
     name = f"A document of {size / 1e9:g} GB"
-    bench.measure(name, split.rate, Side("one to a line", records.rate), bar=Bar(least=0.5))
-    bench.record("Its peak memory", split.peak, MEGABYTES, Bar(most=100e6))
+    bench.measure(name, split.rate, Side("one to a line", records.rate), target=Target(least=0.5))
+    bench.record("Its peak memory", split.peak, MEGABYTES, Target(most=100e6))

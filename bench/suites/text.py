@@ -6,7 +6,7 @@ from functools import partial
 
 from ..data.prose import SOUGHT, posts
 from ..data.workload import Query, Workload
-from ..figures import Bar
+from ..figures import Target
 from ..measuring import Bench, Measure, Side
 from ..rig.engines import engine_with, matching
 from ..rig.load import filtering
@@ -33,16 +33,18 @@ def run(bench: Bench) -> None:
             messages, [Query(selector, " and ".join(f"contains(//{field}, '{w}')" for w in words))]
         )
 
-    def levels(place: str, way: Way, peak: Callable[[], int] | None = None) -> None:
+    def levels(where: str, way: Way, peak: Callable[[], int] | None = None) -> None:
         for subscribers in bench.size((10, 50), quick=(10,)):
             for level in LEVELS:
                 includes, like = (way(workload(form, level), subscribers) for form in (INCLUDES, LIKE))
-                name = f"{place}, {subscribers} subscribers, level {level}"
+                name = f"{where}, {subscribers} subscribers, level {level}"
                 bench.measure(name, includes, Side("`LIKE`", like), peak=peak)
 
     levels("Engine", partial(_alone, bench))
     hardest, easiest = (_alone(bench, workload(INCLUDES, level), 50) for level in (6, 2))
-    bench.measure("Engine, 50 subscribers, level 6", hardest, Side("level 2", easiest), bar=Bar(least=0.8))
+    bench.measure(
+        "Engine, 50 subscribers, level 6", hardest, Side("level 2", easiest), target=Target(least=0.8)
+    )
     with seshat(bench) as server:
         levels("Broker", partial(_through, bench, server), server.peak_memory)
 
@@ -56,7 +58,10 @@ def _through(bench: Bench, server: Server, workload: Workload, subscribers: int)
     queries = [f"--sql {workload.queries[0].text}"] * subscribers
 
     def measure() -> float:
-        """The subscribers stay for one round, or they would also get the other side's messages."""
+        """Runs one round with new subscribers.
+
+        If they stayed, they would also get the other side's messages.
+        """
         with ExitStack() as stack:
             way = route(stack, server.port, server.port, queries)
             rate = filtering(way, workload, bench.seconds(0.1))()

@@ -1,4 +1,4 @@
-"""Three levels of brokers: their speed, their healing, and what their links are spared."""
+"""Three levels of brokers: their speed, their recovery from a failure, and the traffic on their links."""
 
 import time
 from contextlib import ExitStack
@@ -7,7 +7,7 @@ from seshat.broker import BlockingClient
 
 from ..data.quotes import QUERY, selective
 from ..data.workload import Workload, lines
-from ..figures import MEGABYTES, MICROSECONDS, MILLISECONDS, Bar, Figure, Other, Row
+from ..figures import MEGABYTES, MICROSECONDS, MILLISECONDS, Figure, Other, Row, Target
 from ..measuring import Bench, Side, expect
 from ..rig.load import STEADY_RATE, filtering, latency, throughput
 from ..rig.processes import until
@@ -22,7 +22,7 @@ def run(bench: Bench) -> None:
         "From killing a parent to the next message",
         lambda: _recovery(bench, workload),
         unit=MILLISECONDS,
-        bar=Bar(most=1),
+        target=Target(most=1),
     )
     copies = bench.size(200, quick=2)
     ours, mirrored = (_link_bytes(bench, workload, copies, flag) for flag in ("--no-mirror", "--mirror"))
@@ -62,7 +62,7 @@ def _speed(bench: Bench, workload: Workload) -> None:
 
 
 def _recovery(bench: Bench, workload: Workload) -> float:
-    """The messages are published once the parent is dead, so they can only come by the spare."""
+    """Times a failover. The messages are published once the parent is dead, so they come by the spare."""
     with (
         seshat(bench) as root,
         seshat(bench, parents=[root]) as parent,

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from lxml import etree
 
 from bench.__main__ import PAGE, main
-from bench.figures import MICROSECONDS, RATE, Bar, Figure, Findings, Other, Row
+from bench.figures import MICROSECONDS, RATE, Figure, Findings, Other, Row, Target
 from bench.measuring import BenchError
 from bench.report import section, write_findings
 from bench.suites import SUITES
@@ -18,19 +18,22 @@ def cells(row):
     return [cell.strip() for cell in section(Findings([row])).splitlines()[2].strip("|").split("|")]
 
 
-def beside_nats(unit, ours, theirs, bar):
-    return Row("Work", Figure(unit, ours), Other("NATS", Figure(unit, theirs), is_peer=True), bar)
+def beside_nats(unit, ours, theirs, target):
+    return Row("Work", Figure(unit, ours), Other("NATS", Figure(unit, theirs), is_peer=True), target)
 
 
 def test_a_row_shows_medians_their_spread_and_the_ratio_of_pairs():
-    row = beside_nats(RATE, [900, 1234, 1500], [100, 617, 500], Bar(least=3))
+    row = beside_nats(RATE, [900, 1234, 1500], [100, 617, 500], Target(least=3))
     assert cells(row) == ["Work", "1,230/s ±24%", "NATS: 500/s ±52%", "3.00× ±117%", "≥ 3×, met"]
 
 
-def test_a_row_says_where_a_bar_is_missed_and_where_a_peer_wins():
-    assert cells(beside_nats(RATE, [1], [2], Bar(least=0.6)))[-2:] == ["≥ 0.6×, **missed**", "**NATS wins**"]
-    assert cells(beside_nats(MICROSECONDS, [2], [1], Bar(most=3)))[-2:] == ["≤ 3×, met", "**NATS wins**"]
-    assert cells(beside_nats(MICROSECONDS, [1], [2], Bar(most=3)))[-1] == "≤ 3×, met"
+def test_a_row_says_where_a_target_is_missed_and_where_a_peer_wins():
+    assert cells(beside_nats(RATE, [1], [2], Target(least=0.6)))[-2:] == [
+        "≥ 0.6×, **missed**",
+        "**NATS wins**",
+    ]
+    assert cells(beside_nats(MICROSECONDS, [2], [1], Target(most=3)))[-2:] == ["≤ 3×, met", "**NATS wins**"]
+    assert cells(beside_nats(MICROSECONDS, [1], [2], Target(most=3)))[-1] == "≤ 3×, met"
 
 
 def test_writing_replaces_only_that_suites_table(tmp_path):
