@@ -1,4 +1,4 @@
-"""The daemon, its commands and its client. A name is imported when it is used, so `filter` starts at once."""
+"""The broker, its commands and its client. Names are imported on first use, so `filter` starts at once."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""What a user may do. Every route, of every protocol, asks here."""
+"""A user's permissions, which every protocol checks here."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from ..common.errors import BrokerError
 
 @dataclass(eq=False)
 class Grants:
-    """One user's permissions. All that acts for the user shares this object, so a reload reaches it all."""
+    """One user's permissions. Everything that acts for the user shares this object, and so sees a reload."""
 
     user: str = ""  # empty for whoever has not signed in
     publish: tuple[str, ...] = ()

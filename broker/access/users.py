@@ -16,7 +16,7 @@ from ..config import Config, User
 from .grants import UNLIMITED, Grants
 
 FAILURE_DELAY = 0.5
-NO_DIGEST = bytes(32)  # of no token
+NO_DIGEST = bytes(32)  # matches no token
 
 
 def digest(token: str) -> bytes:
@@ -36,9 +36,9 @@ class Account(NamedTuple):
 
 @dataclass
 class UserChanges:
-    """What a reload has changed."""
+    """The users that a reload has changed."""
 
-    signed_out: set[Grants]  # those who signed in as these users must go
+    signed_out: set[Grants]  # connections that signed in as these users must be closed
     restricted: set[Grants]  # these have another restriction now
 
 
@@ -52,21 +52,24 @@ class Users:
 
     @property
     def anonymous(self) -> Grants:
-        """What a connection may do before it signs in: everything, unless there are users."""
+        """The grants of a connection that has not signed in: all of them, unless there are users."""
         return self.grants_of("")
 
     def grants_of(self, user: str) -> Grants:
-        """Returns a user's grants, for what runs while they are away. An unknown user may do nothing."""
+        """Returns a user's grants, for work that runs while they are offline. An unknown user has none."""
         return self._accounts.setdefault(user, Account(NO_DIGEST, Grants(user))).grants
 
     async def sign_in(self, user: str, token: str, peer: str) -> Grants:
-        """Returns the user's grants. Without users, anybody gets in: many clients send some name unasked."""
+        """Checks a token, and returns the user's grants.
+
+        Without users, any name is accepted, as many clients send one by default.
+        """
         if self.anonymous.signed_in:
             return self.anonymous
         account = self._accounts.get(user)
         if hmac.compare_digest(digest(token), account.digest if account else NO_DIGEST) and account:
             return account.grants
-        # A name that is not known may be a token that was typed in its stead.
+        # A name that is not known may be a token that was typed by mistake.
         self._throttle.warning("a sign-in failed", user=user if account else "(unknown)", peer=peer)
         await asyncio.sleep(FAILURE_DELAY)
         raise BrokerError("denied", "the user or the token is wrong")

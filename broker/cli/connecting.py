@@ -1,4 +1,4 @@
-"""What the commands that use the network share: the options for reaching a broker, and the event loop."""
+"""The options for connecting to a broker, and the event loop, for the commands that use the network."""
 
 import asyncio
 import functools
@@ -52,7 +52,7 @@ _OPTIONS = (
 
 @dataclass(frozen=True)
 class Target:
-    """Which broker to connect to, as whom, and how."""
+    """The brokers to connect to, with the credentials and the TLS settings."""
 
     addresses: tuple[str, ...]  # empty without --broker
     user: str | None

@@ -21,12 +21,12 @@ CHUNK_SIZE = 4 << 20
 
 
 class LoopThread:
-    """An event loop in a thread of its own."""
+    """Runs an event loop in a thread of its own."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
-        self._lock = threading.RLock()  # nothing is handed to a loop that would not get to it
+        self._lock = threading.RLock()  # so that no work is handed to a loop that has stopped
         self.stopped = False
         self._thread = threading.Thread(target=self._serve, name="seshat-client", daemon=True)
         self._thread.start()

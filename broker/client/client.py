@@ -17,7 +17,7 @@ from .subscription import Subscription
 from .wire import BrokerWarning, GapError, Receipt, Reply, numbers
 
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
-TIMEOUT = 15.0  # more than the 10 s after which a SYNC says that the root cannot be reached
+TIMEOUT = 15.0  # more than the 10 s after which a SYNC says that the root is not connected
 
 COUNTS = ("accepted", "rejected", "refused", "duplicates")
 MAX_ERRORS = 100
@@ -29,10 +29,11 @@ Outcome = asyncio.Future[Receipt | BrokerError]
 
 
 class Client:
-    """Talks to the first of some brokers of one tree that answers: `async with Client("host:7374")`.
+    """A client for asyncio: `async with Client("host:7374")`.
 
-    `tls` is True to trust the system's authorities, or a context. A broker that is silent for `timeout`
-    seconds counts as dead. A refused request or a lost broker raises BrokerError.
+    The addresses are brokers of one tree, and it uses the first that answers. `tls` is True to trust the
+    system's authorities, or a context. A broker that is silent for `timeout` seconds counts as dead. A
+    refused request or a lost broker raises BrokerError.
     """
 
     def __init__(

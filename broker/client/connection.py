@@ -12,7 +12,7 @@ from ..config import Address
 from . import wire
 from .wire import BrokerWarning, Message, PositionReached, Reply, ReplyReader, fields, numbers
 
-CHECKS = 3  # silence is counted in checks, not by the clock, as our own event loop may have been blocked
+SILENCE_CHECKS = 3  # silence is counted in checks, not by the clock, as our own loop may have been blocked
 
 Unsolicited = list[Message] | BrokerWarning | PositionReached
 
@@ -78,7 +78,7 @@ class ClientConnection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._timer = self._loop.call_later(self._timeout / CHECKS, self._check_silence)
+        self._timer = self._loop.call_later(self._timeout / SILENCE_CHECKS, self._check_silence)
         self._writable.set()
 
     def data_received(self, data: bytes) -> None:
@@ -113,10 +113,10 @@ class ClientConnection(asyncio.Protocol):
         before, self._unsent = self._unsent, self._transport.get_write_buffer_size()
         if self._paused or self._unsent < before:
             self._silent_checks = 0
-        if self._silent_checks == CHECKS:
+        if self._silent_checks == SILENCE_CHECKS:
             self._lose(f"no answer for {self._timeout:g} s")
             return
-        self._timer = self._loop.call_later(self._timeout / CHECKS, self._check_silence)
+        self._timer = self._loop.call_later(self._timeout / SILENCE_CHECKS, self._check_silence)
         if self._silent_checks and not self._waiting:
             self.send(wire.PING, lambda outcome: None)
         self._silent_checks += 1
@@ -126,7 +126,10 @@ class ClientConnection(asyncio.Protocol):
 
 
 class BrokerInfo(NamedTuple):
-    """A broker's answer to HELLO. None stands for what it does not know, or is too old to say."""
+    """A broker's answer to HELLO.
+
+    A value is None if the broker does not know it, or is too old to send it.
+    """
 
     log: str | None
     position: int | None

@@ -137,10 +137,10 @@ class Subscription:
             self._queue.fail(error)
 
     async def _reconnect(self, error: BrokerError) -> None:
-        pause, told = FIRST_PAUSE, set()
+        pause, logged = FIRST_PAUSE, set()
         while error.code not in EVICTIONS:
-            if error.reason not in told:
-                told.add(error.reason)
+            if error.reason not in logged:
+                logged.add(error.reason)
                 log.warning("%s; trying again", error.reason)
             await self._queue.room.wait()
             await asyncio.sleep(random.uniform(pause / 2, pause))  # so clients do not all return at once
@@ -156,7 +156,7 @@ class Subscription:
                 return
         raise error
 
-    # What the broker says
+    # Events from the broker
 
     def _on_event(self, event: Unsolicited) -> None:
         self._point.hear(self._loop.time())

@@ -1,4 +1,4 @@
-"""The line protocol as the client sees it, with no I/O: what it reads, and what it writes.
+"""Parses and writes the client's side of the line protocol, with no I/O.
 
 Lines that it does not know are skipped. Nothing that a caller passes can end its line, or pass for an option.
 """
@@ -42,7 +42,7 @@ class Message(Struct, frozen=True, gc=False):
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
-    """What became of some published messages. `position` is that of the last one accepted, or 0."""
+    """The outcome of publishing some messages. `position` is that of the last one accepted, or 0."""
 
     accepted: int = 0
     rejected: int = 0  # malformed or too large
@@ -53,7 +53,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
 
 
 class GapError(BrokerError):
-    """Messages may be missing from position `first` to `last`. A bound that is not known is None."""
+    """A gap: messages may be missing from position `first` to `last`. An unknown bound is None."""
 
     def __init__(self, first: int | None, last: int | None) -> None:
         start = "" if first is None else f" from position {first}"
@@ -174,7 +174,7 @@ def _damaged(what: str) -> BrokerError:
 
 @dataclass(frozen=True)
 class SubscribeCommand:
-    """What a subscription asks for on each of its connections."""
+    """The request that a subscription sends on each of its connections."""
 
     query: str
     topic: str = "*"

@@ -1,4 +1,4 @@
-"""What webhooks and HTTP sources both need as clients: the URL to request, and how long to stay away."""
+"""URL encoding and `Retry-After`, for the HTTP requests of webhooks and sources."""
 
 import re
 import time

@@ -1,4 +1,4 @@
-"""The broker's own log lines: readable on a terminal, JSON otherwise, and never a flood."""
+"""The broker's logging: readable on a terminal, JSON otherwise, and rate-limited where clients cause it."""
 
 import logging
 import sys

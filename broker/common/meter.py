@@ -1,4 +1,4 @@
-"""How fast a counter has risen lately."""
+"""Measures the recent rate of a counter."""
 
 from collections import deque
 

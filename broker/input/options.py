@@ -21,7 +21,10 @@ _ONLY_FOR = {"split": "xml", "separator": "csv", "header": "csv", "decimal": "cs
 
 
 class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How to read an input. None means to detect it. A bad value raises ValueError, with its key first."""
+    """The options for reading an input.
+
+    None means to detect it. A bad value raises a ValueError that starts with its key.
+    """
 
     format: str | None = None
     split: str | None = None

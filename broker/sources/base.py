@@ -24,7 +24,7 @@ STABLE_AFTER = 1.0  # an attempt that was up for this long was a success, whatev
 
 
 class SourceError(Exception):
-    """Why an attempt ended, in words that hold no secret."""
+    """An error that ends an attempt to read a source. Its text holds no secret."""
 
 
 class Source(ABC):
@@ -49,7 +49,7 @@ class Source(ABC):
         """Reads until something fails. It calls `up` once it is connected."""
 
     async def open(self, broker_name: str, data_dir: DataDir | None) -> None:  # noqa: B027
-        """Does whatever must succeed for the broker to start."""
+        """Prepares the source. A failure here stops the broker from starting."""
 
     def start(self) -> None:
         self._task = asyncio.create_task(self._run())
@@ -70,7 +70,7 @@ class Source(ABC):
                 self.down(describe(error) or type(error).__name__)
             except (SourceError, InputError) as error:
                 self.down(str(error))
-            except Exception as error:  # it must not end a feed for good, and its words may hold a secret
+            except Exception as error:  # it must not end a feed for good, and its text may hold a secret
                 frame = traceback.extract_tb(error.__traceback__)[-1]
                 self.down(f"an internal error: {type(error).__name__} at {frame.filename}:{frame.lineno}")
             if self._up_at is not None and time.monotonic() - self._up_at >= STABLE_AFTER:

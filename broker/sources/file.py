@@ -1,4 +1,4 @@
-"""`file:PATH`: a file, followed as it grows and from each rotation to the next.
+"""The source for `file:PATH`: a file, followed as it grows and from each rotation to the next.
 
 The offset that it has reached is stored, as a mark, only when the root has all the messages before it, so a
 kill repeats a few and loses none. To resume, the file is decoded again from its start without publishing:

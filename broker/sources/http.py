@@ -1,4 +1,4 @@
-"""`http://` and `https://`: a page that is fetched at an interval, unless it has not changed."""
+"""The source for `http://` and `https://`: a page that is fetched at an interval, unless it is unchanged."""
 
 import asyncio
 import time
@@ -99,7 +99,7 @@ class HttpSource(Source):
         raise SourceError(reason)
 
     def _pause_after(self, failure: aiohttp.ClientResponse) -> float:
-        """Return the seconds to stay away. A server that keeps refusing is asked ever less often."""
+        """Return the seconds to wait. A server that keeps refusing is polled less and less often."""
         pause = retry_after(failure.headers.get("Retry-After"), failure.headers.get("Date"))
         if 400 <= failure.status < 500 and failure.status != HTTPStatus.REQUEST_TIMEOUT:
             pause = max(pause, self._backoff)
@@ -149,7 +149,7 @@ class _ResponseBody:
 
 
 def _reason(error: Exception) -> str:
-    """Describe a failure without aiohttp's own words, which may quote the URL."""
+    """Describe a failure without aiohttp's own text, which may quote the URL."""
     match error:
         case aiohttp.ClientConnectorCertificateError():
             return str(error.certificate_error)

@@ -1,6 +1,6 @@
-"""A file that grows, and how to find the place again after it was moved, copied or emptied. All of it blocks.
+"""Reads a growing file, and finds the offset again after the file is rotated. All calls block.
 
-A place is known by the bytes that lead up to it, since an inode may be used again and a file that was
+An offset is recognised by the bytes that lead up to it, since an inode may be used again and a file that was
 emptied may have grown past its old size.
 """
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from .base import READ_SIZE
 
-SAMPLE = 4096  # at the file's start, and just before the place
+SAMPLE = 4096  # at the file's start, and just before the offset
 
 
 class Mark(NamedTuple):
@@ -42,12 +42,12 @@ class FollowedFile:
     def fits(self, mark: Mark) -> bool:
         return self._mark_at(mark.offset).digest == mark.digest
 
-    def read(self, most: int = READ_SIZE) -> bytes | None:
-        """The next bytes, which may be none for now. None once the file is over."""
-        self.next = self._successor()  # asked first, so that its writer's last bytes here are not missed
-        data = os.pread(self._descriptor, most, self.mark.offset)
+    def read(self, max_size: int = READ_SIZE) -> bytes | None:
+        """Returns the next bytes, which are empty if there are none yet, or None once the file has ended."""
+        self.next = self._successor()  # checked first, so that its writer's last bytes here are not missed
+        data = os.pread(self._descriptor, max_size, self.mark.offset)
         ahead = self._mark_at(self.mark.offset + len(data)) if data else self.mark
-        if self.fits(self.mark):  # asked last, as it may be emptied at any moment
+        if self.fits(self.mark):  # checked last, as it may be emptied at any moment
             self.mark = ahead
             return None if self.next and not data else data
         if copy := find(self._path, self.mark):
@@ -58,7 +58,10 @@ class FollowedFile:
         return None
 
     def _successor(self) -> Path | None:
-        """The file that took its place, once that has begun: until then the writer may still be here."""
+        """Returns the file that replaced this one, once it has data.
+
+        Until then the writer may still be using this one.
+        """
         try:
             status = self._path.stat()
         except FileNotFoundError:
@@ -68,7 +71,7 @@ class FollowedFile:
         return self._rotated_after(self._path) or (self._path if status.st_size else None)
 
     def _rotated_after(self, path: Path) -> Path | None:
-        """Of the files named as this one is now, but for their numbers, the one that was written next."""
+        """Returns the file that was written next, of those named like this one but for their numbers."""
         others = _relatives(path)
         shapes = {other: re.sub(r"\d+", "0", other.name.removeprefix(path.stem)) for other in others}
         mine = {shapes[other] for other, status in others.items() if os.path.samestat(status, self._status)}
@@ -83,7 +86,7 @@ class FollowedFile:
 
 
 def find(path: Path, mark: Mark) -> FollowedFile | None:
-    """The file that was read up to that mark: still at the path, or moved or copied to a name beside it."""
+    """Finds the file that was read up to a mark: at the path, or moved or copied to a name beside it."""
     files = _relatives(path)
     with suppress(OSError):
         files = {path: path.stat(), **files}
@@ -98,7 +101,7 @@ def find(path: Path, mark: Mark) -> FollowedFile | None:
 
 
 def _relatives(path: Path) -> dict[Path, os.stat_result]:
-    """Whatever rotation may have made of it: app.log.1, app.log-20260131, app-2026-01-31.log, app.log.old."""
+    """Lists the rotated files: app.log.1, app.log-20260131, app-2026-01-31.log, app.log.old."""
     stem, suffix = re.escape(path.stem), re.escape(path.suffix)
     names = re.compile(rf"{stem}(?:{suffix}[._-].+|[._-]\d[\d._T-]*{suffix})")
     found = {}

@@ -1,4 +1,4 @@
-"""`vtp://HOST[:PORT]`: a subscriber in the IVOA's VOEvent Transport Protocol.
+"""The source for `vtp://HOST[:PORT]`: a subscriber in the IVOA's VOEvent Transport Protocol.
 
 Each document follows its length, in four bytes. An event is answered with `ack` or `nak`. The server's own
 Transport documents are not published: `iamalive` and `authenticate` are answered in kind.
@@ -24,7 +24,7 @@ from .tcp import TcpInput, TcpSource
 NAMESPACE = "http://telescope-networks.org/schema/Transport/v1.1"
 IDLE_TIMEOUT = 180.0  # a server sends `iamalive` every minute or so
 HEAD = 8192  # of a document, for what an answer needs
-TEXT_AS_LENGTH = 9 << 24  # the least that four characters come to
+TEXT_AS_LENGTH = 9 << 24  # the smallest length that four characters of text can be read as
 
 
 class VtpSource(TcpSource):
@@ -115,7 +115,7 @@ class VtpSource(TcpSource):
 
 @dataclass
 class DocumentHead:
-    """What an answer needs to know of a document."""
+    """The parts of a document that are needed to answer it."""
 
     root: str = ""
     role: str = ""

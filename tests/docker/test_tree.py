@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from support.brokers import HOST, PATIENCE, readings, wait_for
+from support.brokers import HOST, TIMEOUT, readings, wait_for
 from support.containers import PROJECT, Compose, Load, docker
 from support.programs import require
 
@@ -63,7 +63,7 @@ def test_the_printed_netcat_line_gets_filtered_quotes(tree):
 def test_the_console_is_at_the_printed_address(tree):
     address = wait_for(lambda: re.search(r"console is at http://(\S+)/", tree["feeder"].log))[1]
     assert address == f"{HOST}:{tree.ports['CONSOLE_PORT']}"
-    with closing(HTTPConnection(address, timeout=PATIENCE)) as connection:
+    with closing(HTTPConnection(address, timeout=TIMEOUT)) as connection:
         connection.request("GET", "/")
         page = connection.getresponse()
         assert (page.status, page.read()) == (200, (PROJECT / CONSOLE).read_bytes())

@@ -12,18 +12,18 @@ from .targets import load
 
 # They import the rest.
 COMPILED = ["seshat.filters.framing.fast_path", "seshat.filters.index.compiled.matcher"]
-PATIENCE = 20  # seconds of processor time for one input, so that a busy machine makes no findings
+CPU_TIMEOUT = 20  # seconds of processor time for one input, so that a busy machine makes no findings
 
 
 def give_up(*_):
-    raise TimeoutError(f"one input took {PATIENCE} s")
+    raise TimeoutError(f"one input took {CPU_TIMEOUT} s")
 
 
 def noting(check, findings):
     """Keeps the shortest input for each kind of exception and the place that raised it."""
 
     def try_one(data):
-        signal.setitimer(signal.ITIMER_PROF, PATIENCE)
+        signal.setitimer(signal.ITIMER_PROF, CPU_TIMEOUT)
         try:
             check(data)
         except Exception as error:

@@ -15,7 +15,7 @@ def token_of(user):
 
 
 def users(**grants_by_name):
-    """The `[users]` part of a configuration."""
+    """Returns the `[users]` part of a configuration."""
     lines = []
     for name, grants in grants_by_name.items():
         settings = {"token_sha256": hashlib.sha256(token_of(name).encode()).hexdigest(), **grants}
@@ -24,7 +24,7 @@ def users(**grants_by_name):
 
 
 def signed_in(broker, user, *queries):
-    """A framed connection. With None for the user, it is a stranger's."""
+    """Returns a framed connection that has signed in, or an unauthenticated one if the user is None."""
     peer = broker.subscriber()
     if user:
         peer.ok(f"AUTH {user} {token_of(user)}")
@@ -46,7 +46,7 @@ def child_as(serve, parent, user, *flags):
 
 
 def reload(broker, config):
-    """Gives the log line that tells how it went."""
+    """Reloads a broker's configuration, and returns the log line with the outcome."""
     before = len(broker.log)
     broker.log_file.with_suffix(".toml").write_text(config)
     broker.process.send_signal(signal.SIGHUP)
@@ -60,7 +60,7 @@ class Authority:
         self._authority.cert_pem.write_to_path(self.file)
 
     def issue(self, name, host=HOST):
-        """The file that holds the certificate and its key."""
+        """Issues a certificate, and returns the file that holds it and its key."""
         file = self._folder / f"{name}.pem"
         self._authority.issue_cert(host).private_key_and_cert_chain_pem.write_to_path(file)
         return file

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .forking import launch
 
 HOST = "127.0.0.1"
-PATIENCE = 30
+TIMEOUT = 30
 SLOWLY = {"SESHAT_SCANNER": "lxml"}  # for a broker that a little input outruns
 
 # Below the kernel's own range, so that no outgoing connection takes a port between two starts of a broker.
@@ -21,7 +21,7 @@ PORT_BLOCKS = range(10_000, 32_000, 500)
 
 
 def _own_ports():
-    """The ports of one block, in turns. Holding its first keeps other test processes out of it."""
+    """Cycles through one block of ports. Binding its first port keeps other test processes out of it."""
     for first in PORT_BLOCKS:
         with socket.socket() as claim:
             if _binds(claim, first):
@@ -49,7 +49,7 @@ def free_port():
     raise AssertionError("no port is free")
 
 
-def wait_for(condition, seconds=PATIENCE, pause=0.01):
+def wait_for(condition, seconds=TIMEOUT, pause=0.01):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
@@ -64,7 +64,7 @@ def in_thread(work, *args):
 
 
 def readings(numbers, size=0):
-    """Messages that differ in `n`, half of them with `parity` even."""
+    """Returns messages that differ in `n`, half of them with `parity` even."""
     filler = "." * size
     return [
         f'<reading n="{n}" parity="{("even", "odd")[n % 2]}">{filler}</reading>'.encode() for n in numbers
@@ -82,12 +82,12 @@ class Peer:
     """A connection that knows the line protocol only from its manual."""
 
     def __init__(self, port):
-        self.socket = socket.create_connection((HOST, port), timeout=PATIENCE)
+        self.socket = socket.create_connection((HOST, port), timeout=TIMEOUT)
         self.file = self.socket.makefile("rb")
         self.messages, self.notices, self.items, self.positions = [], [], [], []
 
     def send(self, data):
-        """Not `sendall`, whose timeout runs on however well a slow broker is reading."""
+        """Sends all the data. The timeout of `sendall` would expire even while a slow broker is reading."""
         rest = memoryview(data.encode() if isinstance(data, str) else data)
         while rest:
             rest = rest[self.socket.send(rest) :]
@@ -96,7 +96,7 @@ class Peer:
         return self.file.readline().decode().removesuffix("\n")
 
     def read(self):
-        """Files away whatever comes next, unless it ends a reply."""
+        """Reads the next line, and stores it unless it ends a reply."""
         line = self.line()
         assert line, f"the connection was closed, after {self.notices[-3:]}"
         kind, _, rest = line.partition(" ")
@@ -222,7 +222,7 @@ class BrokerProcess(Endpoint):
 
 @contextlib.contextmanager
 def brokers(folder):
-    """Gives a function that starts brokers. None of them may log a traceback."""
+    """Yields a function that starts brokers. None of them may log a traceback."""
     started = []
 
     def serve(*args, config=None, env=None, port=None):
@@ -244,7 +244,7 @@ def brokers(folder):
 
 
 class Relay:
-    """Stands in front of a port, and records what goes up to it."""
+    """A TCP proxy in front of a port, which records what is sent to that port."""
 
     def __init__(self, port):
         self.upward = bytearray()

@@ -82,7 +82,7 @@ class Container:
         return self
 
     def stop(self):
-        """Sends SIGTERM, and gives the exit status."""
+        """Sends SIGTERM, and returns the exit status."""
         docker("stop", self.name)
         return self.details["State"]["ExitCode"]
 
@@ -99,7 +99,7 @@ def container(*args):
 
 
 class Compose:
-    """Every `${…_PORT}` of the file is a free one."""
+    """A compose project, in which every `${…_PORT}` of the file is a free port."""
 
     def __init__(self, file, **variables):
         self.name, self._file = unique_name(), PROJECT / file
@@ -116,7 +116,7 @@ class Compose:
         return found
 
     def published(self):
-        """Every (host, port) that leads to a container."""
+        """Lists every (host, port) that leads to a container."""
         bindings = [each.details["HostConfig"]["PortBindings"] or {} for each in self._containers()]
         return {(to["HostIp"], int(to["HostPort"])) for ports in bindings for (to,) in ports.values()}
 
@@ -126,7 +126,7 @@ class Compose:
 
     @contextlib.contextmanager
     def running(self):
-        """No container may log a traceback."""
+        """Runs the services. No container may log a traceback."""
         try:
             self("up", "--detach")
             yield self
@@ -155,7 +155,7 @@ class Load:
 
     @contextlib.contextmanager
     def running(self):
-        """In the end each reader must have had all of them, once and in order, and no word of a gap."""
+        """Runs the stream, then checks that each reader got all its messages once, in order, with no gap."""
         with ThreadPoolExecutor(1 + len(self._readers)) as threads:
             work = [threads.submit(self._publish), *(threads.submit(self._read, r) for r in self._readers)]
             try:

@@ -103,7 +103,7 @@ def random_element(random, name, values, depth):
 
 @cache
 def messages():
-    """Fields here are missing, empty, repeated and unreadable as often as not."""
+    """Returns messages whose fields are often missing, empty, repeated or unreadable."""
     random = Random(5)
     texts = [f"<m><a>{value}</a></m>" for value in VALUES]
     texts += [random_element(random, "m", random.choice([VALUES, "01234"]), 2) for _ in range(220)]
@@ -112,12 +112,12 @@ def messages():
 
 @cache
 def matched(query):
-    """The messages that the evaluator lets through, a bit for each."""
+    """Returns a bit mask of the messages that match, according to the evaluator."""
     return sum(1 << n for n, message in enumerate(messages()) if message.verdict(query) is True)
 
 
 @cache
 def selected(wanted):
-    """A bit for each message on each topic."""
+    """Returns a bit mask of what is selected, with a bit for each message on each topic."""
     topics = (n for n, topic in enumerate(TOPICS) if topic_matches(wanted.topics, topic))
     return sum(matched(wanted.query) << n * len(messages()) for n in topics)

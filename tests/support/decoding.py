@@ -8,7 +8,7 @@ from support.framing import in_pieces
 
 
 def spread(events):
-    """With each batch spread into its messages, as text."""
+    """Returns the events, with each batch replaced by its messages as text."""
     found = []
     for event in events:
         for message in event if isinstance(event, Batch) else ():
@@ -23,14 +23,14 @@ def decoder_for(name, message_size=8 << 20, **options):
 
 
 def decode_pieces(name, pieces, **options):
-    """The messages and rejections in order, then the notices."""
+    """Decodes the pieces, and returns the messages and rejections in order, then the notices."""
     decoder = decoder_for(name, **options)
     events = [event for piece in pieces for event in spread(decoder.feed(piece))] + spread(decoder.finish())
     return sorted(events, key=lambda event: isinstance(event, Notice))
 
 
 def decode(name, data, **options):
-    """The same, which must not depend on where the reads fall."""
+    """Decodes the data, and checks that the result does not depend on where the reads fall."""
     data = data.encode() if isinstance(data, str) else data
     whole = decode_pieces(name, [data], **options)
     for size in (1, 3, 50):
@@ -39,5 +39,5 @@ def decode(name, data, **options):
 
 
 def outline(events):
-    """With each rejection as its line."""
+    """Returns the events, with each rejection replaced by its line number."""
     return [event.line if isinstance(event, Rejected) else event for event in events]

@@ -25,7 +25,7 @@ _first_env = dict(os.environ)
 
 
 def launch(command, output, env):
-    """As `subprocess.Popen`, which it is where a variable could change what is imported."""
+    """Starts the command as a fork, or by `subprocess.Popen` if a variable could change what is imported."""
     if any(env.get(name) != _first_env.get(name) for name in READ_AT_START):
         return subprocess.Popen(command, stdout=output, stderr=output, env=env)
     return Fork(command, output, env)
@@ -84,8 +84,8 @@ def _template():
 
 
 def _next_fork():
-    """Returns only in a fork that is to run the command."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the minders
+    """Forks for each request, and returns only in the fork that is to run the command."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the forks that report an exit
     with socket.socket(fileno=os.dup(0)) as requests:
         while descriptors := socket.recv_fds(requests, 1, 2)[1]:
             if not os.fork():
@@ -98,7 +98,7 @@ def _next_fork():
     with socket.socket(fileno=descriptors[0]) as line, line.makefile("rb") as request:
         sys.argv, env, folder = json.load(request)
         if pid := os.fork():
-            _mind(pid, line)
+            _report_exit(pid, line)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
@@ -106,8 +106,8 @@ def _next_fork():
         os.dup2(descriptor, number)
 
 
-def _mind(pid, line):
-    """Only a parent can learn how a process ended."""
+def _report_exit(pid, line):
+    """Reports a child's pid and exit status, which only its parent can learn."""
     try:
         line.sendall(b"%10d" % pid)
         line.sendall(b"%10d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))

@@ -5,7 +5,7 @@ from seshat.filters.framing import Rejected
 
 
 def drain(reader):
-    """The events that are ready, with each batch spread into its messages."""
+    """Returns the events that are ready, with each batch replaced by its messages."""
     events = []
     while (event := reader.next_event()) is not None:
         events += list(event) if isinstance(event, Batch) else [event]
@@ -32,7 +32,7 @@ def at_random(chance, data):
 
 
 def however_read(make_reader, data):
-    """The events for that input, which must not depend on where the reads fall."""
+    """Returns the events for an input, and checks that they do not depend on where the reads fall."""
     whole = read(make_reader(), [data])
     for size in (1, 2, 7):
         assert read(make_reader(), in_pieces(data, size)) == whole, size
@@ -44,7 +44,10 @@ def messages(events):
 
 
 def one_by_one(events):
-    """With every message of a flood rejected on its own. The reads decide which of those keep their line."""
+    """Expands each run of rejections into single ones.
+
+    Later ones lose their line, which depends on the reads.
+    """
     spread = [each for event in events for each in [event] * getattr(event, "times", 1)]
     return [
         event._replace(line=0, times=1) if isinstance(event, Rejected) and number >= 100 else event

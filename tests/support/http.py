@@ -6,7 +6,7 @@ import json
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from .brokers import HOST, PATIENCE, free_port
+from .brokers import HOST, TIMEOUT, free_port
 
 
 def basic(user, token):
@@ -32,7 +32,7 @@ class Events:
         self.comments = []
 
     def block(self):
-        """The fields up to the next blank line."""
+        """Reads the fields up to the next blank line."""
         fields = {}
         while (line := self.response.readline().decode()) != "\n":
             assert line, "the stream has ended"
@@ -74,8 +74,8 @@ class Web:
 
     def connect(self):
         if self.tls:
-            return http.client.HTTPSConnection(HOST, self.port, timeout=PATIENCE, context=self.tls)
-        return http.client.HTTPConnection(HOST, self.port, timeout=PATIENCE)
+            return http.client.HTTPSConnection(HOST, self.port, timeout=TIMEOUT, context=self.tls)
+        return http.client.HTTPConnection(HOST, self.port, timeout=TIMEOUT)
 
     def open(self, method, path, body=None, headers=None):
         connection = self.connect()

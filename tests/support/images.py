@@ -20,7 +20,10 @@ PYTHON_PACKAGES = "python3,python3-dev,python3-venv"
 
 
 def python_image(folder):
-    """A stand-in holds every wheel that the build asks for, and its pip looks nowhere else."""
+    """Returns the Python image.
+
+    A stand-in holds every wheel that the build needs, and its pip looks nowhere else.
+    """
     official = _default("BASE_IMAGE", "compose.yaml")
     if has_image(official):
         return official
@@ -77,7 +80,7 @@ def _download_wheels(folder):
 
 
 def _derive(name, base, context, steps):
-    """The tag follows the contents, so that an image is made again only when they change."""
+    """Builds an image whose tag depends on its contents, so that it is built again only when they change."""
     (context / "Dockerfile").write_text(f"FROM {base}\n{steps}\n")
     # A wheel goes by its name, as one that is built here has other bytes each time.
     contents = [

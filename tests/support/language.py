@@ -1,4 +1,4 @@
-"""Asks the language about one message, or about the values of one field."""
+"""Evaluates a query on one message, or on the values of one field."""
 
 from xml.sax.saxutils import escape
 
@@ -11,12 +11,12 @@ from seshat.filters.syntax import parse
 
 
 def verdict(query, message, sql=False, day_first=False):
-    """True, False, or None for unknown."""
+    """Evaluates a query on a message, to True, False, or None for unknown."""
     return evaluate(parse(query, sql=sql, day_first=day_first), parse_message(message.encode()), day_first)
 
 
 def holding(*values, **others):
-    """A message with a `v` for each value, and an element for each keyword."""
+    """Returns a message with a `v` for each value, and an element for each keyword."""
     fields = [*(("v", value) for value in values), *others.items()]
     return "<m>" + "".join(f"<{name}>{escape(value)}</{name}>" for name, value in fields) + "</m>"
 

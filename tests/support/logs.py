@@ -16,7 +16,7 @@ from seshat.filters.index import Index
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Fetch
 
-from .brokers import PATIENCE
+from .brokers import TIMEOUT
 
 
 def in_loop(test):
@@ -36,7 +36,7 @@ def in_loop(test):
 
 
 async def until(condition):
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(TIMEOUT):
         while not condition():
             await asyncio.sleep(0.005)
 
@@ -59,7 +59,7 @@ class OpenRoot:
     def _warn(self, text, **details):
         self.warnings.append(text)
 
-    def root_changed(self, reach, position):
+    def root_changed(self, status, position):
         self.received = position
 
     def receive(self, page):
@@ -89,7 +89,7 @@ class OpenRoot:
         return answer
 
     async def replay(self, first):
-        """As a cursor would: the numbered messages from there on, and the gaps."""
+        """Replays the log as a cursor would, and returns the numbered messages and the gaps."""
         messages, gaps = [], []
         while first <= self.log.head:
             page = await self.ask(Fetch(first))

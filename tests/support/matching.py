@@ -1,4 +1,4 @@
-"""Holds an index equal to the evaluator."""
+"""Checks that an index agrees with the evaluator."""
 
 from functools import lru_cache
 
@@ -27,7 +27,7 @@ def _true_of(message, queries, day_first):
 
 
 def assert_agreement(index, queries, messages):
-    """`queries` has all those in the index, by handle."""
+    """Checks an index against the evaluator. `queries` has all those in the index, by handle."""
     ids = list(range(max(queries, default=0) + 1))
     by_handle = selected(index, messages)
     matched = index.match(messages, ids)
@@ -42,7 +42,7 @@ def assert_agreement(index, queries, messages):
 
 
 def assert_same_answers(texts, messages, sql=False, day_first=False):
-    """Tries each query's negation too, which tells false from unknown."""
+    """Checks the index on each query and on its negation, which tells false from unknown."""
     index = Index(day_first)
     trees = [parse(each, sql=sql, day_first=day_first) for text in texts for each in (text, f"NOT ({text})")]
     assert_agreement(index, {index.add(tree): tree for tree in trees}, [each.encode() for each in messages])

@@ -1,4 +1,4 @@
-"""Made-up messages, sound and damaged, from a seeded source of chance."""
+"""Made-up messages, well-formed and damaged, from a seeded random generator."""
 
 NAMES = ["a", "b", "m", "item", "p:a", "q:item", "a-b.c_1", "größe", "名前", "n" * 15, "n" * 16, "n" * 40]
 TEXTS = [
@@ -78,7 +78,7 @@ def message(chance, root=None, prologs=PROLOGS, **options):
     return (chance.choice(prologs) + element(chance, root or chance.choice(NAMES), **options)).encode()
 
 
-def damaged(chance, sound):
-    """Usually malformed, but not always."""
-    at = chance.randrange(len(sound) + 1)
-    return sound[:at] + chance.choice([b"", *DEBRIS]) + sound[at + chance.choice([0, 0, 1, 2, 9]) :]
+def damaged(chance, message):
+    """Returns the message with a random edit, which usually makes it malformed."""
+    at = chance.randrange(len(message) + 1)
+    return message[:at] + chance.choice([b"", *DEBRIS]) + message[at + chance.choice([0, 0, 1, 2, 9]) :]

@@ -62,7 +62,7 @@ class Cluster:
         return f"{servers}/{stream or secrets.token_hex(4)}"
 
     def info(self, stream):
-        """None while nobody can tell."""
+        """Returns a stream's information, or None while no server can answer."""
         for server in self.servers:
             try:
                 if "config" in (answer := server.request(f"$JS.API.STREAM.INFO.{stream}")):
@@ -74,7 +74,7 @@ class Cluster:
 
 @contextlib.asynccontextmanager
 async def nats_relay(server, fault=lambda subject: None, tls=None):
-    """Gives the port of a relay that makes an old server act like a new one.
+    """Yields the port of a relay that makes an old server act like a new one.
 
     With `tls` it begins with the handshake. For each request, `fault` may return an error code to send,
     and the seconds after which the server gets the request all the same, or None for never.

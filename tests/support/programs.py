@@ -8,13 +8,13 @@ import pytest
 
 
 def require(program):
-    """The path of an outside program. Skips the test where it is absent."""
+    """Returns the path of an outside program. Skips the test where it is absent."""
     path = shutil.which(program, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"]))
     return path or pytest.skip(f"{program} is not installed")
 
 
 def cli(*args, stdin=b"", env=None, cwd=None):
-    """Runs `seshat-broker` to its end. No input may draw a traceback."""
+    """Runs `seshat-broker` to its end. No input may cause a traceback."""
     done = subprocess.run(
         ["seshat-broker", *map(str, args)],
         input=stdin,

@@ -40,7 +40,7 @@ class Hook(ThreadingHTTPServer):
         return [post.body for post in self.posts]
 
     def handle_error(self, request, client_address):
-        """Tests kill the sender."""
+        """Ignores a broken connection, as tests kill the sender."""
 
     def __exit__(self, *_):
         self.shutdown()
@@ -66,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def postgres(password):
-    """Gives the port of a server whose user `seshat` has that password."""
+    """Yields the port of a PostgreSQL server whose user `seshat` has that password."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     programs = Path(require(debian[-1] if debian else "initdb")).parent
     user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root

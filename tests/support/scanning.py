@@ -1,4 +1,4 @@
-"""Holds the compiled scanner's records equal to what lxml reads."""
+"""Checks that the compiled scanner's records equal what lxml reads."""
 
 from array import array
 
@@ -14,7 +14,7 @@ def records_of(batch, names):
 
 
 def alone(xml):
-    """A batch with no byte to spare after the message, so that a sanitiser sees the slightest overread."""
+    """Returns a batch that ends with the message, so that a sanitiser sees any read past it."""
     data = memoryview(array("B", [0]) * len(xml))
     data[:] = xml
     return Batch(data, array("I", (0, len(xml))))
@@ -55,7 +55,7 @@ def assert_agreement(xml, wanted=("*", "a", "item")):
 
 
 def assert_same_records(batch, names):
-    """What was recorded in passing is what a scan of its own gives."""
+    """Checks that the records made while framing equal those of a separate scan."""
     kept = records_of(batch, names)
     for index, message in enumerate(batch):
         assert kept.fields(index) == records_of(alone(message), names).fields(0), message

@@ -43,14 +43,14 @@ class Clock:
 
 
 class Life:
-    """One run of a broker's process: what it scheduled dies with it."""
+    """One run of a broker's process. Its scheduled callbacks are dropped when it ends."""
 
     def __init__(self, clock, chance):
         self.alive = True
         self._clock, self._chance = clock, chance
 
     def time(self):
-        """Now and then work seems slow, so that it is cut into turns."""
+        """Returns the time, which sometimes jumps so that work seems slow and is split into slices."""
         return self._clock.now + 0.05 * (self._chance.random() < 0.1)
 
     def call_soon(self, callback):
@@ -103,7 +103,10 @@ class Wire:
 
 
 class SlowLog(MemoryLog):
-    """Like a log on disk: it answers later, may fail, and outlives the root. It forgets no envelope."""
+    """A log that acts like one on disk: it answers later, may fail, and outlives the root.
+
+    It evicts nothing.
+    """
 
     def __init__(self, world, retain, *, on_disk):
         super().__init__(retain, retain_for=1e9)
@@ -221,7 +224,7 @@ class World:
 
 
 class Chain(World):
-    """A root, its child and its grandchild, in calm weather."""
+    """A root, its child and its grandchild, with no failures."""
 
     def __init__(self, on_disk):
         self.chance, self.clock = Random(0), Clock()

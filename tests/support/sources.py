@@ -1,4 +1,4 @@
-"""Servers for a broker's sources to dial, on loopback."""
+"""Servers on loopback for a broker's sources to connect to."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import socket
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from .brokers import HOST, PATIENCE, in_thread, wait_for
+from .brokers import HOST, TIMEOUT, in_thread, wait_for
 
 
 def source(url, **settings):
@@ -15,7 +15,7 @@ def source(url, **settings):
 
 
 def state_of(broker, **wanted):
-    """The first source's report, once it has these values."""
+    """Waits until the first source's report has these values, and returns it."""
 
     def reached():
         report = broker.stats()["sources"][0]
@@ -25,7 +25,7 @@ def state_of(broker, **wanted):
 
 
 def everything(broker):
-    """A subscriber that also gets what the sources brought before it came."""
+    """Returns a subscriber that also gets what the sources published before it connected."""
     return broker.subscriber("--from earliest *")
 
 
@@ -33,19 +33,22 @@ class Upstream(contextlib.ExitStack):
     def __init__(self, port=0):
         super().__init__()
         self.listener = self.enter_context(socket.create_server((HOST, port)))
-        self.listener.settimeout(PATIENCE)
+        self.listener.settimeout(TIMEOUT)
         self.address = f"{HOST}:{self.listener.getsockname()[1]}"
 
     def accept(self, context=None):
         connection = self.listener.accept()[0]
-        connection.settimeout(PATIENCE)
+        connection.settimeout(TIMEOUT)
         if context:
             connection = context.wrap_socket(connection, server_side=True)
         return self.enter_context(connection)
 
 
 class Site(contextlib.ExitStack):
-    """Gives its `answers` in turn, and the last one again and again. Each is a status, headers and a body."""
+    """An HTTP server that sends its `answers` in order, and repeats the last.
+
+    Each is a status, headers and a body.
+    """
 
     def __init__(self, *answers, context=None):
         super().__init__()
@@ -75,5 +78,5 @@ class Site(contextlib.ExitStack):
 
 
 def counted(document):
-    """As the VOEvent Transport Protocol frames it."""
+    """Prefixes a document with its length, as the VOEvent Transport Protocol does."""
     return len(document).to_bytes(4) + document

@@ -3,7 +3,7 @@
 import socket
 from typing import NamedTuple
 
-from .brokers import HOST, PATIENCE, free_port
+from .brokers import HOST, TIMEOUT, free_port
 
 
 class Frame(NamedTuple):
@@ -31,7 +31,7 @@ def with_stomp(serve, *flags, **options):
 class Stomp:
     def __init__(self, broker):
         broker.peers.append(self)
-        self.socket = socket.create_connection((HOST, broker.stomp_port), timeout=PATIENCE)
+        self.socket = socket.create_connection((HOST, broker.stomp_port), timeout=TIMEOUT)
         self.file = self.socket.makefile("rb")
         self.write = self.socket.sendall
 
@@ -41,7 +41,7 @@ class Stomp:
         return self
 
     def read(self):
-        """None at the end of the connection."""
+        """Returns the next frame, or None at the end of the connection."""
         while (command := self.file.readline()) == b"\n":
             pass
         if not command:
@@ -70,7 +70,7 @@ class Stomp:
         return self.ok("SUBSCRIBE", id=id, destination=f"/topic/{topic}", **headers)
 
     def error(self):
-        """The ERROR that comes next, and ends the connection."""
+        """Returns the ERROR frame that comes next, and ends the connection."""
         answer = self.read()
         assert answer.command == "ERROR", answer
         assert self.read() is None

@@ -19,7 +19,7 @@ class Notice(NamedTuple):
 
 
 class InputError(ValueError):
-    """The rest of this input cannot be read. Everything before the fault has been returned."""
+    """An error that ends an input. Everything before the fault has been returned."""
 
     def __init__(self, reason: str, code: str = "bad-xml") -> None:
         super().__init__(reason)

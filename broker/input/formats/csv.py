@@ -1,4 +1,4 @@
-"""Tables: a `<record>` for each row, with an element for each column."""
+"""The CSV format: a `<record>` for each row, with an element for each column."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

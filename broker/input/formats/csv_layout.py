@@ -45,20 +45,20 @@ class RowReader:
         self._lines.append((text, number))
         self._length += len(text) + 1
         if not self._scan(text) or (self._quoted and self._length > self._max_row):
-            yield from self._give_up()
+            yield from self._reject_open_row()
         elif not self._quoted:
             yield Row(self._cells, self._reset()[0][1])
 
     def end(self) -> Iterator[Row]:
         while self._lines:
-            yield from self._give_up()
+            yield from self._reject_open_row()
 
     def _reset(self) -> list[tuple[str, int]]:
         lines = self._lines
         self._lines, self._length, self._cells, self._quoted = [], 0, [], []
         return lines
 
-    def _give_up(self) -> Iterator[Row]:
+    def _reject_open_row(self) -> Iterator[Row]:
         """Reject the row with the open quote, and read its other lines again. Only the last may open one."""
         first, *swallowed = self._reset()
         yield Row(None, first[1])
@@ -135,7 +135,11 @@ def find_layout(lines: Lines, separator: str | None, header: int | None) -> Layo
     if rival or not row.may_be_names:
         return Layout(separator, row.line, warning)
     following, *rest = rows[chosen + 1 :] or [row]
-    if following.may_be_names and following.cells != row.cells and _heads_figures([row], following, rest):
+    if (
+        following.may_be_names
+        and following.cells != row.cells
+        and _numbers_start_below([row], following, rest)
+    ):
         warning = f"line {following.line} looks like units or names, and was read as a record; {settle}"
         return Layout(separator, row.line, warning)
     return Layout(separator, row.line)
@@ -195,7 +199,11 @@ def _commas_are_decimal(rows: list[_SampleRow]) -> bool:
 def _find_header(rows: list[_SampleRow]) -> int:
     """Find the first row that spans the table, unless what follows shows that it was a title."""
     comments = next((index for index, row in enumerate(rows) if not row.cells[0].startswith("#")), 0)
-    if comments and _heads_figures([], rows[comments], rows[comments + 1 :]) and rows[comments].may_be_names:
+    if (
+        comments
+        and _numbers_start_below([], rows[comments], rows[comments + 1 :])
+        and rows[comments].may_be_names
+    ):
         return comments
     width = Counter(len(row.cells) for row in reversed(rows) if len(row.cells) > 1).most_common(1)
     fullest = max(row.filled for row in rows)
@@ -220,11 +228,11 @@ def _starts_table(above: list[_SampleRow], row: _SampleRow, below: list[_SampleR
         return False
     if not above[0].may_be_names or (above[0].is_prose and not row.is_prose):
         return True
-    return _heads_figures(above, row, below)
+    return _numbers_start_below(above, row, below)
 
 
-def _heads_figures(above: list[_SampleRow], row: _SampleRow, below: list[_SampleRow]) -> bool:
-    """Whether in some column the figures start just below this row."""
+def _numbers_start_below(above: list[_SampleRow], row: _SampleRow, below: list[_SampleRow]) -> bool:
+    """Whether in some column the numbers start just below this row."""
 
     def are_figures(rows: list[_SampleRow], column: int) -> list[bool]:
         return [bool(_FIGURES.fullmatch(each.cells[column])) for each in rows if column < len(each.cells)]

@@ -1,4 +1,4 @@
-"""JSON: a `<record>` for each object, whether one to a line, spread over lines, or in an array."""
+"""The JSON format: a `<record>` for each object, whether one to a line, over several, or in an array."""
 
 import json
 import re

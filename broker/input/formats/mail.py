@@ -1,4 +1,4 @@
-"""Mail: a `<mail>` for an .eml file, or for each mail of a mailbox."""
+"""The mail format: a `<mail>` for an .eml file, or for each mail of a mailbox."""
 
 import email
 import re

@@ -1,4 +1,4 @@
-"""Bare XML, which goes straight to the framer."""
+"""The XML format, whose bytes go straight to the framer."""
 
 import weakref
 from collections.abc import Iterator

@@ -25,10 +25,10 @@ def test_a_failure_tells_nothing_and_logs_no_token(serve):
     assert "secret" not in broker.log
 
 
-def test_a_stranger_that_lingers_is_closed(serve):
+def test_an_unauthenticated_client_that_lingers_is_closed(serve):
     broker = serve(config='[limits]\nhandshake_timeout = "1s"\n' + users(ann=ALL))
-    ann, stranger = signed_in(broker, "ann"), broker.connect()
-    assert stranger.line().startswith("-BYE denied nobody signed in within limits.handshake_timeout")
+    ann, anonymous = signed_in(broker, "ann"), broker.connect()
+    assert anonymous.line().startswith("-BYE denied nobody signed in within limits.handshake_timeout")
     assert ann.ask("PING") == "+OK"
 
 
@@ -63,13 +63,13 @@ def test_a_new_restriction_holds_for_running_subscriptions_and_links(serve):
 
 def test_the_first_users_end_anonymous_access(serve):
     broker = serve(config="")
-    stranger = broker.subscriber("*")
+    anonymous = broker.subscriber("*")
     reload(broker, users(ann=ALL))
-    assert stranger.line().startswith("-BYE denied")
+    assert anonymous.line().startswith("-BYE denied")
     assert broker.connect().ask("*").startswith("-ERR denied")
 
 
-def test_a_bad_file_leaves_the_old_settings_in_force(serve):
+def test_a_bad_file_leaves_the_old_settings_active(serve):
     broker = serve(config=users(ann=ALL))
     reader = signed_in(broker, "ann", "*")
     for config, cause in (

@@ -7,13 +7,13 @@ import pytest
 
 from seshat.broker import Broker, BrokerError, Client, GapError
 from seshat.broker.client.subscription import CAPACITY
-from support.brokers import HOST, PATIENCE, Relay, free_port, readings, wait_for
+from support.brokers import HOST, TIMEOUT, Relay, free_port, readings, wait_for
 
 
 def on_asyncio(test):
     @functools.wraps(test)
     def run(*args, **kwargs):
-        asyncio.run(asyncio.wait_for(test(*args, **kwargs), PATIENCE))
+        asyncio.run(asyncio.wait_for(test(*args, **kwargs), TIMEOUT))
 
     return run
 

@@ -13,7 +13,7 @@ from support.brokers import HOST, SLOWLY, Relay, free_port, in_thread, readings,
 from support.sources import Upstream, everything, source, state_of
 
 
-def test_a_feed_is_dialled_until_it_is_there_and_again_when_it_ends(serve):
+def test_a_source_tries_to_connect_until_its_server_is_there_and_again_when_it_ends(serve):
     port = free_port()
     broker = serve(config=source(f"tcp://{HOST}:{port}", topic="wind"))
     subscriber = broker.subscriber("--topic wind *")

@@ -1,8 +1,8 @@
-// Requests to the broker, in the name of whoever has signed in on this tab.
+// Requests to the broker, as the user who has signed in on this tab.
 
 const KEY = "seshat-credentials";
 
-/** Tells of "online", "offline", and "signed-out" when the broker no longer takes the credentials. */
+/** Dispatches "online", "offline", and "signed-out" when the broker no longer takes the credentials. */
 export const connection = new EventTarget();
 
 export class Refusal extends Error {
@@ -21,7 +21,7 @@ export const forget = () => sessionStorage.removeItem(KEY);
 
 export async function request(path, options = {}) {
   const credentials = sessionStorage.getItem(KEY);
-  // X-Requested-With keeps the broker from calling up the browser's own sign-in box.
+  // X-Requested-With keeps the broker from opening the browser's own sign-in box.
   const headers = { "X-Requested-With": "console", ...(credentials && { Authorization: credentials }) };
   const response = await fetch(path, { ...options, headers }).catch((error) => {
     if (options.signal?.aborted) throw error;

@@ -9,7 +9,7 @@ const COMPARISON = /([\p{L}\p{N}_.-]+)`?\s*(?:[=!%<>]=?|<>)\s*$/u;
 const BEFORE_FIELD = /(^|[&|([{,/@$]|\b(and|or|not|all|exists)\s)\s*$/i;
 
 export class Completions {
-  /** Each has a `name`, its `types` and `samples`. */
+  /** The fields to offer. Each has a `name`, its `types` and `samples`. */
   fields = [];
   #list = find("#completions");
   #offers = [];

@@ -1,8 +1,8 @@
-// Making elements. A string is always a text node, so nothing from a user can become markup.
+// Creates elements. A string is always a text node, so nothing from a user can become markup.
 
 export const find = (selector, within = document) => within.querySelector(selector);
 
-/** `element("p.quiet", {title}, "text", child)`. Children that are null or false are left out. */
+/** Creates an element: `element("p.quiet", {title}, "text", child)`. Null or false children are left out. */
 export function element(spec, ...children) {
   const [tag, ...classes] = spec.split(".");
   const made = ["svg", "path"].includes(tag)

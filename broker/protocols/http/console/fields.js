@@ -1,11 +1,11 @@
-// What there is to ask for: the stream's fields, and first queries made from them.
+// Lists the stream's fields, and example queries made from them.
 
 import { call } from "./api.js";
 import { arrowKeys, button, element, find } from "./dom.js";
 import { poll } from "./timing.js";
 import { writeField, writeValue } from "./writing.js";
 
-const MOST_CHIPS = 24;
+const MAX_CHIPS = 24;
 
 export function startFields(box) {
   const markStop = arrowKeys(find("#fields"));
@@ -13,7 +13,7 @@ export function startFields(box) {
   poll(3000, async () => {
     const fields = (box.completions.fields = byName((await call("fields")).items));
     const names = fields.map(({ name }) => name).sort().join(" ");
-    if (names === shown) return; // the buttons stay put for whoever is about to press one
+    if (names === shown) return; // so that a button does not move just before it is pressed
     shown = names;
     const leaves = fields.filter(({ types }) => types[0] !== "group");
     find("#fields").replaceChildren(...chips(leaves, box));
@@ -23,7 +23,7 @@ export function startFields(box) {
   });
 }
 
-/** A sample that was cut short is no value to ask for. */
+/** Groups the rows by field name. Samples that were cut short are dropped, as no query would match them. */
 function byName(rows) {
   const whole = (sample) => !/(…|\.\.\.)$/.test(sample);
   const named = new Map();
@@ -39,8 +39,8 @@ function chips(fields, box) {
     button("button", name, () => box.insert(writeField(name, box.sql)), {
       title: `${path} (${types.join(", ")})\n${samples.join("\n")}`,
     });
-  const more = fields.length - MOST_CHIPS;
-  return [...fields.slice(0, MOST_CHIPS).map(chip), more > 0 ? element("span.quiet", `and ${more} more, as you type`) : ""];
+  const more = fields.length - MAX_CHIPS;
+  return [...fields.slice(0, MAX_CHIPS).map(chip), more > 0 ? element("span.quiet", `and ${more} more, as you type`) : ""];
 }
 
 function examples(fields) {

@@ -1,4 +1,4 @@
-// Puts the page together from what the user may see.
+// Starts the panels that the user may see.
 
 import { connection } from "./api.js";
 import { find } from "./dom.js";

@@ -5,7 +5,7 @@ import { Completions } from "./completions.js";
 import { element, find } from "./dom.js";
 import { latest } from "./timing.js";
 
-/** Tells of "checked" when `valid` is up to date, and of "watch" when the user runs a valid query. */
+/** Dispatches "checked" when `valid` is up to date, and "watch" when the user runs a valid query. */
 export class QueryBox extends EventTarget {
   #form = find("#query-form");
   #input = find("#query");
@@ -46,7 +46,7 @@ export class QueryBox extends EventTarget {
     return this.#form.elements.sql.checked;
   }
 
-  /** Checks at once, and gives `valid`. */
+  /** Checks the query at once, and returns `valid`. */
   checked() {
     return this.#check(0);
   }

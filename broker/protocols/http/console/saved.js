@@ -58,7 +58,7 @@ export class SavedQueries {
     this.#form.elements.destination.replaceChildren(new Option("Store only", ""), ...options);
   }
 
-  /** Rows are kept from one refresh to the next, and with them the focus and what is unfolded. */
+  /** Updates the list. Rows are reused, which keeps the focus and what is unfolded. */
   #show(items) {
     const before = this.#rows;
     this.#rows = new Map();

@@ -4,7 +4,7 @@ import { call, connection, forget, remember } from "./api.js";
 import { find } from "./dom.js";
 import { sleep } from "./timing.js";
 
-/** Gives what `whoami` says, after asking for a user and a token if the broker has users. */
+/** Returns the answer of `whoami`, after asking for a user and a token if the broker has users. */
 export async function signIn() {
   const already = await known();
   find("#loading").remove();

@@ -1,4 +1,4 @@
-// Light or dark: as the system has it, until the button says otherwise.
+// The light or dark theme. It follows the system's setting, unless the button overrides that.
 
 import { find } from "./dom.js";
 

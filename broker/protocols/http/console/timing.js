@@ -1,8 +1,8 @@
-// When things run.
+// Polling and debouncing.
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Runs `work` again and again while the page is in view, never two at once. The next try mends a failure. */
+/** Runs `work` repeatedly while the page is visible, never two at once. After a failure it tries again. */
 export async function poll(milliseconds, work) {
   for (;;) {
     if (!document.hidden) await work().catch(console.warn);
@@ -10,7 +10,7 @@ export async function poll(milliseconds, work) {
   }
 }
 
-/** Gives a function that runs `work` once its calls have paused. A later call aborts the earlier's signal. */
+/** Returns a function that runs `work` once its calls have paused. A later call aborts the earlier signal. */
 export function latest(milliseconds, work) {
   let running;
   return async (delay = milliseconds) => {

@@ -7,7 +7,7 @@ import { poll } from "./timing.js";
 import { layOut } from "./tree-layout.js";
 
 const BAND = 20;
-const MOST_BROKERS = 100;
+const MAX_BROKERS = 100;
 
 export function startTree() {
   const canvas = find("#tree .canvas");
@@ -18,15 +18,15 @@ export function startTree() {
   });
 }
 
-/** A broker knows only the tree below it, so what lies above is drawn as one outside node. */
+/** Adds one outside node for all that lies above the broker, which knows only the tree below it. */
 function withOrigin(report, parent) {
-  const budget = { left: MOST_BROKERS };
+  const budget = { left: MAX_BROKERS };
   const rate = `${number(report.rate_in)}/s`;
   const link = !parent
     ? { share: report.rate_in ? 1 : 0, heading: "the whole stream", detail: rate }
     : parent.connected
       ? { unmeasured: true, heading: "what is asked for", detail: `${rate} · ${counted(parent.queries, "query", "queries")}` }
-      : { broken: true, heading: "root out of reach", detail: "trying again" };
+      : { broken: true, heading: "root not connected", detail: "trying again" };
   return {
     kind: ".outside",
     ...(parent ? { name: parent.address, lines: ["the parent"] } : { name: "Publishers", lines: ["at any broker"] }),
@@ -50,11 +50,11 @@ function describe({ rate, share, queries, backlog }) {
 }
 
 function picture(root, room) {
-  const { places, upright, width, height } = layOut(root, room);
-  const linked = places.filter(({ path }) => path);
+  const { positions, upright, width, height } = layOut(root, room);
+  const linked = positions.filter(({ path }) => path);
   const band = ({ path }) => element("path.stream", { d: path, "stroke-width": BAND });
   const bands = element("svg", { width, height, "aria-hidden": true }, linked.map(band), linked.map(carried));
-  const made = element(upright ? "div.picture.upright" : "div.picture", bands, places.flatMap(texts));
+  const made = element(upright ? "div.picture.upright" : "div.picture", bands, positions.flatMap(texts));
   return placed(made, { width, height });
 }
 

@@ -1,4 +1,4 @@
-// Why the query in the box matches a message, or does not. It follows both as they are edited.
+// Explains why the query in the box matches a message, or does not. It follows both as they are edited.
 
 import { call } from "./api.js";
 import { element, find } from "./dom.js";

@@ -1,4 +1,4 @@
-// Field names and values as a query must spell them.
+// Quotes field names and values for use in a query.
 
 const KEYWORD = /^(all|and|between|escape|exists|false|ilike|in|includes|is|like|matches|not|null|or|true|within)$/i;
 const NUMBER = /^[+-]?(0|[1-9]\d*)(\.\d+)?$/;

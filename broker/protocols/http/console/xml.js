@@ -1,26 +1,26 @@
-// A message, indented. It is cut into tokens rather than parsed, so the browser never takes it for a document.
+// Shows a message, indented. It is cut into tokens rather than parsed, so the browser never takes it for a document.
 
 import { element } from "./dom.js";
 import { number } from "./format.js";
 
-const MOST_CHARACTERS = 6000;
-const MOST_LINES = 60;
-const LONGEST_TEXT = 400;
+const MAX_CHARACTERS = 6000;
+const MAX_LINES = 60;
+const MAX_TEXT_LENGTH = 400;
 const TOKEN = /<!\[CDATA\[[^]*?(?:\]\]>|$)|<!--[^]*?(?:-->|$)|<\?[^]*?(?:\?>|$)|<(?:"[^"]*"|'[^']*'|[^>"'])*>?|[^<]+/g;
 const ATTRIBUTE = /(?<=\s)([^\s=]+)(\s*=\s*)("[^"]*"|'[^']*')/;
 
 const isText = (token) => !token.startsWith("<") || token.startsWith("<![CDATA[");
-const abridged = (text) => (text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text);
+const abridged = (text) => (text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH)}…` : text);
 const isEnd = (token) => token?.startsWith("</");
 const isStart = (token) => /^<[^/!?]/.test(token) && !token.endsWith("/>");
 
-/** `asked` are the names of the fields to pick out. */
+/** Renders a message, indented, and highlights the fields whose names are in `asked`. */
 export function indented(xml, asked = []) {
-  const tokens = (xml.slice(0, MOST_CHARACTERS).match(TOKEN) ?? []).filter((token) => token.trim());
+  const tokens = (xml.slice(0, MAX_CHARACTERS).match(TOKEN) ?? []).filter((token) => token.trim());
   const wanted = (name) => asked.includes(name.replace(/^.*:/, ""));
   const pre = element("pre");
   let [at, depth] = [0, 0];
-  for (let line = 0; at < tokens.length && line < MOST_LINES; line++) {
+  for (let line = 0; at < tokens.length && line < MAX_LINES; line++) {
     const token = tokens[at];
     const count = isStart(token) ? leafLength(tokens, at) : 1;
     if (isEnd(token)) depth = Math.max(0, depth - 1);
@@ -30,11 +30,11 @@ export function indented(xml, asked = []) {
     if (isStart(token) && count === 1) depth++;
     at += count;
   }
-  if (at < tokens.length || xml.length > MOST_CHARACTERS) pre.append(`\n… ${number(xml.length)} characters in all`);
+  if (at < tokens.length || xml.length > MAX_CHARACTERS) pre.append(`\n… ${number(xml.length)} characters in all`);
   return pre;
 }
 
-/** An element with nothing but text in it goes on one line. */
+/** Counts the tokens of the next line. An element that holds only text goes on one line. */
 function leafLength(tokens, start) {
   let end = start + 1;
   while (end < tokens.length && isText(tokens[end])) end++;

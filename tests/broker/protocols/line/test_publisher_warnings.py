@@ -2,7 +2,7 @@ import asyncio
 
 from seshat.broker import Broker, Client
 from seshat.broker.protocols.line import connection
-from support.brokers import HOST, PATIENCE
+from support.brokers import HOST, TIMEOUT
 
 
 def test_a_publisher_whose_input_is_still_being_worked_through_is_not_idle(monkeypatch):
@@ -18,7 +18,7 @@ def test_a_publisher_whose_input_is_still_being_worked_through_is_not_idle(monke
             return told.decode().splitlines()
 
     monkeypatch.setattr(connection, "IDLE_TIME", 0.001)
-    lines = asyncio.run(asyncio.wait_for(run(), PATIENCE))
+    lines = asyncio.run(asyncio.wait_for(run(), TIMEOUT))
     assert lines[100:] == ["-WARN bad-xml and 1900 more"], "it is told once, at the end"
 
 
