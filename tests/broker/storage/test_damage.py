@@ -187,6 +187,13 @@ def test_lost_messages_stay_a_gap_through_restarts_and_a_salvage(history, serve,
         assert ("a file is damaged" in broker.log) == (folder == "state")
 
 
+def test_a_reader_at_a_child_is_told_that_the_earliest_messages_are_lost(history, serve, tmp_path):
+    flip((state := history.copy(tmp_path, "log.sqlite")) / "log.sqlite", b' n="0"')
+    (root := serve("--data-dir", state)).publish([END])
+    reader = serve("--parent", root.address).connected().subscriber("--from earliest *")
+    assert assert_all_or_gaps(reader, history.messages, history) == {min(history.messages)}
+
+
 def test_status_and_the_health_check_name_the_file_and_the_remedy(history, serve, tmp_path):
     def health():
         with closing(HTTPConnection(HOST, port)) as connection:
