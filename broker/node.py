@@ -116,20 +116,16 @@ class Node:
         address = await self.gate.listen(
             "listen", config.listen, line, partial(line_wire.goodbye, "too-many")
         )
-        self.addresses["listen"], sessions.broker_name = (
-            address,
-            config.name or f"{socket.gethostname()}:{address.port}",
-        )
+        self.addresses["listen"] = address
+        sessions.broker_name = config.name or f"{socket.gethostname()}:{address.port}"
         if config.http:
             from .protocols.http import answers, listener  # aiohttp is slow to import
 
             http = await listener.connection_factory(config, sessions, budgets, self._calls, self._monitor)
             self.addresses["http"] = await self.gate.listen("http", config.http, http, answers.turned_away)
         if config.stomp:
-            stomp, refusal = (
-                partial(StompConnection, sessions, budgets),
-                partial(stomp_wire.error, "too-many"),
-            )
+            stomp = partial(StompConnection, sessions, budgets)
+            refusal = partial(stomp_wire.error, "too-many")
             self.addresses["stomp"] = await self.gate.listen("stomp", config.stomp, stomp, refusal)
         await open_feeds(config, self.gate, sessions, budgets)
         await self._sources.start(sessions.broker_name, self._data_dir)

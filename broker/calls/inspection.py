@@ -59,10 +59,8 @@ class InspectionCalls:
             return explain(query, parse_message(message), self.parser.day_first)
 
         grants.require_subscribe("*")
-        query, message = (
-            await self.parser.parse(arguments.query, sql=arguments.sql),
-            encode_message(arguments.message),
-        )
+        query = await self.parser.parse(arguments.query, sql=arguments.sql)
+        message = encode_message(arguments.message)
         limit = min(MAX_EXPLAINED, MAX_WORK // max(1, sum(1 for _ in conditions(query))))
         if len(message) > limit:
             raise BrokerError(

@@ -126,10 +126,7 @@ class ClientConnection(asyncio.Protocol):
 
 
 class BrokerInfo(NamedTuple):
-    """A broker's answer to HELLO.
-
-    A value is None if the broker does not know it, or is too old to send it.
-    """
+    """A broker's answer to HELLO. A value is None if the broker does not know it, or does not say."""
 
     log: str | None
     position: int | None

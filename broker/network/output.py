@@ -181,8 +181,7 @@ class OutputQueue:
         self._feed_transport()
         if self._queue is not None:
             allowance = self._budget.allowance
-            # A delivery that could have waited comes from a cursor that is not held yet, even if the queue
-            # was full.
+            # Even in a full queue, a delivery that can wait shows that its cursor is not held yet.
             if (can_wait or not self.full) and self.pending > min(FULL, allowance // 2):
                 self._set_full(True)
             if self._counted_size() > allowance and not (self.overdue or self.closing):

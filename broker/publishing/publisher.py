@@ -93,9 +93,7 @@ class Publisher:
         self.totals = Totals()
         self.outstanding = 0  # batches that await their receipt
         self.blocked = False  # it is waiting for the intake to have room
-        self.on_refusal: Callable[[int], None] | None = (
-            None  # is told how many were not permitted or admitted
-        )
+        self.on_refusal: Callable[[int], None] | None = None  # is told how many were refused
         self._warn = warn
         self._settled: asyncio.Event | None = None
         self._failure: str | None = None

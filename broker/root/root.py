@@ -221,8 +221,7 @@ class Root:
     def _append(self, group: list[Submission]) -> None:
         pending: dict[str, set[bytes]] = defaultdict(set)
         outcomes = [self._deduplicate(submission, pending) for submission in group]
-        # An envelope that held only repeats is stored if it has a ticket, so that its receipt can be given
-        # again.
+        # An emptied envelope is stored if it has a ticket, so that its receipt can be given again.
         if envelopes := [each for each in outcomes if isinstance(each, Envelope) and (each.ticket or each)]:
             self.log.append(envelopes, group[0].since, partial(self._appended, group, outcomes))
         else:

@@ -94,8 +94,7 @@ class Subscriber:
     ) -> None:
         """Adds a subscription, or raises BrokerError.
 
-        `then` is called before any message is delivered for it, and is told whether the root has confirmed
-        it.
+        `then` is called before its first message, and is told whether the root has confirmed it.
         """
         self.grants.require_subscribe(interest.topics)
         self.require_room(name)

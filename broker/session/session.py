@@ -145,8 +145,7 @@ class Session:
     async def subscribe(self, request: SubscribeRequest, then: Callable[[bool], None]) -> Query | None:
         """Adds a subscription and returns its query, or returns None if the session has closed meanwhile.
 
-        `then` is called before any message is delivered for it, and is told whether the root has confirmed
-        it.
+        `then` is called before its first message, and is told whether the root has confirmed it.
         """
         self.grants.require_subscribe(request.topics)  # first, as parsing may be costly
         query = None if self.closed else await self._sessions.parser.parse(request.query, sql=request.sql)

@@ -71,9 +71,8 @@ class FileCheck:
         wanted = tables(target)
         with suppress(*READ_ERRORS):
             identify(source, self._schema)
-            wanted = {
-                table: wanted[table] for table in tables(source) if table in wanted
-            }  # it may lack guards
+            # The source may lack the guards.
+            wanted = {table: wanted[table] for table in tables(source) if table in wanted}
             yield from missing_commits(source, self._schema, self._marker)
         for table, columns in wanted.items():
             if table not in ("commits", "sqlite_sequence"):

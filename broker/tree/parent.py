@@ -113,9 +113,8 @@ class LinkHandshake(asyncio.Protocol):
         if not reply:
             raise LinkError("it closed the connection (does it expect TLS, or a client certificate?)")
         if reply != "+OK":
-            said = (
-                "something else" if command.startswith("AUTH") else repr(reply[:60])
-            )  # an echo has the token
+            # An echo of AUTH would hold the token.
+            said = "something else" if command.startswith("AUTH") else repr(reply[:60])
             raise LinkError(f"it is not a seshat broker: in place of +OK it said {said}")
 
     def data_received(self, data: bytes) -> None:

@@ -272,8 +272,7 @@ class XmlStream(ABC, Generic[Other]):
         root = buffer.match(_ROOT, self.at)
         if not root:
             return length < 64 and b"\n" not in buffer.peek(self.at, 64)
-        # Only what is new is searched for the start of a next message, or a long one would take quadratic
-        # time.
+        # Only new input is searched for the next message, or a long one would take quadratic time.
         searched = self._searched[1] - buffer.base - len(root[1]) - 8 if self._searched[0] == self.at else 0
         start = max(root.end(), searched)
         if any(buffer.data.find(b"\n%s<%s" % (mark, root[1]), start) >= 0 for mark in (b"", BOM)):

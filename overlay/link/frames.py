@@ -19,8 +19,7 @@ from ..stream import BatchReceipt, Page, RootRequest, RootStatus
 
 VERSION = 1
 
-# What this release can do beyond the first, which lists nothing. Each end uses only what the other has
-# listed.
+# What this release can do beyond the first. Each end uses only what the other has listed.
 ENVELOPES = "envelopes"  # it reads `PackedEnvelope`, and a `Hello` from its parent
 CAPABILITIES = frozenset({ENVELOPES})
 

@@ -41,8 +41,7 @@ from .frames import (
 )
 
 OPENING_REQUEST = 0  # its number; an uplink counts from 1
-# A child takes whatever the root has accepted, even above its own limits.message_size, which is 1 GiB at
-# most.
+# A child takes whatever the root has accepted, whatever its own limit. No limit is above 1 GiB.
 MAX_FRAME_SIZE = (2 << 30) + 4 * WINDOW
 
 
@@ -150,9 +149,7 @@ class LinkToParent(LinkEnd[Down]):
         self._asked: set[int] = set()
         self._open_reads: set[int] = set()
         self._waiting_reads: deque[Ask] = deque()
-        self._in_flight: dict[
-            int, tuple[int, int]
-        ] = {}  # of each Submit: its size, and the messages left out
+        self._in_flight: dict[int, tuple[int, int]] = {}  # each Submit's size, and how many it left out
         self._room = WINDOW
         self._waiting_envelopes: deque[tuple[int, Envelope]] = deque()
 

@@ -216,9 +216,7 @@ class PublisherWarnings:
     def restart_idle_time(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if (
-            self._held
-        ):  # whether it is a person shows only later, as a refused batch is still outstanding here
+        if self._held:  # whether it is a person shows only later, once its batch is settled
             self._timer = asyncio.get_running_loop().call_later(IDLE_TIME, self._on_idle)
 
     def release(self) -> None:

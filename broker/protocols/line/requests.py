@@ -11,8 +11,7 @@ _COMPARISON = re.compile(
     r"[=<>!%\[]|(NOT\s+)?(IN\s*\(|(BETWEEN|I?LIKE|MATCHES|WITHIN|INCLUDES)[\s'\"‘“])|IS\s+(NOT\s+)?NULL\b",
     re.IGNORECASE,
 )
-# A name, though it is spelt like an operator, and a position or a token: `ACK matches 17`, `AUTH like
-# a+b/==`.
+# A name that is spelt like an operator, then a position or a token: `ACK matches 17`, `AUTH like a+b/==`.
 _NAME_AND_WORD = re.compile(r"(?!IS\s+NULL\b)\w+\s+[\w+/=.~-]+", re.IGNORECASE)
 # A query's first field, though it is spelt like an operator: `SUBSCRIBE matches > 0`.
 _FIELD_AND_COMPARISON = re.compile(rf"(NOT\s+)?(?!NOT\b)\w+\s+({_COMPARISON.pattern})", re.IGNORECASE)

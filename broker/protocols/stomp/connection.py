@@ -161,11 +161,8 @@ class StompConnection(SessionConnection):
 
     async def _subscribe(self, frame: StompFrame) -> None:
         given_id, mode = requests.id_of(frame), requests.ack_mode_of(frame)
-        topics, selector, since = (
-            requests.topic_of(frame),
-            requests.selector_of(frame),
-            requests.since_of(frame),
-        )
+        topics, selector = requests.topic_of(frame), requests.selector_of(frame)
+        since = requests.since_of(frame)
         implied = bool(mode != "auto" and self._client_id and self.session.can_be_durable)
         durable = requests.durable_name_of(frame, self._client_id, implied=implied)
         name = durable or f"id\t{given_id}"  # no durable name has a tab
