@@ -219,7 +219,7 @@ def narrow_links(monkeypatch):
     """So that a few small messages run out of credit, and a replay takes many pages."""
     monkeypatch.setattr("seshat.overlay.link.to_child.WINDOW", 900)
     monkeypatch.setattr("seshat.overlay.link.to_parent.WINDOW", 900)
-    monkeypatch.setattr("seshat.broker.log.tail.PAGE_SIZE", 2000)
+    monkeypatch.setattr("seshat.broker.log.memory.PAGE_SIZE", 2000)
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
