@@ -219,7 +219,7 @@ cdef inline bint opens_message(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef inline Cursor past_plain_tag(Cursor at, Cursor end) noexcept nogil:
-    """Skip the rest of a start tag. Return BAD if it is incomplete or declares a namespace."""
+    """Skip the rest of a start tag. Return BAD if it is incomplete, unusual, or declares a namespace."""
     cdef uint8_t quote = 0
     while at < end and at[0] != c'<' and (at[0] >= c' ' or is_space(at[0])):
         if quote:
@@ -227,6 +227,8 @@ cdef inline Cursor past_plain_tag(Cursor at, Cursor end) noexcept nogil:
         elif at[0] == c'>':
             return at + 1
         elif at[0] == c'"' or at[0] == c"'":
+            if at[-1] != c'=':  # it may open no value, which the slow path decides
+                break
             quote = at[0]
         elif starts(at, end, "xmlns", 5):
             break

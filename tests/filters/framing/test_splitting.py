@@ -18,6 +18,7 @@ from support.messages import damaged, message
             ["<r>1</r>", "<r/>", "<r><r>in</r></r>"],
         ),
         ("<all><!-- <r/> --><![CDATA[<r/>]]><?p <r/>?><p:r/></all>", ["<p:r/>"]),
+        ("<all a='it's'><r>1</r><g b = '>'><r>it's</r>", ["<r>1</r>", "<r>it's</r>"]),
         (
             "<all xmlns='d' xmlns:p=\"p\"><r a='1'/><p:r xmlns:p='own'>x</p:r></all><all><r/></all>",
             ["<r xmlns='d' xmlns:p=\"p\" a='1'/>", "<p:r xmlns='d' xmlns:p='own'>x</p:r>", "<r/>"],

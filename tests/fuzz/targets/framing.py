@@ -16,6 +16,8 @@ STREAMS = [
     b"<m><a>cut\n<m>1</m>\n<?xml version='1.0'?>\n<m><![CDATA[<m>]]>\x01</m> stray <m/>",
     b"<all xmlns='d' xmlns:p='u'>text<a p:b='1'>1</a><g xmlns='e'><p:a xmlns:p='v'/></g><a>cut\n<a/></all>",
     b"<?xml version='1.0' encoding='latin1'?><all xmlns='\xe9'><a>\xfc</a><a>e</a>",
+    b"<aversi]]all\"xmlns='d' &#x110ing=\"UTFg><</cut\n<a/><+ll>",
+    b"<all x\x06<?\x89ing='UTF-16'?>\n<g b=nm'=\"sl\xe9'><a>:</a><a>e</a>",
 ]
 SEEDS = [
     *(bytes([options, 2]) + stream for stream in STREAMS for options in (0, SPLIT, REPAIR | SMALL | SHALLOW)),
