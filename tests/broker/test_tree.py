@@ -218,10 +218,10 @@ def test_brokers_that_read_dates_differently_do_not_link(serve):
     [(b"220 mail ready\r\n", "not a seshat broker"), (b"-ERR refused version 2 only\n", "version 2 only")],
 )
 def test_a_parent_that_will_not_do_is_logged_once(serve, answer, reason):
-    with socket.create_server((HOST, 0)) as stranger:
-        child = serve("--parent", f"{HOST}:{stranger.getsockname()[1]}")
+    with socket.create_server((HOST, 0)) as other_server:
+        child = serve("--parent", f"{HOST}:{other_server.getsockname()[1]}")
         for _ in range(4):
-            with stranger.accept()[0] as connection, contextlib.suppress(ConnectionError):
+            with other_server.accept()[0] as connection, contextlib.suppress(ConnectionError):
                 connection.recv(100)
                 connection.sendall(answer)
                 connection.recv(100)

@@ -24,9 +24,9 @@ GRANTS = {
     "edge": {"publish": ["open"], "subscribe": ["*"], "link": True},
     "operator": {"admin": True},
 }
-STRANGER = None
+ANONYMOUS = None
 USERS = set(GRANTS)
-EVERYBODY = {*USERS, STRANGER}
+EVERYBODY = {*USERS, ANONYMOUS}
 READERS = {"reader", "restricted", "insider", "edge"}
 
 
@@ -215,7 +215,7 @@ def test_a_refused_publisher_is_told_why(broker):
 
 
 def test_only_a_user_is_told_the_position(broker):
-    assert "position=" not in signed_in(broker, STRANGER).ok("HELLO")
+    assert "position=" not in signed_in(broker, ANONYMOUS).ok("HELLO")
     assert "position=" in signed_in(broker, "idle").ok("HELLO")
 
 
