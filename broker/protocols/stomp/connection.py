@@ -216,6 +216,7 @@ class StompConnection(SessionConnection):
     # Output
 
     def deliver(self, delivery: Delivery) -> None:
+        self._note_written()  # in a long backlog, the queue is empty only just before a delivery
         frames = wire.messages(delivery, self._subscriptions.delivering(delivery))
         self.output.write(frames, can_wait=delivery.can_wait)
         self._note_written()
