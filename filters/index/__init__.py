@@ -5,5 +5,6 @@
 """
 
 from .index import Index
+from .meter import Meter, OverBudgetError
 
-__all__ = ["Index"]
+__all__ = ["Index", "Meter", "OverBudgetError"]

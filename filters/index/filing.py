@@ -6,11 +6,12 @@ Further ORs multiply the routes only while those stay few, so no query grows int
 """
 
 from collections.abc import Callable
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from ..tree import Query
-from .keys import WIDTHS, Fragments, Key, Lookup, Need, Route, needs_of
+from .keys import FRAGMENT, PRESENT, RANGE, Fragments, Key, Need, Route, needs_of, width_for
 
 MAX_KEYS = 10  # on one route; what is left out is still verified
 FEW_ROUTES = 8
@@ -18,6 +19,8 @@ MAX_STEPS = 4096  # that a wide OR may spend on repeating the keys beside it
 MAX_FRAGMENTS = 48  # of one substring that are weighed
 
 Uses = Callable[[Key], int]  # how many routes take a key already
+
+_name, _kind = attrgetter("name"), attrgetter("lookup", "name", "variant")
 
 
 def routes_for(query: Query, uses: Uses) -> list[Route]:
@@ -43,17 +46,18 @@ def _routes(needs: list[Need], uses: Uses) -> list[Route]:
     for choice in choices[1:]:
         if len(routes) * len(choice) <= FEW_ROUTES:
             routes = [route + other for route in routes for other in choice]
-    keys = _rarest(_without_repeats(keys), MAX_STEPS // max(len(routes), 1), uses)
+    if len(keys) * len(routes) > MAX_STEPS:
+        keys = _rarest(_without_repeats(keys), MAX_STEPS // len(routes), uses)
     return [keys + route for route in routes] if keys else routes
 
 
 def _fragments(substring: Fragments, uses: Uses) -> Route:
     """Picks a fragment that no query uses yet, or else the two that are used least."""
-    name, text = substring
-    width = next(width for width in WIDTHS if width <= len(text))
+    name, text = substring.name, substring.text
+    width = width_for(text)
     weighed = []
     for start in range(len(text) - width, -1, -1 - len(text) // MAX_FRAGMENTS):
-        key = Key(name, Lookup.FRAGMENT, width, text[start : start + width])
+        key = Key(name, FRAGMENT, width, text[start : start + width])
         if not uses(key):
             return [key]
         weighed.append(key)
@@ -62,7 +66,7 @@ def _fragments(substring: Fragments, uses: Uses) -> Route:
 
 def _weight(key: Key, uses: Uses) -> tuple[bool, bool, int]:
     """Orders keys from the one that is likely to let the fewest messages through."""
-    return key.lookup == Lookup.PRESENT, key.lookup == Lookup.RANGE, uses(key)
+    return key.lookup == PRESENT, key.lookup == RANGE, uses(key)
 
 
 def _choice_weight(choice: list[Route], uses: Uses) -> tuple[bool, bool, int]:
@@ -77,15 +81,15 @@ def _rarest(keys: Route, count: int, uses: Uses) -> Route:
 
 def _without_repeats(keys: Route) -> Route:
     """Drops what other keys imply, and joins the ranges of a field into one."""
-    if len({key.name for key in keys}) == len(keys):
+    if len(set(map(_name, keys))) == len(keys):
         return keys
-    valued = {key.name for key in keys if key.lookup != Lookup.PRESENT}
+    valued = {key.name for key in keys if key.lookup != PRESENT}
     kept: dict[object, Key] = {}
     for key in keys:
-        if key.lookup == Lookup.RANGE:
+        if key.lookup == RANGE:
             scale = key.name, key.variant, key.field
             kept[scale] = _overlap(kept[scale], key) if scale in kept else key
-        elif key.lookup != Lookup.PRESENT or key.name not in valued:
+        elif key.lookup != PRESENT or key.name not in valued:
             kept[key] = key
     return list(kept.values())
 
@@ -99,11 +103,15 @@ def _overlap(one: Key, other: Key) -> Key:
 def _arrange(route: Route, uses: Uses) -> Route:
     if len(route) < 2:
         return route
+    route = sorted(_rarest(_without_repeats(route), MAX_KEYS, uses), key=_kind)
+    if len(route) < 2 or (route[-2].lookup is not RANGE and len(set(map(_kind, route))) == len(route)):
+        return route  # no two keys need to be weighed against each other
 
     def order(key: Key) -> tuple[object, ...]:
-        if key.lookup == Lookup.RANGE:
+        if key.lookup == RANGE:
             # A message passes many ranges at once, so the narrowest goes first.
             return key.lookup, not (key.low and key.high), uses(key)
-        return key.lookup, key.name, key.variant, uses(key), -len(key.payload)
+        length = len(key.payload) if isinstance(key.payload, bytes) else 0
+        return key.lookup, key.name, key.variant, uses(key), -length
 
-    return sorted(_rarest(_without_repeats(route), MAX_KEYS, uses), key=order)
+    return sorted(route, key=order)

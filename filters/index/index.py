@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from array import array
-from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise
@@ -13,8 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ..batch import Batch
 from ..scan import SCANNER, Names
-from ..tree import Field, Query, fields_of, outer_conditions
+from ..tree import Field, Query
 from .filing import routes_for
+from .meter import Meter
 
 if TYPE_CHECKING:
     from .plain import Ids, PlainMatcher
@@ -44,7 +44,6 @@ class Index:
         self.day_first = day_first
         self._threads = threads
         self._matcher = _new_matcher(self.names, day_first, SAMPLE_ROOM if keep_samples else 0)
-        self._name_uses: Counter[str] = Counter()
         self._partitions: dict[Hashable, Partition] = {}
         self._free_partitions: list[int] = []
         self._queries: list[Query | None] = []  # by handle
@@ -65,19 +64,14 @@ class Index:
     @property
     def size(self) -> int:
         """Counts everything that the index holds, which is 0 again after the last removal."""
-        return len(self._matcher) + len(self._queries) + len(self._name_uses)
+        return len(self._matcher) + len(self._queries)
 
     def add(self, query: Query, partition: Hashable = None) -> int:
         """Adds a query and returns its handle. Equal queries in one partition share a handle."""
         number, handles = self._partitions.get(partition) or self._new_partition(partition)
         handle = handles.get(query)
         if handle is None:
-            routes = routes_for(query, self._matcher.uses)
-            for name in _names_in(query):
-                if name not in self._name_uses:
-                    self._matcher.add_name(name)
-                self._name_uses[name] += 1
-            handle = self._new_handle()
+            routes, handle = routes_for(query, self._matcher.uses), self._new_handle()
             query = self._queries[handle] = self._matcher.add(handle, number, query, routes)
             handles[query] = handle
         self._uses[handle] += 1
@@ -93,11 +87,6 @@ class Index:
         if self._uses[handle]:
             return
         self._matcher.remove(handle)
-        for name in _names_in(query):
-            self._name_uses[name] -= 1
-            if not self._name_uses[name]:
-                del self._name_uses[name]
-                self._matcher.remove_name(name)
         del handles[query]
         self._queries[handle] = None
         self._free_handles.append(handle)
@@ -109,16 +98,21 @@ class Index:
             self._uses, self._free_handles = array("I"), array("I")
 
     def select(
-        self, batch: Batch, partitions: Iterable[Hashable] = (None,), only: Collection[int] | None = None
+        self,
+        batch: Batch,
+        partitions: Iterable[Hashable] = (None,),
+        only: Collection[int] | None = None,
+        meter: Meter | None = None,
     ) -> dict[int, array[int]]:
         """Returns, for each handle that matched, the ascending indices of its messages.
 
-        Only the queries of `partitions` run. `only` narrows them further, to some of their handles.
+        Only the queries of `partitions` run. `only` narrows them further, to some of their handles. With a
+        `meter`, it raises OverBudgetError if the deadline passes.
         """
         prepared, numbers = self._matcher.prepare(batch), self._numbers_of(partitions)
         if self._threads == 1:
-            return self._matcher.select(prepared, numbers, only, 0, maxsize)
-        work = partial(self._matcher.select, prepared, numbers, only)
+            return self._matcher.select(prepared, numbers, only, meter, 0, maxsize)
+        work = partial(self._matcher.select, prepared, numbers, only, meter)
         selected, *later = in_threads(work, len(batch), self._threads)
         for share in later:
             for handle, indices in share.items():
@@ -145,7 +139,7 @@ class Index:
 
     def unseen_names(self) -> list[str]:
         """Returns, sorted, the names that a query uses and that no message has had so far."""
-        return sorted(name for name in self._name_uses if name != "*" and not self._matcher.has_seen(name))
+        return sorted(name for name in self._matcher.unseen_names() if name != "*")
 
     def samples(self) -> list[bytes]:
         """Returns, with `keep_samples`, the first message in which each field had an unreadable value."""
@@ -177,19 +171,6 @@ def _new_matcher(names: Names, day_first: bool, sample_room: int) -> PlainMatche
     from .plain import PlainMatcher
 
     return PlainMatcher(day_first, sample_room)
-
-
-def _names_in(query: Query, outermost: bool = True) -> set[str]:
-    """Returns the names that the scanner must record. It always records the root, so `/*` needs no `*`."""
-    names = set()
-    for condition in outer_conditions(query):
-        for field in fields_of(condition):
-            for index, step in enumerate(field.steps):
-                if step.name != "*" or step.deep or index or not outermost:
-                    names.add(step.name)
-                if step.where is not None:
-                    names |= _names_in(step.where, False)
-    return names
 
 
 def in_threads(work: Callable[[int, int], T], count: int, threads: int) -> list[T]:

@@ -6,9 +6,10 @@ fail to hold for one that matches.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,7 +20,6 @@ from ..tree import And, Arithmetic, Condition, Field, Literal, LiteralKind, Not,
 from .quantities import Quantity, quantity_of
 
 ROOT = ""  # instead of a name: the root element, whatever it is called
-WIDTHS = (8, 4, 3, 2, 1)  # of fragments and prefixes, in bytes; each one in use costs a pass over the value
 _SHOWS_FIELD = {True: Presence.OCCURS, False: Presence.HAS_NO_VALUE}  # by the verdict that shows it is there
 
 
@@ -32,6 +32,10 @@ class Lookup(IntEnum):
     FRAGMENT = 3
     PRESENT = 4
     RANGE = 5
+
+
+EQUAL, WORD, PREFIX, FRAGMENT, PRESENT, RANGE = Lookup  # an enum is slow to look its members up
+_TEXT = LiteralKind.TEXT
 
 
 class Key(Struct, frozen=True, gc=False):
@@ -52,14 +56,14 @@ class Key(Struct, frozen=True, gc=False):
 Route = list[Key]  # keys that all hold when a query matches in one of its ways
 
 
-class Fragments(NamedTuple):
+class Fragments(Struct, gc=False):
     """The fact that a value contains `text`. `filing.py` chooses which of its fragments serve as keys."""
 
     name: str
     text: bytes
 
 
-class Choice(NamedTuple):
+class Choice(Struct, gc=False):
     """The fact that all the needs of at least one alternative are met."""
 
     alternatives: list[list[Need]]
@@ -68,22 +72,33 @@ class Choice(NamedTuple):
 Need = Key | Fragments | Choice
 
 
+class Site(Struct, frozen=True, gc=False):
+    """Where a condition's values are: they have this name, and are at the end of `path` if there is one."""
+
+    name: str
+    path: Field | None
+
+
+def width_for(text: bytes) -> int:
+    """Returns the width of a text's fragments or prefix. Each width in use costs a pass over the value."""
+    return 8 if len(text) >= 8 else min(len(text), 4)
+
+
 def needs_of(query: Query, verdict: bool = True, inside: str | None = ROOT) -> list[Need]:
     """Returns what holds whenever `query` has this verdict. `inside` names the element of a bracket."""
     if isinstance(query, Condition):
         return _of_condition(query, verdict, inside)
     if isinstance(query, Not):
         return needs_of(query.part, not verdict, inside)
-    parts = [needs_of(part, verdict, inside) for part in query.parts]
-    return _all(parts) if isinstance(query, And) == verdict else _any(parts)
+    if isinstance(query, And) != verdict:
+        return _any([needs_of(part, verdict, inside) for part in query.parts])
+    needs: list[Need] = []
+    for part in query.parts:
+        needs += needs_of(part, verdict, inside)
+    return needs
 
 
-def _all(parts: Iterable[list[Need]]) -> list[Need]:
-    return [need for part in parts for need in part]
-
-
-def _any(parts: Iterable[list[Need]]) -> list[Need]:
-    alternatives = list(parts)
+def _any(alternatives: list[list[Need]]) -> list[Need]:
     if len(alternatives) == 1:
         return alternatives[0]
     return [Choice(alternatives)] if all(alternatives) else []
@@ -97,13 +112,13 @@ def _of_condition(condition: Condition, verdict: bool, inside: str | None) -> li
         # `a BETWEEN $b AND 5` can be false without a b, so only a lone operand is certain to be there.
         lone = _of_operand(condition.operands[0], inside) if len(condition.operands) == 1 else []
         return _of_operand(subject, inside) + lone
-    if isinstance(subject, Field) and (name := _name_of(subject, inside)) is not None:
+    if isinstance(subject, Field) and (site := _site_of(subject, inside)):
         literals: tuple[Literal, ...] = condition.operands  # type: ignore[assignment]
         if verdict:
             sets = operator.keys(literals)
         else:  # ALL is also false for a value that the test could not read
             sets = () if condition.every else operator.keys_if_false(literals)
-        needs = _of_sets(sets, name, subject if inside == ROOT else None)
+        needs = _of_sets(sets, site)
         if needs:  # which say already that the field is present
             return _of_brackets(subject) + needs
     return _of_operand(subject, inside)
@@ -112,11 +127,11 @@ def _of_condition(condition: Condition, verdict: bool, inside: str | None) -> li
 def _of_operand(operand: Operand, inside: str | None) -> list[Need]:
     """Returns what holds when the operand has any value at all."""
     if isinstance(operand, Arithmetic):
-        return _all(_of_operand(term, inside) for term in operand.terms)
+        return [need for term in operand.terms for need in _of_operand(term, inside)]
     if isinstance(operand, Literal) or not operand.steps:
         return []
     needs, name = _of_brackets(operand), operand.steps[-1].name
-    return needs if name == "*" else [*needs, Key(name, Lookup.PRESENT)]
+    return needs if name == "*" else [*needs, Key(name, PRESENT)]
 
 
 def _of_brackets(field: Field) -> list[Need]:
@@ -125,6 +140,12 @@ def _of_brackets(field: Field) -> list[Need]:
         if step.where is not None:
             needs += needs_of(step.where, True, None if step.name == "*" else step.name)
     return needs
+
+
+@lru_cache(maxsize=256)
+def _site_of(field: Field, inside: str | None) -> Site | None:
+    name = _name_of(field, inside)
+    return None if name is None else Site(name, field if inside == ROOT and not _is_bare(field) else None)
 
 
 def _name_of(field: Field, inside: str | None) -> str | None:
@@ -146,45 +167,42 @@ def _is_bare(field: Field) -> bool:
     return step.name == "*" or (step.deep and step.target == StepTarget.EITHER and step.where is None)
 
 
-def _of_sets(sets: Iterable[ValueSet], name: str, path: Field | None) -> list[Need]:
-    """Returns what holds when a value called `name` is in all of the sets."""
+def _of_sets(sets: Iterable[ValueSet], site: Site) -> list[Need]:
+    """Returns what holds when a value at the site is in all of the sets."""
     needs: list[Need] = []
     for values in sets:
-        needs += _of_set(values, name, path)
+        if needs_of_set := _NEEDS.get(type(values)):
+            needs += needs_of_set(values, site)
     return needs
 
 
-def _of_set(values: ValueSet, name: str, path: Field | None) -> list[Need]:
-    match values:
-        case Equals():
-            return _equal(name, values.literal)
-        case Interval():
-            return _ranges(name, values.low, values.high, path)
-        case OneOf():
-            return _any(_equal(name, literal) for literal in values.literals)
-        case Substring() if values.text:
-            return [Fragments(name, values.text.encode())]
-        case AllWords():
-            return [Key(name, Lookup.WORD, 0, word.encode()) for word in values.words]
-        case WordPrefix() if prefix := values.text.encode():
-            width = next(width for width in WIDTHS if width <= len(prefix))
-            return [Key(name, Lookup.PREFIX, width, prefix[:width])]
-        case AnyOf():
-            return _any(_of_sets(sets, name, path) for sets in values.alternatives)
-    return []
+def _equal(literal: Literal, site: Site) -> list[Need]:
+    payload = literal.text.encode() if literal.kind is _TEXT else quantity_of(literal)
+    return [] if payload is None else [Key(site.name, EQUAL, literal.kind, payload)]
 
 
-def _equal(name: str, literal: Literal) -> list[Need]:
-    payload = literal.text.encode() if literal.kind == LiteralKind.TEXT else quantity_of(literal)
-    return [] if payload is None else [Key(name, Lookup.EQUAL, literal.kind, payload)]
-
-
-def _ranges(name: str, low: Literal | None, high: Literal | None, path: Field | None) -> list[Need]:
+def _ranges(values: Interval, site: Site) -> list[Need]:
     """Returns a key for each end, as their kinds may differ. Text has no ranges."""
     keys: list[Need] = []
-    path = None if path is None or _is_bare(path) else path
-    if low and low.kind != LiteralKind.TEXT:
-        keys.append(Key(name, Lookup.RANGE, low.kind, low=quantity_of(low), field=path))
-    if high and high.kind != LiteralKind.TEXT:
-        keys.append(Key(name, Lookup.RANGE, high.kind, high=quantity_of(high), field=path))
+    low, high = values.low, values.high
+    if low and low.kind is not _TEXT:
+        keys.append(Key(site.name, RANGE, low.kind, low=quantity_of(low), field=site.path))
+    if high and high.kind is not _TEXT:
+        keys.append(Key(site.name, RANGE, high.kind, high=quantity_of(high), field=site.path))
     return keys
+
+
+def _prefix(values: WordPrefix, site: Site) -> list[Need]:
+    prefix = values.text.encode()
+    return [Key(site.name, PREFIX, width := width_for(prefix), prefix[:width])] if prefix else []
+
+
+_NEEDS: dict[type[ValueSet], Callable[[Any, Site], list[Need]]] = {
+    Equals: lambda values, site: _equal(values.literal, site),
+    OneOf: lambda values, site: _any([_equal(literal, site) for literal in values.literals]),
+    Interval: _ranges,
+    Substring: lambda values, site: [Fragments(site.name, values.text.encode())] if values.text else [],
+    AllWords: lambda values, site: [Key(site.name, WORD, 0, word.encode()) for word in values.words],
+    WordPrefix: _prefix,
+    AnyOf: lambda values, site: _any([_of_sets(sets, site) for sets in values.alternatives]),
+}

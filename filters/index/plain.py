@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from threading import Lock
+from time import monotonic
 from typing import NamedTuple
 
 from sortedcontainers import SortedKeyList
@@ -20,9 +21,11 @@ from ..evaluator import ABOVE_ROOT, Evaluation
 from ..operators import find
 from ..scan import Element, parse_message
 from ..tree import ROOT as ROOT_FIELD
-from ..tree import Condition, Field, LiteralKind, Query, Step, StepTarget, fields_of
+from ..tree import Condition, Field, LiteralKind, Query, Step, StepTarget, fields_of, outer_conditions
 from ..values import Value
 from .keys import ROOT, Key, Lookup, Route
+from .meter import Meter, OverBudgetError
+from .names import NameUses
 from .quantities import Quantity, read_quantity
 
 Ids = list[int | dict[int, None]]  # by handle, what to report: one id, or several in ascending order
@@ -197,33 +200,32 @@ class PlainMatcher:
         self._filed: dict[int, tuple[Query, int, list[Route]]] = {}
         self._uses: Counter[Key] = Counter()
         self._unseen: set[str] = set()
+        self._names = NameUses(self._unseen.add, self._unseen.discard)
         self._samples: list[bytes] = []
         self._sampled: set[Field] = set()
         self._sample_room = sample_room
         self._lock = Lock()
 
     def __len__(self) -> int:
-        return len(self._tops) + len(self._filed) + len(self._uses) + len(self._unseen)
+        return len(self._tops) + len(self._filed) + len(self._uses) + len(self._names)
 
     def uses(self, key: Key) -> int:
         return self._uses[key]
 
-    def add_name(self, name: str) -> None:
-        self._unseen.add(name)
-
-    def remove_name(self, name: str) -> None:
-        self._unseen.discard(name)
-
     def add(self, handle: int, partition: int, query: Query, routes: list[Route]) -> Query:
         """Files a query, and returns an equal one for the caller to keep, which may share its parts."""
         self._filed[handle] = query, partition, routes
+        for field in _fields_in(query):
+            self._names.acquire(field)
         for route in routes:
             file(self._tops.setdefault(partition, PlainNode()), route, handle)
             self._uses.update(route)
         return query
 
     def remove(self, handle: int) -> None:
-        _, partition, routes = self._filed.pop(handle)
+        query, partition, routes = self._filed.pop(handle)
+        for field in _fields_in(query):
+            self._names.release(field)
         for route in routes:
             unfile(top := self._tops[partition], route, handle)
             if not (top.queries or top.branches):
@@ -238,16 +240,22 @@ class PlainMatcher:
         return batch
 
     def select(
-        self, batch: Batch, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
+        self,
+        batch: Batch,
+        partitions: Sequence[int],
+        only: Collection[int] | None,
+        meter: Meter | None,
+        start: int,
+        stop: int,
     ) -> dict[int, array[int]]:
         selected: dict[int, array[int]] = {}
-        for index, handles in self._matched(batch, partitions, only, start, stop):
+        for index, handles in self._matched(batch, partitions, only, meter, start, stop):
             for handle in handles:
                 selected.setdefault(handle, array("I")).append(index)
         return selected
 
     def select_any(self, batch: Batch, partitions: Sequence[int], start: int, stop: int) -> array[int]:
-        matched = self._matched(batch, partitions, None, start, stop)
+        matched = self._matched(batch, partitions, None, None, start, stop)
         return array("I", [index for index, handles in matched if handles])
 
     def match(
@@ -260,31 +268,42 @@ class PlainMatcher:
         evaluations = (Evaluation(parse_message(message)) for message in batch)
         return [[[value.text for value in each.values(field)] for field in fields] for each in evaluations]
 
-    def has_seen(self, name: str) -> bool:
-        return name not in self._unseen
+    def unseen_names(self) -> list[str]:
+        return list(self._unseen)
 
     def samples(self) -> list[bytes]:
         return list(self._samples)
 
     def _matched(
-        self, batch: Batch, partitions: Sequence[int], only: Collection[int] | None, start: int, stop: int
+        self,
+        batch: Batch,
+        partitions: Sequence[int],
+        only: Collection[int] | None,
+        meter: Meter | None,
+        start: int,
+        stop: int,
     ) -> Iterator[tuple[int, list[int]]]:
         """Yields the index and the matching handles of each message that is well-formed."""
         for index in range(start, min(stop, len(batch)) if self._filed else start):
             try:
-                yield index, self._handles(batch[index], partitions, only)
+                yield index, self._handles(batch[index], partitions, only, meter)
             except MessageError:
                 continue
 
     def _handles(
-        self, message: bytes, partitions: Sequence[int], only: Collection[int] | None = None
+        self,
+        message: bytes,
+        partitions: Sequence[int],
+        only: Collection[int] | None = None,
+        meter: Meter | None = None,
     ) -> list[int]:
         walk = PlainWalk(parse_message(message), self._day_first)
         tops = filter(None, map(self._tops.get, partitions))
         candidates = {
             handle for top in tops for handle in walk.candidates(top) if only is None or handle in only
         }
-        handles = [handle for handle in candidates if walk.verdict(self._filed[handle][0])]
+        timed = _timed(candidates, meter) if meter else candidates
+        handles = [handle for handle in timed if walk.verdict(self._filed[handle][0])]
         with self._lock:
             self.candidates += len(candidates)
             self._unseen.difference_update(walk.names)
@@ -293,6 +312,20 @@ class PlainMatcher:
                 self._sampled |= walk.unreadable
                 self._samples.append(message)
         return handles
+
+
+def _fields_in(query: Query) -> list[Field]:
+    return [field for condition in outer_conditions(query) for field in fields_of(condition)]
+
+
+def _timed(handles: Iterable[int], meter: Meter) -> Iterator[int]:
+    """Yields the handles, and charges each the time until the next is asked for."""
+    started = monotonic()
+    for handle in handles:
+        yield handle
+        meter.charge(handle, (now := monotonic()) - started)
+        if (started := now) > meter.deadline:
+            raise OverBudgetError
 
 
 def _ids_of(handles: list[int], ids: Ids) -> list[int]:

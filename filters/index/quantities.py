@@ -5,8 +5,8 @@ and a tie with it is settled by the operator itself.
 """
 
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_DOWN, Context, Decimal
-from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..operators.readings import BY_KIND
 from ..tree import Literal, LiteralKind
@@ -15,12 +15,13 @@ from ..values import Number, Value
 DIGITS = 19
 MAX_EXPONENT = 1000  # powers of ten from 1; all numbers beyond share a quantity
 
+_NUMBER = LiteralKind.NUMBER
 _LEADING = Context(prec=DIGITS, rounding=ROUND_DOWN, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _TINY, _HUGE = Decimal(f"1e-{MAX_EXPONENT}"), Decimal(f"1e{MAX_EXPONENT}")
 _NEGATIVE_HUGE = _HUGE.copy_negate()
 
 
-class Quantity(NamedTuple):
+class Quantity(Struct, frozen=True, order=True, gc=False):
     """A number's exponent and leading digits, or a time's whole seconds and their fraction."""
 
     major: int
@@ -28,9 +29,8 @@ class Quantity(NamedTuple):
     exact: bool = True
 
 
-@lru_cache(maxsize=256)
 def quantity_of(literal: Literal) -> Quantity | None:
-    if literal.kind == LiteralKind.NUMBER and len(literal.text) <= DIGITS and "e" not in literal.text:
+    if literal.kind is _NUMBER and len(literal.text) <= DIGITS and "e" not in literal.text:
         return _of_short_decimal(literal.text)
     return read_quantity(Value(literal.text), literal.kind)
 

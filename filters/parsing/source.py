@@ -25,7 +25,7 @@ class QueryText(str):
     weight = 0  # of the regular expressions so far
 
     def __new__(cls, text: str, day_first: bool = False) -> Self:
-        self = super().__new__(cls, text)
+        self = str.__new__(cls, text)
         self.day_first = day_first
         return self
 

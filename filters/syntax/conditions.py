@@ -69,19 +69,22 @@ def shortcut_pattern(sql: bool) -> str:
     all_signs = {spelling for spelling in meanings if not spelling[0].isalpha()}
     signs, other_signs = any_spelling(all_signs & short), any_spelling(all_signs - short)
     words = any_spelling(filter(str.isalpha, short))
-    operator = rf"""(?!{other_signs})((?>{signs})|(?<=\s)(?:{words})(?=\s++['"]))"""
+    operator = rf"""(?!{other_signs})(?P<operator>(?>{signs})|(?<=\s)(?:{words})(?=\s++['"]))"""
     if sql:
-        name, bare, closing = r"[A-Za-z_][A-Za-z0-9_]", r"(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?", r"\)"
+        name, bare, closing = r"[A-Za-z_][A-Za-z0-9_]", r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?", r"\)"
     else:
         name, bare, closing = r"@?[A-Za-z_][A-Za-z0-9_.-]", BARE, r"[&|)\],]"
     end = rf"(?=\s*+(?:{closing}|{WORD_CONNECTIVE}|\Z))"
-    return rf"{_NO_KEYWORD}({name}{{0,200}}+)\s*+{operator}\s*+({_STRING}|{bare}){end}"
+    return rf"{_NO_KEYWORD}(?P<name>{name}{{0,200}}+)\s*+{operator}\s*+(?P<literal>{_STRING}|{bare}){end}"
 
 
 def shortcut_condition(source: QueryText, at: int, match: re.Match[str]) -> Query:
-    operator, negated = spellings(False, False)[match[2].upper()]
-    predicate = Predicate(operator, negated, [Written.of(match[3], match.start(3) + 1)], match.start(2) + 1)
-    return assemble(source, _field(match[1]), predicate)
+    name, spelling, typed = match.group("name", "operator", "literal")
+    operator, negated = spellings(False, False)[spelling.upper()]
+    literal = Written.of(typed, match.start("literal") + 1)
+    return assemble(
+        source, _field(name), Predicate(operator, negated, [literal], match.start("operator") + 1)
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ import re
 
 from ..errors import QueryError
 from ..operators.registry import cached_until_registration
-from ..parsing.source import MAX_LENGTH, QueryText
+from ..parsing.source import MAX_DEPTH, MAX_LENGTH, QueryText
 from ..tree import Query, combine
 from .conditions import WORD_CONNECTIVE, shortcut_condition, shortcut_pattern
 
@@ -27,15 +27,27 @@ def parse(text: str, *, sql: bool = False, day_first: bool = False, max_length: 
 
 
 def parse_by_shortcut(text: str, sql: bool, day_first: bool) -> Query | None:
-    """Parses simple conditions joined by AND and OR, and returns None for any other query."""
+    """Parses simple conditions with AND, OR and parentheses, and returns None for any other query."""
     parts: list[Query] = []
     conjunctions: list[bool] = []
+    outer: list[tuple[list[Query], list[bool]]] = []  # the same two, outside each open parenthesis
     pattern, at, source = _condition_and_connective(sql), 0, QueryText(text, day_first)
     while match := pattern.match(text, at):
+        opening, closing, connective = match.group("opening", "closing", "connective")
+        for _ in range(opening.count("(")) if opening else ():
+            outer.append((parts, conjunctions))
+            parts, conjunctions = [], []
+        if len(outer) > MAX_DEPTH:
+            return None
         parts.append(shortcut_condition(source, at, match))
-        if not match[4]:
-            return combine(parts, conjunctions)
-        conjunctions.append(match[4][0] in "&aA")
+        for _ in range(closing.count(")")) if closing else ():
+            if not outer:
+                return None
+            group, (parts, conjunctions) = combine(parts, conjunctions), outer.pop()
+            parts.append(group)
+        if not connective:
+            return None if outer else combine(parts, conjunctions)
+        conjunctions.append(connective[0] in "&aA")
         at = match.end()
     return None
 
@@ -51,4 +63,6 @@ def parse_by_grammar(text: str, is_sql: bool, day_first: bool, shortcut: bool = 
 
 @cached_until_registration
 def _condition_and_connective(sql: bool) -> re.Pattern[str]:
-    return re.compile(rf"\s*+{shortcut_pattern(sql)}\s*+(&&?+|\|\|?+|{WORD_CONNECTIVE}|\Z)")
+    signs = "" if sql else r"&&?+|\|\|?+|"
+    after = rf"\s*+(?P<closing>[)\s]*+)(?P<connective>{signs}{WORD_CONNECTIVE}|\Z)"
+    return re.compile(rf"\s*+(?P<opening>[(\s]*+){shortcut_pattern(sql)}{after}")

@@ -14,6 +14,7 @@ QUOTES = "".join(CLOSING_QUOTES)
 QUOTED = "|".join(f"{start}(?>(?:[^{end}]+|{end}{end})*){end}" for start, end in CLOSING_QUOTES.items())
 BARE = rf"(?![${QUOTES}])[^\s&|()\[\]{{}},]++"
 
+_TEXT, _NUMBER = LiteralKind.TEXT, LiteralKind.NUMBER  # an enum is slow to look its members up
 _SHORT_DECIMAL = re.compile(r"(?!-0\Z)-?(?:0|[1-9][0-9]{0,19})(?:\.[0-9]{0,19}[1-9])?")  # in its one spelling
 
 
@@ -40,7 +41,7 @@ Argument = Written | Field | Arithmetic
 
 
 def as_text(written: Written, day_first: bool = False) -> Literal:
-    return Literal(LiteralKind.TEXT, written.text)
+    return Literal(_TEXT, written.text)
 
 
 def for_equality(written: Written, day_first: bool) -> Literal:
@@ -77,7 +78,7 @@ def for_ordering(written: Written, day_first: bool) -> Literal:
 def measure(text: str, day_first: bool = False) -> Literal | None:
     """Returns the number, date, time or instant that a text spells, if any."""
     if _SHORT_DECIMAL.fullmatch(text):
-        return Literal(LiteralKind.NUMBER, text)
+        return Literal(_NUMBER, text)
     if (number := read_number(text)) is not None:
         return Literal(LiteralKind.NUMBER, write_number(number))
     moment = read_moment(text, day_first)

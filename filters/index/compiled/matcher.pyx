@@ -13,19 +13,20 @@ from ...scan.batch_scan cimport Scan, Scanned
 from ...scan.names cimport Names, NameTable
 from ...scan.records cimport Records
 from ...scan.scanner cimport WHOLE, scan_message
-from .selection.tree cimport TOP, Tree, child_of
+from .selection.tree cimport TOP, Tree, child_of, handle_of
 from .selection.walk cimport TreeWalk, find_matches
 from .support.memory cimport NumberList, append, reserve
+from .support.timer cimport start_timing, stop_timing
 from .values.message cimport NONE, LoadedMessage, Memo, NameState, Text, free_scratch, load, text_of
-from .verification.checks cimport CompiledPath
+from .verification.checks cimport CompiledCheck, CompiledPath
 from .verification.evaluator cimport resolve
+from .verification.store cimport CheckStore
 
 import array
 
 from ...batch import as_bytes
 from ...scan.batch_scan import records_of
 from ..keys import ROOT
-from .verification.compiler import CheckStore
 
 cdef extern from "Python.h":
     int PyGC_Disable()
@@ -40,15 +41,46 @@ cdef enum:
 cdef array.array INDICES = array.array("I")
 
 
+cdef class NameNumbers:
+    """The scanner's number for each name in use, by which the workers keep what they know of it."""
+
+    cdef Names names
+    cdef list workers
+    cdef dict by_name
+    cdef size_t limit
+
+    def __cinit__(self, Names names not None, list workers not None):
+        self.names, self.workers, self.by_name, self.limit = names, workers, {ROOT: 0}, 1
+
+    def add(self, name):
+        cdef size_t number = self.names.add(name)
+        cdef Worker worker
+        self.by_name[name] = number
+        self.limit = max(self.limit, number + 1)
+        for worker in self.workers:  # the number may have been another name's
+            if number < worker.walk.message.name_capacity:
+                memset(&worker.walk.message.names[number], 0, sizeof(NameState))
+
+    def remove(self, name):
+        del self.by_name[name]
+        self.names.remove(name)
+
+    cdef bint has_seen(self, size_t number) except -1:
+        cdef Worker worker
+        for worker in self.workers:
+            if number < worker.walk.message.name_capacity and worker.walk.message.names[number].stamp:
+                return True
+        return False
+
+
 cdef class CompiledMatcher:
     """Holds the queries of an index. `PlainMatcher` has the same methods, and describes them."""
 
     cdef Names names
     cdef bint day_first
-    cdef dict numbers  # of the names in use
-    cdef size_t name_limit
+    cdef NameNumbers numbers
     cdef Tree tree
-    cdef object checks
+    cdef CheckStore checks
     cdef list filed  # each query's check, by handle
     cdef list workers
     cdef list idle
@@ -57,12 +89,13 @@ cdef class CompiledMatcher:
 
     def __cinit__(self, Names names not None, bint day_first, Py_ssize_t sample_room):
         self.names, self.day_first, self.sample_room = names, day_first, sample_room
-        self.numbers, self.name_limit = {ROOT: 0}, 1
-        self.tree, self.checks = Tree(self.numbers), CheckStore(self.numbers)
         self.filed, self.workers, self.idle, self.kept_samples = [], [], [], []
+        self.numbers = NameNumbers(names, self.workers)
+        self.tree = Tree(self.numbers.by_name)
+        self.checks = CheckStore(self.numbers.by_name, self.numbers.add, self.numbers.remove)
 
     def __len__(self):
-        return len(self.tree) + len(self.checks) + len(self.numbers) - 1
+        return len(self.tree) + len(self.checks) + len(self.numbers.by_name) - 1
 
     @property
     def candidates(self):
@@ -71,22 +104,10 @@ cdef class CompiledMatcher:
     def uses(self, key):
         return self.tree.uses(key)
 
-    def add_name(self, name):
-        cdef size_t number = self.names.add(name)
-        cdef Worker worker
-        self.numbers[name] = number
-        self.name_limit = max(self.name_limit, number + 1)
-        for worker in self.workers:  # the number may have been another name's
-            if number < worker.walk.message.name_capacity:
-                memset(&worker.walk.message.names[number], 0, sizeof(NameState))
-
-    def remove_name(self, name):
-        del self.numbers[name]
-        self.names.remove(name)
-
     def add(self, size_t handle, partition, query, list routes):
-        check = self.checks.acquire(query)
-        self.filed.extend([None] * (<Py_ssize_t>handle + 1 - len(self.filed)))
+        cdef CompiledCheck check = self.checks.acquire(query)
+        while <size_t>len(self.filed) <= handle:
+            self.filed.append(None)
         self.filed[handle] = check
         self.tree.file(handle, partition, check, routes, self.checks.paths)
         return check.source
@@ -101,8 +122,8 @@ cdef class CompiledMatcher:
     def prepare(self, batch):
         return records_of(batch, self.names)
 
-    def select(self, Scan scan not None, partitions, only, size_t start, size_t stop):
-        cdef Worker worker = self.take_worker(scan)
+    def select(self, Scan scan not None, partitions, only, meter, size_t start, size_t stop):
+        cdef Worker worker = self.take_worker(scan, meter)
         try:
             worker.choose(partitions, only)
             worker.run(start, min(stop, scan.count))
@@ -140,18 +161,13 @@ cdef class CompiledMatcher:
         finally:
             self.return_worker(worker)
 
-    def has_seen(self, name):
-        cdef size_t number = self.numbers[name]
-        cdef Worker worker
-        for worker in self.workers:
-            if number < worker.walk.message.name_capacity and worker.walk.message.names[number].stamp:
-                return True
-        return False
+    def unseen_names(self):
+        return [name for name, number in self.numbers.by_name.items() if number and not self.numbers.has_seen(number)]
 
     def samples(self):
         return list(self.kept_samples)
 
-    cdef Worker take_worker(self, Scan scan):
+    cdef Worker take_worker(self, Scan scan, meter=None):
         """Returns an idle worker that has room for all the names, checks and handles in use."""
         cdef Worker worker
         if self.idle:
@@ -161,10 +177,11 @@ cdef class CompiledMatcher:
             worker.walk.index, worker.names = &self.tree.index, &self.names.table
             self.workers.append(worker)
         cdef TreeWalk* walk = &worker.walk
-        reserve(&walk.message.names, &walk.message.name_capacity, self.name_limit, sizeof(NameState))
+        reserve(&walk.message.names, &walk.message.name_capacity, self.numbers.limit, sizeof(NameState))
         reserve(&walk.message.memos, &walk.message.memo_capacity, self.checks.limit, sizeof(Memo))
         reserve(&walk.tried, &walk.tried_capacity, len(self.filed), sizeof(walk.tried[0]))
-        worker.scanned, walk.one_is_enough = NULL, False
+        worker.scanned, worker.meter, walk.one_is_enough = NULL, meter, False
+        start_timing(&walk.message.timer, meter)
         if scan is not None:
             worker.scanned, worker.scanned_records = scan.messages, scan.records
         return worker
@@ -193,6 +210,7 @@ cdef class Worker:
     cdef size_t tally_capacity
     cdef dict values
     cdef list samples
+    cdef object meter
 
     def __cinit__(self, bint day_first, list samples not None, Py_ssize_t sample_room):
         self.values, self.samples = {}, samples
@@ -205,6 +223,7 @@ cdef class Worker:
         free_scratch(&self.walk.message)
         free(self.walk.message.names)
         free(self.walk.message.memos)
+        free(self.walk.message.timer.charges.items)
         free(self.walk.tried)
         free(self.walk.tops.items)
         free(self.walk.direct.items)
@@ -254,9 +273,15 @@ cdef class Worker:
                 message.stack.count = 0
         return fields
 
-    cdef void finish(self) noexcept:
-        """Frees the memory that an unusually large run has left."""
+    cdef int finish(self) except -1:
+        """Reports to the meter, and frees the memory that an unusually large run has left."""
         cdef LoadedMessage* message = &self.walk.message
+        cdef uint32_t* charges = message.timer.charges.items
+        cdef size_t at
+        stop_timing(&message.timer)
+        for at in range(0, message.timer.charges.count, 2):
+            self.meter.charge(handle_of(self.walk.index, charges[at]), charges[at + 1] * 1e-6)
+        self.meter = None
         self.values.clear()
         self.stand_in = None
         cdef size_t kept = message.arena.size + message.texts.size + message.older_texts.size
@@ -265,6 +290,7 @@ cdef class Worker:
         if self.walk.found.capacity > MAX_KEPT:
             free(self.walk.found.items)
             self.walk.found = NumberList(NULL, 0, 0)
+        return 0
 
     cdef int match_round(self, list messages, list ids, list results) except -1:
         """Matches one slice. `messages` is a private list, which keeps the bytes alive while they are read."""

@@ -130,18 +130,31 @@ def test_any_jumble_is_refused_or_survives_printing(is_sql):
 def test_the_shortcut_gives_the_grammars_trees_and_errors(is_sql):
     random, taken = Random(2), 0
     signs = [word.lower() for each in OPERATORS.values() for word in (*each.spellings, *each.negations)]
-    literals = [*PIECES, *["1", "2.5", "'x'", "'%a_'", '"+a b"', "3/4/2020", "'('"] * 5]
-    for _ in range(6000):
+    literals = [*PIECES, *["1", "2.5", "-7", "-0", "'x'", "'%a_'", '"+a b"', "3/4/2020", "'('"] * 5]
+    for _ in range(13_000):
         pieces = []
-        for _ in range(random.choice([1, 1, 2])):
-            name = random.choice(random.choice([["a", "b"], PIECES]))
-            pieces += [name, random.choice(signs), random.choice(literals), random.choice(["and", "or", "|"])]
+        for _ in range(random.choice([1, 1, 2, 3])):
+            name = random.choice(random.choice([["a", "b", "(a", "( (b"], PIECES]))
+            literal = random.choice(literals) + random.choice(["", "", "", ")", ") )"])
+            pieces += [name, random.choice(signs), literal, random.choice(["and", "or", "|", "&"])]
         text = "".join(piece + random.choice(["", " ", " "]) for piece in pieces[:-1])
         day_first = random.random() < 0.5
         taken += outcome(parse_by_shortcut, text, is_sql, day_first) is not None
         quick = outcome(partial(parse, sql=is_sql, day_first=day_first), text)
         assert quick == outcome(partial(parse_by_grammar, shortcut=False), text, is_sql, day_first), text
     assert taken > 200
+    for _ in range(300):
+        text = grouped(random, 3)
+        assert parse_by_shortcut(text, is_sql, False) == parse_by_grammar(text, is_sql, False, shortcut=False)
+
+
+def grouped(random, depth):
+    if not depth or random.random() < 0.3:
+        return f"a > {random.randrange(-3, 3)}"
+    parts = [
+        grouped(random, depth - 1) + random.choice([" AND ", " or "]) for _ in range(random.randrange(3))
+    ]
+    return random.choice(["({})", "( {} )", "{}"]).format("".join(parts) + grouped(random, depth - 1))
 
 
 @given(

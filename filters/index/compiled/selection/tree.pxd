@@ -67,6 +67,9 @@ cdef class Tree:
     cdef uint32_t follow(self, uint32_t node, key, paths) except 0
 
 
+cdef uint32_t handle_of(const KeyTree* index, uint32_t account) noexcept
+
+
 cdef inline TreeNode* node_at(const KeyTree* index, uint32_t number) noexcept nogil:
     return <TreeNode*>index.nodes.items + number
 

@@ -12,6 +12,7 @@ from libc.stdlib cimport free
 from ..support.bits cimport hash_bytes, hash_pair
 from ..support.hash_table cimport SEED, discard, free_table, make_room, put
 from ..support.memory cimport give_back, reserve, stock, take
+from ..support.timer cimport IN_LOOKUP
 from ..values.quantity cimport Quantity, from_python, rank
 from ..verification.checks cimport CompiledCheck, CompiledPath
 
@@ -97,6 +98,16 @@ cdef class Tree:
             node = descend(index, node, path.path.number * CODES + label % CODES, RANGES)
             node_at(index, node).path = &path.path
         return descend_range(index, node, bound(key.low, -INFINITY), bound(key.high, INFINITY))
+
+
+cdef uint32_t handle_of(const KeyTree* index, uint32_t account) noexcept:
+    """Returns the query that pays for one of a timer's accounts. For a branch, it is one that is filed below it."""
+    if not account & IN_LOOKUP:
+        return account
+    cdef const TreeNode* node = node_at(index, account - IN_LOOKUP)
+    while not node.entries:
+        node = node_at(index, range_at(index, node.first).node if node.children == RANGES else node.first)
+    return entry_at(index, node.entries).query
 
 
 cdef uint32_t label_of(payload) except? 0:

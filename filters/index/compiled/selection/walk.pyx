@@ -13,6 +13,7 @@ from ....scan.records cimport Record
 from ..support.bits cimport hash_bytes, hash_pair
 from ..support.hash_table cimport SEED, HashTable, get
 from ..support.memory cimport allot, append
+from ..support.timer cimport IN_LOOKUP, spend
 from ..values.conversion cimport label_of_value, quantity_of
 from ..values.message cimport NONE, Text, first_named, next_named, note_unreadable, text_of
 from ..values.quantity cimport UNREADABLE, Quantity, rank
@@ -85,6 +86,8 @@ cdef int verify_entries(TreeWalk* walk, uint32_t number) except -1 nogil:
 
 cdef inline int verify(TreeWalk* walk, uint32_t handle) except -1 nogil:
     walk.candidates += 1
+    walk.message.timer.account = handle
+    spend(&walk.message.timer, 1)
     if verdict(&walk.message, walk.index.queries[handle].check, NONE) != YES:
         return 0
     append(&walk.found, handle)
@@ -95,6 +98,8 @@ cdef inline int enter(TreeWalk* walk, uint32_t number) except -1 nogil:
     """Goes on through a branch whose name the message has."""
     cdef const TreeNode* branch = node_at(walk.index, number)
     cdef uint32_t child = branch.first
+    walk.message.timer.account = IN_LOOKUP | number
+    spend(&walk.message.timer, 1)
     if branch.children == KEYS:
         return follow_keys(walk, number)
     if branch.children == RANGES:
@@ -196,6 +201,7 @@ cdef const KeySet* keys_of(LoadedMessage* message, uint32_t branch, const HashTa
         keys = keys.next
     while record != NONE:
         gather(message, record, branch, uses)
+        spend(&message.timer, 1 + (message.records[record].end - message.records[record].start) // 8)
         record = next_named(message, name, record)
     keys = make_set(message, base)
     keys.branch, keys.next = branch, <KeySet*>message.names[name].keys

@@ -4,6 +4,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from ....scan.lexical cimport Cursor
 from ....scan.records cimport Record
 from ..support.memory cimport Arena, NumberList, reserve
+from ..support.timer cimport Timer
 from .quantity cimport Moment, Quantity
 
 cdef enum:
@@ -60,6 +61,7 @@ cdef struct LoadedMessage:
     Arena texts  # of decoded values, and their words
     Arena older_texts
     size_t bytes_read  # since `texts` was last emptied
+    Timer timer
     bint day_first
     bint asked  # Python was needed
     uint64_t python_stamp

@@ -9,6 +9,7 @@ from ....scan.lexical cimport WIDTH, past_character
 from ....scan.records cimport ATTRIBUTE, ENCODED
 from ..support.bits cimport is_ascii
 from ..support.memory cimport allot, free_blocks, reserve, rewind
+from ..support.timer cimport PYTHON_EFFORT, spend
 
 from functools import partial
 
@@ -94,7 +95,7 @@ cdef int read_text(LoadedMessage* message, uint32_t record, bint spaced, Text* t
     read_raw(message, record, spaced, text)
     if not is_ascii(text.start, text.length) and not is_surely_normal(text.start, text.start + text.length):
         normalise(message, text)
-    return 0
+    return spend(&message.timer, text.length // 64)
 
 
 cdef bint is_surely_normal(const uint8_t* at, const uint8_t* end) except -1 nogil:
@@ -134,7 +135,7 @@ cdef int normalise(LoadedMessage* message, Text* text) except -1 with gil:
     cdef void* copy = allot(&message.texts, len(normal))
     text[0] = Text(<Cursor>memcpy(copy, <char*>normal, len(normal)), len(normal))
     message.asked = True
-    return 0
+    return spend(&message.timer, PYTHON_EFFORT + len(normal))
 
 
 cdef object python_value(LoadedMessage* message, uint32_t record):
@@ -157,6 +158,7 @@ cdef object python_value(LoadedMessage* message, uint32_t record):
         budget, copy = values[None]
         value = budget.value(span.end - span.start, partial(read_value, copy, span[0], message.day_first))
     values[record] = value
+    spend(&message.timer, PYTHON_EFFORT)
     return value
 
 

@@ -8,6 +8,7 @@ from ....scan.lexical cimport past_character, put_character
 from ..support.bits cimport hash_bytes, hash_padded, is_ascii, lower_ascii
 from ..support.hash_table cimport SEED
 from ..support.memory cimport allot
+from ..support.timer cimport PYTHON_EFFORT, spend
 from .message cimport HAS_WORDS, Text, Value, read_text, scratch
 
 from ....text import split_words
@@ -48,6 +49,7 @@ cdef Words* words_of(LoadedMessage* message, uint32_t record) except NULL nogil:
     split(message, text.start, text.start + text.length, words)
     value.known |= HAS_WORDS
     value.words = words
+    spend(&message.timer, words.count)
     return words
 
 
@@ -191,7 +193,7 @@ cdef int split_any(LoadedMessage* message, Cursor at, Cursor end, Words* words) 
         copy = <Cursor>memcpy(allot(&message.texts, len(word)), <char*>word, len(word))
         words.items[words.count] = Word(copy, len(word), hash_bytes(copy, len(word), SEED))
         words.count += 1
-    return 0
+    return spend(&message.timer, PYTHON_EFFORT + 10 * (end - at))
 
 
 cdef int chain_words(LoadedMessage* message, Words* words) except -1 nogil:

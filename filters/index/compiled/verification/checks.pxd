@@ -67,16 +67,16 @@ cdef struct Check:
 cdef class CompiledPath:
     cdef Path path
     cdef readonly object source
-    cdef readonly tuple brackets
-    cdef public uint32_t uses
+    cdef tuple brackets
+    cdef uint32_t uses
 
 
 cdef class CompiledCheck:
     cdef Check check
-    cdef public object source  # the part of a query that it was compiled from
-    cdef public uint32_t uses
+    cdef object source  # the part of a query that it was compiled from
+    cdef uint32_t uses
     cdef public bint asks  # it runs Python
-    cdef public object paths
+    cdef tuple paths
     cdef public object decider  # the Python function that it asks
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from enum import IntEnum, IntFlag
 
-from ....tree import Field, Query
+from ....tree import Field
 from ...quantities import Quantity
 
 class Op(IntEnum):
@@ -40,27 +40,17 @@ class Flag(IntFlag):
 
 class CompiledPath:
     source: Field
-    number: int
-    brackets: tuple[CompiledCheck | None, ...]
-    uses: int
-    def __init__(
-        self, field: Field, number: int, names: list[int], brackets: tuple[CompiledCheck | None, ...]
-    ) -> None: ...
 
 class CompiledCheck:
-    source: Query
-    parts: list[CompiledCheck]
-    uses: int
     asks: bool
     decider: Callable[..., bool | None] | None
     number: int
-    paths: tuple[CompiledPath, ...] | None
     def __init__(
         self,
-        op: Op,
+        op: int,
         operand: list[CompiledCheck] | bytes | Quantity | None = None,
         kind: int = 0,
         flags: int = 0,
     ) -> None: ...
-    def apply(self, paths: tuple[CompiledPath, ...], flags: int) -> None: ...
+    def read_from(self, path: CompiledPath) -> None: ...
     def allow_slop(self, slop: int) -> None: ...

@@ -30,10 +30,6 @@ cdef class CompiledPath:
     def __dealloc__(self):
         PyMem_Free(self.path.steps)
 
-    @property
-    def number(self):
-        return self.path.number
-
 
 @cython.no_gc
 cdef class CompiledCheck:
@@ -62,19 +58,12 @@ cdef class CompiledCheck:
         PyMem_Free(self.check.parts)
         PyMem_Free(<void*>self.check.text)
 
-    def apply(self, tuple paths not None, int flags):
-        """Makes this the check of a whole condition, on the fields at these paths."""
-        self.paths = paths
-        self.check.flags |= flags
-        if paths:
-            self.check.subject = &(<CompiledPath?>paths[0]).path
+    def read_from(self, CompiledPath path not None):
+        """Makes this stand for the values of a field. The caller keeps the path alive."""
+        self.check.subject = &path.path
 
     def allow_slop(self, slop):
         self.check.bound.major = slop
-
-    @property
-    def parts(self):
-        return [<object>self.check.parts[index].owner for index in range(self.check.count if self.check.parts else 0)]
 
     @property
     def number(self):

@@ -1,15 +1,13 @@
-"""Compiles queries to checks, from what their operators say about them.
+"""Compiles conditions to checks, from what their operators say about them.
 
-Equal conditions and equal fields are stored once, and so evaluated once for a message. Whatever has no
-compiled form is left to its operator, in Python, for candidates only.
+Whatever has no compiled form is left to its operator, in Python, for candidates only.
 """
 
-from array import array
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import groupby
 from operator import attrgetter
-
-from msgspec.structs import astuple, replace
+from typing import Any
 
 from .... import tree
 from ....operators import Presence, Relation, find
@@ -17,121 +15,28 @@ from ....operators.value_sets import EmptyValue, Equals, FullText, Glob, Interva
 from ....text import searcher
 from ....text.patterns import ANY_CHARACTER, pieces_of
 from ....text.search import Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
-from ....tree import And, Arithmetic, Condition, Field, Literal, LiteralKind, Not, Operand, Or, Query
+from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand, Query
 from ...quantities import quantity_of
 from .checks import CompiledCheck, CompiledPath, Flag, Op
 
 Paths = tuple[CompiledPath, ...]
 
-MANY = 16  # alternatives; so many equalities on one field are looked up, not tried in turn
 MAX_LENGTH_WITH_GAPS = 64  # bytes in a piece of a pattern, which is tried at every offset
 
+# Plain numbers, as each use of an enum costs as much as making the check.
+_EQUAL = int(Flag.LEVEL)
+_LESS, _GREATER = int(Flag.ORDERING | Flag.BELOW), int(Flag.ORDERING | Flag.ABOVE)
+_COMPARE, _TEXT = int(Op.COMPARE), LiteralKind.TEXT
 _OUTCOMES = {
-    Relation.EQUAL: Flag.LEVEL,
-    Relation.LESS: Flag.ORDERING | Flag.BELOW,
-    Relation.AT_MOST: Flag.ORDERING | Flag.BELOW | Flag.LEVEL,
-    Relation.GREATER: Flag.ORDERING | Flag.ABOVE,
-    Relation.AT_LEAST: Flag.ORDERING | Flag.ABOVE | Flag.LEVEL,
+    Relation.EQUAL: _EQUAL,
+    Relation.LESS: _LESS,
+    Relation.AT_MOST: _LESS | _EQUAL,
+    Relation.GREATER: _GREATER,
+    Relation.AT_LEAST: _GREATER | _EQUAL,
 }
 
 
-class CheckStore:
-    """The compiled conditions and fields. Each has a number below `limit`, for caching its outcome."""
-
-    def __init__(self, names: dict[str, int]) -> None:
-        """`names` gives the number of each name that a query uses."""
-        self.paths: dict[Field, CompiledPath] = {}
-        self.limit = 1
-        self._names = names
-        self._alone: dict[Field, tuple[CompiledPath]] = {}  # for all conditions on one field to share
-        self._conditions: dict[Condition, CompiledCheck] = {}
-        self._free_numbers = array("I")
-
-    def __len__(self) -> int:
-        return len(self.paths) + len(self._conditions) + self.limit - 1
-
-    def acquire(self, query: Query) -> CompiledCheck:
-        """Returns the query's check, whose `source` is an equal query built from the shared conditions."""
-        if isinstance(query, Condition):
-            check = self._conditions.get(query) or self._compile(query)
-            check.uses += 1
-            return check
-        if isinstance(query, Not):
-            part = self.acquire(query.part)
-            return _group(Op.NOT, [part], Not(part.source))
-        if isinstance(query, Or) and len(query.parts) >= MANY:
-            return _group(Op.ANY, list(map(self.acquire, _gathered(query.parts))), query)
-        parts = list(map(self.acquire, query.parts))
-        source = type(query)(tuple([part.source for part in parts]))
-        return _group(Op.ALL if isinstance(query, And) else Op.ANY, parts, source)
-
-    def release(self, check: CompiledCheck) -> None:
-        if check.paths is None:
-            for part in check.parts:
-                self.release(part)
-            return
-        check.uses -= 1
-        if not check.uses and isinstance(check.source, Condition):
-            del self._conditions[check.source]
-            for path in check.paths:
-                self._release_path(path)
-            self._give_back(check.number)
-
-    def _compile(self, condition: Condition) -> CompiledCheck:
-        paths = tuple(map(self._acquire_path, tree.fields_of(condition)))
-        if isinstance(condition.subject, Field) and condition.subject is not paths[0].source:  # keep one copy
-            condition = replace(condition, subject=paths[0].source)
-        check = _compile_condition(condition, self._alone[paths[0].source] if len(paths) == 1 else paths)
-        check.source, check.number = condition, self._take_number()
-        self._conditions[condition] = check
-        return check
-
-    def _acquire_path(self, field: Field) -> CompiledPath:
-        path = self.paths.get(field)
-        if path is None:
-            names = [0 if step.name == "*" else self._names[step.name] for step in field.steps]
-            brackets = tuple(
-                [None if step.where is None else self._bracket(step.where) for step in field.steps]
-            )
-            path = self.paths[field] = CompiledPath(field, self._take_number(), names, brackets)
-            self._alone[field] = (path,)
-        path.uses += 1
-        return path
-
-    def _release_path(self, path: CompiledPath) -> None:
-        path.uses -= 1
-        if not path.uses:
-            del self.paths[path.source], self._alone[path.source]
-            for bracket in filter(None, path.brackets):
-                self.release(bracket)
-                self._give_back(bracket.number)
-            self._give_back(path.number)
-
-    def _bracket(self, query: Query) -> CompiledCheck:
-        bracket = _group(Op.ALL, [self.acquire(query)], query)
-        bracket.number = self._take_number()
-        return bracket
-
-    def _take_number(self) -> int:
-        if self._free_numbers:
-            return self._free_numbers.pop()
-        self.limit += 1
-        return self.limit - 1
-
-    def _give_back(self, number: int) -> None:
-        self._free_numbers.append(number)
-        if len(self._free_numbers) == self.limit - 1:
-            self.paths, self._conditions, self._free_numbers, self.limit = {}, {}, array("I"), 1
-
-
-def _group(op: Op, parts: list[CompiledCheck], source: Query) -> CompiledCheck:
-    """Joins checks. Those that need Python go last, where the others may make them unnecessary."""
-    check = CompiledCheck(op, sorted(parts, key=attrgetter("asks")))
-    check.source, check.asks = source, any(part.asks for part in parts)
-    return check
-
-
-def _gathered(alternatives: tuple[Query, ...]) -> list[Query]:
+def gathered(alternatives: tuple[Query, ...]) -> list[Query]:
     """Joins the alternatives that can be one list, so that `a = 1 | a = 2` becomes `a IN (1, 2)`."""
     others: list[Query] = []
     lists: dict[tuple[str, Field], list[Condition]] = defaultdict(list)
@@ -155,7 +60,7 @@ class _NotCompiledError(Exception):
     pass
 
 
-def _compile_condition(condition: Condition, paths: Paths) -> CompiledCheck:
+def compile_condition(condition: Condition, paths: Paths) -> CompiledCheck:
     """Returns the check of a condition. `paths` are the compiled forms of its fields."""
     operator = find(condition.operator)
     try:
@@ -168,7 +73,6 @@ def _compile_condition(condition: Condition, paths: Paths) -> CompiledCheck:
     except _NotCompiledError:
         check = CompiledCheck(Op.ASK)
         check.asks = True
-    check.apply(paths, Flag.EVERY if condition.every else 0)
     return check
 
 
@@ -190,7 +94,7 @@ def _of_relation(relation: Relation | None, condition: Condition, paths: Paths) 
 
 def _variable(path: CompiledPath) -> CompiledCheck:
     variable = CompiledCheck(Op.VARIABLE)
-    variable.apply((path,), 0)
+    variable.read_from(path)
     return variable
 
 
@@ -209,38 +113,38 @@ def _term(operand: Operand, positions: dict[Field, int], sign: str = "+") -> Com
 
 
 def _of_set(values: ValueSet | None) -> CompiledCheck:
-    match values:
-        case Equals():
-            return _comparison(Relation.EQUAL, values.literal)
-        case Interval():
-            low, high, includes_low, includes_high = astuple(values)
-            ends = [_comparison(Relation.AT_LEAST if includes_low else Relation.GREATER, low)] if low else []
-            ends += [_comparison(Relation.AT_MOST if includes_high else Relation.LESS, high)] if high else []
-            return ends[0] if len(ends) == 1 else CompiledCheck(Op.BETWEEN, ends)
-        case OneOf():
-            lists = [
-                CompiledCheck(Op.ONE_OF, [_comparison(Relation.EQUAL, each) for each in members], kind)
-                for kind, members in groupby(values.literals, attrgetter("kind"))
-            ]
-            return CompiledCheck(Op.ANY, lists)
-        case Substring():
-            return CompiledCheck(Op.CONTAINS, values.text.encode())
-        case Glob(pattern, ignore_case=False):
-            return CompiledCheck(Op.PATTERN, _pieces(pattern, "%", "_"))
-        case Glob(pattern) if pattern.isascii():
-            return CompiledCheck(Op.PATTERN, _pieces(pattern.lower(), "%", "_"), flags=Flag.FOLD)
-        case FullText():
-            return _search(values.query)
-        case EmptyValue():
-            return CompiledCheck(Op.COMPARE, b"", LiteralKind.TEXT, Flag.LEVEL | Flag.KEEP_EMPTY)
-    raise _NotCompiledError
+    if (compile_set := _COMPILERS.get(type(values))) is None:
+        raise _NotCompiledError
+    return compile_set(values)
 
 
-def _comparison(relation: Relation, literal: Literal) -> CompiledCheck:
-    operand = literal.text.encode() if literal.kind == LiteralKind.TEXT else quantity_of(literal)
+def _comparison(outcomes: int, literal: Literal) -> CompiledCheck:
+    operand = literal.text.encode() if literal.kind is _TEXT else quantity_of(literal)
     if operand is None:
         raise _NotCompiledError
-    return CompiledCheck(Op.COMPARE, operand, literal.kind, _OUTCOMES[relation])
+    return CompiledCheck(_COMPARE, operand, literal.kind, outcomes)
+
+
+def _interval(values: Interval) -> CompiledCheck:
+    ends = [_comparison(_GREATER | _EQUAL * values.includes_low, values.low)] if values.low else []
+    ends += [_comparison(_LESS | _EQUAL * values.includes_high, values.high)] if values.high else []
+    return ends[0] if len(ends) == 1 else CompiledCheck(Op.BETWEEN, ends)
+
+
+def _one_of(values: OneOf) -> CompiledCheck:
+    lists = [
+        CompiledCheck(Op.ONE_OF, [_comparison(_EQUAL, each) for each in members], kind)
+        for kind, members in groupby(values.literals, attrgetter("kind"))
+    ]
+    return CompiledCheck(Op.ANY, lists)
+
+
+def _glob(values: Glob) -> CompiledCheck:
+    if not values.ignore_case:
+        return CompiledCheck(Op.PATTERN, _pieces(values.pattern, "%", "_"))
+    if not values.pattern.isascii():
+        raise _NotCompiledError
+    return CompiledCheck(Op.PATTERN, _pieces(values.pattern.lower(), "%", "_"), flags=Flag.FOLD)
 
 
 def _pieces(pattern: str, many: str, one: str) -> list[CompiledCheck]:
@@ -286,3 +190,14 @@ def _search(text: TextQuery) -> CompiledCheck:
             unwanted = [CompiledCheck(Op.NOT, list(map(_search, text.excluded)))] if text.excluded else []
             return CompiledCheck(Op.ALL, wanted + unwanted)
     return _asking(CompiledCheck(Op.ASK_WORDS), text)
+
+
+_COMPILERS: dict[type, Callable[[Any], CompiledCheck]] = {
+    Equals: lambda values: _comparison(_EQUAL, values.literal),
+    Interval: _interval,
+    OneOf: _one_of,
+    Substring: lambda values: CompiledCheck(Op.CONTAINS, values.text.encode()),
+    Glob: _glob,
+    FullText: lambda values: _search(values.query),
+    EmptyValue: lambda values: CompiledCheck(_COMPARE, b"", _TEXT, _EQUAL | Flag.KEEP_EMPTY),
+}

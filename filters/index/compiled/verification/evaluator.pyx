@@ -10,6 +10,7 @@ from libc.string cimport memcpy, memset
 
 from ....scan.records cimport ATTRIBUTE, Record
 from ..support.memory cimport allot, append
+from ..support.timer cimport CHECK_EFFORT, PYTHON_EFFORT, foresee, spend
 from ..values.conversion cimport quantity_of
 from ..values.message cimport NONE, Memo, note_unreadable, find_ends, first_named, is_empty, python_value
 from ..values.quantity cimport NUMBER, TEXT, UNREADABLE, Quantity
@@ -28,6 +29,7 @@ cdef enum:
     MAX_POWER = 100  # of ten, up to which arithmetic is estimated
 
 cdef double ROUNDING = 1e-14  # generous, for one conversion or operation
+cdef double PYTHON_SECONDS = 2e-5, PYTHON_BYTE_SECONDS = 2e-7  # that an operator may take for a value, and a byte
 cdef double UNDERFLOW = 1e-300
 cdef int64_t UNITS = MAX_EXPONENT + 2  # the `major` of a number from 1 to 10
 cdef double[2 * MAX_POWER + 1] SCALES = [float(f"1e{power - DIGITS + 1}") for power in range(-MAX_POWER, MAX_POWER + 1)]
@@ -75,6 +77,7 @@ cdef inline int decide(LoadedMessage* message, const Check* check, uint32_t cont
             outcome = decide_pairs(message, check, context, base)
         else:
             outcome = decide_values(message, check, base)
+    spend(&message.timer, CHECK_EFFORT + message.stack.count - base)
     message.stack.count = base
     return ask(message, check, context) if outcome == UNSURE else outcome
 
@@ -117,6 +120,7 @@ cdef int decide_pairs(LoadedMessage* message, const Check* check, uint32_t conte
             if is_empty(message, left) or is_empty(message, right):
                 continue
             pair = relates(message, check, left, right)
+            spend(&message.timer, CHECK_EFFORT)
             if pair == YES or pair == UNSURE:
                 return pair
             outcome = min(outcome, pair)
@@ -188,16 +192,20 @@ cdef inline Estimate apply_sign(Estimate a, char sign, Estimate b) noexcept nogi
 cdef int ask(LoadedMessage* message, const Check* check, uint32_t context) except -1 with gil:
     cdef CompiledCheck owner = <CompiledCheck>check.owner
     cdef CompiledPath path
-    cdef size_t base = message.stack.count, start, at
+    cdef size_t base = message.stack.count, start, at, size = 0
     cdef list columns = []
     message.asked = True
     for path in owner.paths:
         start = message.stack.count
         resolve(message, &path.path, context)
         columns.append([python_value(message, message.stack.items[at]) for at in range(start, message.stack.count)])
+    for at in message.stack.items[base:message.stack.count]:
+        size += message.records[at].end - message.records[at].start
     if owner.decider is None:
         owner.decider = operators.decider(owner.source)
+    foresee(&message.timer, (message.stack.count - base) * PYTHON_SECONDS + size * PYTHON_BYTE_SECONDS)
     answer = owner.decider(*columns)
+    spend(&message.timer, PYTHON_EFFORT * (1 + message.stack.count - base) + size)
     if answer is None and all(columns):
         for at in range(base, message.stack.count):
             note_unreadable(message, message.stack.items[at], TEXT)
@@ -289,6 +297,7 @@ cdef int step_from(LoadedMessage* message, const Step* step, size_t base) except
         for below in range(start + 1, end):
             if matches_step(&message.records[below], step) and (step.deep or has_marked_parent(message, below)):
                 append(&message.stack, below)
+        spend(&message.timer, (end - start) // 4)
     return 0
 
 

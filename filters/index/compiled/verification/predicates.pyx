@@ -9,6 +9,7 @@ from libc.string cimport memcmp
 
 from ....scan.lexical cimport Cursor
 from ..support.bits cimport is_ascii, lower_ascii
+from ..support.timer cimport PYTHON_EFFORT, spend
 from ..values.conversion cimport label_of_value, quantity_of
 from ..values.message cimport Text, note_unreadable, scratch, text_of
 from ..values.quantity cimport INSTANT, NUMBER, ROUGH, TEXT, TIME, UNREADABLE, Quantity, compare
@@ -39,6 +40,7 @@ cdef int satisfies(LoadedMessage* message, const Check* check, uint32_t record) 
         return is_one_of(message, check, record)
     if check.op == Op.CONTAINS:
         text = text_of(message, record)
+        spend(&message.timer, text.length // 64)
         return find_part(text.start, text.length, check.text, check.count) != NULL
     if check.op == Op.PATTERN:
         return is_like(message, check, text_of(message, record))
@@ -105,6 +107,7 @@ cdef int is_one_of(LoadedMessage* message, const Check* check, uint32_t record) 
 
 
 cdef int is_like(LoadedMessage* message, const Check* pattern, const Text* text) except -1 nogil:
+    spend(&message.timer, text.length // 16)
     if not pattern.flags & FOLD:
         return fits(pattern, text.start, text.start + text.length)
     if not is_ascii(text.start, text.length):
@@ -212,6 +215,7 @@ cdef inline bint starts_character(uint8_t byte) noexcept nogil:
 
 cdef int searches(LoadedMessage* message, const Check* check, Words* words) except -1 nogil:
     cdef Word word
+    spend(&message.timer, 1 if check.op == Op.TERM else words.count)
     if check.op == Op.WORD_PATTERN:
         for word in words.items[:words.count]:
             if fits(check, word.start, word.start + word.length):
@@ -304,5 +308,6 @@ cdef int has_near_word(LoadedMessage* message, const Check* check, const Words* 
 cdef int ask(LoadedMessage* message, const Check* check, const Word* words, size_t count) except -1 with gil:
     cdef CompiledCheck owner = <CompiledCheck>check.owner
     message.asked = True
+    spend(&message.timer, PYTHON_EFFORT * (1 + count))
     found = [words[at].start[:words[at].length].decode() for at in range(count)]
     return YES if owner.decider(PythonWords(found)) else NO
