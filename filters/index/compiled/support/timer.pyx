@@ -7,7 +7,7 @@ from libc.math cimport INFINITY
 
 from .memory cimport append
 
-from ... import meter as meters
+from ...meter import OverBudgetError
 
 cdef enum:
     EFFORT_BETWEEN_LOOKS = 4000
@@ -52,4 +52,4 @@ cdef int charge(Timer* timer, double seconds) except -1 nogil:
 
 
 cdef int give_up() except -1 with gil:
-    raise meters.OverBudgetError
+    raise OverBudgetError
