@@ -5,6 +5,6 @@
 """
 
 from .index import Index
-from .meter import Meter, OverBudgetError
+from .meter import MatchMeter, OverBudgetError
 
-__all__ = ["Index", "Meter", "OverBudgetError"]
+__all__ = ["Index", "MatchMeter", "OverBudgetError"]

@@ -14,7 +14,7 @@ from ..batch import Batch
 from ..scan import SCANNER, Names
 from ..tree import Field, Query
 from .filing import routes_for
-from .meter import Meter
+from .meter import MatchMeter
 
 if TYPE_CHECKING:
     from .plain import Ids, PlainMatcher
@@ -102,7 +102,7 @@ class Index:
         batch: Batch,
         partitions: Iterable[Hashable] = (None,),
         only: Collection[int] | None = None,
-        meter: Meter | None = None,
+        meter: MatchMeter | None = None,
     ) -> dict[int, array[int]]:
         """Returns, for each handle that matched, the ascending indices of its messages.
 

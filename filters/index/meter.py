@@ -8,7 +8,7 @@ class OverBudgetError(Exception):
     """Matching gave up at its meter's deadline. It has no result, and the index is as it was."""
 
 
-class Meter:
+class MatchMeter:
     """Measures the runs of an index that it is passed to. One run at a time may use it.
 
     `deadline` is a time on `time.monotonic`. A run looks at it between two candidates, values or index

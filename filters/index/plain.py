@@ -24,7 +24,7 @@ from ..tree import ROOT as ROOT_FIELD
 from ..tree import Condition, Field, LiteralKind, Query, Step, StepTarget, fields_of, outer_conditions
 from ..values import Value
 from .keys import ROOT, Key, Lookup, Route
-from .meter import Meter, OverBudgetError
+from .meter import MatchMeter, OverBudgetError
 from .names import NameUses
 from .quantities import Quantity, read_quantity
 
@@ -244,7 +244,7 @@ class PlainMatcher:
         batch: Batch,
         partitions: Sequence[int],
         only: Collection[int] | None,
-        meter: Meter | None,
+        meter: MatchMeter | None,
         start: int,
         stop: int,
     ) -> dict[int, array[int]]:
@@ -279,7 +279,7 @@ class PlainMatcher:
         batch: Batch,
         partitions: Sequence[int],
         only: Collection[int] | None,
-        meter: Meter | None,
+        meter: MatchMeter | None,
         start: int,
         stop: int,
     ) -> Iterator[tuple[int, list[int]]]:
@@ -295,7 +295,7 @@ class PlainMatcher:
         message: bytes,
         partitions: Sequence[int],
         only: Collection[int] | None = None,
-        meter: Meter | None = None,
+        meter: MatchMeter | None = None,
     ) -> list[int]:
         walk = PlainWalk(parse_message(message), self._day_first)
         tops = filter(None, map(self._tops.get, partitions))
@@ -318,7 +318,7 @@ def _fields_in(query: Query) -> list[Field]:
     return [field for condition in outer_conditions(query) for field in fields_of(condition)]
 
 
-def _timed(handles: Iterable[int], meter: Meter) -> Iterator[int]:
+def _timed(handles: Iterable[int], meter: MatchMeter) -> Iterator[int]:
     """Yields the handles, and charges each the time until the next is asked for."""
     started = monotonic()
     for handle in handles:

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, cdivision=True, auto_pickle=False
-"""Serves a run's `Meter`. Reading the clock costs as much as a check, so it is read only after some effort."""
+"""Serves a run's `MatchMeter`. Reading the clock costs as much as a check, so it is read only after some effort."""
 
 from cpython cimport array
 from cpython.time cimport monotonic
