@@ -8,6 +8,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
 
+from seshat.overlay.backoff import Backoff
+
 from ..common.errors import BrokerError
 from . import wire
 from .connection import BrokerInfo, ClientConnection, Connector, Unsolicited
@@ -137,14 +139,14 @@ class Subscription:
             self._queue.fail(error)
 
     async def _reconnect(self, error: BrokerError) -> None:
-        pause, logged = FIRST_PAUSE, set()
+        backoff, logged = Backoff(FIRST_PAUSE, MAX_PAUSE), set()
         while error.code not in EVICTIONS:
             if error.reason not in logged:
                 logged.add(error.reason)
                 log.warning("%s; trying again", error.reason)
             await self._queue.room.wait()
-            await asyncio.sleep(random.uniform(pause / 2, pause))  # so clients do not all return at once
-            pause = min(2 * pause, MAX_PAUSE)
+            share = random.uniform(0.5, 1)  # so that clients do not all return at once
+            await asyncio.sleep(share * backoff.next_delay())
             try:
                 await self._attach(*await self._connector.connect(avoid=self._connection))
             except BrokerError as latest:

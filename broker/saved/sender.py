@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from seshat.overlay.backoff import Backoff
+
 from ..common.logger import Throttle
 from ..destinations.base import Destination, Endpoint, ListDestination, Match, RefusedError, UnavailableError
 from ..storage import Database
@@ -35,7 +37,7 @@ class Sender:
         self._reason = endpoint.reason
         self._throttle = throttle
         self._failure: str | None = None
-        self._pause = FIRST_PAUSE
+        self._backoff = Backoff(FIRST_PAUSE, MAX_PAUSE)
         self._found_empty = False
 
     @property
@@ -83,7 +85,8 @@ class Sender:
                     groups.extendleft([refs[half:], refs[:half]])
                     continue
                 self._settle(refs, self._log_refusal(error))
-            self._failure, self._pause = None, FIRST_PAUSE
+            self._failure = None
+            self._backoff.reset()
 
     async def _send(self, matches: dict[Ref, Match]) -> None:
         await self._destination.send(list(matches.values()))
@@ -104,8 +107,8 @@ class Sender:
             self._throttle.warning("a destination failed; trying again", destination=self.name, reason=reason)
         self._failure = reason
         await self._disconnect()
-        await asyncio.sleep(max(self._pause, error.retry_after if isinstance(error, UnavailableError) else 0))
-        self._pause = min(2 * self._pause, MAX_PAUSE)
+        asked = error.retry_after if isinstance(error, UnavailableError) else 0
+        await asyncio.sleep(max(self._backoff.next_delay(), asked))
 
     async def _idle(self) -> None:
         try:

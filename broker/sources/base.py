@@ -6,6 +6,7 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from seshat.overlay.backoff import Backoff
 from seshat.overlay.report import SourceReport
 
 from ..access.grants import UNLIMITED
@@ -35,7 +36,7 @@ class Source(ABC):
         self.name = name
         self.limits = intake.limits
         self.publisher = Publisher(intake, UNLIMITED, self.warn)
-        self.first_delay, self.max_delay = FIRST_DELAY, MAX_DELAY
+        self.backoff = Backoff(FIRST_DELAY, MAX_DELAY)
         self._throttle = Throttle()  # its own, so that one noisy source does not hide another's faults
         self._rate = Meter()
         self._state, self._reason = "starting", ""
@@ -60,7 +61,6 @@ class Source(ABC):
             await asyncio.wait([self._task])
 
     async def _run(self) -> None:
-        delay = self.first_delay
         while True:
             self._up_at = None
             try:
@@ -74,9 +74,8 @@ class Source(ABC):
                 frame = traceback.extract_tb(error.__traceback__)[-1]
                 self.down(f"an internal error: {type(error).__name__} at {frame.filename}:{frame.lineno}")
             if self._up_at is not None and time.monotonic() - self._up_at >= STABLE_AFTER:
-                delay = self.first_delay
-            await asyncio.sleep(delay)
-            delay = min(2 * delay, self.max_delay)
+                self.backoff.reset()
+            await asyncio.sleep(self.backoff.next_delay())
 
     # Publishing
 

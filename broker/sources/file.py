@@ -11,13 +11,14 @@ import sqlite3
 from contextlib import closing
 
 from seshat.filters.batch import Batch
+from seshat.overlay.backoff import Backoff
 
 from ..config import SourceSettings
 from ..input import InputError
 from ..publishing import InputReader, Intake
 from ..publishing.reading import idle_reason
 from ..storage import Database, DataDir, Schema, StorageError, at_start
-from .base import READ_SIZE, Source, SourceError
+from .base import FIRST_DELAY, READ_SIZE, Source, SourceError
 from .rotation import FollowedFile, Mark, find
 
 INTERVAL = 0.1
@@ -42,7 +43,7 @@ class FileSource(Source):
         assert settings.url.file
         self._path = settings.url.file
         self._interval = settings.interval or INTERVAL
-        self.max_delay = max(1.0, self._interval)
+        self.backoff = Backoff(FIRST_DELAY, max(1.0, self._interval))
         self._mark: Mark | None = None
         self._database: Database | None = None
         self._stopping = False

@@ -9,6 +9,7 @@ from typing import Any
 import aiohttp
 
 from seshat.filters.encoding import UNDECODED
+from seshat.overlay.backoff import Backoff
 
 from ..access.tls import client_context
 from ..common.errors import describe
@@ -56,7 +57,7 @@ class HttpSource(Source):
         self._context = client_context(settings.ca, settings.cert, settings.key)
         self._backoff = self._interval
         self._conditions: dict[str, str] = {}
-        self.first_delay, self.max_delay = min(1.0, self._interval), max(MAX_DELAY, self._interval)
+        self.backoff = Backoff(min(1.0, self._interval), max(MAX_DELAY, self._interval))
 
     async def attempt(self) -> None:
         async with aiohttp.ClientSession(

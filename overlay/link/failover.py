@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
+from ..backoff import Backoff
+
 FIRST_DELAY = 0.05
 MAX_DELAY = 2.0
 STABLE_AFTER = 1.0  # a link that was connected to the root for this long was a success, whatever ended it
@@ -18,7 +20,7 @@ class Failover(Generic[A]):
     def __init__(self, addresses: Sequence[A]) -> None:
         self._addresses = addresses
         self._round = deque(addresses)  # those yet to fail in this round
-        self._delay = FIRST_DELAY
+        self._backoff = Backoff(FIRST_DELAY, MAX_DELAY)
 
     def next_address(self) -> A:
         return self._round[0]
@@ -32,9 +34,8 @@ class Failover(Generic[A]):
         if connected_for >= STABLE_AFTER:
             # The parent that was just lost comes last: if it hangs, trying it takes seconds.
             self._round = deque([*(each for each in self._addresses if each != tried), tried])
-            self._delay = FIRST_DELAY
+            self._backoff.reset()
         if self._round:
             return 0.0
         self._round.extend(self._addresses)
-        delay, self._delay = self._delay, min(2 * self._delay, MAX_DELAY)
-        return delay
+        return self._backoff.next_delay()

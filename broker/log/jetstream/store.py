@@ -14,6 +14,8 @@ from typing import TypeVar
 
 import msgspec
 
+from seshat.overlay.backoff import Backoff
+
 from ...common.errors import ConfigError
 from ...common.logger import logger
 from ...config import Config
@@ -171,12 +173,11 @@ class JetStreamStore(Store):
 
 async def _retry(deadline: float, request: Callable[[], Awaitable[T]]) -> T:
     """Repeats a request after each temporary error: at first quickly, as a busy server soon recovers."""
-    pause = FIRST_RETRY
+    backoff = Backoff(FIRST_RETRY, RETRY)
     while True:
         try:
             return await request()
         except TemporaryError:
             if time.monotonic() > deadline:
                 raise
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, RETRY)
+        await asyncio.sleep(backoff.next_delay())
