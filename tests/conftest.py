@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
 
+from support.activemq import running_activemq  # noqa: E402
 from support.brokers import brokers  # noqa: E402
 
 settings.register_profile(
@@ -40,3 +41,10 @@ def serve(tmp_path):
 def keeper(serve, tmp_path):
     """Starts brokers on the test's one data directory."""
     return lambda *args, **options: serve("--data-dir", tmp_path / "state", *args, **options)
+
+
+@pytest.fixture(scope="session")
+def activemq(tmp_path_factory):
+    """One ActiveMQ for all tests, so each uses destinations of its own."""
+    with running_activemq(tmp_path_factory.mktemp("activemq")) as server:
+        yield server
