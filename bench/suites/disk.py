@@ -1,23 +1,28 @@
-"""The log on disk: its speed beside memory and beside JetStream, and how long a restart takes."""
+"""The log on disk: its speed beside a plain file, memory and JetStream, and how long a restart takes."""
 
+import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from ..data.prose import posts
 from ..data.quotes import QUERY, selective
-from ..data.workload import lines
+from ..data.workload import Query, Workload, lines
 from ..figures import MILLISECONDS, Target
-from ..measuring import Bench, Measure, Side, expect
+from ..measuring import Bench, Measure, Side, expect, repeated
 from ..rig.jetstream import jetstream, storing
 from ..rig.load import filtering
 from ..rig.servers import seshat
 from ..rig.wires import Wire, route
 
 FILLING_ROUNDS = 4
+COMMIT_SIZE = 4 << 20  # as much as the broker commits at once
 
 
 def run(bench: Bench) -> None:
     workload, seconds = selective(), bench.seconds(0.4)
+    _beside_a_file(bench, "quotes", workload, Target(least=0.7))
+    _beside_a_file(bench, "prose", Workload(posts(0), [Query("@id < 36", "/post/@id < 36")]), None)
     with (
         seshat(bench, f"--data-dir={bench.scratch / 'speed'}") as on_disk,
         seshat(bench, f"--data-dir={bench.scratch / 'full'}", "--retain=64MiB") as at_its_size,
@@ -48,6 +53,27 @@ def run(bench: Bench) -> None:
         unit=MILLISECONDS,
         target=Target(most=1.2),
     )
+
+
+def _beside_a_file(bench: Bench, name: str, workload: Workload, target: Target | None) -> None:
+    """Measures a broker beside a loop that only appends the same bytes to a file, and syncs them."""
+    seconds, once = bench.seconds(0.4), lines(workload.messages)
+    copies = COMMIT_SIZE // len(once)
+    block = once * copies
+    with (
+        seshat(bench, f"--data-dir={bench.scratch / name}") as server,
+        (bench.scratch / f"{name}.xml").open("wb", buffering=0) as file,
+        ExitStack() as stack,
+    ):
+
+        def commit() -> int:
+            expect("the bytes written", file.write(block), len(block))
+            os.fdatasync(file.fileno())
+            return copies * len(workload.messages)
+
+        wires = route(stack, server.port, server.port, [query.text for query in workload.queries])
+        plain = Side("`write` and `fdatasync`", repeated(commit, seconds))
+        bench.measure(f"On disk, {name}", filtering(wires, workload, seconds), plain, target=target)
 
 
 def _restart(bench: Bench, directory: Path, messages: list[bytes], size: float) -> Measure:

@@ -12,6 +12,7 @@ from ...storage import DamageError, DataDir, StorageError
 from ...storage.integrity import MAX_KEY
 from ..interface import PAGE_SIZE
 from ..stored import Header, LogRecord, Store
+from .compression import LARGE_BODY
 from .table import SCHEMA, RecordTable
 
 T = TypeVar("T")
@@ -76,7 +77,10 @@ class SqliteStore(Store):
             return number
 
         self._untidy = True
-        return await self._database.run_bare(write)
+        written = self._database.run_bare(write)
+        if len(body) >= LARGE_BODY:
+            self._database.fold_wal_later()  # while the root delivers this record and packs the next
+        return await written
 
     async def evict(self, kept: Header) -> None:
         self._untidy = True

@@ -17,6 +17,7 @@ from msgspec.structs import astuple, replace
 from ...storage import DamageError, Schema
 from ...storage.integrity import MAX_KEY, READ_ERRORS, is_damage, skip_damage
 from ..stored import Header, LogRecord, LostHeader, State, unpack
+from .compression import compressed, decompressed
 
 SCHEMA = Schema(
     "log.sqlite",
@@ -31,6 +32,9 @@ SCHEMA = Schema(
             body BLOB NOT NULL
         );
         CREATE TABLE summary (number INTEGER PRIMARY KEY, body_crc INTEGER NOT NULL, body BLOB NOT NULL)
+        """,
+        """
+        -- Format 2: a body may be compressed.
         """,
     ),
     page_size=32 << 10,
@@ -55,7 +59,8 @@ class RecordTable:
         is_lost = isinstance(header, LostHeader)
         number = header.number if is_lost else header.previous + 1
         packed = msgspec.msgpack.encode(header if is_lost or not header.number else replace(header, number=0))
-        row = number, crc32(packed), packed, crc32(body), body
+        stored = compressed(body)
+        row = number, crc32(packed), packed, crc32(stored), stored
         self._sql.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?)", row)
         return number
 
@@ -103,7 +108,8 @@ class RecordTable:
             return b""
         with self._tolerating():
             select = "SELECT body_crc, CAST(body AS BLOB) FROM records WHERE number = ?"
-            return _checked(f"record {header.number}", self._sql.execute(select, [header.number]).fetchone())
+            row = self._sql.execute(select, [header.number]).fetchone()
+            return decompressed(_checked(f"record {header.number}", row))
         return None
 
     def record(self, header: Header) -> LogRecord:

@@ -1,3 +1,4 @@
+import base64
 import contextlib
 import random
 import resource
@@ -89,6 +90,28 @@ async def test_a_damaged_record_is_a_gap_and_takes_no_other_with_it(roots, tmp_p
     flip_a_bit(tmp_path / "state/log.sqlite", b'n="7"')
     lost = root.delivered.pop(7)[0]
     assert await (await roots.start()).replay(root.log.first) == (root.delivered, [(lost, lost)])
+
+
+@in_loop
+async def test_large_commits_are_compressed_if_that_pays_and_read_back_whole(roots, tmp_path):
+    noise = [b"<a>%s</a>" % base64.b64encode(random.Random(n).randbytes(9000)) for n in range(100)]
+    root = await roots.start()
+    await root.publish(readings(range(20_000), size=100))
+    await root.publish(noise)
+    await roots.close()
+    stored = (tmp_path / "state/log.sqlite").read_bytes()
+    assert noise[0] in stored and len(stored) < 2 << 20 < sum(map(len, root.bodies))
+    assert await (await roots.start()).replay(root.log.first) == (root.delivered, [])
+
+
+@in_loop
+async def test_a_damaged_compressed_record_is_a_gap(roots, tmp_path):
+    root = await roots.start()
+    receipts = [await root.publish(readings(range(n, n + 200), size=10_000)) for n in (0, 200)]
+    await roots.close()
+    flip_a_bit(tmp_path / "state/log.sqlite", b'n="0"')
+    gap = root.log.first, receipts[0].position
+    assert await (await roots.start()).replay(root.log.first) == (root.delivered[200:], [gap])
 
 
 def flip_in_every_row(file, table, column):
