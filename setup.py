@@ -15,6 +15,12 @@ def sources(pattern: str) -> list[Path]:
     return sorted(path for folder in FOLDERS for path in Path(folder).rglob(pattern))
 
 
+def compiled_sources() -> list[Path]:
+    """Returns the Cython modules, and the Python modules that have C types in a .pxd file beside them."""
+    typed = [declarations.with_suffix(".py") for declarations in sources("*.pxd")]
+    return sources("*.pyx") + [path for path in typed if path.exists()]
+
+
 def extensions() -> list[Extension]:
     # Cython finds declarations by their dotted name, so it needs them below a `seshat` folder.
     for declarations in sources("*.pxd"):
@@ -31,11 +37,11 @@ def extensions() -> list[Extension]:
                 depends=[str(header) for header in headers],
                 extra_compile_args=["-O3", "-g0"],
             )
-            for path in sources("*.pyx")
+            for path in compiled_sources()
         ],
         build_dir=str(GENERATED),
         include_path=[str(GENERATED)],
-        compiler_directives={"language_level": 3},
+        compiler_directives={"language_level": 3, "annotation_typing": False},
     )
     for module in modules:
         module.optional = True  # without a C compiler, lxml does the whole job

@@ -7,11 +7,17 @@ pytest.register_assert_rewrite("support")
 
 from support.activemq import running_activemq  # noqa: E402
 from support.brokers import brokers  # noqa: E402
+from support.compiled import stale_modules  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    if stale := stale_modules():
+        pytest.exit(f"These modules must be compiled again, which scripts/test does: {', '.join(stale)}")
 
 
 def pytest_addoption(parser):

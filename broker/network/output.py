@@ -12,12 +12,14 @@ import asyncio
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
+from time import perf_counter
 from typing import NamedTuple, Protocol
 
 from ..common.logger import logger
 from ..config import Address, Limits
 from ..routing.delivery import PIECE_SIZE, LazyRendering
 from ..routing.router import Router
+from .gathering import WriteScheduler
 from .input import InputBudget
 
 FULL = 2 << 20  # beyond this backlog, whatever can wait in the log does
@@ -45,6 +47,7 @@ class OutputBudget:
     def __init__(self, router: Router, limits: Limits) -> None:
         self.router = router
         self.backed_up: set[OutputQueue] = set()
+        self.writes = WriteScheduler(limits.pending_total // 4)
         self._limits = limits
         self._writers: Counter[int] = Counter()  # for each buffer that is being written, by its id
         self._being_written = 0
@@ -91,6 +94,9 @@ class OutputQueue:
         self._transport = transport
         self._owner = owner
         self._budget = budget
+        self._writes = budget.writes
+        self._gathered: list[bytes] | None = None  # only while the write scheduler has it waiting
+        self._gathered_size = 0
         self._queue: deque[QueuedOutput] | None = None  # only while the reader is backed up
         self._queued = self._counted = 0
         self._current: QueuedOutput | None = None  # the item that is partly written
@@ -125,6 +131,9 @@ class OutputQueue:
 
         With `can_wait`, it does not: the delivery comes from a cursor that stops when the queue is full.
         """
+        if self._queue is None and type(data) is bytes and len(data) <= PIECE_SIZE and not self.closing:
+            self._gather(data)
+            return
         self._put(data, can_wait=can_wait)
         if self._overdue_since is not None and not (can_wait or self._pauses_stream):
             self._pauses_stream = True
@@ -133,6 +142,11 @@ class OutputQueue:
     def reply(self, data: bytes) -> None:
         """Queues a reply. It never pauses the stream, so the owner must stop taking commands when overdue."""
         self._put(data, can_wait=False)
+
+    def flush(self) -> None:
+        """Writes what it has gathered."""
+        self._write_gathered()
+        self._gathered = None
 
     def pause_writing(self) -> None:
         self._blocked = True
@@ -152,6 +166,7 @@ class OutputQueue:
         """Closes the connection after all that was written, or after CLOSE_TIMEOUT if that is never read."""
         if self.closing:
             return
+        self._write_gathered()
         self.closing = True
         self._cancel_deadline()
         self._timer = asyncio.get_running_loop().call_later(CLOSE_TIMEOUT, self._transport.abort)
@@ -159,6 +174,7 @@ class OutputQueue:
             self._finish()
 
     def connection_lost(self) -> None:
+        self._write_gathered()  # the socket may go on as a link
         self.closing = True
         self._cancel_deadline()
         self._drop_queue()
@@ -167,9 +183,39 @@ class OutputQueue:
         if self._timer:
             self._timer.cancel()
 
+    # Gathering
+
+    def _gather(self, data: bytes) -> None:
+        writes = self._writes
+        if self._gathered is None:
+            if writes.may_write_now():
+                self._write(data)
+                return
+            self._gathered = []
+            writes.add(self)
+        self._gathered.append(data)
+        self._gathered_size += len(data)
+        writes.size += len(data)
+        if self._gathered_size > PIECE_SIZE or writes.size > writes.limit:
+            self._write_gathered()
+
+    def _write_gathered(self) -> None:
+        if self._gathered:
+            data = b"".join(self._gathered)
+            self._gathered.clear()
+            self._writes.size -= self._gathered_size
+            self._gathered_size = 0
+            self._write(data)
+
+    def _write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+        self._writes.last_write = perf_counter()
+
     # Queueing
 
     def _put(self, data: Output, *, can_wait: bool) -> None:
+        self._write_gathered()
         if self.closing or self._transport.is_closing():
             return
         if self._queue is None and isinstance(data, bytes) and len(data) <= PIECE_SIZE:

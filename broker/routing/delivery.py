@@ -1,140 +1,180 @@
 """What one batch holds for one consumer, and how that becomes a protocol's bytes.
 
-Consumers that get the same messages under the same names share a delivery, and so its rendering. A delivery
-that is too large to copy for each of its readers is rendered later, a piece at a time, as their sockets take
-it.
+Consumers that get the same messages under the same names share a rendering. A delivery that is too large to
+copy for each of its readers is rendered later, a piece at a time, as their sockets take it.
+
+Cython compiles this module, with the types in `delivery.pxd`.
 """
 
 from array import array
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
+from seshat.filters.scan import SCANNER
 from seshat.overlay.envelope import Envelope
+
+from .layout import LINES, Hit, HitsByMessage, Layout, Piece, Slot, fill, merge, numbers_of, pieces, size_of
+
+if SCANNER == "compiled" and not TYPE_CHECKING:  # the twins serve as their types
+    with suppress(ImportError):
+        from .compiled_layout import fill, merge, size_of
 
 RENDER_BUDGET = 8 << 20  # for all deliveries of one batch that are rendered at once
 PIECE_SIZE = 64 << 10  # so little is always rendered at once
+SHARED_SIZE = 16 << 10  # less is rendered again sooner than it is looked up
 
-Piece = bytes | memoryview
 Row = tuple[int, Piece, Sequence[str]]  # a position, its message, and the subscriptions that it matched
 # A renderer is given a topic and rows. It yields each message as a piece of its own, so that none is copied.
 Renderer = Callable[[str, Iterable[Row]], Iterable[Piece]]
-Hit = tuple[str, int, int]  # a subscription's name, its query's handle, and the first index that it wants
+# Renders the messages of a delivery from one row up to another.
+RunRenderer = Callable[[int, int], Iterable[Piece]]
 
 
-class Selection:
-    """Some messages of an envelope, by their ascending indices. Up to `limit` bytes are rendered at once."""
+class RoutedBatch:
+    """An envelope on its way to consumers, and what their deliveries share.
 
-    def __init__(self, source: Envelope, indices: "array[int]") -> None:
-        self.source = source
-        self.indices = indices
-        self.limit = PIECE_SIZE
-        self.batch = source.batch.take(indices)
+    `can_wait` means that a consumer's cursor can be held, and then catches up from the log.
+    """
 
-    @cached_property
-    def envelope(self) -> Envelope:
-        return self.source.take(self.indices)
-
-    @cached_property
-    def compact(self) -> Envelope:
-        return self.envelope.compact()
-
-    @cached_property
-    def lines(self) -> bytes:
-        return self.batch.lines()
+    def __init__(self, envelope: Envelope, budget: int, can_wait: bool) -> None:
+        self.envelope = envelope
+        self.can_wait = can_wait
+        self.budget = budget  # the bytes that may still be rendered at once
+        self.renderings: dict[Hashable, bytes] = {}
+        self.compact_envelopes: dict[bytes, Envelope] = {}
 
 
 class Delivery:
-    """A selection, and for each subscription that matched, its name and the indices of its own messages.
+    """The messages of a routed batch that one consumer's subscriptions matched.
 
-    `can_wait` means that the consumer's cursor can be held, and then catches up from the log.
+    It has a hit for each of these subscriptions, the oldest first. `indices` are those of all its messages in
+    the batch, and a row is a place in `indices`.
     """
 
-    def __init__(
-        self, selection: Selection, matches: dict[str, "array[int]"], limit: int, *, can_wait: bool
-    ) -> None:
-        self.selection = selection
-        self.matches = matches
-        self.can_wait = can_wait
-        self._limit = limit
-        self._rendered: dict[Renderer, bytes] = {}
+    def __init__(self, batch: RoutedBatch, hits: list[Hit]) -> None:
+        self.batch = batch
+        self.hits = hits
+        self._by_message: HitsByMessage | None = None
+        self._envelope: Envelope | None = None
+        if len(hits) == 1:
+            self.indices = hits[0][2]
+        else:
+            hits.sort()
+            self.indices, self._by_message = merge(hits)
 
     def __len__(self) -> int:
-        return len(self.selection.indices)
+        return len(self.indices)
+
+    @property
+    def can_wait(self) -> bool:
+        return self.batch.can_wait
 
     @property
     def envelope(self) -> Envelope:
-        return self.selection.envelope
+        """An envelope with only these messages. It shares the bytes of the whole batch."""
+        if self._envelope is None:
+            self._envelope = self.batch.envelope.take(self.indices)
+        return self._envelope
+
+    @property
+    def matches(self) -> dict[str, "array[int]"]:
+        """The indices of each subscription's messages, by its name."""
+        return {name: indices for _, name, indices in self.hits}
 
     @property
     def last_position(self) -> int:
-        return self.selection.source.positions[self.selection.indices[-1]]
+        return self.batch.envelope.positions[self.indices[-1]]
 
-    def positions_of(self, name: str) -> list[int]:
-        positions = self.selection.source.positions
-        return [positions[index] for index in self.matches[name]]
-
-    def spans(self) -> Iterator[tuple[str, int, int]]:
-        """Yields each subscription's name, with the positions of its first and its last message."""
-        positions = self.selection.source.positions
-        for name, indices in self.matches.items():
-            yield name, positions[indices[0]], positions[indices[-1]]
+    def spans(self) -> list[tuple[str, int, int]]:
+        """Returns each subscription's name, with the positions of its first and its last message."""
+        positions = self.batch.envelope.positions
+        return [(name, positions[indices[0]], positions[indices[-1]]) for _, name, indices in self.hits]
 
     def names(self) -> Sequence[Sequence[str]]:
         """Returns, for each message, the subscriptions that it matched."""
-        if len(self.matches) == 1:
-            return [tuple(self.matches)] * len(self)
-        found: dict[int, list[str]] = {index: [] for index in self.selection.indices}
-        for name, indices in self.matches.items():
-            for index in indices:
-                found[index].append(name)
-        return list(found.values())
+        names = [name for _, name, _ in self.hits]
+        if self._by_message is None:
+            return [names] * len(self)
+        return [[names[number] for number in numbers_of(self._by_message, row)] for row in range(len(self))]
+
+    def compact(self) -> Envelope:
+        """Returns an envelope that holds no bytes but those of these messages. Equal deliveries share it."""
+        known, key = self.batch.compact_envelopes, self.indices.tobytes()
+        if key not in known:
+            known[key] = self.envelope.compact()
+        return known[key]
+
+    # Rendering
 
     def lines(self) -> "bytes | LazyRendering":
         """Renders each message with a line feed after it."""
-        selection = self.selection
-        if (size := selection.batch.size) <= selection.limit:
-            return selection.lines
+        return self.fill_in(ONLY_LINES, 0)
 
-        def render(start: int, stop: int) -> Iterable[Piece]:
-            batch = selection.batch.take(array("I", range(start, stop)))
-            if batch.size <= 2 * selection.limit:
-                return [batch.lines()]
-            return (piece for message in batch.views() for piece in (message, b"\n"))
+    def fill_in(self, layouts: tuple[Layout, ...], overhead: int) -> "bytes | LazyRendering":
+        """Renders each message by one layout, or once for each of its hits if there is a layout for each hit.
 
-        return LazyRendering(selection, size + len(self), selection.limit, render)
-
-    def render(self, renderer: Renderer, overhead: int, *, per_name: bool = False) -> "bytes | LazyRendering":
-        """Renders the messages. `overhead` is about how many bytes the renderer adds for each match.
-
-        With `per_name`, it writes a message once for each subscription that it matched.
+        `overhead` is about how many bytes a layout adds for each match.
         """
-        if rendered := self._rendered.get(renderer):
+        source, count = self.batch.envelope, len(self.indices)
+        matches = count if self._by_message is None else len(self._by_message[1])
+        size = size_of(source.batch.bounds, self.indices) + count
+        size = (size if len(layouts) == 1 else size * matches // count) + overhead * matches
+        if size <= SHARED_SIZE:
+            return fill(layouts, source, self.hits, self.indices, self._by_message, 0, count)
+        named = len(layouts) > 1 or Slot.NAMES in layouts[0]
+        return self._share(layouts, named, size, partial(self._fill_in_run, layouts, size))
+
+    def render(self, renderer: Renderer, overhead: int) -> "bytes | LazyRendering":
+        """Renders the messages by Python code, for a format that no layout can describe."""
+        size = self.envelope.batch.size + overhead * sum([len(indices) for _, _, indices in self.hits])
+        return self._share(renderer, True, size, partial(self._render_run, renderer, self.names()))
+
+    def _share(self, how: Hashable, named: bool, size: int, render: RunRenderer) -> "bytes | LazyRendering":
+        """Renders the messages, unless an equal delivery has been rendered or the budget is used up."""
+        batch = self.batch
+        own = (
+            [(name, indices.tobytes()) for _, name, indices in self.hits]
+            if named
+            else [self.indices.tobytes()]
+        )
+        if (rendered := batch.renderings.get(key := (how, *own))) is not None:
             return rendered
-        envelope, names, hits = self.envelope, self.names(), sum(map(len, self.matches.values()))
-        size = envelope.batch.size * (hits if per_name else len(self)) // len(self) + overhead * hits
+        if size > max(PIECE_SIZE, batch.budget):
+            return LazyRendering(batch.envelope.batch.data, len(self), size, render)
+        rendered = b"".join(render(0, len(self)))
+        if batch.budget > 0:
+            batch.budget -= len(rendered)
+            batch.renderings[key] = rendered
+        return rendered
 
-        def render(start: int, stop: int) -> Iterable[Piece]:
-            run = envelope.slice(start, stop)
-            return renderer(run.topic, zip(run.positions, run.batch.views(), names[start:stop], strict=True))
+    def _fill_in_run(self, layouts: tuple[Layout, ...], size: int, start: int, stop: int) -> Iterable[Piece]:
+        source = self.batch.envelope
+        run = layouts, source, self.hits, self.indices, self._by_message, start, stop
+        if stop - start == len(self) and size <= max(PIECE_SIZE, self.batch.budget):
+            return [fill(*run)]
+        copies = 1 if len(layouts) == 1 else len(self.hits)
+        small = copies * size_of(source.batch.bounds, self.indices[start:stop]) <= 4 * PIECE_SIZE
+        return [fill(*run)] if small else pieces(*run)
 
-        if size > self._limit:
-            return LazyRendering(self.selection, size, self._limit, render)
-        return self._rendered.setdefault(renderer, b"".join(render(0, len(self))))
+    def _render_run(
+        self, renderer: Renderer, names: Sequence[Sequence[str]], start: int, stop: int
+    ) -> Iterable[Piece]:
+        run = self.envelope.slice(start, stop)
+        return renderer(run.topic, zip(run.positions, run.batch.views(), names[start:stop], strict=True))
+
+
+ONLY_LINES = (LINES,)
 
 
 class LazyRendering:
-    """A large delivery for one reader. Until it is written, it holds only the bytes of the shared batch.
+    """A large delivery for one reader. Until it is written, it holds only the `shared` bytes of the batch."""
 
-    `render` is given the bounds of a run of the selection's messages, which comes to about `run_size` bytes.
-    """
-
-    def __init__(
-        self, selection: Selection, size: int, run_size: int, render: Callable[[int, int], Iterable[Piece]]
-    ) -> None:
-        self.shared = selection.batch.data
-        self._count = len(selection.indices)
-        self._step = max(1, self._count * run_size // size)
+    def __init__(self, shared: bytes | memoryview, count: int, size: int, render: RunRenderer) -> None:
+        self.shared = shared
+        self._count = count
+        self._step = max(1, count * PIECE_SIZE // size)
         self._size = size
         self._render = render
 
@@ -148,42 +188,17 @@ class LazyRendering:
         while start < self._count:
             start, run = start + self._step, self._render(start, min(start + self._step, self._count))
             for piece in run:
-                if len(piece) <= PIECE_SIZE:
-                    small += piece
-                if len(piece) > PIECE_SIZE or len(small) > PIECE_SIZE:
+                if large := len(piece) > PIECE_SIZE // 2:
                     yield bytes(small)
                     small.clear()
-                if len(piece) > PIECE_SIZE:
                     yield piece
+                else:
+                    small += piece
+                if not large and len(small) > PIECE_SIZE:
+                    yield bytes(small)
+                    small.clear()
         yield bytes(small)
 
     def stop(self) -> None:
         """Ends the output after the run of messages that it has begun."""
         self._count = 0
-
-
-def deliveries_for(
-    envelope: Envelope,
-    matches: dict[int, "array[int]"],
-    wanted: Sequence[tuple[Hit, ...]],
-    budget: int,
-    *,
-    can_wait: bool,
-) -> list[Delivery]:
-    """Returns a delivery for each list of hits. `matches` has the indices of each handle's messages.
-
-    Together, they render about `budget` bytes at once.
-    """
-    deliveries, selections, limit = [], dict[bytes, Selection](), max(PIECE_SIZE, budget // len(wanted))
-    for hits in wanted:
-        own = {
-            name: matches[handle][bisect_left(matches[handle], first) :] if first else matches[handle]
-            for name, handle, first in hits
-        }
-        indices = own[hits[0][0]] if len(own) == 1 else array("I", sorted(set[int]().union(*own.values())))
-        if not (selection := selections.get(key := indices.tobytes())):
-            selection = selections[key] = Selection(envelope, indices)
-        deliveries.append(Delivery(selection, own, limit, can_wait=can_wait))
-    for selection in selections.values():
-        selection.limit = max(PIECE_SIZE, budget // len(selections))
-    return deliveries

@@ -20,7 +20,7 @@ from ..access.grants import Grants
 from ..common.scheduler import TIME_SLICE, Scheduler
 from .admission import Admission, Counters
 from .cursor import Cursor, RoutedSubscription
-from .delivery import PIECE_SIZE, RENDER_BUDGET, Delivery
+from .delivery import PIECE_SIZE, RENDER_BUDGET, Delivery, RoutedBatch
 from .requests import RootRequests
 from .table import SubscriptionTable
 
@@ -221,7 +221,7 @@ class Router:
         for envelope in page.envelopes:
             for part in self._slices(self.admission.filter(envelope), max_bytes):
                 started = self.scheduler.time()
-                for delivery, _ in self.table.route(part, cursor, max_bytes, can_wait=True):
+                for _, delivery in self._route(RoutedBatch(part, max_bytes, True), cursor):
                     self.counters.messages_out += len(delivery)
                     take(delivery)
                 self._slice_size.adapt(len(part), (now := self.scheduler.time()) - started)
@@ -267,11 +267,9 @@ class Router:
             for envelope in page.envelopes:
                 for part in self._slices(envelope):
                     started = self.scheduler.time()
-                    routes = self.table.route(part, None, RENDER_BUDGET, can_wait=self.log_on_disk)
+                    routes = self._route(RoutedBatch(part, RENDER_BUDGET, self.log_on_disk), None)
                     self.position = part.positions[-1]
-                    for delivery, cursors in routes:
-                        for cursor in cursors:
-                            self._give(delivery, cursor)
+                    self._give(routes)
                     self._slice_size.adapt(len(part), self.scheduler.time() - started)
                     yield
                 envelope.batch.scan = None  # the log may keep the batch for long
@@ -297,17 +295,25 @@ class Router:
             yield envelope.slice(start, stop)
             start = stop
 
-    def _give(self, delivery: Delivery, cursor: Cursor) -> None:
-        """Hands a delivery over. If that fails, as for lack of memory, the consumer is told of a gap."""
-        self.counters.messages_out += len(delivery)
-        try:
-            cursor.consumer.deliver(delivery)
-        except Exception as error:
-            self.report_failure(error)
+    def _route(self, batch: RoutedBatch, replaying: Cursor | None) -> list[tuple[Cursor, Delivery]]:
+        routes = self.table.route(batch, replaying)
+        batch.envelope.batch.scan = None  # the log and slow readers may keep the batch for long
+        return routes
+
+    def _give(self, routes: list[tuple[Cursor, Delivery]]) -> None:
+        """Hands deliveries over. If one fails, as for lack of memory, its consumer is told of a gap."""
+        count = 0
+        for cursor, delivery in routes:
+            count += len(delivery)
             try:
-                cursor.consumer.gap(cursor, delivery.envelope.positions[0], delivery.last_position)
-            except Exception as second_error:
-                self.report_failure(second_error)
+                cursor.consumer.deliver(delivery)
+            except Exception as error:
+                self.report_failure(error)
+                try:
+                    cursor.consumer.gap(cursor, delivery.envelope.positions[0], delivery.last_position)
+                except Exception as second_error:
+                    self.report_failure(second_error)
+        self.counters.messages_out += count
 
     def report_failure(self, error: Exception) -> None:
         """Leaves a failure to the event loop to log. Raised here, it would stop the stream for everybody."""

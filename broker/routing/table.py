@@ -5,16 +5,15 @@ glob fits a batch's topic are searched.
 """
 
 import itertools
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 
 from seshat.filters.index import Index
-from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.topics import TopicIndex
 
-from .cursor import Cursor, CursorState, RoutedSubscription, SubscriptionState
-from .delivery import Delivery, Hit, deliveries_for
+from .cursor import Cursor, RoutedSubscription
+from .delivery import Delivery, RoutedBatch
+from .fan_out import fan_out
 
 # A replay with more subscriptions than this runs all queries of its topic: listing its own costs more.
 MAX_LISTED = 1000
@@ -66,43 +65,16 @@ class SubscriptionTable:
         subscription.cursor = cursor
         cursor.subscriptions.add(subscription)
 
-    def route(
-        self, envelope: Envelope, replaying: Cursor | None, budget: int, *, can_wait: bool
-    ) -> Iterable[tuple[Delivery, list[Cursor]]]:
-        """Returns what the envelope holds for the live cursors, or else for one that is replaying."""
+    def route(self, batch: RoutedBatch, replaying: Cursor | None) -> list[tuple[Cursor, Delivery]]:
+        """Returns what the batch holds for the live cursors, or else for one that is replaying."""
+        envelope = batch.envelope
         if not (globs := self._topics.matching(envelope.topic)):
-            return ()
+            return []
         candidates: Mapping[int, Iterable[RoutedSubscription]] = self._by_handle
         only = None
         if replaying and len(replaying.subscriptions) <= MAX_LISTED:
             candidates = only = _by_handle(replaying.subscriptions, globs)
-        matches = self._index.select(envelope.batch, globs, only)
-        envelope.batch.scan = None  # the log and slow readers may keep the batch for long
-
-        positions, found = envelope.positions, dict[Cursor, list[tuple[int, Hit]]]()
-        for handle, indices in matches.items():
-            earliest, latest = positions[indices[0]], positions[indices[-1]]
-            for subscription in candidates[handle]:
-                cursor, start = subscription.cursor, subscription.start
-                if not (cursor is replaying if replaying else cursor.state is CursorState.LIVE):
-                    continue
-                if not replaying and cursor.floor > start:
-                    start = cursor.floor
-                if start <= latest and subscription.state is SubscriptionState.ACTIVE:
-                    hit = subscription.name, handle, bisect_left(positions, start) if start > earliest else 0
-                    found.setdefault(cursor, []).append((subscription.serial, hit))
-
-        groups: dict[tuple[Hit, ...], list[Cursor]] = {}
-        for cursor, hits in found.items():
-            if cursor.grants.may_receive(envelope.topic):
-                groups.setdefault(tuple([hit for _, hit in sorted(hits)]), []).append(cursor)
-        if not groups:
-            return ()
-        return zip(
-            deliveries_for(envelope, matches, list(groups), budget, can_wait=can_wait),
-            groups.values(),
-            strict=True,
-        )
+        return fan_out(batch, self._index.select(envelope.batch, globs, only), candidates, replaying)
 
 
 def _by_handle(

@@ -139,7 +139,7 @@ class ChildBroker:
         self._link.poll()
 
     def deliver(self, delivery: Delivery) -> None:
-        self._send(delivery.last_position, delivery.selection.compact)  # which its siblings share
+        self._send(delivery.last_position, delivery.compact())
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
         if first - 1 > self._sent and first <= last:

@@ -4,6 +4,7 @@ import pytest
 
 from support.access import Authority, token_of, users
 from support.brokers import HOST, Endpoint, free_port, readings
+from support.compiled import compiled_sources
 from support.containers import PROJECT, container, docker, succeeds
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(900)]
@@ -21,9 +22,8 @@ def test_it_holds_every_compiled_module_and_no_compiler(image):
     compilers = r"-name cc1 -o -name cc -o -name '*-gcc' -o -name gcc ! -type d -o -name Cython"
     assert shell(image, f"find /usr /opt {compilers}") == []
     built = shell(image, "cd /opt/seshat/lib/*/site-packages/seshat; find * -name '*.so'")
-    sources = [path for name in ("filters", "overlay", "broker") for path in (PROJECT / name).rglob("*.pyx")]
-    assert sorted(name.split(".")[0] + ".pyx" for name in built) == sorted(
-        str(path.relative_to(PROJECT)) for path in sources
+    assert sorted(name.split(".")[0] for name in built) == sorted(
+        str(path.relative_to(PROJECT).with_suffix("")) for path in compiled_sources()
     )
 
 

@@ -9,14 +9,13 @@ import secrets
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from .brokers import Endpoint, free_port, readings, wait_for
+from .compiled import PROJECT
 from .programs import require
 
-PROJECT = Path(__file__).parent.parent.parent
 START_TIME = 120
 LAST = b'<last parity="even"/>'
 

@@ -15,7 +15,7 @@ import msgspec
 from seshat.filters.encoding import decode_message
 
 from ...network.output import OutputQueue
-from ...routing.delivery import PIECE_SIZE, Delivery, Row, Selection
+from ...routing.delivery import PIECE_SIZE, Delivery, RoutedBatch, Row
 from ...session import Session
 from . import answers
 
@@ -54,8 +54,7 @@ class EventStream:
         if self._sampler:
             if not (picked := self._sampler.pick(delivery, room=not self._output.backed_up)):
                 return
-            selection = Selection(delivery.selection.source, picked)
-            delivery = Delivery(selection, {"": picked}, PIECE_SIZE, can_wait=True)
+            delivery = Delivery(RoutedBatch(delivery.batch.envelope, 0, True), [(0, "", picked)])
         self._silence = 0
         rendering = delivery.render(_chunked_events if self._chunked else _events, EVENT_OVERHEAD)
         self._output.write(rendering, can_wait=delivery.can_wait)
@@ -117,13 +116,13 @@ class Sampler:
 
     def pick(self, delivery: Delivery, *, room: bool) -> "array[int]":
         """Returns the indices of a few of the messages. Without room at the reader, they are only counted."""
-        now, matches, picked = time.monotonic(), delivery.selection.indices, array("I")
+        now, matches, picked = time.monotonic(), delivery.indices, array("I")
         seconds, self._filled = now - self._filled, now
         self._messages = min(self._rate, self._messages + seconds * self._rate)
         self._bytes = min(SAMPLE_BYTES_PER_SECOND, self._bytes + seconds * SAMPLE_BYTES_PER_SECOND)
         self._matched += len(matches)
         count = min(len(matches), int(self._messages)) if room else 0
-        bounds = delivery.selection.source.batch.bounds
+        bounds = delivery.batch.envelope.batch.bounds
         for index in sorted(random.sample(matches, count)):
             if self._bytes > 0:
                 self._messages -= 1

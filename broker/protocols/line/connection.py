@@ -154,7 +154,9 @@ class LineConnection(CommandConnection):
 
     def deliver(self, delivery: Delivery) -> None:
         if self.framed:
-            self.output.write(delivery.render(wire.framed, wire.FRAME_OVERHEAD), can_wait=delivery.can_wait)
+            self.output.write(
+                delivery.fill_in((wire.FRAMED,), wire.FRAME_OVERHEAD), can_wait=delivery.can_wait
+            )
             self._told_position = delivery.last_position
         else:
             self.output.write(delivery.lines(), can_wait=delivery.can_wait)

@@ -1,10 +1,11 @@
 """What the broker writes on the line protocol. A reply is one line, whatever the input held."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from ...common.errors import one_line, short_line
-from ...routing.delivery import Piece, Row
+from ...routing.layout import LINES, Layout, Slot
 
+FRAMED: Layout = (b"MSG ", Slot.POSITION, b" ", Slot.TOPIC, b" ", Slot.NAMES, b" ", Slot.SIZE, b"\n", *LINES)
 FRAME_OVERHEAD = 48  # about
 
 
@@ -34,14 +35,6 @@ def goodbye(code: str, text: str) -> bytes:
 
 def position(reached: int) -> bytes:
     return b"POS %d\n" % reached
-
-
-def framed(topic: str, rows: Iterable[Row]) -> Iterator[Piece]:
-    encoded = topic.encode()
-    for at, message, names in rows:
-        yield b"MSG %d %b %b %d\n" % (at, encoded, ",".join(names).encode(), len(message))
-        yield message
-        yield b"\n"
 
 
 def _coded(kind: str, code: str, text: str) -> bytes:

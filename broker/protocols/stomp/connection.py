@@ -237,6 +237,8 @@ class StompConnection(SessionConnection):
         self._subscriptions.store_soon()
 
     def _note_written(self) -> None:
+        if self._subscriptions.await_writing:
+            self.output.flush()
         if not (self.output.backed_up or self.output.closing or self.transport.is_closing()):
             self._subscriptions.all_written()
 

@@ -87,18 +87,24 @@ class StompSubscriptions:
         self.unacknowledged_size -= UNACKNOWLEDGED_COST * len(subscription.unacknowledged or ())
         self._any_ended = True
 
-    def delivering(self, delivery: Delivery) -> dict[str, Label]:
+    def delivering(self, delivery: Delivery) -> list[Label]:
         """Records that a delivery is being sent, and returns the labels of its subscriptions."""
-        labels = {}
-        for name, _, last in delivery.spans():
+        labels, positions = [], delivery.batch.envelope.positions
+        for _, name, indices in delivery.hits:
             subscription = self.by_name[name]
-            labels[name], subscription.sent = subscription.label, last
+            labels.append(subscription.label)
+            subscription.sent = positions[indices[-1]]
             if subscription.unacknowledged is not None:
-                subscription.unacknowledged.add(positions := delivery.positions_of(name))
-                self.unacknowledged_size += UNACKNOWLEDGED_COST * len(positions)
+                subscription.unacknowledged.add([positions[index] for index in indices])
+                self.unacknowledged_size += UNACKNOWLEDGED_COST * len(indices)
             elif subscription.durable and subscription.mode == "auto":
-                self._maybe_queued[name] = last
+                self._maybe_queued[name] = subscription.sent
         return labels
+
+    @property
+    def await_writing(self) -> bool:
+        """Whether any are to be acknowledged once their messages have been written."""
+        return bool(self._maybe_queued)
 
     def all_written(self) -> None:
         if self._maybe_queued:

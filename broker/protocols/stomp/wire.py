@@ -1,22 +1,17 @@
 """The frames that the broker writes."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...common.errors import short_line
-from ...routing.delivery import Delivery, LazyRendering, Piece, Row
+from ...routing.delivery import Delivery, LazyRendering
+from ...routing.layout import Layout, Slot
 
 VERSIONS = ("1.1", "1.2")
 MESSAGE_OVERHEAD = 200  # about
 
 _ESCAPES = {"1.1": str.maketrans({"\\": "\\\\", ":": "\\c", "\n": "\\n"})}
 _ESCAPES["1.2"] = {**_ESCAPES["1.1"], ord("\r"): "\\r"}
-_MESSAGE_HEAD = (
-    b"MESSAGE\nsubscription:%b\ndestination:/topic/%b\nmessage-id:%b\n%b"
-    b"content-type:application/xml\ncontent-length:%d\n\n"
-)
 
 
 def escaped(text: str, version: str | None) -> bytes:
@@ -59,34 +54,29 @@ class Label(NamedTuple):
 
 def gap(label: Label, topics: str, first: int, last: int) -> bytes:
     """Reports a gap in a message of its own. STOMP has no warnings, and an ERROR would end the stream."""
-    name = b"gap.%d.%d" % (first, last)
     body = b'<gap xmlns="urn:seshat-broker" from="%d" to="%d"/>' % (first, last)
-    extra = b"warning:gap\n" + (b"ack:%b-%b\n" % (name, label.id) if label.acknowledged else b"")
-    return _MESSAGE_HEAD % (label.id, topics.encode(), name, extra, len(body)) + body + b"\0"
+    values = {
+        Slot.TOPIC: topics.encode(),
+        Slot.POSITION: b"gap.%d.%d" % (first, last),
+        Slot.SIZE: b"%d" % len(body),
+        Slot.MESSAGE: body,
+    }
+    return b"".join(
+        values[part] if isinstance(part, Slot) else part for part in _layout(label, b"warning:gap\n")
+    )
 
 
-def messages(delivery: Delivery, labels: Mapping[str, Label]) -> bytes | LazyRendering:
-    """Renders one frame for each message and subscription, in the order of positions."""
-    overhead = MESSAGE_OVERHEAD + 2 * max(len(label.id) for label in labels.values())
-    return delivery.render(MessageRenderer(tuple(labels.items())), overhead, per_name=True)
+def messages(delivery: Delivery, labels: Sequence[Label]) -> bytes | LazyRendering:
+    """Renders a frame for each message and subscription, in the order of positions. Each hit has a label."""
+    overhead = MESSAGE_OVERHEAD + 2 * max(len(label.id) for label in labels)
+    return delivery.fill_in(tuple(map(_layout, labels)), overhead)
 
 
-@dataclass(frozen=True)
-class MessageRenderer:
-    """Writes MESSAGE frames. Connections that subscribed alike have equal ones, and so share a rendering."""
-
-    labels: tuple[tuple[str, Label], ...]
-
-    @cached_property
-    def _by_name(self) -> dict[str, Label]:
-        return dict(self.labels)
-
-    def __call__(self, topic: str, rows: Iterable[Row]) -> Iterator[Piece]:
-        destination, labels = topic.encode(), self._by_name
-        for position, message, names in rows:
-            for name in names:
-                subscription, acknowledged = labels[name]
-                ack = b"ack:%d-%b\n" % (position, subscription) if acknowledged else b""
-                yield _MESSAGE_HEAD % (subscription, destination, b"%d" % position, ack, len(message))
-                yield message
-                yield b"\0"
+def _layout(label: Label, extra: bytes = b"") -> Layout:
+    """Returns the layout of a subscription's MESSAGE frames, with any `extra` headers."""
+    ack: Layout = (b"ack:", Slot.POSITION, b"-%b\n" % label.id) if label.acknowledged else ()
+    return (
+        *(b"MESSAGE\nsubscription:%b\ndestination:/topic/" % label.id, Slot.TOPIC),
+        *(b"\nmessage-id:", Slot.POSITION, b"\n" + extra, *ack),
+        *(b"content-type:application/xml\ncontent-length:", Slot.SIZE, b"\n\n", Slot.MESSAGE, b"\0"),
+    )

@@ -1,8 +1,7 @@
-import sys
-
 import pytest
 
 from seshat.broker.routing import table
+from seshat.broker.routing.fan_out import fan_out
 from seshat.broker.routing.subscriber import Since
 from seshat.filters.index import Index
 from support.brokers import readings
@@ -48,21 +47,15 @@ def test_a_page_that_cannot_be_replayed_is_a_gap_and_the_reader_goes_on():
     assert (reader.bodies, reader.gaps) == (readings([2]), [(lost, lost)])
 
 
-def test_a_replay_costs_the_table_no_more_when_a_crowd_replays_the_same_query():
-    def lines_for_each(crowd):
-        def trace(frame, event, _):
-            lines.append(event)
-            return trace
+def test_a_replay_looks_only_at_its_own_subscription_when_a_crowd_replays_the_same_query(monkeypatch):
+    def counting(batch, matches, subscriptions, replaying):
+        looked_at.extend(len(subscriptions[handle]) for handle in matches)
+        return fan_out(batch, matches, subscriptions, replaying)
 
-        router, lines, before = root_router(), [], sys.gettrace()
-        since = Since(publish(router, 1))
-        readers = [Reader(router, since=since) for _ in range(crowd)]
-        sys.settrace(lambda frame, *_: trace if frame.f_code.co_filename == table.__file__ else None)
-        try:
-            router.scheduler.run(0)
-        finally:
-            sys.settrace(before)
-        assert [reader.bodies for reader in readers] == [readings([1])] * crowd
-        return len(lines) / crowd
-
-    assert 0 < lines_for_each(200) == lines_for_each(10)
+    router, looked_at = root_router(), []
+    since = Since(publish(router, 1))
+    readers = [Reader(router, since=since) for _ in range(200)]
+    monkeypatch.setattr(table, "fan_out", counting)
+    router.scheduler.run(0)
+    assert [reader.bodies for reader in readers] == [readings([1])] * 200
+    assert looked_at == [1] * 200

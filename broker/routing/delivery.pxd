@@ -1,0 +1,23 @@
+cimport cython
+
+cdef Py_ssize_t SHARED_SIZE
+
+
+@cython.final
+cdef class RoutedBatch:
+    cdef readonly object envelope
+    cdef readonly bint can_wait
+    cdef readonly Py_ssize_t budget
+    cdef readonly dict renderings, compact_envelopes
+
+
+@cython.final
+cdef class Delivery:
+    cdef readonly RoutedBatch batch
+    cdef readonly list hits
+    cdef readonly object indices
+    cdef tuple _by_message
+    cdef object _envelope
+
+    @cython.locals(count=Py_ssize_t, matches=Py_ssize_t, size=Py_ssize_t)
+    cpdef fill_in(self, tuple layouts, Py_ssize_t overhead)
