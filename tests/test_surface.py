@@ -125,7 +125,7 @@ def test_the_calls_are_those_that_were_promised(tree):
 def test_each_promised_argument_is_known(tree):
     peer = tree[0].connect()
     for name, argument in map(str.split, promised("argument")):
-        assert f"got `array` - at `$.{argument}`" in peer.ask(f"CALL {name} {json.dumps({argument: []})}")
+        assert f"got `object` - at `$.{argument}`" in peer.ask(f"CALL {name} {json.dumps({argument: {}})}")
 
 
 def test_the_statistics_are_those_that_were_promised(tree):

@@ -3,6 +3,7 @@
 from .calls import Calls
 from .inspection import InspectionCalls
 from .monitor import Monitor
-from .stored import DurableCalls, SavedQueryCalls
+from .saved import SavedQueryCalls
+from .stored import DurableCalls
 
 __all__ = ["Calls", "DurableCalls", "InspectionCalls", "Monitor", "SavedQueryCalls"]

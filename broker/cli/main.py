@@ -18,7 +18,8 @@ COMPLETION = "_SESHAT_BROKER_COMPLETE"
 COMMANDS = {
     name: f"{name}:command"
     for name in ("serve", "demo", "generate", "publish", "subscribe", "filter", "explain", "fields", "check")
-} | {name: f"manage:{name}" for name in ("status", "queries", "matches", "durable", "token")}
+} | {name: f"manage:{name}" for name in ("status", "durable", "token")}
+COMMANDS |= {name: f"saved:{name}" for name in ("queries", "matches", "destinations")}
 
 
 class Commands(click.Group):

@@ -66,7 +66,7 @@ _MISTAKES = {
 
 
 def load(file: Path | None, variables: Mapping[str, str], flags: Mapping[str, object]) -> Config:
-    settings = _read(file) if file else {}
+    settings = read_toml(file) if file else {}
     given = {key.name: _variable(key, text) for key in PLAIN_KEYS if (text := variables.get(key.variable))}
     for name, value in (given | dict(flags)).items():
         is_path = Path in get_args(keys_of(Config).get(name))
@@ -79,7 +79,8 @@ def make_config(settings: Mapping[str, object], folder: Path = Path()) -> Config
     return _make_section(Config, settings, folder)
 
 
-def _read(file: Path) -> dict[str, object]:
+def read_toml(file: Path) -> dict[str, object]:
+    """Read a TOML file, or raise a ConfigError that names it."""
     try:
         text = decode_file(file.read_bytes())
         return tomllib.loads(text)
@@ -133,7 +134,7 @@ def _make_section(kind: type[S], table: Mapping[str, object], folder: Path, wher
     try:
         return msgspec.convert(values, kind, strict=False, dec_hook=partial(_parsed, folder))
     except msgspec.ValidationError as error:
-        raise ConfigError(_reworded(str(error), where)) from None
+        raise ConfigError(reworded(str(error), where)) from None
 
 
 def _shaped(key: str, hint: Any, value: object, folder: Path) -> object:
@@ -188,7 +189,7 @@ def _parsed(folder: Path, kind: Any, value: object) -> object:
     return Url(value, folder) if kind is Url else kind.parse(value)
 
 
-def _reworded(error: str, table: str) -> str:
+def reworded(error: str, table: str) -> str:
     """Put msgspec's error in the words of TOML, with its key first."""
     problem, _, key = error.partition(" - at `$.")
     problem = re.sub(r"`(\w+)(?: \| null)?`", lambda kind: _WORDS.get(kind[1], kind[1]), problem)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -110,10 +110,15 @@ class DestinationSettings(Section, frozen=True):
     token_env: str | None = None
     ca: Path | None = None
     timeout: Duration = Duration(30)
+    subject: str | None = None
+    text: str | None = None
+    json: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.url_env):
             raise ValueError("expected either url or url_env")
+        if self.text is not None and self.json is not None:
+            raise ValueError("expected text or json, not both")
 
 
 class Topic(Section, frozen=True):

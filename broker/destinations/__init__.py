@@ -3,26 +3,28 @@
 from ..common.errors import keyed
 from ..common.kinds import Kind, class_for
 from ..config import DestinationSettings
-from .base import Destination, Endpoint, Match, iso_time
+from .base import Destination, Endpoint
+from .match import Match, iso_time
 
 __all__ = ["Match", "iso_time", "make_destination"]
 
 KINDS = {
-    "http": Kind("webhook:Webhook", ("password_env", "token_env")),
-    "https": Kind("webhook:Webhook", ("password_env", "token_env", "ca")),
-    "smtp": Kind("mail:Mail", ("password_env", "ca")),
-    "smtps": Kind("mail:Mail", ("password_env", "ca")),
-    "file": Kind("file:File"),
+    "http": Kind("webhook:Webhook", ("password_env", "token_env", "text", "json")),
+    "https": Kind("webhook:Webhook", ("password_env", "token_env", "ca", "text", "json")),
+    "smtp": Kind("mail:Mail", ("password_env", "ca", "subject", "text")),
+    "smtps": Kind("mail:Mail", ("password_env", "ca", "subject", "text")),
+    "file": Kind("file:File", ("text", "json")),
     "sqlite": Kind("sqlite:Sqlite"),
     "postgresql": Kind("postgres:Postgres", ("password_env", "ca"), extra="postgres"),
     "postgres": Kind("postgres:Postgres", ("password_env", "ca"), extra="postgres"),
 }
 
 
-def make_destination(name: str, settings: DestinationSettings) -> tuple[Destination, Endpoint]:
+def make_destination(
+    name: str, settings: DestinationSettings, day_first: bool = False
+) -> tuple[Destination, Endpoint]:
     key = f"destinations.{name}"
-    with keyed(f"{key}.url_env: "):
-        endpoint = Endpoint(key, settings)
+    endpoint = Endpoint(key, settings, day_first)
     with keyed(f"{key}."):
         kind = class_for(__name__, KINDS, endpoint.url.scheme, settings)
     with keyed(f"{key}: "):

@@ -1,20 +1,18 @@
-"""What every kind of destination is built from: a match, the settings, the base classes and the errors."""
+"""What every kind of destination is built from: the settings, the base classes and the errors."""
 
 import re
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import NamedTuple, Self
-from urllib.parse import quote
-
-from seshat.filters.encoding import decode_message
+from typing import Self
 
 from ..access.tls import client_context
 from ..access.users import secret
-from ..common.errors import describe
+from ..common.errors import describe, keyed
 from ..common.scheduler import in_own_thread
 from ..config import DestinationSettings, Url
+from .match import Match
+from .template import JsonTemplate, MatchValues, Template
 
 MAX_REASON_LENGTH = 300
 
@@ -31,50 +29,27 @@ class RefusedError(Exception):
     """The destination will never take one of these matches, and has taken none of the others."""
 
 
-class Match(NamedTuple):
-    """A message that a saved query matched."""
-
-    user: str
-    query: str  # its name
-    log: str
-    position: int
-    time: float
-    topic: str
-    message: bytes
-
-    @property
-    def key(self) -> str:
-        """Identifies this match, however often it is sent. It is ASCII without spaces."""
-        query = f"{self.user}/{self.query}" if self.user else self.query
-        return f"{self.log}:{self.position}:{quote(query)}"
-
-    def headers(self) -> dict[str, str]:
-        """Returns the headers that describe it in HTTP and mail. Nothing in them comes from the message."""
-        named = {"Key": self.key, "Position": str(self.position), "Time": iso_time(self.time)}
-        named |= {"User": quote(self.user), "Query": quote(self.query), "Topic": quote(self.topic)}
-        return {f"Seshat-{name}": value for name, value in named.items() if value}
-
-    def as_json(self) -> dict[str, object]:
-        text = decode_message(self.message)
-        return self._asdict() | {"time": iso_time(self.time), "message": text, "key": self.key}
-
-    def as_row(self) -> tuple[object, ...]:
-        """Returns the values of an SQL table's columns: key, owner, query, position, time, topic, message."""
-        time, text = iso_time(self.time), decode_message(self.message)
-        return self.key, self.user, self.query, self.position, time, self.topic, text
-
-
 class Endpoint:
-    """A destination's settings, with the secrets read from the environment."""
+    """A destination's settings, with the secrets read from the environment and the templates parsed."""
 
-    def __init__(self, key: str, settings: DestinationSettings) -> None:
-        self.url = settings.url or Url(secret(f"{key}.url_env", settings.url_env or ""))
+    def __init__(self, key: str, settings: DestinationSettings, day_first: bool) -> None:
+        with keyed(f"{key}.url_env: "):
+            self.url = settings.url or Url(secret(f"{key}.url_env", settings.url_env or ""))
         self.timeout = settings.timeout
         self.user, self.password = self.url.user, self.url.password
         if settings.password_env:
             self.password = secret(f"{key}.password_env", settings.password_env)
         self.token = secret(f"{key}.token_env", settings.token_env) if settings.token_env else ""
         self.ca = settings.ca
+        self.day_first = day_first
+        with keyed(f"{key}."):
+            self.subject = Template("subject", settings.subject, day_first) if settings.subject else None
+            self.text = Template("text", settings.text, day_first) if settings.text else None
+            self.json = JsonTemplate("json", settings.json, day_first) if settings.json else None
+
+    def values(self, match: Match) -> MatchValues:
+        """Returns what fills the templates in. That parses the message, so it belongs in a thread."""
+        return MatchValues(match, self.day_first)
 
     def tls(self) -> ssl.SSLContext:
         return client_context(self.ca)
@@ -144,10 +119,6 @@ class BlockingDestination(Destination):
 
     async def close(self) -> None:
         await in_own_thread(self.disconnect)
-
-
-def iso_time(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def table_name(given: str | None) -> str:

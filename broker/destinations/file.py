@@ -1,4 +1,4 @@
-"""Appends each message and a line feed to a file, or to a `.jsonl` file each match as an object."""
+"""Appends each match and a line feed to a file: as its message, a template's text, or a JSON object."""
 
 import os
 from collections.abc import Sequence
@@ -6,19 +6,21 @@ from io import FileIO
 
 import msgspec
 
-from .base import BlockingDestination, Endpoint, Match
+from .base import BlockingDestination, Endpoint
+from .match import Match
+from .template import on_one_line
 
 
 class File(BlockingDestination):
     def __init__(self, endpoint: Endpoint) -> None:
         assert endpoint.url.file
+        self._endpoint = endpoint
         self._path = endpoint.url.file
         if self._path.exists() and not self._path.is_file():
             raise ValueError(f"{self._path} is not a plain file")
 
     def write(self, matches: Sequence[Match]) -> None:
-        as_json = self._path.suffix == ".jsonl"
-        lines = [msgspec.json.encode(match.as_json()) if as_json else match.message for match in matches]
+        lines = list(map(self._written, matches))
         with FileIO(self._path, "a+") as file:  # opened each time, so that it may be rotated
             size = file.seek(0, os.SEEK_END)
             torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"  # by a crash
@@ -30,3 +32,13 @@ class File(BlockingDestination):
             except OSError:
                 file.truncate(size)  # or each try on a full disk would leave half a message
                 raise
+
+    def _written(self, match: Match) -> bytes:
+        text, json, values = self._endpoint.text, self._endpoint.json, self._endpoint.values(match)
+        if json:
+            return json.fill(values)
+        if self._path.suffix == ".jsonl":
+            return msgspec.json.encode(match.as_json() | ({"text": text.fill(values)} if text else {}))
+        if text:  # where each match is one line, a value must not pass for a further match
+            return text.fill(values, on_one_line if text.is_one_line else str).removesuffix("\n").encode()
+        return match.message

@@ -1,4 +1,4 @@
-"""Sends a mail for each match, with the message as its text."""
+"""Sends a mail for each match, with the message as its text, or attached to a template's text."""
 
 import asyncio
 import hashlib
@@ -7,6 +7,7 @@ import socket
 from collections.abc import Sequence
 from copy import copy
 from email import policy
+from email.header import Header
 from email.message import EmailMessage
 from email.utils import formatdate
 from functools import partial
@@ -17,12 +18,15 @@ import aiosmtplib
 from seshat.filters.encoding import decode_message
 
 from ..config import Address
-from .base import Endpoint, ListDestination, Match, RefusedError, UnavailableError
+from .base import Endpoint, ListDestination, RefusedError, UnavailableError
+from .match import Match
+from .template import on_one_line
 
 ENCODED = policy.SMTP.clone(cte_type="7bit", max_line_length=76)  # the limit of RFC 2045 and RFC 2047
 UNFOLDED = policy.SMTP.clone(max_line_length=998)  # folding would garble the identifiers
 NOT_SIGNED_IN = {530, 534, 535, 538}  # permanent by their class, but they say nothing against the message
 TOO_LARGE = 552
+MAX_SUBJECT_LENGTH = 250
 
 Reply = aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException
 
@@ -33,6 +37,7 @@ class Mail(ListDestination):
     def __init__(self, endpoint: Endpoint) -> None:
         options, host = endpoint.url.options("to", "from", "starttls"), socket.gethostname()
         self.recipients = list(dict.fromkeys(map(str.strip, options.get("to", "").split(","))))
+        self._endpoint = endpoint
         self._to = ", ".join(self.recipients)
         self._sender = options.get("from") or (endpoint.user if "@" in endpoint.user else f"seshat@{host}")
         if not all(map(_ADDRESS.fullmatch, [self._sender, *self.recipients])):
@@ -91,10 +96,22 @@ class Mail(ListDestination):
         identity = f"{hashlib.sha256(match.key.encode()).hexdigest()[:40]}@{self._sender.rpartition('@')[2]}"
         headers = {"From": self._sender, "To": self._to, "Date": formatdate(match.time, usegmt=True)}
         headers |= {"Message-ID": f"<{identity}>", "Auto-Submitted": "auto-generated", **match.headers()}
+        subject, text, values = self._endpoint.subject, self._endpoint.text, self._endpoint.values(match)
+        title = subject.fill(values) if subject else f"[seshat] {match.query} matched on {match.topic}"
         mail = EmailMessage(ENCODED)
-        mail["Subject"] = f"[seshat] {match.query} matched on {match.topic}"
-        mail.set_content(decode_message(match.message))
-        return b"".join([*(UNFOLDED.fold_binary(*header) for header in headers.items()), mail.as_bytes()])
+        mail.set_content(text.fill(values) if text else decode_message(match.message))
+        if text:
+            mail.add_attachment(match.message, "application", "xml", filename=f"{match.position}.xml")
+        head = [UNFOLDED.fold_binary(*header) for header in headers.items()]
+        return b"".join([*head, _subject_header(title), mail.as_bytes()])
+
+
+def _subject_header(text: str) -> bytes:
+    """Writes the subject. EmailMessage would decode an encoded word in it, which may hold a line break."""
+    text = on_one_line(text).strip()[:MAX_SUBJECT_LENGTH]
+    charset = "us-ascii" if text.isascii() and "=?" not in text else "utf-8"
+    folded = Header(text, charset, ENCODED.max_line_length, "Subject").encode(linesep="\r\n")
+    return f"Subject: {folded}\r\n".encode()
 
 
 def _error_for(reply: Reply, *, may_be_final: bool = True) -> Exception:

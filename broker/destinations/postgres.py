@@ -10,7 +10,8 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 from psycopg.errors import UniqueViolation
 
-from .base import BlockingDestination, Endpoint, Match, RefusedError, UnavailableError, table_name
+from .base import BlockingDestination, Endpoint, RefusedError, UnavailableError, table_name
+from .match import Match
 
 CREATE = """
     CREATE TABLE IF NOT EXISTS {} (

@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
-from .base import BlockingDestination, Endpoint, Match, RefusedError, UnavailableError, table_name
+from .base import BlockingDestination, Endpoint, RefusedError, UnavailableError, table_name
+from .match import Match
 
 CREATE = """
     CREATE TABLE IF NOT EXISTS "{}" (

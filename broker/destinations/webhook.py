@@ -1,5 +1,6 @@
-"""Sends a POST for each match, whose body is the message as it was published."""
+"""Sends a POST for each match, whose body is the message as it was published, or a template's text."""
 
+import asyncio
 import time
 from base64 import b64encode
 from collections.abc import Sequence
@@ -9,7 +10,8 @@ from http import HTTPStatus
 import aiohttp
 
 from ..common.http_client import MAX_HEADER_SIZE, USER_AGENT, retry_after, url_as_written
-from .base import Destination, Endpoint, Match, RefusedError, UnavailableError
+from .base import Destination, Endpoint, RefusedError, UnavailableError
+from .match import Match
 
 # These concern the URL, the login or the moment, as a redirect does, and say nothing against the message.
 NOT_THE_MESSAGE = {401, 403, 404, 405, 407, 408, 410, 421, 425, 426, 429}
@@ -18,10 +20,11 @@ CONFLICT_TIMEOUT = 600.0  # a 409 often means that an earlier attempt with this 
 
 class Webhook(Destination):
     def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
         self._url = url_as_written(endpoint.url.without_login)
         self._tls = endpoint.tls()
         self._timeout = aiohttp.ClientTimeout(total=endpoint.timeout)
-        self._headers = {"Content-Type": "application/xml", "User-Agent": USER_AGENT}
+        self._headers = {"User-Agent": USER_AGENT}
         if endpoint.token:
             if not (endpoint.token.isascii() and endpoint.token.isprintable()):
                 raise ValueError("token_env: a token is one line of ASCII")
@@ -37,10 +40,11 @@ class Webhook(Destination):
         self._session = self._session or aiohttp.ClientSession(
             timeout=self._timeout, max_line_size=MAX_HEADER_SIZE, max_field_size=MAX_HEADER_SIZE
         )
-        headers = self._headers | match.headers() | {"Idempotency-Key": match.key}
+        body, kind = await self._body(match)
+        headers = self._headers | match.headers() | {"Idempotency-Key": match.key, "Content-Type": kind}
         try:
             async with self._session.post(
-                self._url, data=match.message, headers=headers, ssl=self._tls, allow_redirects=False
+                self._url, data=body, headers=headers, ssl=self._tls, allow_redirects=False
             ) as response:
                 status, pause = response.status, response.headers.get("Retry-After")
         except aiohttp.ClientConnectorError as error:
@@ -58,6 +62,15 @@ class Webhook(Destination):
         session, self._session = self._session, None
         if session:
             await session.close()
+
+    async def _body(self, match: Match) -> tuple[bytes, str]:
+        """Returns the body, and its media type."""
+        text, json, values = self._endpoint.text, self._endpoint.json, self._endpoint.values(match)
+        if json:
+            return await asyncio.to_thread(json.fill, values), "application/json"
+        if text:
+            return (await asyncio.to_thread(text.fill, values)).encode(), "text/plain; charset=utf-8"
+        return match.message, "application/xml"
 
     def _is_refusal(self, status: int, match: Match, *, has_retry_after: bool) -> bool:
         if status == HTTPStatus.CONFLICT:

@@ -1,4 +1,4 @@
-"""Reads and writes matches and the queues of the destinations, on the database's thread."""
+"""Reads and writes matches, on the database's thread."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,20 +11,14 @@ from ..destinations import Match
 from ..routing.delivery import Delivery
 from ..storage import DamageError, Database
 from ..storage.integrity import READ_ERRORS, is_damage
+from . import outbox
+from .outbox import Ref
 from .query_store import record_gaps
 
 T = TypeVar("T")
 
 PAGE_SIZE = 4 << 20  # a page ends with the match that takes it past this many bytes
 ROWS_AT_ONCE = 150  # within the 999 values that every SQLite takes
-REFUSED_BY_SOME = "\n"  # no real queue: it flags a match that one recipient refused, while others await it
-
-
-class Ref(NamedTuple):
-    """Identifies a stored match. These sort in the order of the log."""
-
-    message: int
-    query: int
 
 
 class MatchFilter(NamedTuple):
@@ -47,8 +41,13 @@ def tune(connection: Connection) -> None:
     connection.execute("PRAGMA cache_size = -16384")
 
 
-def store(connection: Connection, delivery: Delivery, queries: Iterable[int], log: str, time: float) -> None:
-    """Stores what the delivery holds for these queries, whose ids name their subscriptions."""
+def store(
+    connection: Connection, delivery: Delivery, queries: Iterable[int], log: str, time: float, replayed: bool
+) -> None:
+    """Stores what the delivery holds for these queries, whose ids name their subscriptions.
+
+    A query that was replaced may have some of the `replayed` matches already, and does not get them again.
+    """
     messages = delivery.envelope
     kept = connection.execute(
         "SELECT json_group_array(id) FROM queries WHERE id IN (SELECT value FROM json_each(?))"
@@ -56,10 +55,11 @@ def store(connection: Connection, delivery: Delivery, queries: Iterable[int], lo
         (json.dumps(list(queries)),),
     )
     by_name = {str(id): id for id in json.loads(kept.fetchone()[0])}
+    known = _stored(connection, log, messages.positions, by_name.values()) if replayed else ()
     matched = [
         (position, body, ids)
         for position, body, names in zip(messages.positions, messages.batch, delivery.names(), strict=True)
-        if (ids := [by_name[name] for name in names if name in by_name])
+        if position not in known and (ids := [by_name[name] for name in names if name in by_name])
     ]
     [first] = connection.execute(
         """
@@ -76,13 +76,7 @@ def store(connection: Connection, delivery: Delivery, queries: Iterable[int], lo
     _insert(
         connection, "matches", ((id, query) for id, (_, _, ids) in enumerate(matched, first) for query in ids)
     )
-    connection.execute(
-        """
-        INSERT INTO outbox SELECT destination, message, query FROM matches CROSS JOIN queries ON id = query
-        WHERE message >= ? AND destination IS NOT NULL
-        """,
-        (first,),
-    )
+    outbox.fill(connection, first)
     connection.execute(
         """
         UPDATE queries
@@ -91,6 +85,18 @@ def store(connection: Connection, delivery: Delivery, queries: Iterable[int], lo
         """,
         {"first": first},
     )
+
+
+def _stored(connection: Connection, log: str, positions: Sequence[int], queries: Iterable[int]) -> set[int]:
+    """Returns the positions within the range of these at which one of the queries has a stored match."""
+    rows = connection.execute(
+        """
+        SELECT position FROM messages CROSS JOIN matches ON message = id
+        WHERE position BETWEEN ? AND ? AND log = ? AND query IN (SELECT value FROM json_each(?))
+        """,
+        (positions[0], positions[-1], log, json.dumps(list(queries))),
+    )
+    return {position for [position] in rows}
 
 
 def checksum(log: str, position: int, time: float, topic: str, body: bytes) -> int:
@@ -145,69 +151,10 @@ def find(connection: Connection, search: MatchFilter) -> tuple[dict[Ref, Match],
     return page, len(page) < len(refs)
 
 
-def recipient_queue(destination: str, recipient: str) -> str:
-    """Names the queue of one recipient of a destination."""
-    return f"{destination}\n{recipient}"
-
-
-def enqueue(connection: Connection, queue: str, ref: Ref) -> None:
-    """Adds a match to a further queue, unless it has left all queues meanwhile."""
-    connection.execute(
-        "INSERT OR IGNORE INTO outbox SELECT ?, message, query FROM outbox WHERE message = ? AND query = ?",
-        (queue, *ref),
-    )
-
-
 def waiting(connection: Connection, queue: str, limit: int) -> dict[Ref, Match]:
     """Returns the first matches in a queue."""
     query = "SELECT message, query FROM outbox WHERE destination = ? ORDER BY message, query LIMIT ?"
     return _read(connection, connection.execute(query, (queue, limit)).fetchall())
-
-
-def settle(connection: Connection, queue: str, refs: Sequence[Ref], refusal: str | None) -> None:
-    """Takes matches off a queue, and counts them. Those that have expired meanwhile are not counted again."""
-    by_query: dict[int, list[int]] = {}
-    for message, query in refs:
-        by_query.setdefault(query, []).append(message)
-    for query, messages in by_query.items():
-        count = connection.execute(
-            "DELETE FROM outbox WHERE destination = ? AND message IN (SELECT value FROM json_each(?))"
-            " AND query = ?",
-            (queue, json.dumps(messages), query),
-        ).rowcount
-        if refusal is None:
-            connection.execute("UPDATE queries SET delivered = delivered + ? WHERE id = ?", (count, query))
-        else:
-            _count_refusals(connection, Ref(messages[-1], query), refusal, count)
-
-
-def settle_shared(connection: Connection, queue: str, refs: Sequence[Ref], refusal: str | None) -> None:
-    """Like `settle`, for matches that may be in several queues. Each is counted as it leaves the last."""
-    for ref in refs:
-        rows = connection.execute("SELECT destination FROM outbox WHERE message = ? AND query = ?", ref)
-        others = {name for [name] in rows} - {queue}
-        if not others:
-            settle(connection, queue, [ref], refusal)
-            continue
-        if refusal:
-            _count_refusals(connection, ref, refusal, 0)
-            enqueue(connection, REFUSED_BY_SOME, ref)
-        if others == {REFUSED_BY_SOME}:
-            connection.execute("UPDATE queries SET refused = refused + 1 WHERE id = ?", [ref.query])
-            connection.execute("DELETE FROM outbox WHERE message = ? AND query = ?", ref)
-        connection.execute(
-            "DELETE FROM outbox WHERE (destination, message, query) = (?, ?, ?)", (queue, *ref)
-        )
-
-
-def _count_refusals(connection: Connection, last: Ref, reason: str, count: int) -> None:
-    connection.execute(
-        """
-        UPDATE queries SET refused = refused + ?, refusal = ?,
-            refusal_position = (SELECT position FROM messages WHERE id = ?) WHERE id = ?
-        """,
-        (count, reason, *last),
-    )
 
 
 def _insert(connection: Connection, table: str, rows: Iterable[Sequence[object]]) -> None:
@@ -223,7 +170,7 @@ def _read(connection: Connection, refs: Sequence[tuple[int, int]]) -> dict[Ref, 
     page, damaged, size = {}, {}, 0
     for ref in map(Ref._make, refs):
         match, crc = _read_one(connection, ref)
-        if not match or crc not in (None, checksum(*match[2:])):  # the first release stored none
+        if not match or crc not in (None, checksum(*match[2:7])):  # the first release stored none
             damaged[ref] = match.position if match and isinstance(match.position, int) else 0
             continue
         page[ref] = match

@@ -51,4 +51,4 @@ def _examine(queries: Sequence[SavedQuery]) -> Iterator[Redundancy | None]:
 
 def _redundant(saved: SavedQuery, finding: str, other: SavedQuery) -> Redundancy:
     this, that = saved.definition, other.definition
-    return Redundancy(this.user, this.name, finding, that.name, this.destination == that.destination)
+    return Redundancy(this.user, this.name, finding, that.name, {*this.destinations} == {*that.destinations})

@@ -1,9 +1,12 @@
 """A broker's saved queries, and the work that goes on for them in the background."""
 
 import asyncio
+import secrets
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from sqlite3 import Connection
 
 from seshat.filters.batch import Batch
 from seshat.filters.syntax import parse
@@ -18,14 +21,16 @@ from ..config import Config
 from ..destinations import Match, make_destination
 from ..routing.admission import within_restriction
 from ..routing.router import Router
+from ..routing.subscriber import Since
 from ..storage import Database, DataDir, at_start, for_client
-from . import match_store, query_store
+from . import match_store, outbox, query_store
 from .expiry import keep_expiring
-from .match_store import MatchFilter, Ref
+from .match_store import MatchFilter
 from .optimize import Redundancy, findings
+from .outbox import Ref
 from .query_store import Definition, Tally
 from .runner import QueryRunner, SavedQuery
-from .sender import sender_for
+from .sender import disconnect, sender_for
 
 
 class SavedQueries:
@@ -33,9 +38,10 @@ class SavedQueries:
 
     def __init__(self, config: Config, router: Router, users: Users, throttle: Throttle) -> None:
         self.senders = {
-            name: sender_for(name, *make_destination(name, settings), throttle)
+            name: sender_for(name, *make_destination(name, settings, config.day_first), throttle)
             for name, settings in config.destinations.items()
         }
+        self.most_per_user = config.limits.saved_queries
         self._by_user: defaultdict[str, dict[str, SavedQuery]] = defaultdict(dict)
         self._config = config
         self._router = router
@@ -75,21 +81,36 @@ class SavedQueries:
             raise BrokerError("no-data-dir", "saved queries need a broker started with --data-dir")
         return self._database
 
-    async def add(self, definition: Definition, query: Query) -> bool:
-        """Stores and starts a query. Returns whether it is active at the root already."""
-        database, most = self.require_database(), self._config.limits.saved_queries
-        if definition.destination is not None and definition.destination not in self.senders:
+    def check(self, destinations: Sequence[str], since: Since | None = None) -> None:
+        """Raises BrokerError unless a query could have these destinations and this start."""
+        if unknown := [name for name in destinations if name not in self.senders]:
             known = ", ".join(self.senders) or "none"
             raise BrokerError(
-                "not-found",
-                f"there is no destination called {definition.destination}; this broker has {known}",
+                "not-found", f"there is no destination called {unknown[0]}; this broker has {known}"
             )
+        if since and not self._router.root_status.connected:
+            raise BrokerError("no-parent", "a query can start in the past only while the root is connected")
+
+    async def add(self, definition: Definition, query: Query, since: Since | None, *, replace: bool) -> bool:
+        """Stores and starts a query that has passed `check`. Returns whether it is active at the root."""
+        database, own = self.require_database(), self._by_user[definition.user]
+        start = await self._runner.locate(since) if since else None
         async with self._changing:
-            if definition.name in self._by_user[definition.user]:
-                raise BrokerError("exists", f"there is a saved query called {definition.name} already")
-            if len(self._by_user[definition.user]) >= most:
-                raise BrokerError("too-many", f"this user is at limits.saved_queries, {most}")
-            saved = self._run(await for_client(database.run(query_store.add, definition)), definition, query)
+            if saved := own.get(definition.name):
+                if not replace:
+                    raise BrokerError("exists", f"there is a saved query called {definition.name} already")
+                definition = definition._replace(created=saved.definition.created)
+                await for_client(database.run(_replace, saved, definition))
+                saved.definition, saved.interest = definition, Interest(definition.topics, query)
+                self._runner.renew(saved)
+                self._wake(set(definition.destinations))
+            elif len(own) >= self.most_per_user:
+                raise BrokerError("too-many", f"this user is at limits.saved_queries, {self.most_per_user}")
+            else:
+                id = await for_client(database.run(query_store.add, definition))
+                saved = self._run(id, definition, query)
+            if start:
+                self._runner.replay(saved, start)
         return await self._runner.begin(saved)
 
     async def remove(self, user: str, name: str) -> None:
@@ -97,7 +118,7 @@ class SavedQueries:
         async with self._changing:
             if not (saved := self._by_user.get(user, {}).get(name)):
                 raise BrokerError("not-found", f"there is no saved query called {name}")
-            await for_client(database.run(query_store.remove, saved.id, saved.definition.destination))
+            await for_client(database.run(_remove, saved))
             del self._by_user[user][name]
             self._runner.remove(saved)
 
@@ -128,12 +149,30 @@ class SavedQueries:
             [list(own.values()) for user, own in self._by_user.items() if owner in (None, user)]
         )
 
-    def failure(self, destination: str | None) -> str | None:
-        """Returns why the matches of a query with that destination are stuck, if they are."""
-        if self._runner.writer.failure or destination is None:
+    def failure(self, destinations: Sequence[str]) -> str | None:
+        """Returns why the matches of a query with these destinations are stuck, if they are."""
+        if self._runner.writer.failure:
             return self._runner.writer.failure
-        sender = self.senders.get(destination)
-        return sender.failure if sender else "the destination is no longer in the configuration"
+        failures = []
+        for name in destinations:
+            sender = self.senders.get(name)
+            if failure := sender.failure if sender else "the destination is no longer in the configuration":
+                failures.append(f"{name}: {failure}" if len(destinations) > 1 else failure)
+        return "; ".join(failures) or None
+
+    async def test_destination(self, name: str, user: str, message: bytes) -> None:
+        """Sends one match at once, past the queue and on a connection of its own."""
+        self.check([name])
+        destination, endpoint = make_destination(
+            name, self._config.destinations[name], self._config.day_first
+        )
+        log = f"test-{secrets.token_hex(8)}"  # a new key each time, or a receiver would drop the second test
+        try:
+            await destination.send([Match(user, "test", log, 0, time.time(), "test", message)])
+        except Exception as error:
+            raise BrokerError("refused", f"{name} did not take the match: {endpoint.reason(error)}") from None
+        finally:
+            await disconnect(destination)
 
     def restrict_again(self, changed: Container[Grants]) -> None:
         if self._database:
@@ -158,7 +197,7 @@ class SavedQueries:
         self._runner.add(saved)
         return saved
 
-    def _wake(self, destinations: set[str | None]) -> None:
+    def _wake(self, destinations: set[str]) -> None:
         for name in self.senders.keys() & destinations:
             self.senders[name].wanted.set()
 
@@ -177,3 +216,18 @@ class SavedQueries:
         batch = Batch.of(matches[ref].message for ref in refs)
         allowed = within_restriction(batch, grants, self._config.day_first) if refs else ()
         return {refs[index]: matches[refs[index]] for index in allowed}
+
+
+def _remove(connection: Connection, saved: SavedQuery) -> None:
+    outbox.withdraw(connection, saved.id, saved.definition.destinations)
+    query_store.remove(connection, saved.id)
+
+
+def _replace(connection: Connection, saved: SavedQuery, definition: Definition) -> None:
+    """Changes a query. Its matches and counts stay, and so does what waits for its remaining destinations."""
+    query_store.redefine(connection, saved.id, definition)
+    if (before := saved.definition.destinations) != definition.destinations:
+        outbox.withdraw(
+            connection, saved.id, [name for name in before if name not in definition.destinations]
+        )
+        outbox.recount(connection, saved.id)

@@ -46,6 +46,15 @@ SCHEMA = Schema(
         ) WITHOUT ROWID;
         CREATE INDEX outbox_by_message ON outbox (message)
         """,
+        """
+        DROP INDEX IF EXISTS queries_mirror;
+        ALTER TABLE queries ADD COLUMN other_destinations TEXT NOT NULL DEFAULT '[]';
+        ALTER TABLE queries ADD COLUMN replaying INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE queries ADD COLUMN unaddressed INTEGER NOT NULL DEFAULT 0;
+
+        DROP INDEX outbox_by_message;
+        CREATE INDEX outbox_by_message ON outbox (message, query)
+        """,
     ),
     large=("messages", "checksums", "matches", "outbox"),
     more_guards="CREATE TABLE checksums (message INTEGER PRIMARY KEY, crc INTEGER NOT NULL)",
@@ -59,13 +68,21 @@ class Definition(NamedTuple):
     sql: bool
     day_first: bool  # as when it was saved, so that its dates keep their meaning
     topics: str
-    destination: str | None
     created: float
+    destinations: tuple[str, ...]  # stored as `destination`, and the rest as JSON in `other_destinations`
 
 
 class LogPosition(NamedTuple):
     log: str
     position: int
+
+
+class Start(NamedTuple):
+    """Where a query begins to match. While it replays on a cursor of its own, this moves along with that."""
+
+    log: str
+    position: int  # 0 for the earliest that the log has
+    replaying: bool = False
 
 
 class Tally(NamedTuple):
@@ -75,6 +92,7 @@ class Tally(NamedTuple):
     delivered: int
     refused: int
     expired: int
+    unaddressed: int  # had no destination, or lost it, before the query was replaced
     refusal: str | None
     refusal_position: int | None
     gaps: int
@@ -82,38 +100,54 @@ class Tally(NamedTuple):
     gap_last: int | None
 
 
-_DEFINITION = ", ".join(Definition._fields)
+_COLUMNS = [*Definition._fields[:-1], "destination", "other_destinations"]
+_DEFINITION, _VALUES = ", ".join(_COLUMNS), ", ".join("?" * len(_COLUMNS))
 
 
-def load(connection: Connection) -> list[tuple[int, Definition, LogPosition | None]]:
+def load(connection: Connection) -> list[tuple[int, Definition, Start | None]]:
     """Returns each query's id and definition, and where it began."""
     rows = connection.execute(
-        f"SELECT id, log, start, {_DEFINITION} FROM queries WHERE NOT removed ORDER BY id"
+        f"SELECT id, log, start, replaying, {_DEFINITION} FROM queries WHERE NOT removed ORDER BY id"
     )
     return [
-        (id, Definition(*rest), LogPosition(log, start) if log else None) for id, log, start, *rest in rows
+        (
+            id,
+            Definition._make([*rest, () if first is None else (first, *json.loads(others))]),
+            Start(log, start, bool(replaying)) if log else None,
+        )
+        for id, log, start, replaying, *rest, first, others in rows
     ]
 
 
 def add(connection: Connection, definition: Definition) -> int:
     id = connection.execute(
-        f"INSERT INTO queries ({_DEFINITION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", definition
+        f"INSERT INTO queries ({_DEFINITION}) VALUES ({_VALUES})", _row(definition)
     ).lastrowid
     assert id
     return id
 
 
-def begin(connection: Connection, id: int, start: LogPosition) -> None:
-    connection.execute("UPDATE queries SET log = ?, start = ? WHERE id = ?", (*start, id))
+def redefine(connection: Connection, id: int, definition: Definition) -> None:
+    connection.execute(
+        f"UPDATE queries SET ({_DEFINITION}) = ({_VALUES}) WHERE id = ?", (*_row(definition), id)
+    )
 
 
-def remove(connection: Connection, id: int, destination: str | None) -> None:
+def _row(definition: Definition) -> tuple[object, ...]:
+    first, *others = definition.destinations or (None,)
+    return *definition[:-1], first, json.dumps(others)
+
+
+def begin(connection: Connection, id: int, start: Start) -> None:
+    connection.execute("UPDATE queries SET log = ?, start = ?, replaying = ? WHERE id = ?", (*start, id))
+
+
+def remove(connection: Connection, id: int) -> None:
     connection.execute(
         "DELETE FROM queries WHERE id = :id AND NOT EXISTS (SELECT 1 FROM matches WHERE query = :id)",
         {"id": id},
     )
     connection.execute("UPDATE queries SET removed = 1 WHERE id = ?", (id,))
-    connection.execute("DELETE FROM outbox WHERE destination = ? AND query = ?", (destination, id))
 
 
 def record_gaps(connection: Connection, gaps: Iterable[tuple[int, int, int]]) -> None:

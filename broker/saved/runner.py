@@ -2,6 +2,9 @@
 
 So the log is read once however many there are, a message comes once with all the queries that it matched,
 and one position says how far they have got. Each user's grants are therefore applied here, query by query.
+
+A query that starts in the past would hold the others up. So it replays on a cursor of its own, and moves to
+the shared one when it has caught up.
 """
 
 import asyncio
@@ -19,9 +22,10 @@ from ..routing.cursor import Cursor, RoutedSubscription
 from ..routing.delivery import Delivery
 from ..routing.requests import awaitable
 from ..routing.router import Router
+from ..routing.subscriber import Since
 from ..storage import Database
 from . import match_store, query_store
-from .query_store import Definition, LogPosition
+from .query_store import Definition, LogPosition, Start
 from .writer import BatchWriter
 
 MATCH_SIZE = 64  # what one match costs in memory while it is being stored
@@ -33,15 +37,15 @@ class SavedQuery:
     definition: Definition
     interest: Interest
     grants: Grants
-    start: LogPosition | None = None
+    start: Start | None = None
     subscription: RoutedSubscription = field(init=False)
 
 
 class QueryRunner:
-    """The consumer of the cursor that all saved queries share."""
+    """The consumer of the cursor that all saved queries share, and of those on which some replay."""
 
     def __init__(
-        self, router: Router, database: Database, throttle: Throttle, wake: Callable[[set[str | None]], None]
+        self, router: Router, database: Database, throttle: Throttle, wake: Callable[[set[str]], None]
     ) -> None:
         """`wake` is told the destinations for which something has been stored."""
         self.writer = BatchWriter(database, throttle, self._progress, self._set_full)
@@ -49,20 +53,26 @@ class QueryRunner:
         self._throttle = throttle
         self._wake = wake
         self._cursor = Cursor(router, self, UNLIMITED)
-        self._closing = False
+        self._replays: dict[Cursor, SavedQuery] = {}
+        self._closing = self._held = False
         self._running: dict[str, SavedQuery] = {}  # by the name of its subscription
 
     def __contains__(self, id: object) -> bool:
         return str(id) in self._running
 
+    def sends(self, id: int, destination: str) -> bool:
+        """Tells whether a query still exists, and still has that destination."""
+        saved = self._running.get(str(id))
+        return saved is not None and destination in saved.definition.destinations
+
     def add(self, saved: SavedQuery) -> None:
         """Adds a query, which matches nothing until `begin` or `resume` has given it a start."""
         self._running[str(saved.id)] = saved
         self._router.retaining.add(self._cursor)
-        self._subscribe(saved)
+        self._subscribe(saved, self._cursor)
 
     async def begin(self, saved: SavedQuery) -> bool:
-        """Starts a new query at the live stream, and returns whether the root has confirmed it."""
+        """Starts a query at the live stream, unless it has a start. Returns whether the root has it."""
 
         def confirmed(start: int | None) -> None:
             if self._router.root_status.log and saved.id in self and not saved.start:
@@ -75,20 +85,43 @@ class QueryRunner:
         await self.writer.flush()  # should that fail, the time at which it was saved stands in
         return self._router.root_status.connected
 
+    async def locate(self, since: Since) -> Start:
+        """Asks the root where a replay begins."""
+        position = await self._locate(since.time)
+        if since.time is None:
+            position = min(since.position or 0, position)
+        return Start(self._log.id, position, replaying=True)
+
+    def replay(self, saved: SavedQuery, start: Start) -> None:
+        """Moves a query to a cursor of its own, at a position in the past."""
+        cursor = Cursor(self._router, self, UNLIMITED)
+        self._replays[cursor] = saved
+        self._router.retaining.add(cursor)
+        self._move(saved, cursor)
+        self._store_start(saved, start)
+        saved.subscription.activate(start.position)
+        if self._held:
+            cursor.hold()
+        cursor.seek(start.position, or_earliest=not start.position)
+
+    def renew(self, saved: SavedQuery) -> None:
+        """Applies a query's new interest or grants, from where it has got to."""
+        before = saved.subscription
+        self._subscribe(saved, before.cursor)
+        if before.active:
+            saved.subscription.activate(before.start)
+        self._router.unsubscribe([before])
+
     def remove(self, saved: SavedQuery) -> None:
         del self._running[str(saved.id)]
-        self._router.unsubscribe([saved.subscription])
+        self._unsubscribe(saved.subscription)
         if not self._running:
             self._router.retaining.discard(self._cursor)
 
     def restrict_again(self, changed: Container[Grants]) -> None:
         for saved in self._running.values():
             if saved.grants in changed:
-                before = saved.subscription
-                self._subscribe(saved)
-                if before.active:
-                    saved.subscription.activate(before.start)
-                self._router.unsubscribe([before])
+                self.renew(saved)
 
     async def resume(self, progress: LogPosition | None) -> None:
         """Resumes the stream after the stored position, as soon as the broker is connected to the root."""
@@ -98,23 +131,28 @@ class QueryRunner:
                 start = await self._locate(saved.definition.created)
                 if saved.id in self and not saved.start:
                     self._begin_at(saved, start)
-        log, running = self._log, list(self._running.values())
+        log, running = self._log, [saved for saved in self._running.values() if self._shares(saved)]
         of_another_log = [saved for saved in running if saved.start and saved.start.log != log.id]
         for saved in running:
             in_this_log = saved.start and saved.start.log == log.id
             saved.subscription.activate(saved.start.position if saved.start and in_this_log else log.start)
-        first = min((saved.subscription.start for saved in running), default=following)
+        starts = (saved.subscription.start for saved in running if saved.start and not saved.start.replaying)
+        first = min(starts, default=following)
         if progress and progress.log != log.id:
             self._record_gap(of_another_log, progress.position + 1, max(progress.position + 1, log.start - 1))
         elif progress:
             first = max(first, progress.position + 1)
+        for saved in running:
+            if saved.start and saved.start.replaying:
+                self.replay(saved, Start(log.id, saved.subscription.start, replaying=True))
         self._cursor.seek(first)
 
     async def close(self) -> None:
         self._closing = True
-        self._cursor.hold()
+        self._set_full(True)
         await self.writer.close()
-        self._cursor.close()
+        for cursor in (self._cursor, *self._replays):
+            cursor.close()
 
     # As a consumer
 
@@ -125,17 +163,26 @@ class QueryRunner:
         if not allowed:
             return
         ids = [saved.id for saved in allowed]
-        step = partial(match_store.store, delivery=delivery, queries=ids, log=self._log.id, time=time.time())
+        log, replayed = self._log.id, not self._shares(allowed[0])
+        step = partial(
+            match_store.store, delivery=delivery, queries=ids, log=log, time=time.time(), replayed=replayed
+        )
         size = len(messages.batch.data) + MATCH_SIZE * sum(map(len, delivery.matches.values()))
-        destinations = {saved.definition.destination for saved in allowed}
+        destinations = {name for saved in allowed for name in saved.definition.destinations}
         self.writer.add(step, size, partial(self._wake, destinations))
+        if replayed:
+            self._store_start(allowed[0], Start(log, delivery.last_position + 1, replaying=True))
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
-        begun = [saved for saved in self._running.values() if saved.subscription.wants(last)]
+        reading = (saved for saved in self._running.values() if saved.subscription.cursor is cursor)
+        begun = [saved for saved in reading if saved.subscription.wants(last)]
         self._record_gap(begun, first, max(first, last))
 
     def caught_up(self, cursor: Cursor) -> None:
-        pass
+        if saved := self._replays.get(cursor):
+            following = cursor.position + 1
+            self._move(saved, self._cursor)
+            self._begin_at(saved, following)
 
     @property
     def _log(self) -> LogInfo:
@@ -150,20 +197,39 @@ class QueryRunner:
         )
 
     def _set_full(self, full: bool) -> None:
-        """Holds the cursor while the writer is full. It catches up from the log, and delays nobody."""
-        if full or self._closing:
-            self._cursor.hold()
-        else:
-            self._cursor.release()
+        """Holds the cursors while the writer is full. They catch up from the log, and delay nobody."""
+        self._held = full or self._closing
+        for cursor in (self._cursor, *self._replays):
+            if self._held:
+                cursor.hold()
+            else:
+                cursor.release()
 
-    def _subscribe(self, saved: SavedQuery) -> None:
+    def _shares(self, saved: SavedQuery) -> bool:
+        return saved.subscription.cursor is self._cursor
+
+    def _subscribe(self, saved: SavedQuery, cursor: Cursor) -> None:
         interest = saved.grants.narrow(saved.interest)
-        saved.subscription = self._router.subscribe(self._cursor, str(saved.id), interest)
+        saved.subscription = self._router.subscribe(cursor, str(saved.id), interest)
+
+    def _unsubscribe(self, subscription: RoutedSubscription) -> None:
+        self._router.unsubscribe([subscription])
+        if self._replays.pop(subscription.cursor, None):
+            subscription.cursor.close()
+
+    def _move(self, saved: SavedQuery, cursor: Cursor) -> None:
+        """Subscribes anew before it unsubscribes, so that a parent never stops sending what matches."""
+        before = saved.subscription
+        self._subscribe(saved, cursor)
+        self._unsubscribe(before)
 
     def _begin_at(self, saved: SavedQuery, position: int) -> None:
-        saved.start = LogPosition(self._log.id, position)
         saved.subscription.activate(position)
-        self.writer.add(partial(query_store.begin, id=saved.id, start=saved.start))
+        self._store_start(saved, Start(self._log.id, position))
+
+    def _store_start(self, saved: SavedQuery, start: Start) -> None:
+        saved.start = start
+        self.writer.add(partial(query_store.begin, id=saved.id, start=start))
 
     def _record_gap(self, concerned: list[SavedQuery], first: int, last: int) -> None:
         if concerned:

@@ -6,7 +6,8 @@ from sqlite3 import Connection
 
 from ..storage.integrity import tables
 from ..storage.salvage import FileCheck
-from .match_store import Ref, checksum, discard
+from .match_store import checksum, discard
+from .outbox import Ref
 from .query_store import SCHEMA
 
 

@@ -9,10 +9,11 @@ from functools import partial
 from seshat.overlay.backoff import Backoff
 
 from ..common.logger import Throttle
-from ..destinations.base import Destination, Endpoint, ListDestination, Match, RefusedError, UnavailableError
+from ..destinations import Match
+from ..destinations.base import Destination, Endpoint, ListDestination, RefusedError, UnavailableError
 from ..storage import Database
-from . import match_store
-from .match_store import Ref
+from . import match_store, outbox
+from .outbox import Ref
 from .runner import QueryRunner
 
 FIRST_PAUSE, MAX_PAUSE = 1.0, 60.0
@@ -73,7 +74,7 @@ class Sender:
         while groups:
             # Checked for each group, as a slow destination may take long over a page.
             group = groups.popleft()
-            sendable = allowed({ref: page[ref] for ref in group if ref.query in self._runner})
+            sendable = allowed({ref: page[ref] for ref in group if self._runner.sends(ref.query, self.name)})
             if withheld := [ref for ref in group if ref not in sendable]:
                 self._settle(withheld, WITHHELD)
             if not (refs := list(sendable)):
@@ -93,9 +94,7 @@ class Sender:
         self._settle(list(matches), None)
 
     def _settle(self, refs: Sequence[Ref], refusal: str | None) -> None:
-        shared = isinstance(self._destination, ListDestination)
-        settle = match_store.settle_shared if shared else match_store.settle
-        self._runner.writer.add(partial(settle, queue=self._queue, refs=refs, refusal=refusal))
+        self._runner.writer.add(partial(outbox.settle, queue=self._queue, refs=refs, refusal=refusal))
 
     def _log_refusal(self, error: Exception) -> str:
         reason = self._reason(error)
@@ -119,9 +118,7 @@ class Sender:
             await self.wanted.wait()
 
     async def _disconnect(self) -> None:
-        with suppress(Exception):  # nothing depends on a clean close
-            async with asyncio.timeout(CLOSE_TIMEOUT):
-                await self._destination.close()
+        await disconnect(self._destination)
 
 
 class RecipientSender(Sender):
@@ -131,7 +128,7 @@ class RecipientSender(Sender):
         self, name: str, destination: ListDestination, endpoint: Endpoint, throttle: Throttle, recipient: str
     ) -> None:
         super().__init__(name, destination.only(recipient), endpoint, throttle)
-        self._queue = match_store.recipient_queue(name, recipient)
+        self._queue = outbox.recipient_queue(name, recipient)
         self._arriving = 0  # matches that are on their way into its queue
 
     @property
@@ -144,7 +141,7 @@ class RecipientSender(Sender):
             self.wanted.set()
 
         self._arriving += 1
-        self._runner.writer.add(partial(match_store.enqueue, queue=self._queue, ref=ref), then=arrived)
+        self._runner.writer.add(partial(outbox.enqueue, queue=self._queue, ref=ref), then=arrived)
 
 
 class ListSender(Sender):
@@ -189,6 +186,12 @@ class ListSender(Sender):
             elif error or recipient not in ready:
                 sender.take(ref)
         self._settle([ref], refusal)
+
+
+async def disconnect(destination: Destination) -> None:
+    with suppress(Exception):  # nothing depends on a clean close
+        async with asyncio.timeout(CLOSE_TIMEOUT):
+            await destination.close()
 
 
 def sender_for(name: str, destination: Destination, endpoint: Endpoint, throttle: Throttle) -> Sender:

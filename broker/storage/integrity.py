@@ -85,18 +85,18 @@ def tables(sql: sqlite3.Connection) -> dict[str, list[str]]:
 
 
 def add_guards(sql: sqlite3.Connection, large: Container[str], more: str) -> None:
-    """Adds the count of commits, the mirrors of all but the large tables, and what the SQL `more` makes."""
-    if "commits" in (present := tables(sql)):
-        return
-    mirrors = "".join(
+    """Adds those that are missing: the mirrors of all but the large tables, the count of commits, `more`."""
+    present, names = tables(sql), {name for [name] in sql.execute("SELECT name FROM sqlite_master")}
+    script = "".join(
         f"CREATE INDEX {table}_mirror ON {table} ([{'], ['.join(columns)}]);"
         for table, columns in present.items()
-        if table not in large and not table.startswith("sqlite_")
+        if not (table in large or table.startswith(("sqlite_", "commits")) or f"{table}_mirror" in names)
     )
-    sql.executescript(
-        f"BEGIN; CREATE TABLE commits (count); INSERT INTO commits VALUES (0); {mirrors} {more}; COMMIT"
-    )
-    sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or they could be lost along with the commits
+    if "commits" not in present:
+        script = f"CREATE TABLE commits (count); INSERT INTO commits VALUES (0); {script} {more};"
+    if script:
+        sql.executescript(f"BEGIN; {script} COMMIT")
+        sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or they could be lost along with the commits
 
 
 def commit_count(sql: sqlite3.Connection) -> int | None:

@@ -71,8 +71,8 @@ class FileCheck:
         wanted = tables(target)
         with suppress(*READ_ERRORS):
             identify(source, self._schema)
-            # The source may lack the guards.
-            wanted = {table: wanted[table] for table in tables(source) if table in wanted}
+            # The source may lack the guards, and the columns of later versions.
+            wanted = {table: columns for table, columns in tables(source).items() if table in wanted}
             yield from missing_commits(source, self._schema, self._marker)
         for table, columns in wanted.items():
             if table not in ("commits", "sqlite_sequence"):

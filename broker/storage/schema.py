@@ -22,7 +22,7 @@ class NewerFormatError(StorageError):
 
 @dataclass(frozen=True)
 class Schema:
-    """One kind of file. A step that changes a table must also make its mirror again."""
+    """One kind of file. A step that changes a table must drop its mirror, which is then made again."""
 
     file: str
     tag: bytes  # four letters, kept as SQLite's application id

@@ -15,6 +15,8 @@ import psycopg
 from .brokers import HOST, free_port, in_thread, wait_for
 from .programs import require
 
+SECRET = "an-example-secret"
+
 
 class Post(NamedTuple):
     path: str

@@ -1,6 +1,3 @@
-import asyncio
-import email
-import email.policy
 import json
 import random
 import resource
@@ -9,54 +6,25 @@ import sqlite3
 import ssl
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
 
 from seshat.broker.common.errors import ConfigError
-from seshat.broker.config import make_config
-from seshat.broker.destinations import Match, make_destination, webhook
-from seshat.broker.destinations.base import RefusedError
+from seshat.broker.destinations import Match, webhook
 from support.access import Authority
 from support.brokers import HOST, free_port, in_thread, readings, wait_for
-from support.receivers import Hook, connect_postgres, postgres
+from support.mail import smtp_server
+from support.receivers import SECRET, Hook, connect_postgres, postgres
 from support.saved import destinations, listed, save
 
-SECRET = "an-example-secret"
 AWKWARD = "<m>é'); DROP TABLE seshat_matches; -- %s :key\r\nBcc: other@example.org\r\n.\r\n</m>"
 LATIN = '<?xml version="1.0" encoding="ISO-8859-1"?><m>é</m>'
 
 
 def match(position=1, message=AWKWARD.encode()):  # noqa: B008
     return Match("ann", "größe", "log", position, 86_400.5, "quotes", message)
-
-
-@pytest.fixture
-def make(tmp_path, monkeypatch):
-    """Makes a destination, as a function that sends to it and says what became of that."""
-    monkeypatch.setenv("SECRET", SECRET)
-
-    def make(url=None, **keys):
-        config = make_config({"destinations": {"ops": {"url": url, **keys}}}, tmp_path)
-        destination, endpoint = make_destination("ops", config.destinations["ops"])
-
-        async def send(matches):
-            try:
-                await destination.send(matches)
-            except Exception as error:
-                return (
-                    f"{'refused' if isinstance(error, RefusedError) else 'failed'}: {endpoint.reason(error)}"
-                )
-            finally:
-                await destination.close()
-            return "sent"
-
-        return lambda *matches: asyncio.run(send(matches))
-
-    return make
 
 
 def test_a_webhook_gets_the_published_bytes_and_the_key(make):
@@ -142,53 +110,6 @@ def test_a_webhooks_certificate_is_checked(make, tmp_path):
         assert "certificate" in make(hook.url)(match())
         assert make(hook.url, ca="ca.pem")(match()) == "sent"
     assert len(hook.posts) == 1
-
-
-class Mailbox:
-    def __init__(self):
-        self.mails, self.raw = [], []
-        self.replies = {"gone": f"550 unknown to {SECRET}", "full": "452 full"}
-
-    def received_by(self, name):
-        return [mail.get_content().strip().encode() for to, mail in self.mails if f"{name}@example.org" in to]
-
-    async def handle_MAIL(self, server, session, envelope, address, options):  # noqa: N802
-        envelope.mail_from = address
-        return {"other": "553 not yours", "bulky": "552 too large"}.get(address.split("@")[0], "250 OK")
-
-    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
-        if not (reply := self.replies.get(address.split("@")[0])):
-            envelope.rcpt_tos.append(address)
-        return reply or "250 OK"
-
-    async def handle_DATA(self, server, session, envelope):  # noqa: N802
-        if b"<spam/>" in envelope.content:
-            return "554 not wanted"
-        self.raw.append(envelope.content)
-        self.mails.append(
-            (envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default))
-        )
-        return "250 OK"
-
-
-@contextmanager
-def smtp_server(authority=None, wrapped=False):
-    options = {}
-    if authority:
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        context.load_cert_chain(authority.issue("smtp"))
-        options = {"tls_context": context, "require_starttls": True, "auth_required": True}
-        if wrapped:  # aiosmtpd counts only STARTTLS as TLS
-            options = {"ssl_context": context, "auth_require_tls": False}
-        options["authenticator"] = lambda *given: AuthResult(
-            success=given[-1].password == SECRET.encode(), handled=False
-        )
-    server = Controller(Mailbox(), HOST, free_port(), server_hostname="mail.test", **options)
-    server.start()
-    try:
-        yield f"{HOST}:{server.port}", server.handler
-    finally:
-        server.stop()
 
 
 @pytest.mark.filterwarnings("ignore:Session.login_data")

@@ -56,8 +56,8 @@ export class SavedQuery {
   }
 }
 
-function destination({ to, delivered, waiting, failure }) {
+function destination({ destinations, delivered, waiting, failure }) {
   const [tone, state] = failure ? ["bad", "failing"] : waiting ? ["doubt", "sending"] : ["good", "up to date"];
-  const counts = ` · ${number(delivered)} sent to ${to}${waiting ? `, ${number(waiting)} waiting` : ""} `;
+  const counts = ` · ${number(delivered)} sent to ${destinations.join(", ")}${waiting ? `, ${number(waiting)} waiting` : ""} `;
   return [counts, element(`span.badge.${tone}`, state)];
 }

@@ -1,0 +1,109 @@
+"""Templates, which write a match for people: `{severity}: {headline}`.
+
+A template is parsed once, into literal text and placeholders. Filling it in only joins those, so a value is
+never read as a template.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import msgspec
+
+from seshat.filters.errors import QueryError
+from seshat.filters.evaluator import Evaluation
+from seshat.filters.operators.presence import Exists
+from seshat.filters.scan import parse_message
+from seshat.filters.syntax import parse
+from seshat.filters.tree import Condition, Field
+
+from .match import Match
+
+ABOUT_THE_MATCH = ("query", "topic", "position", "event")
+
+# A field may have a bracket, whose quoted literals may hold braces.
+_TOKEN = re.compile(r"""\{\{|\}\}|\{(?P<name>(?:[^{}'"`]|'[^']*+'|"[^"]*+"|`[^`]*+`)*+)\}|\{|\}|[^{}]+""")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+
+
+class MatchValues:
+    """What templates can say about one match. Its message is parsed once, and only if a field is needed."""
+
+    def __init__(self, match: Match, day_first: bool) -> None:
+        self.match = match
+        self._day_first = day_first
+
+    def first(self, field: Field) -> str:
+        return next((value.text for value in self._message.values(field) if value.text), "")
+
+    @cached_property
+    def _message(self) -> Evaluation:
+        return Evaluation(parse_message(self.match.message), self._day_first)
+
+
+Placeholder = Callable[[MatchValues], str]
+
+
+class Template:
+    """A text with placeholders. A bad one raises a ValueError that starts with `key`."""
+
+    def __init__(self, key: str, text: str, day_first: bool) -> None:
+        self.is_one_line = "\n" not in text.rstrip("\n")
+        try:
+            self._parts = list(_parts(text, day_first))
+        except ValueError as error:
+            raise ValueError(f"{key}: {error}") from None
+
+    def fill(self, values: MatchValues, clean: Callable[[str], str] = str) -> str:
+        """Returns the text for one match. Each value passes through `clean`."""
+        return "".join(part if isinstance(part, str) else clean(part(values)) for part in self._parts)
+
+
+class JsonTemplate:
+    """A table whose strings are templates, at any depth. Its keys and its other values stay as they are."""
+
+    def __init__(self, key: str, table: dict[str, object], day_first: bool) -> None:
+        def parsed(key: str, value: object) -> object:
+            if isinstance(value, dict):
+                return {name: parsed(f"{key}.{name}", item) for name, item in value.items()}
+            if isinstance(value, list):
+                return [parsed(f"{key}[{number}]", item) for number, item in enumerate(value)]
+            return Template(key, value, day_first) if isinstance(value, str) else value
+
+        self._table = parsed(key, table)
+
+    def fill(self, values: MatchValues) -> bytes:
+        return msgspec.json.encode(self._table, enc_hook=lambda template: template.fill(values))
+
+
+def on_one_line(text: str) -> str:
+    """Replaces each run of line breaks and other control characters with a space."""
+    return _CONTROLS.sub(" ", text)
+
+
+def _parts(text: str, day_first: bool) -> Iterator[str | Placeholder]:
+    for token in _TOKEN.finditer(text):
+        if token["name"] is not None:
+            yield _placeholder(token["name"].strip(), day_first)
+        elif token[0] == "{":
+            raise ValueError(f"the {{ at character {token.start() + 1} is not closed; write {{{{ for a brace")
+        else:
+            yield token[0][0] if token[0] in ("{{", "}}") else token[0]
+
+
+def _placeholder(name: str, day_first: bool) -> Placeholder:
+    if name.startswith("@@"):
+        if name[2:] not in ABOUT_THE_MATCH:
+            known = ", ".join(f"{{@@{each}}}" for each in ABOUT_THE_MATCH)
+            raise ValueError(f"{{{name}}} is unknown; expected {known}")
+        return lambda values: str(getattr(values.match, name[2:]))
+    try:
+        query = parse(f"EXISTS {name}", day_first=day_first)
+    except QueryError:
+        query = None
+    match query:
+        case Condition(Exists.name, Field() as field):
+            return lambda values: values.first(field)
+    raise ValueError(
+        f"{{{name}}} is not a field, such as {{headline}} or {{/event/@uid}}; write {{{{ for a brace"
+    )
