@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from seshat.overlay.topics import is_glob, is_topic
 
 from ..input import InputOptions
-from .values import DEFAULT_PORT, Address, Duration, Size, StreamUrl, Url
+from .values import DEFAULT_PORT, Address, Duration, Origin, Size, StreamUrl, Url
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -173,6 +173,9 @@ class Config(Section, frozen=True):
     allow_anonymous: Annotated[bool, "Listen beyond loopback without users: anyone may do anything."] = False
     allow_host: Annotated[
         tuple[Address, ...], "Answer HTTP requests for this host name too, such as a proxy's."
+    ] = ()
+    allow_origin: Annotated[
+        tuple[Origin, ...], "Let this site's pages subscribe and publish, such as https://map.example."
     ] = ()
     tls: Tls = Tls()
     limits: Limits = Limits()

@@ -100,6 +100,25 @@ class Address:
         return f"Address({self.host!r}, {self.port})"
 
 
+class Origin(str):
+    """A web page's origin as browsers send it, such as `https://map.example`, or `*` for any."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        if (text := str(value).strip()) == "*":
+            return cls(text)
+        scheme, _, rest = text.lower().removesuffix("/").partition("://")
+        try:
+            usual_port, address = {"http": 80, "https": 443}[scheme], Address.parse(rest)
+        except (KeyError, ValueError):
+            raise ValueError(
+                f"expected * or an origin with no path, such as https://map.example, got {value!r}"
+            ) from None
+        port = address.port if address.has_port else usual_port
+        host = address.host.encode("idna").decode()
+        return cls(f"{scheme}://{Address(host, port)}".removesuffix(f":{usual_port}"))
+
+
 def parse_path(value: object, folder: Path) -> Path:
     """Resolve a path from a folder. A Windows path is refused, as it would name an unintended file."""
     if not (value and isinstance(value, str | Path)):

@@ -53,6 +53,7 @@ class HttpConnection(asyncio.Protocol):
     ) -> None:
         self.ending: BrokerError | None = None  # why the current request is the last
         self.stream: EventStream | None = None
+        self.cors_headers: dict[str, str] = {}  # for a handler that writes the head of its answer itself
         self._sessions = sessions
         self._budgets = budgets
         self._http = new_handler()

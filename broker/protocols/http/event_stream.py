@@ -33,10 +33,19 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 class EventStream:
     """Writes one subscription's events. With `sample`, it writes at most so many messages a second."""
 
-    def __init__(self, session: Session, output: OutputQueue, sample: int | None, *, chunked: bool) -> None:
+    def __init__(
+        self,
+        session: Session,
+        output: OutputQueue,
+        sample: int | None,
+        headers: dict[str, str],
+        *,
+        chunked: bool,
+    ) -> None:
         self.begun = asyncio.Event()  # the head of the answer has been written
         self._session = session
         self._output = output
+        self._headers = headers
         self._chunked = chunked
         self._sampler = Sampler(sample) if sample else None
         self._told_position = 0
@@ -94,7 +103,7 @@ class EventStream:
             self.begun.set()
             headers = {"Content-Type": "text/event-stream; charset=utf-8", "X-Accel-Buffering": "no"}
             framing = {"Transfer-Encoding": "chunked"} if self._chunked else {}
-            self._output.write(answers.head("200 OK", headers | framing))
+            self._output.write(answers.head("200 OK", headers | framing | self._headers))
 
     def _send(self, events: bytes) -> None:
         self._begin()

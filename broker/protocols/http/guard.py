@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from ...common.errors import BrokerError
 from ...config import Address, Config
-from . import answers
+from . import answers, cors
 from .connection import HttpConnection
 
 CHALLENGE = 'Basic realm="seshat-broker", charset="UTF-8"'
@@ -21,14 +21,16 @@ def guard(config: Config) -> Middleware:
     async def serve(request: web.Request, handler: Handler) -> web.StreamResponse:
         connection = HttpConnection.of(request)
         with connection.serving(request):
-            if reason := _from_another_site(
-                request, config, has_users=not connection.session.grants.signed_in
-            ):
+            granted = connection.cors_headers = cors.permission(request, config)
+            has_users = not connection.session.grants.signed_in
+            if reason := _from_another_site(request, config, has_users=has_users, allowed=bool(granted)):
                 # Never 401, as signing in would not help.
                 response: web.StreamResponse = answers.failure(BrokerError("denied", reason))
+            elif granted and request.method == "OPTIONS":
+                response = cors.preflight(request, granted)
             else:
                 response = await _answer(request, handler, connection)
-        response.headers.update(answers.HEADERS)
+        response.headers.update(answers.HEADERS | granted)
         if connection.ending:
             response.force_close()
         return response
@@ -83,12 +85,14 @@ async def _answer(request: web.Request, handler: Handler, connection: HttpConnec
     return response
 
 
-def _from_another_site(request: web.Request, config: Config, *, has_users: bool) -> str | None:
+def _from_another_site(request: web.Request, config: Config, *, has_users: bool, allowed: bool) -> str | None:
     """Returns why a request is refused, if another site's page may have sent it in a user's name."""
     host = request.headers.get("Host", "localhost")
     if not is_own_host(host, config, has_users=has_users):
         return f"the broker does not answer to the Host {host}; list it in allow_host"
-    return None if _from_own_page(request) else "requests from another site's pages are not served"
+    if allowed or _from_own_page(request):
+        return None
+    return "requests from another site's pages are not served, except as allow_origin says"
 
 
 def is_own_host(header: str, config: Config, *, has_users: bool) -> bool:

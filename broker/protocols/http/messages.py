@@ -78,7 +78,7 @@ async def subscribe(request: web.Request) -> web.Response:
         raise connection.ending
     wanted = SubscribeRequest("events", given["query"], topics, sql, since)
     stream = connection.stream = EventStream(
-        session, connection.output, sample, chunked=request.version >= HttpVersion11
+        session, connection.output, sample, connection.cors_headers, chunked=request.version >= HttpVersion11
     )
     try:
         query = await session.subscribe(wanted, stream.subscribed)

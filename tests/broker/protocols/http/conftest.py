@@ -1,7 +1,9 @@
 import pytest
+from playwright.sync_api import sync_playwright
 
 from support.brokers import brokers
 from support.http import Web
+from support.programs import require
 
 
 def started(serve, *args, **options):
@@ -26,3 +28,9 @@ def web(tmp_path_factory):
 def topic(request):
     """A topic that no other test uses."""
     return f"t{abs(hash(request.node.nodeid))}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=require("chromium"))

@@ -4,11 +4,10 @@ import re
 import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from support.access import token_of, users
 from support.brokers import HOST, free_port, in_thread, readings
-from support.programs import require
 
 pytestmark = pytest.mark.browser
 
@@ -17,12 +16,6 @@ expect.set_options(timeout=30_000)
 QUOTE = b'<Quote id="7"><Symbol>TDDD</Symbol><Range><Low>1</Low></Range><Price>120</Price></Quote>'
 CHEAP = b'<Quote id="8"><Symbol>ACMR</Symbol><Price>N/A</Price></Quote>'
 MARKUP = "<img/src=x/onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=require("chromium"))
 
 
 @pytest.fixture
