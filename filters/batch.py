@@ -1,7 +1,7 @@
 """The unit that moves through the broker: many messages, as the bytes that they came in and their offsets."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from copy import copy
 from itertools import accumulate
 from operator import sub
@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from .encoding import encode_message
 from .errors import MessageError
 from .scan import SCANNER, Names, check_message, offsets
+from .scan.doctype import ENTITY, expanded_size
 from .scan.document import too_large
+from .scan.entities import too_large_expanded
 
 if TYPE_CHECKING:
     from .scan.batch_scan import Scan
@@ -117,4 +119,17 @@ def bad_messages(batch: Batch, names: Names, size: int, depth: int) -> dict[int,
                 errors[index] = copy(error)  # without the traceback, which holds the message
     if max(sizes, default=0) > size:
         errors |= {index: too_large(size) for index, length in enumerate(sizes) if length > size}
+    expanded = expanded_sizes(batch, skipping=errors)
+    errors |= {index: too_large_expanded(size) for index, length in expanded.items() if length > size}
     return dict(sorted(errors.items()))
+
+
+def expanded_sizes(batch: Batch, skipping: Container[int] = ()) -> dict[int, int]:
+    """Find the messages that define entities, and the size of each once they are expanded, by index.
+
+    All but those to skip must be well-formed.
+    """
+    if ENTITY not in bytes(batch.data):
+        return {}
+    sizes = ((index, expanded_size(each)) for index, each in enumerate(batch) if index not in skipping)
+    return {index: size for index, size in sizes if size is not None}

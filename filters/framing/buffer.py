@@ -104,12 +104,13 @@ class Buffer:
         return self.base + found.end() if found else at
 
     def find(self, closer: bytes, at: int) -> int:
-        """Find bytes, or return -1. Failures are remembered, so that repeated searches take linear time."""
+        """Find bytes, or return -1. It remembers where they are not, so all searches take linear time."""
         first, last = self._absent.get(closer, (at, at))
         if not first <= at <= last:
             first = last = at
         found = self.data.find(closer, last - self.base)
         if found >= 0:
+            self._absent[closer] = first, self.base + found
             return self.base + found
         self._absent[closer] = first, max(last, self.end - len(closer) + 1)
         return -1

@@ -214,7 +214,7 @@ cdef inline bint opens_message(Cursor at, Cursor end) noexcept nogil:
     if at == end or at[0] != c'<':
         return False
     if end - at > 1 and (at[1] == c'?' or at[1] == c'!'):
-        return starts(at, end, "<?xml ", 6)
+        return starts(at, end, "<?xml ", 6) or starts(at, end, "<!DOCTYPE", 9)
     return True
 
 

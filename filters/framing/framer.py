@@ -8,13 +8,13 @@ from ..batch import Batch
 from ..encoding import BOM, declare_utf8, encode_message, read_declaration, to_utf8
 from ..errors import MessageError, NotXmlError
 from ..scan import MAX_DEPTH, Names, offsets
+from ..scan.document import FORBIDDEN
 from . import tokens
 from .slow_path import FramingRules, TagWalk
 from .splitting import Scope, Wrapper
 from .stream import Step, XmlStream
 
 MESSAGE_SIZE = 8 << 20
-FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _SECTION_OR_REFERENCE = (
     r"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|&#(?:x([0-9a-fA-F]{1,16})|([0-9]{1,16}));"
 )

@@ -127,8 +127,10 @@ class ResumeSearch:
         if found["closed"]:
             return not self._followers and bytes(found["closed"]) in self._marks.names
         if found[0] == b"<?":
-            if start < self.read:
-                self.at = max(self.at, buffer.find(b"?>", self.at))
+            if start < self.read:  # one that holds "<?" was probably cut off, and has swallowed messages
+                closer = buffer.find(b"?>", self.at)
+                if not 0 <= buffer.find(b"<?", self.at) < closer:
+                    self.at = max(self.at, closer)
             return False
         if found[0].startswith(b"\n"):
             self.at = start + 1

@@ -18,7 +18,7 @@ from .tokens import CDATA, CLOSERS, COMMENT, DECLARATION, DOCTYPE, END_TAG, INST
 Steps = Iterator[Stop | MessageError]
 
 _NAME_REST = re.compile(tokens.NAME_REST)
-_IN_INSTRUCTION = re.compile(rb"[^?]*")
+_DECLARATION_STARTS = [b"<?xml" + space for space in (b" ", b"\t", b"\r", b"\n")]
 _IN_DECLARATION = re.compile(rb"[^?<]*")
 _IN_DOCTYPE = re.compile(rb"""[^"'<>\[\]]*""")
 _ON_THIS_LINE = {quote: re.compile(rb"[^\n\0%s]*" % quote) for quote in (b'"', b"'")}
@@ -238,23 +238,32 @@ class TagWalk:
 
     def _markup(self, kind: bytes) -> Steps:
         if kind in (COMMENT, CDATA):
-            while (found := self._buffer.find(CLOSERS[kind], self.at + len(kind))) < 0:
-                yield from self._more()
-            while found + 3 > self._end:
-                yield from self._more()
-            self.at = found + 3
-        elif kind in (INSTRUCTION, DECLARATION):
-            yield from self._instruction(_IN_DECLARATION if kind == DECLARATION else _IN_INSTRUCTION)
+            self.at = yield from self._past(CLOSERS[kind], self.at + len(kind))
+        elif kind == INSTRUCTION:
+            yield from self._instruction()
+        elif kind == DECLARATION:
+            yield from self._declaration()
         elif kind == DOCTYPE:
             yield from self._doctype()
         else:
             byte = self._buffer.peek(self.at)
             raise MessageError(_STRAY[byte]) if byte in _STRAY else forbidden(byte[0])
 
-    def _instruction(self, inside: re.Pattern[bytes]) -> Steps:
-        """Read an instruction. One that holds "<?" was cut off, and the next "?>" is a later message's."""
+    def _past(self, closer: bytes, start: int) -> Generator[Stop | MessageError, None, int]:
+        while (found := self._buffer.find(closer, start)) < 0 or found + len(closer) > self._end:
+            yield from self._more()
+        return found + len(closer)
+
+    def _instruction(self) -> Steps:
+        """Read an instruction. Outside a root, one that holds a declaration is taken for cut off."""
+        end = yield from self._past(b"?>", self.at + 2)
+        if not self.open and any(0 <= self._buffer.find(each, self.at) < end for each in _DECLARATION_STARTS):
+            raise MessageError("a <? is not closed by ?>")
+        self.at = end
+
+    def _declaration(self) -> Steps:
         self.at += 2
-        while (yield from self._skip(inside)) == b"?" and self._buffer.peek(self.at - 1) != b"<":
+        while (yield from self._skip(_IN_DECLARATION)) == b"?":
             self.at += 1
             if (yield from self._peek(self.at)) == b">":
                 self.at += 1

@@ -1,10 +1,12 @@
-"""Tracks the encoding and the namespaces that the records of `--split` inherit from their document."""
+"""Tracks the encoding, entities and namespaces that the records of `--split` inherit from their document."""
 
 import re
 from typing import NamedTuple
 
 from ..encoding import read_declaration
 from ..scan import check_message
+from ..scan.doctype import split_doctype
+from ..scan.entities import Entities, too_large_expanded
 from .tokens import NAME, NAME_PART, TAG_NAME, root_name
 
 _ATTRIBUTE = re.compile(rb"""\s+(%s)\s*=\s*("[^"]*"|'[^']*')""" % NAME)
@@ -16,6 +18,7 @@ class Scope(NamedTuple):
     name: bytes = b""
     declarations: bytes = b""  # of every namespace in scope, as UTF-8 attributes
     codec: str = "utf-8"
+    entities: Entities | None = None
 
 
 class Wrapper:
@@ -38,7 +41,8 @@ class Wrapper:
             self._scopes = [Scope()]  # in case the declaration is refused
             self._scopes = [Scope(codec=read_declaration(token)[0])]
         elif token.startswith(b"<!DOCTYPE"):
-            check_message(token.decode(self.scope.codec, "replace").encode() + b"<wrapper/>")
+            _, entities = split_doctype(token.decode(self.scope.codec, "replace").encode())
+            self._scopes[-1] = self.scope._replace(entities=entities or None)
         elif token.startswith(b"</"):
             if len(self._scopes) > 1 and root_name(token) == self.scope.name:
                 self._scopes.pop()
@@ -49,9 +53,11 @@ class Wrapper:
     def _enter(self, name: bytes, declared: dict[bytes, bytes]) -> None:
         if not declared and name != self.scope.name:
             return
-        check_message(b"<wrapper%s/>" % _attributes(declared))  # records inherit them unchecked
-        declarations = _attributes(_namespaces(self.scope.declarations, 0) | declared)
-        self._scopes.append(Scope(name, declarations, self.scope.codec))
+        check_message(
+            tag := self._expanded(b"<w%s/>" % _attributes(declared))
+        )  # records inherit them unchecked
+        declarations = _attributes(_namespaces(self.scope.declarations, 0) | _namespaces(tag, len(b"<w")))
+        self._scopes.append(self.scope._replace(name=name, declarations=declarations))
         # Wrappers that start again and again without ever closing must not pile up.
         while (
             len(self._scopes) > self._depth + 1 or sum(len(s.declarations) for s in self._scopes) > self._size
@@ -59,7 +65,8 @@ class Wrapper:
             del self._scopes[1]
 
     def stand_alone(self, record: bytes) -> bytes:
-        """Give a UTF-8 record the namespace declarations that it inherits."""
+        """Give a UTF-8 record the namespace declarations that it inherits, and the text of its entities."""
+        record = self._expanded(record)
         tag = TAG_NAME.match(record)
         if not tag or not self.scope.declarations:
             return record
@@ -68,6 +75,14 @@ class Wrapper:
             name: uri for name, uri in _namespaces(self.scope.declarations, 0).items() if name not in own
         }
         return tag[0] + _attributes(inherited) + record[tag.end() :]
+
+    def _expanded(self, element: bytes) -> bytes:
+        if not (entities := self.scope.entities) or b"&" not in element:
+            return element
+        check_message(entities.masked(element), self._depth)
+        if len(element) + entities.growth(element) > self._size:
+            raise too_large_expanded(self._size)
+        return entities.expanded(element)
 
 
 def _namespaces(attributes: bytes, at: int) -> dict[bytes, bytes]:

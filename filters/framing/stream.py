@@ -10,7 +10,9 @@ from ..batch import Batch
 from ..encoding import BOM, after_bom
 from ..errors import MessageError, MessageSizeError
 from ..scan import MAX_DEPTH, SCANNER, Names, check_message
+from ..scan.doctype import ENTITY, expanded_size
 from ..scan.document import too_large
+from ..scan.entities import too_large_expanded
 from . import tokens
 from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
 from .recovery import MAX_NAME, Marks, ResumeSearch, anchor_of, count_repeats, ends_with_word, marks_of
@@ -23,9 +25,10 @@ CUT_OFF_TIMEOUT = 2.0  # seconds for which messages wait behind one that may hav
 FLOOD = 100  # rejections in a row, after which copies of a broken message are rejected together
 FLOOD_CHECK = 20  # rejections between two searches for such copies
 RESCANS = 32  # scanning an unfinished message afresh is about this much quicker than walking it once
+MAX_GATHERED = 1 << 20  # bytes of messages from the slow path in one batch
 GLANCE = 8 << 10  # bytes in which a root's end tag is looked for; no limit would take quadratic time
 
-_ROOT = re.compile(rb"(?:<\?xml [^<>]*>\s*)?<(%s)" % tokens.NAME)
+_ROOT = re.compile(rb"(?s)(?:(?><!--.{0,8192}?-->|<[?!][^<>]{0,512}>)\s{0,64}){0,8}<(%s)" % tokens.NAME)
 
 
 class Rejected(NamedTuple):
@@ -120,9 +123,12 @@ class XmlStream(ABC, Generic[Other]):
             event, self._held = self._held, None
             return event
         parts: list[bytes | Batch] = []
+        size = 0
         while isinstance(step := next(self._steps), (bytes, Batch)):
             parts.append(step)
-            if len(parts) == STRIDE:
+            if isinstance(step, bytes):  # with entities, a short input may stand for a very long message
+                size += MAX_GATHERED if ENTITY in step else len(step)
+            if len(parts) == STRIDE or size >= MAX_GATHERED:
                 return _gathered(parts)
         if isinstance(step, Stop):
             return _gathered(parts) if parts or step is PAUSE else None
@@ -140,6 +146,8 @@ class XmlStream(ABC, Generic[Other]):
     def prepare(self, message: bytes) -> bytes:
         """Check a message, and return what is delivered for it. Raises MessageError."""
         check_message(message, self.rules.depth)
+        if (expanded_size(message) or 0) > self.rules.size:
+            raise too_large_expanded(self.rules.size)
         return message
 
     # The steps that `read_other` may yield. Each `start` is where a message began, and they come in order.

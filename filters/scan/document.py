@@ -3,6 +3,7 @@
 from ..errors import ForbiddenCharacterError, MessageError, MessageLimitError, MessageSizeError
 
 MAX_DEPTH = 256
+FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"  # the characters that XML forbids
 
 
 def too_deep(depth: int) -> MessageLimitError:

@@ -13,7 +13,9 @@ from lxml import etree
 
 from ..encoding import utf8_content
 from ..errors import MessageError
+from .doctype import split_doctype
 from .document import MAX_DEPTH, Element, forbidden, too_deep
+from .entities import Entities
 
 T = TypeVar("T")
 Node = Any  # an element of lxml, whose class has no public name
@@ -22,23 +24,34 @@ NAME_BUDGET = 8 << 20  # bytes of messages with new names that one thread may pa
 MANY_ATTRIBUTES = 32  # `items()` is quadratic
 
 _FORBIDDEN = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
-_AT_ROOT = re.compile(rb"[ \t\r\n]*+<[^!?]")
-_MISC = re.compile(rb"[ \t\r\n]*+(?:<!--.*?-->|<\?.*?\?>)", re.DOTALL)
-_OPENING = re.compile(rb"[ \t\r\n]*+<!DOCTYPE[ \t\r\n]")
-_PART = re.compile(rb"""[^"'<>\[\]]++|"[^"]*+"|'[^']*+'|<!--.*?-->|<\?.*?\?>|<![A-Z]++|[>\[\]]""", re.DOTALL)
 
 
 def parse(message: bytes) -> Element:
-    return _read(message, MAX_DEPTH, lambda root: _convert(root, []))
+    return _read(_expanded(message, MAX_DEPTH), MAX_DEPTH, lambda root: _convert(root, []))
 
 
 def check(message: bytes, depth: int = MAX_DEPTH) -> None:
-    _read(message, depth, lambda root: None)
+    _check(*split_doctype(utf8_content(message)), depth)
 
 
 def stand_in(message: bytes, depth: int = MAX_DEPTH) -> bytes:
     """Return a plain UTF-8 equivalent of a message, which the scanner accepts."""
-    return _read(message, depth, lambda root: etree.tostring(root, encoding="utf-8"))
+    return _read(_expanded(message, depth), depth, lambda root: etree.tostring(root, encoding="utf-8"))
+
+
+def _check(content: bytes, entities: Entities, depth: int) -> None:
+    """Check a message without expanding it."""
+    _read(entities.masked(content) if entities else content, depth, lambda root: None)
+    if entities:
+        entities.growth(content)
+
+
+def _expanded(message: bytes, depth: int) -> bytes:
+    content, entities = split_doctype(utf8_content(message))
+    if not entities:
+        return content
+    _check(content, entities, depth)
+    return entities.expanded(content)
 
 
 class _ThreadParser(threading.local):
@@ -67,8 +80,7 @@ class _ThreadParser(threading.local):
 _local_parser = _ThreadParser()
 
 
-def _read(message: bytes, depth: int, use: Callable[[Node], T]) -> T:
-    text = _without_doctype(utf8_content(message))
+def _read(text: bytes, depth: int, use: Callable[[Node], T]) -> T:
     if _local_parser.spent < NAME_BUDGET:
         return use(_parse_here(text, depth))
     helper = _local_parser.helper = _local_parser.helper or ThreadPoolExecutor(1, "lxml")
@@ -111,38 +123,6 @@ def _parse_here(text: bytes, depth: int) -> Node:
     if root is None:
         raise MessageError("there is no root element")
     return root
-
-
-def _without_doctype(message: bytes) -> bytes:
-    """Take the DOCTYPE off before lxml sees it, so that nothing is ever read or expanded for one."""
-    if _AT_ROOT.match(message):
-        return message
-    start = _past_misc(message, 0)
-    opening = _OPENING.match(message, start)
-    end = _past_doctype(message, opening.end()) if opening else start
-    root = _past_misc(message, end)
-    if message[root:].lstrip().startswith((b"<!", b"<?")):
-        raise MessageError("what stands before the root element is malformed")
-    return message[:start] + message[end:] if opening else message
-
-
-def _past_misc(message: bytes, at: int) -> int:
-    while misc := _MISC.match(message, at):
-        at = misc.end()
-    return at
-
-
-def _past_doctype(message: bytes, at: int) -> int:
-    in_subset = False
-    while part := _PART.match(message, at):
-        at = part.end()
-        if part[0] == b"<!ENTITY":
-            raise MessageError("a DOCTYPE may not declare entities")
-        if part[0] in (b"[", b"]"):
-            in_subset = part[0] == b"["
-        elif part[0] == b">" and not in_subset:
-            return at
-    raise MessageError("the DOCTYPE is malformed")
 
 
 def _names_known() -> int:

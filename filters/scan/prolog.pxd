@@ -1,4 +1,4 @@
-# What stands around and between elements: the declaration, comments and processing instructions.
+# What stands around and between elements: the declaration, the DOCTYPE, comments and processing instructions.
 # The `past_` functions answer as those of lexical.pxd do.
 
 from libc.stdint cimport uint8_t
@@ -22,8 +22,12 @@ cdef inline Cursor past_comment(Cursor at, Cursor end) noexcept nogil:
     return end if end - at < 3 else at + 3 if at[2] == c'>' else BAD
 
 
+cdef inline bint starts_declaration(Cursor at, Cursor end) noexcept nogil:
+    return starts(at, end, "<?xml", 5) and end - at > 5 and is_space(at[5])
+
+
 cdef inline Cursor past_instruction(Cursor at, Cursor end) noexcept nogil:
-    """Skip a processing instruction. One that holds "<?" is BAD, because in a stream it was cut off."""
+    """Skip a processing instruction. One that holds a declaration is BAD: in a stream, it may be cut off."""
     cdef Cursor target = at + 2, local
     at = past_name(target, end, &local)
     if at == BAD or end - at < 2:
@@ -34,7 +38,7 @@ cdef inline Cursor past_instruction(Cursor at, Cursor end) noexcept nogil:
         at = find_closer(at, end, "?", 1)
         if at == BAD or at == end:
             return at
-        if at[-1] == c'<':
+        if starts_declaration(at - 1, end):
             return BAD
         at += 1
         if starts(at, end, ">", 1):
@@ -52,6 +56,27 @@ cdef inline Cursor past_misc(Cursor at, Cursor end) noexcept nogil:
         else:
             break
     return at
+
+
+cdef inline Cursor past_doctype(Cursor at, Cursor end) noexcept nogil:
+    """Skip a DOCTYPE that is all ASCII, and has no internal subset."""
+    cdef uint8_t quote = 0
+    at += 9
+    if at < end and not is_space(at[0]):
+        return BAD
+    while at < end:
+        if at[0] == c'<' or not (c' ' <= at[0] < 0x80 or is_space(at[0])):
+            return BAD
+        if quote:
+            quote = 0 if at[0] == quote else quote
+        elif at[0] == c'"' or at[0] == c"'":
+            quote = at[0]
+        elif at[0] == c'[' or at[0] == c']':
+            return BAD
+        elif at[0] == c'>':
+            return at + 1
+        at += 1
+    return end
 
 
 cdef inline Cursor past_setting(
@@ -84,7 +109,7 @@ cdef inline Cursor past_declaration(Cursor at, Cursor end, bint* ascii_only) noe
     if after != BAD:
         at = after
         after -= 1
-        if not (spells(value, after, "utf-8") or spells(value, after, "utf-16")):
+        if not (spells(value, after, "utf-8") or spells(value, after, "utf8") or spells(value, after, "utf-16")):
             ascii_only[0] = True
             if not (
                 spells(value, after, "iso-8859-1") or spells(value, after, "windows-1252")

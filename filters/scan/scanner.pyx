@@ -11,11 +11,13 @@ from libc.string cimport memchr, memcmp
 
 from .delimiters cimport Delimiters, delimiters_from, next_delimiter
 from .lexical cimport (
-    BAD, WIDTH, equal_bytes, find_closer, hash_name, is_space, likely, past_characters, past_name,
+    BAD, WIDTH, equal_bytes, find_closer, hash_name, likely, past_characters, past_name,
     past_reference, past_space, plain_value, starts, unlikely,
 )
 from .names cimport number_of
-from .prolog cimport is_ascii, past_comment, past_declaration, past_instruction, past_misc
+from .prolog cimport (
+    is_ascii, past_comment, past_declaration, past_doctype, past_instruction, past_misc, starts_declaration,
+)
 from .records cimport ATTRIBUTE, ENCODED, Record
 
 cdef enum:
@@ -281,9 +283,11 @@ cdef Cursor find_root_end(Pass* scan, Cursor at, int max_depth) noexcept nogil:
 cdef inline Cursor find_message_end(Pass* scan, Cursor at, int max_depth, bint* ascii_only) noexcept nogil:
     cdef Cursor end = scan.end
     if end - at > 1 and (at[1] == c'?' or at[1] == c'!'):
-        if starts(at, end, "<?xml", 5) and end - at > 5 and is_space(at[5]):
+        if starts_declaration(at, end):
             at = past_declaration(at, end, ascii_only)
         at = past_misc(at, end)
+        if at != BAD and starts(at, end, "<!DOCTYPE", 9):
+            at = past_misc(past_doctype(at, end), end)
     if at == BAD or at == end:
         return at
     return find_root_end(scan, at, min(max_depth, <int>MAX_DEPTH)) if at[0] == c'<' else BAD

@@ -18,12 +18,20 @@ TEXTS = [
         "&#233;",
     ],
 ]
-SECTIONS = ["<!-- <m> - </m> -->", "<!---->", "<![CDATA[<m>\r\n</m>&]]]>", "<![CDATA[]]>", "<?do </m> <m>?>"]
+SECTIONS = [
+    "<!-- <m> - </m> -->",
+    "<!---->",
+    "<![CDATA[<m>\r\n</m>&]]]>",
+    "<![CDATA[]]>",
+    "<?do </m> <? <m>?>",
+]
 PROLOGS = [
     *[""] * 5,
     '<?xml version="1.0"?>',
     "<?xml version='1.0' encoding='utf-8' standalone='yes' ?>\r\n<!-- note -->\n<?style sheet?>",
     '<?xml version="1.0" encoding="UTF-16"?>\n',
+    '<?xml version="1.0"?><!-- note --><!DOCTYPE a PUBLIC "[it\'s]" \'>\'>\n<?style sheet?>',
+    "<!DOCTYPE a>",
 ]
 DEBRIS = [
     *[bytes([byte]) for byte in b"<>&\"'/=!?-]:; \n\0\x01\x7f\x80\xc3\xff1x#"],

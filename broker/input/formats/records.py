@@ -13,8 +13,7 @@ from seshat.filters.batch import Batch
 from seshat.filters.encoding import UNDECODED
 from seshat.filters.errors import MessageError
 from seshat.filters.framing import Rejected
-from seshat.filters.framing.framer import FORBIDDEN
-from seshat.filters.scan.document import forbidden, too_large
+from seshat.filters.scan.document import FORBIDDEN, forbidden, too_large
 
 from .base import Event, Format, FormatSetup, InputError, Notice
 

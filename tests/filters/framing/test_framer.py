@@ -57,6 +57,10 @@ def test_one_read_gives_one_batch(framer):
         '<?xml version="1.0" encoding="utf-16"?><a>é</a>'.encode(),
         '<?xml version="1.0" encoding="Shift_JIS"?><表><性能 ソ="ゾ">ー</性能></表>'.encode("shift_jis"),
         '<?xml version="1.0" encoding="Big5"?><功能><也/></功能>'.encode("big5"),
+        b"<a><?p <?q ?></a>",
+        b"<a><?p ends with <??><?p <?><?p <?xml version='1.0'?></a>",
+        b'<?xml version="1.0"?><?p\n<?q\n<?xml-stylesheet ?><!DOCTYPE a [<?p <? ?>]><a/>',
+        b"<!DOCTYPE a [<!ENTITY e ']>'>]><a b='&e;'>&e;</a>",
         b"<log4j:event><log4j:message/></log4j:event>",
         b"<m>\n<m>nested</m>\nSYNC\n</m>",
         b"<m" + b"".join(b" a%d='>'" % n for n in range(100)) + b"/>",
@@ -72,9 +76,10 @@ def test_an_end_tag_in_a_comment_after_the_root_does_not_lengthen_the_message(fr
     assert however_read(framer, root + b"<!-- </%s>" % name + b"<!-- -->" * (name != b"a--")) == [root]
 
 
-def test_an_instruction_that_holds_the_start_of_another_is_taken_for_cut_off(framer):
-    events = however_read(framer, b"<a><?p <?q ?></a><z/>")
-    assert events == [Rejected("bad-xml", "a <? is not closed by ?>", 1), b"<z/>"]
+@pytest.mark.parametrize("prolog", [b"", b'<?xml version="1.0"?>'])
+def test_outside_a_root_an_instruction_that_holds_a_declaration_is_taken_for_cut_off(framer, prolog):
+    events = however_read(framer, prolog + b"<?p cut" + (follower := b'<?xml version="1.0"?><z/>'))
+    assert events == [Rejected("bad-xml", "a <? is not closed by ?>", 1), follower]
 
 
 def test_the_limits_are_exact(framer):

@@ -43,6 +43,7 @@ PARTS = [name for name in NAMES if name != "m"]
         (b"<m><![CDATA[</m>\n<?xml version='1.0'?><m/>]]><?p <m/> ?></b></m>", b"<z/>"),
         (b"<m><![CDATA[never closed\n", GOOD),
         (b"<m><?cut\n", DECLARED),
+        (b"<m><a><?cut\n", b"<m><?p?></m>"),
         (b"<?xml vers\n", GOOD),
         (b'<?xml version="1.0"?>', DECLARED),
         (b'<!DOCTYPE m SYSTEM "cut\n', GOOD),

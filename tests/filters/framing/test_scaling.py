@@ -15,6 +15,7 @@ FLOODS = [
     b"<m><![CDATA[\n",
     b"<m><?p \n",
     b"<?xml ",
+    b"</m><?p \n<m/>",
     b"<!DOCTYPE a [",
     b"\n<m/>",
     b"</m>",

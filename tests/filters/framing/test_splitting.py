@@ -43,6 +43,15 @@ def test_records_of_a_document_in_another_encoding_become_utf8(framer):
     assert records == ["<r xmlns='é'>Ã©</r>".encode(), "<r xmlns='é'>e</r>".encode()]
 
 
+def test_records_get_the_text_of_their_documents_entities(framer):
+    document = b"""<!DOCTYPE all [<!ENTITY ns "urn:a"><!ENTITY co 'R &amp; "D"'><!ENTITY long "%s">]>
+        <all xmlns='&ns;'><r a="&co;">&co;<!--&co;--></r><r>&long;&long;&long;</r><r &co;/></all>
+        <?xml version="1.0"?><all><r>&co;</r></all>""" % (b"x" * 100)
+    record, *rejected = however_read(lambda: framer(split="r", message_size=300), document)
+    assert record == b"""<r xmlns='urn:a' a="R &amp; &quot;D&quot;">R &amp; "D"<!--&co;--></r>"""
+    assert [each.code for each in rejected] == ["too-large", "bad-xml", "bad-xml"]
+
+
 def test_a_broken_record_costs_no_other(framer):
     document = b"<all xmlns='d'>\n<r><a></b></r>\n<r>1</r>\n<r>cut\n<r>2</r><group>\n<r a='\n<r>3</r>\n<r>cut"
     events = however_read(lambda: framer(split="r"), document)
