@@ -36,3 +36,7 @@ class MatchMeter:
 
     def charge(self, handle: int, seconds: float) -> None:
         self.spent[handle] = self.spent.get(handle, 0.0) + seconds
+
+
+def let_other_threads_run() -> None:
+    """Does nothing. Compiled code that holds the GIL calls it, as only Python code hands the GIL over."""

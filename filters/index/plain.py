@@ -8,10 +8,10 @@ from __future__ import annotations
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from threading import Lock
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sortedcontainers import SortedKeyList
 
@@ -19,13 +19,29 @@ from ..batch import Batch, as_bytes
 from ..errors import MessageError
 from ..evaluator import ABOVE_ROOT, Evaluation
 from ..operators import find
+from ..operators.arithmetic import calculate
 from ..scan import Element, parse_message
+from ..text.folding import fold_widely
+from ..text.languages import ANALYSES
 from ..tree import ROOT as ROOT_FIELD
-from ..tree import Condition, Field, LiteralKind, Query, Step, StepTarget, fields_of, outer_conditions
+from ..tree import (
+    Arithmetic,
+    Condition,
+    Field,
+    LiteralKind,
+    Query,
+    Step,
+    StepTarget,
+    fields_in,
+    fields_of,
+    outer_conditions,
+)
 from ..values import Value
-from .keys import ROOT, Key, Lookup, Route
+from . import keys
+from .keys import EACH_VALUE, ROOT, UNACCENTED, Key, Lookup, Route
 from .meter import MatchMeter, OverBudgetError
 from .names import NameUses
+from .pattern_sets import PatternSets
 from .quantities import Quantity, read_quantity
 
 Ids = list[int | dict[int, None]]  # by handle, what to report: one id, or several in ascending order
@@ -40,7 +56,7 @@ class BranchKey(NamedTuple):
 
     lookup: Lookup
     variant: int
-    field: Field | None
+    field: Field | Arithmetic | None
 
 
 def rank_of(quantity: Quantity | None, otherwise: Rank = _BOTTOM) -> Rank:
@@ -128,8 +144,9 @@ def unfile(node: PlainNode, route: Route, query: int) -> None:
 class PlainWalk(Evaluation):
     """The walk of one message down the tree. `unreadable` has the fields in which a value was skipped."""
 
-    def __init__(self, root: Element, day_first: bool) -> None:
+    def __init__(self, root: Element, day_first: bool, patterns: PatternSets) -> None:
         super().__init__(root, day_first)
+        self._patterns = patterns
         self._present = {ROOT, *self.names}
         self.unreadable: set[Field] = set()
         self._labels: dict[tuple[str, BranchKey], set[object]] = {}
@@ -155,31 +172,73 @@ class PlainWalk(Evaluation):
             return branch.children.values()
         field = how.field or (ROOT_FIELD if name == ROOT else Field((Step(name, StepTarget.EITHER, True),)))
         if isinstance(branch, RangeBranch):
-            ranks = self._ranks_of(field, how.variant)
+            ranks = self._ranks_of(field, how.variant & ~EACH_VALUE)
+            if how.variant & EACH_VALUE:
+                return {child: None for rank in set(ranks) for child in branch.overlapping(rank, rank)}
             return branch.overlapping(min(ranks), max(ranks)) if ranks else ()
+        assert isinstance(field, Field)
         if (name, how) not in self._labels:
-            self._labels[name, how] = {label for value in self.values(field) for label in _labels(value, how)}
+            self._labels[name, how] = set(self._labels_of(field, name, how))
         return [branch.children[label] for label in branch.children.keys() & self._labels[name, how]]
 
-    def _ranks_of(self, field: Field, kind: int) -> list[Rank]:
-        quantities = [read_quantity(value, kind) for value in self.values(field) if value.text]
-        if None in quantities:
-            self.unreadable.add(field)
+    def _ranks_of(self, field: Field | Arithmetic, kind: int) -> list[Rank]:
+        found = {each: self.values(each) for each in fields_in(field)}
+        values = calculate(field, found)
+        quantities = [read_quantity(value, kind) for value in values if value.text]
+        if None in quantities or (not values and all(found.values())):
+            self.unreadable.update(found)
         return [rank_of(quantity) for quantity in quantities if quantity]
+
+    def _labels_of(self, field: Field, name: str, how: BranchKey) -> Iterator[object]:
+        for value in self.values(field):
+            if how.lookup == Lookup.PATTERN:
+                while not self._patterns.by_name[name].prepare():
+                    pass
+                yield from self._patterns.by_name[name].search(value.text.encode())
+            elif how.lookup != Lookup.NETWORK:
+                yield from _labels(value, how)
+            elif value.network:
+                yield from keys.network_payloads(value.network, how.variant)
+            elif value.text:
+                self.unreadable.add(field)
 
 
 def _labels(value: Value, how: BranchKey) -> Iterable[object]:
-    if how.lookup == Lookup.WORD:
-        return map(str.encode, value.words.distinct)
-    if how.lookup == Lookup.PREFIX:
-        return (word.encode()[: how.variant] for word in value.words.distinct)
-    if how.lookup == Lookup.FRAGMENT:
-        text = value.text.encode()
-        return (text[start : start + how.variant] for start in range(len(text)))
+    if how.lookup in (Lookup.FRAGMENT, Lookup.FOLDED):
+        return _fragments(
+            value.text if how.lookup == Lookup.FRAGMENT else fold_widely(value.text), how.variant
+        )
+    if how.lookup != Lookup.EQUAL:
+        return _word_labels(value, how)
     if how.variant == LiteralKind.TEXT:
         return [value.key(_encoded)]
     quantity = read_quantity(value, how.variant)
     return [rank_of(quantity)] if quantity else []
+
+
+def _word_labels(value: Value, how: BranchKey) -> Iterable[bytes]:
+    analysis = how.variant if how.lookup in (Lookup.WORD, Lookup.PAIR) else how.variant // UNACCENTED
+    words, size = (
+        value.words.analysed(ANALYSES[analysis - 1]) if analysis else value.words,
+        how.variant % UNACCENTED,
+    )
+    match how.lookup:
+        case Lookup.WORD:
+            return map(str.encode, words.distinct)
+        case Lookup.PAIR:
+            return (keys.pair_of(*pair) for pair in pairwise(words))
+        case Lookup.NEAR:
+            return (
+                each for word in words.distinct for each in keys.near_payloads(word, size % keys.LONG_WORD)
+            )
+        case Lookup.PREFIX:
+            return (word.encode()[:size] for word in words.distinct)
+    return (each for word in words.distinct for each in _fragments(word, size))
+
+
+def _fragments(text: str, width: int) -> Iterator[bytes]:
+    encoded = text.encode()
+    return (encoded[start : start + width] for start in range(len(encoded)))
 
 
 def _encoded(value: Value) -> bytes:
@@ -199,6 +258,7 @@ class PlainMatcher:
         self._tops: dict[int, PlainNode] = {}  # by partition
         self._filed: dict[int, tuple[Query, int, list[Route]]] = {}
         self._uses: Counter[Key] = Counter()
+        self._patterns = PatternSets()
         self._unseen: set[str] = set()
         self._names = NameUses(self._unseen.add, self._unseen.discard)
         self._samples: list[bytes] = []
@@ -207,7 +267,7 @@ class PlainMatcher:
         self._lock = Lock()
 
     def __len__(self) -> int:
-        return len(self._tops) + len(self._filed) + len(self._uses) + len(self._names)
+        return len(self._tops) + len(self._filed) + len(self._uses) + len(self._names) + len(self._patterns)
 
     def uses(self, key: Key) -> int:
         return self._uses[key]
@@ -220,10 +280,13 @@ class PlainMatcher:
         for route in routes:
             file(self._tops.setdefault(partition, PlainNode()), route, handle)
             self._uses.update(route)
+        patterns = (key for route in routes for key in route if key.lookup is Lookup.PATTERN)
+        self._patterns.add(handle, [(key.name, cast(bytes, key.payload)) for key in patterns])
         return query
 
     def remove(self, handle: int) -> None:
         query, partition, routes = self._filed.pop(handle)
+        self._patterns.remove(handle)
         for field in _fields_in(query):
             self._names.release(field)
         for route in routes:
@@ -297,7 +360,7 @@ class PlainMatcher:
         only: Collection[int] | None = None,
         meter: MatchMeter | None = None,
     ) -> list[int]:
-        walk = PlainWalk(parse_message(message), self._day_first)
+        walk = PlainWalk(parse_message(message), self._day_first, self._patterns)
         tops = filter(None, map(self._tops.get, partitions))
         candidates = {
             handle for top in tops for handle in walk.candidates(top) if only is None or handle in only

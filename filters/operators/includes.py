@@ -4,10 +4,21 @@ from collections.abc import Iterator, Sequence
 
 from ..text import TextQuery, parse_text, searcher, weigh_text
 from ..text.patterns import pieces_of
-from ..text.search import Group, Phrase, Term, Wildcard
+from ..text.search import Analysed, Fuzzy, Group, Phrase, Term, Wildcard
 from ..tree import Condition, Literal, LiteralKind, Operand
 from .base import Literals, Operator, Test
-from .value_sets import AllWords, AnyOf, FullText, OpaqueSet, ValueSet, WordPrefix
+from .value_sets import (
+    AdjacentWords,
+    AllWords,
+    AnalysedWords,
+    AnyOf,
+    FullText,
+    NearWord,
+    OpaqueSet,
+    ValueSet,
+    WordPart,
+    WordPrefix,
+)
 
 
 class _Clause(Literal, frozen=True):
@@ -60,9 +71,15 @@ def _keys(query: TextQuery) -> tuple[ValueSet, ...]:
         case Term():
             return (AllWords((query.word,)),)
         case Phrase():
-            return (AllWords(query.words),)
-        case Wildcard() if prefix := pieces_of(query.pattern, "*?")[0]:
-            return (WordPrefix(prefix),)
+            return (AllWords(query.words) if query.slop else AdjacentWords(query.words),)
+        case Wildcard():
+            prefix, *others = pieces_of(query.pattern, "*?")
+            longest = max(others, key=len, default="")
+            return (WordPrefix(prefix), WordPart(longest))
+        case Fuzzy():
+            return (NearWord(query.word, query.distance),)
+        case Analysed():
+            return (AnalysedWords(query.analysis, _keys(query.query)),)
         case Group() if query.required:
             return tuple([key for clause in query.required for key in _keys(clause)])
         case Group() if query.optional:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from ..errors import QueryError
+from ..text.folding import fold
 from ..text.patterns import glob_matcher, pieces_of
-from ..text.words import lower
 from ..tree import Literal, LiteralKind, Operand
 from ..values.literals import Argument, Written
 from .base import Literals, OperandGrammar, Operator, Syntax, Test
-from .value_sets import Glob, OpaqueSet, Substring, ValueSet
+from .value_sets import FoldedSubstring, Glob, OpaqueSet, Substring, ValueSet
 
 _MAX_KEYS = 3
 _ESCAPED = re.compile(r"(?>(?:[^\\]+|\\[\\%_])*)")
@@ -43,8 +43,7 @@ class Like(Operator):
         return lambda value: matches(value.text)
 
     def keys(self, literals: Literals) -> Sequence[ValueSet]:
-        longest = sorted(pieces_of(literals[0].text, "%_"), key=len, reverse=True)[:_MAX_KEYS]
-        return [Substring(piece) for piece in longest if piece]
+        return [Substring(piece) for piece in _longest_pieces(literals[0])]
 
     def compiled_check(self, literals: Literals) -> ValueSet:
         return Glob(literals[0].text)
@@ -59,19 +58,18 @@ class ILike(Like):
     negations = ("NOT ILIKE",)
 
     def test(self, literals: Literals) -> Test:
-        matches = glob_matcher(_fold(literals[0].text), many="%", one="_")
-        return lambda value: matches(_fold(value.text))
+        matches = glob_matcher(fold(literals[0].text), many="%", one="_")
+        return lambda value: matches(fold(value.text))
 
     def keys(self, literals: Literals) -> Sequence[ValueSet]:
-        return ()  # a Substring has one letter case
+        return [FoldedSubstring(piece) for piece in _longest_pieces(literals[0])]
 
     def compiled_check(self, literals: Literals) -> ValueSet:
         return Glob(literals[0].text, ignore_case=True)
 
 
-def _fold(text: str) -> str:
-    """Folds letter case without changing the length, so that `_` still counts right."""
-    return lower(text).replace("ς", "σ")  # Greek has two small sigmas for one capital
+def _longest_pieces(pattern: Literal) -> list[str]:
+    return sorted(filter(None, pieces_of(pattern.text, "%_")), key=len, reverse=True)[:_MAX_KEYS]
 
 
 def _with_backslashes(pattern: str, escape: str) -> str:

@@ -17,7 +17,9 @@ from zlib import crc32
 from msgspec import Struct, msgpack
 
 from ..text import TextQuery
+from ..text.languages import Analysis
 from ..tree import Literal, LiteralKind
+from ..values.networks import Network
 
 _EXACT = Context(prec=60, traps=[])
 _HUGE = Decimal("1e40")
@@ -151,6 +153,33 @@ class Substring(ValueSet, frozen=True):
         return [self.features(), SOME_TEXT]
 
 
+class FoldedSubstring(ValueSet, frozen=True):
+    """The values that contain a text in any letter case, as `fold_widely` folds it."""
+
+    text: str
+
+
+class RegexMatches(ValueSet, frozen=True):
+    """The values in which RE2 finds a pattern. They lie within each of the `supersets`."""
+
+    pattern: str
+    supersets: tuple[ValueSet, ...]
+
+
+class Subnet(ValueSet, frozen=True):
+    """The addresses and prefixes inside a network. Other values are skipped as unreadable."""
+
+    network: Network
+
+    def includes(self, other: ValueSet) -> bool:
+        return isinstance(other, Subnet) and self.network.contains(other.network)
+
+    def features(self) -> Features:
+        network = self.network
+        bounds = {f"> IPv{network.version}": network.first, f"< IPv{network.version}": -network.last}
+        return Features(tuple(bounds), bounds)
+
+
 class AllWords(ValueSet, frozen=True):
     """The values that have all of these words, as `text.split_words` splits them."""
 
@@ -163,14 +192,38 @@ class AllWords(ValueSet, frozen=True):
         return Features(tuple([f"w {word}" for word in self.words]))
 
 
+class AdjacentWords(AllWords, frozen=True):
+    """The values that have two or more words in a row, in this order. It gives keys, but no check."""
+
+
 class WordPrefix(ValueSet, frozen=True):
     """The values that have a word which starts with a text. The index takes keys from it, but no check."""
 
     text: str
 
 
+class WordPart(ValueSet, frozen=True):
+    """The values that have a word which contains a text. It gives keys, but no check."""
+
+    text: str
+
+
+class NearWord(ValueSet, frozen=True):
+    """The values that have a word within one or two edits of this one. It gives keys, but no check."""
+
+    word: str
+    distance: int
+
+
+class AnalysedWords(ValueSet, frozen=True):
+    """The values that are in some sets about words, once those are analysed. It gives keys, but no check."""
+
+    analysis: Analysis
+    supersets: tuple[ValueSet, ...]
+
+
 class AnyOf(ValueSet, frozen=True):
-    """The values that are in every set of at least one alternative. It too gives keys, but no check."""
+    """The values that are in every set of at least one alternative. It gives keys."""
 
     alternatives: tuple[tuple[ValueSet, ...], ...]
 

@@ -1,50 +1,42 @@
 """`WITHIN 10.0.0.0/8`: an IPv4 or IPv6 address or prefix inside that network."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import lru_cache
 
 from ..errors import QueryError, abridge
 from ..values import Value
+from ..values.networks import Network, read_network
 from .base import Literals, Operator, Test
-
-_MAX_LENGTH = 100  # with a prefix length and a zone
-
-
-class Network(NamedTuple):
-    version: int
-    first: int
-    last: int
+from .value_sets import Subnet, ValueSet
 
 
 class Within(Operator):
     name = "within"
     spellings = ("WITHIN",)
     negations = ("NOT WITHIN",)
+    has_shortcut = True
     skips_unreadable = True
 
     def test(self, literals: Literals) -> Test:
-        outer = _read_network(literals[0].text)
-        if outer is None:
-            raise QueryError(f"expected a network such as 10.0.0.0/8, found {abridge(literals[0].text)}")
+        outer = _network(literals[0].text)
 
         def test(value: Value) -> bool | None:
-            inner = _read_network(value.text)
-            if inner is None:
-                return None
-            if outer.version == 4 and inner.version == 6 and inner.first >> 32 == inner.last >> 32 == 0xFFFF:
-                inner = Network(4, inner.first & 0xFFFF_FFFF, inner.last & 0xFFFF_FFFF)  # ::ffff:10.1.2.3
-            return inner.version == outer.version and outer.first <= inner.first and inner.last <= outer.last
+            return None if value.network is None else any(map(outer.contains, value.network.forms()))
 
         return test
 
+    def keys(self, literals: Literals) -> Sequence[ValueSet]:
+        return (self.accepts(literals),)
 
-def _read_network(text: str) -> Network | None:
-    import ipaddress
+    def compiled_check(self, literals: Literals) -> ValueSet:
+        return self.accepts(literals)
 
-    if len(text) > _MAX_LENGTH:
-        return None
-    try:
-        network = ipaddress.ip_network(text, strict=False)
-    except ValueError:
-        return None
-    first = int(network.network_address)
-    return Network(network.version, first, first + (1 << network.max_prefixlen - network.prefixlen) - 1)
+    def accepts(self, literals: Literals) -> ValueSet:
+        return Subnet(_network(literals[0].text))
+
+
+@lru_cache(maxsize=4096)
+def _network(text: str) -> Network:
+    if (network := read_network(text)) is None:
+        raise QueryError(f"expected a network such as 10.0.0.0/8, found {abridge(text)}")
+    return network

@@ -99,17 +99,39 @@ def weigh(pattern: str) -> int:
     return sum(groups)
 
 
+def re2_options(memory: int | None = None) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    options.max_mem = memory or options.max_mem
+    return options
+
+
+class LazySearch:
+    """A valid pattern that is compiled when it is first used. Most never are, and each takes kilobytes."""
+
+    __slots__ = ("_search", "pattern")
+
+    def __init__(self, pattern: bytes) -> None:
+        self.pattern = pattern
+        self._search: Callable[[bytes], object] | None = None
+
+    def search(self, text: bytes) -> bool:
+        if self._search is None:
+            self._search = compile_re2(self.pattern.decode()).search
+        return self._search(text) is not None
+
+
 def compile_re2(pattern: str) -> Any:
     """Compiles a pattern for UTF-8 bytes, or raises QueryError with a column in the pattern."""
     import re2
 
     if weigh(pattern) > MAX_WEIGHT:
         raise QueryError(TOO_HEAVY)
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
     try:
-        return re2.compile(pattern.encode(), options)
+        return re2.compile(pattern.encode(), re2_options())
     except re2.error as error:
         reason, _, part = error.args[0].decode(errors="replace").partition(": ")
         column = max(pattern.find(part), 0) + 1

@@ -10,7 +10,9 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import asdict, astuple, replace
 
+from .languages import UNACCENTED, Analysis, analyses_of, without_accents
 from .patterns import glob_matcher
 from .words import Words
 
@@ -68,7 +70,14 @@ class Group(TextNode, frozen=True):
     excluded: tuple[TextQuery, ...] = ()
 
 
-TextQuery = Term | Phrase | Wildcard | Fuzzy | Range | Regex | Everything | Group
+class Analysed(TextNode, frozen=True):
+    """A query on the words as an analysis leaves them. Its own words have been through that already."""
+
+    analysis: Analysis
+    query: TextQuery
+
+
+TextQuery = Term | Phrase | Wildcard | Fuzzy | Range | Regex | Everything | Group | Analysed
 Search = Callable[[Words], bool]
 
 
@@ -93,6 +102,27 @@ def searcher(query: TextQuery) -> Search:
             return lambda words: True
         case Group():
             return _group(query)
+        case Analysed():
+            search = searcher(query.query)
+            return lambda words: search(words.analysed(query.analysis))
+
+
+def in_language(query: TextQuery, language: str) -> TextQuery:
+    """Returns the query that ignores accents, and compares the stems of its terms and phrases."""
+    match query:
+        case Term() | Phrase():
+            ways = tuple([Analysed(each, _stemmed(query, each)) for each in analyses_of(language)])
+            return Group(optional=ways) if len(ways) > 1 else ways[0]
+        case Group():
+            return Group(*[tuple([in_language(each, language) for each in some]) for some in astuple(query)])
+    texts = {name: without_accents(part) for name, part in asdict(query).items() if isinstance(part, str)}
+    return Analysed(UNACCENTED, replace(query, **texts))
+
+
+def _stemmed(query: Term | Phrase, analysis: Analysis) -> TextQuery:
+    if isinstance(query, Term):
+        return Term(analysis(query.word))
+    return Phrase(tuple(map(analysis, query.words)), query.slop)
 
 
 def _group(group: Group) -> Search:

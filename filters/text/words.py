@@ -4,7 +4,7 @@ ASCII text, which is most text, has a small pattern of its own that needs no Uni
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any
 
@@ -60,6 +60,15 @@ class Words(list[str]):
         for position, word in enumerate(self):
             positions.setdefault(word, []).append(position)
         return positions
+
+    def analysed(self, analysis: Callable[[str], str]) -> "Words":
+        if analysis not in self._analysed:
+            self._analysed[analysis] = Words(map(analysis, self))
+        return self._analysed[analysis]
+
+    @cached_property
+    def _analysed(self) -> dict[Callable[[str], str], "Words"]:
+        return {}
 
 
 def lower(text: str) -> str:

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 from ..text.words import Words, split_words
+from .networks import Network, read_network
 from .numbers import Number, read_number
 from .times import Moment, read_moment
 
@@ -63,6 +64,10 @@ class Value:
     def moment(self) -> Moment | None:
         return read_moment(self.text, self._day_first)
 
+    @_Once
+    def network(self) -> Network | None:
+        return read_network(self.text)
+
     @property
     def boolean(self) -> bool | None:
         return _BOOLEANS.get(self.text[:6].lower())
@@ -105,7 +110,7 @@ def _reread(name: str) -> Any:
 class _Unkept(Value):
     """A value that is read again whenever it is needed."""
 
-    text, number, moment, words = map(_reread, ("text", "number", "moment", "words"))
+    text, number, moment, network, words = map(_reread, ("text", "number", "moment", "network", "words"))
 
     def __init__(self, read: Callable[[], Value], budget: Budget) -> None:
         self.read, self.budget = read, budget

@@ -91,8 +91,8 @@ cdef class CompiledMatcher:
         self.names, self.day_first, self.sample_room = names, day_first, sample_room
         self.filed, self.workers, self.idle, self.kept_samples = [], [], [], []
         self.numbers = NameNumbers(names, self.workers)
-        self.tree = Tree(self.numbers.by_name)
         self.checks = CheckStore(self.numbers.by_name, self.numbers.add, self.numbers.remove)
+        self.tree = Tree(self.numbers.by_name, self.checks)
 
     def __len__(self):
         return len(self.tree) + len(self.checks) + len(self.numbers.by_name) - 1
@@ -109,7 +109,7 @@ cdef class CompiledMatcher:
         while <size_t>len(self.filed) <= handle:
             self.filed.append(None)
         self.filed[handle] = check
-        self.tree.file(handle, partition, check, routes, self.checks.paths)
+        self.tree.file(handle, partition, check, routes)
         return check.source
 
     def remove(self, size_t handle):
@@ -224,6 +224,8 @@ cdef class Worker:
         free(self.walk.message.names)
         free(self.walk.message.memos)
         free(self.walk.message.timer.charges.items)
+        free(self.walk.message.stems)
+        free(self.walk.boxes)
         free(self.walk.tried)
         free(self.walk.tops.items)
         free(self.walk.direct.items)
@@ -281,12 +283,14 @@ cdef class Worker:
         stop_timing(&message.timer)
         for at in range(0, message.timer.charges.count, 2):
             self.meter.charge(handle_of(self.walk.index, charges[at]), charges[at + 1] * 1e-6)
-        self.meter = None
+        self.meter, self.walk.box_count = None, 0
         self.values.clear()
         self.stand_in = None
         cdef size_t kept = message.arena.size + message.texts.size + message.older_texts.size
         if kept + message.value_capacity * sizeof(message.values[0]) > MAX_KEPT:
             free_scratch(message)
+            free(self.walk.boxes)
+            self.walk.boxes, self.walk.box_capacity = NULL, 0
         if self.walk.found.capacity > MAX_KEPT:
             free(self.walk.found.items)
             self.walk.found = NumberList(NULL, 0, 0)

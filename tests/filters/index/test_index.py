@@ -95,6 +95,7 @@ def test_wide_queries_give_the_evaluators_answers():
 
 def test_an_operator_that_runs_in_python_runs_only_for_candidates(monkeypatch):
     query, tested = parse("a MATCHES '[dr]?ice$' & b = 1"), []
+    monkeypatch.setattr(OPERATORS["matches"], "compiled_check", lambda _: None)
     monkeypatch.setattr(
         OPERATORS["matches"], "test", lambda _: lambda value: tested.append(value.text) or True
     )

@@ -1,16 +1,15 @@
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint16_t, uint32_t
 
 from ..support.hash_table cimport HashTable, get
 from ..support.memory cimport Pool
-from ..verification.checks cimport Check, Path
-
-cdef enum:  # Lookup, in keys.py, and one more: the branches of all paths that end in one name
-    EQUAL, WORD, PREFIX, FRAGMENT, PRESENT, RANGE, PATHS
+from ..verification.checks cimport Check
+from ..verification.store cimport CheckStore
+from .labels cimport CODES, pair
+from .ranges cimport KeyRange
 
 cdef enum:
     TOP = 1  # its children are the partitions, labelled by their numbers
-    CODES = 128  # a branch's label is its name's or path's number * CODES + lookup * VARIANTS + variant
-    VARIANTS = 16
 
 cdef enum Children:
     BRANCHES, PATH_BRANCHES, KEYS, RANGES, PARTITIONS
@@ -24,16 +23,7 @@ cdef struct TreeNode:
     uint32_t count  # of children
     uint32_t entries  # the first of the queries that are filed here
     Children children
-    const Path* path  # whose values a branch of ranges is about, if not all of a name
-
-cdef struct KeyRange:
-    uint32_t left
-    uint32_t right
-    uint32_t node  # where the tree goes on for a message in this range
-    double low
-    double high
-    double lowest  # of this range and all below it
-    double highest
+    const Check* subject  # the path or formula that a branch of ranges is about, if not all of a name
 
 cdef struct QueryEntry:
     uint32_t query
@@ -55,16 +45,20 @@ cdef struct KeyTree:
     HashTable edges  # a node's child by label, once it has several
     HashTable uses  # of each key, by its branch's label and its own
     uint32_t[CODES] branches  # how many there are with each code
-    uint8_t[CODES] codes  # those with any
+    uint16_t[CODES] codes  # those with any
     uint32_t code_count
+    PyObject* patterns  # a PatternSet for each name's number
 
 
 cdef class Tree:
     cdef KeyTree index
     cdef dict numbers
+    cdef CheckStore checks
+    cdef object patterns
 
     cdef uint32_t branch_label(self, key) except? 0
-    cdef uint32_t follow(self, uint32_t node, key, paths) except 0
+    cdef uint32_t follow(self, uint32_t node, key) except 0
+    cdef uint32_t follow_range(self, uint32_t node, key, uint32_t label) except 0
 
 
 cdef uint32_t handle_of(const KeyTree* index, uint32_t account) noexcept
@@ -80,10 +74,6 @@ cdef inline KeyRange* range_at(const KeyTree* index, uint32_t number) noexcept n
 
 cdef inline QueryEntry* entry_at(const KeyTree* index, uint32_t number) noexcept nogil:
     return <QueryEntry*>index.entries.items + number
-
-
-cdef inline uint64_t pair(uint32_t upper, uint32_t label) noexcept nogil:
-    return (<uint64_t>upper + 1) << 32 | label
 
 
 cdef inline uint32_t child_of(const KeyTree* index, uint32_t parent, uint32_t label) noexcept nogil:

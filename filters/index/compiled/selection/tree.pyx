@@ -7,20 +7,29 @@ sorted set. Keys that share a label share a node, which can only add candidates.
 """
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 
 from ..support.bits cimport hash_bytes, hash_pair
+from ..support.boxes cimport Box
 from ..support.hash_table cimport SEED, discard, free_table, make_room, put
 from ..support.memory cimport give_back, reserve, stock, take
 from ..support.timer cimport IN_LOOKUP
 from ..values.quantity cimport Quantity, from_python, rank
-from ..verification.checks cimport CompiledCheck, CompiledPath
+from ..verification.arithmetic cimport Estimate, estimate
+from ..verification.checks cimport CompiledCheck
+from .labels cimport MAX_NAME, MAX_PATH, PAIR, PATHS, PATTERN, PRESENT, RANGE, VARIANTS
+from .ranges cimport find_range, insert_range, remove_range
+
+from ....tree import Arithmetic
+from ...pattern_sets import PatternSets
 
 
 cdef class Tree:
-    def __cinit__(self, dict numbers not None):
-        """`numbers` gives the number of each name that a filed query uses."""
-        self.numbers = numbers
+    def __cinit__(self, dict numbers not None, CheckStore checks not None):
+        """`numbers` has each name that a filed query uses, and `checks` has its paths and formulas."""
+        self.numbers, self.checks, self.patterns = numbers, checks, PatternSets()
+        self.index.patterns = <PyObject*>self.patterns.by_name
 
     def __dealloc__(self):
         free(self.index.nodes.items)
@@ -35,20 +44,24 @@ cdef class Tree:
         cdef KeyTree* index = &self.index
         return (
             index.nodes.count + index.ranges.count + index.entries.count
-            + index.edges.count + index.uses.count + index.code_count
+            + index.edges.count + index.uses.count + index.code_count + len(self.patterns)
         )
 
     def uses(self, key):
-        if key.lookup == RANGE:
-            return get(&self.index.uses, range_key(bound(key.low, -INFINITY), bound(key.high, INFINITY)))
-        if key.lookup == PRESENT or key.name not in self.numbers:
+        cdef int lookup = key.lookup
+        cdef KeyRange bounds
+        if lookup == RANGE:
+            bounds = range_of(key)
+            return get(&self.index.uses, range_key(&bounds))
+        if lookup == PRESENT or key.name not in self.numbers:
             return 0
-        return get(&self.index.uses, pair(self.branch_label(key), label_of(key.payload)))
+        return get(&self.index.uses, pair(self.branch_label(key), label_of(key.payload, lookup)))
 
-    def file(self, uint32_t query, uint32_t partition, CompiledCheck check not None, list routes not None, paths):
-        """Files a query at the end of each route. The caller keeps `check` and the compiled `paths` alive."""
+    def file(self, uint32_t query, uint32_t partition, CompiledCheck check not None, list routes not None):
+        """Files a query at the end of each route. The caller keeps `check` in the store."""
         cdef KeyTree* index = &self.index
         cdef uint32_t node
+        cdef list patterns = []
         # All allocation comes first, so that a failure leaves the tree as it was.
         cdef size_t steps = sum(map(len, routes))
         reserve(&index.queries, &index.query_capacity, query + 1, sizeof(Filed))
@@ -63,12 +76,17 @@ cdef class Tree:
                 node_at(index, take(&index.nodes, sizeof(TreeNode))).children = PARTITIONS
             node = descend(index, TOP, partition, BRANCHES)
             for key in route:
-                node = self.follow(node, key, paths)
+                node = self.follow(node, key)
+                if <int>key.lookup == PATTERN:
+                    patterns.append((self.numbers[key.name], key.payload))
             add_entry(index, node, query)
+        if patterns:
+            self.patterns.add(query, patterns)
 
     def unfile(self, uint32_t query):
         cdef KeyTree* index = &self.index
         cdef QueryEntry entry
+        self.patterns.remove(query)
         while index.queries[query].entries:
             entry = entry_at(index, index.queries[query].entries)[0]
             remove_entry(index, index.queries[query].entries)
@@ -78,26 +96,32 @@ cdef class Tree:
     cdef uint32_t branch_label(self, key) except? 0:
         return <uint32_t>self.numbers[key.name] * CODES + <int>key.lookup * VARIANTS + <int>key.variant
 
-    cdef uint32_t follow(self, uint32_t node, key, paths) except 0:
+    cdef uint32_t follow(self, uint32_t node, key) except 0:
         """Returns the node that the key leads to from this one, and creates it if need be."""
         cdef KeyTree* index = &self.index
         cdef uint32_t label = self.branch_label(key), hashed
-        cdef CompiledPath path
         cdef int lookup = key.lookup
+        if <size_t>self.numbers[key.name] >= MAX_NAME:
+            return node
         if lookup == PRESENT:
             return descend(index, node, label, BRANCHES)
-        if lookup != RANGE:
-            hashed = label_of(key.payload)
-            count_use(index, pair(label, hashed), 1)
-            return descend(index, descend(index, node, label, KEYS), hashed, BRANCHES)
+        if lookup == RANGE:
+            return self.follow_range(node, key, label)
+        hashed = label_of(key.payload, lookup)
+        count_use(index, pair(label, hashed), 1)
+        return descend(index, descend(index, node, label, KEYS), hashed, BRANCHES)
+
+    cdef uint32_t follow_range(self, uint32_t node, key, uint32_t label) except 0:
+        cdef KeyTree* index = &self.index
         if key.field is None:
-            node = descend(index, node, label, RANGES)
-        else:
-            path = paths[key.field]
-            node = descend(index, node, label - label % CODES + PATHS * VARIANTS, PATH_BRANCHES)
-            node = descend(index, node, path.path.number * CODES + label % CODES, RANGES)
-            node_at(index, node).path = &path.path
-        return descend_range(index, node, bound(key.low, -INFINITY), bound(key.high, INFINITY))
+            return descend_range(index, descend(index, node, label, RANGES), range_of(key))
+        cdef const Check* subject = self.checks.subject(key.field)
+        if subject.number >= MAX_PATH:
+            return node
+        node = descend(index, node, label - label % CODES + PATHS * VARIANTS, PATH_BRANCHES)
+        node = descend(index, node, subject.number * VARIANTS + label % VARIANTS, RANGES)
+        node_at(index, node).subject = subject
+        return descend_range(index, node, range_of(key))
 
 
 cdef uint32_t handle_of(const KeyTree* index, uint32_t account) noexcept:
@@ -110,21 +134,36 @@ cdef uint32_t handle_of(const KeyTree* index, uint32_t account) noexcept:
     return entry_at(index, node.entries).query
 
 
-cdef uint32_t label_of(payload) except? 0:
+cdef uint32_t label_of(payload, int lookup) except? 0:
+    if lookup == PAIR:
+        word, _, following = payload.partition(b"\0")
+        return hash_pair(label_of(word, 0), label_of(following, 0), SEED)
     if isinstance(payload, bytes):
         return hash_bytes(<bytes>payload, len(payload), SEED)
     cdef Quantity quantity = from_python(payload)
     return hash_pair(quantity.major, quantity.minor, SEED)
 
 
-cdef double bound(quantity, double otherwise) except? -1:
+cdef KeyRange range_of(key) except *:
+    cdef bint computed = type(key.field) is Arithmetic
+    cdef double low = bound(key.low, -1, computed), high = bound(key.high, 1, computed)
+    cdef Box box = Box(low, high, 0, 0)
+    return KeyRange(0, 0, box, box, 0, 0)
+
+
+cdef double bound(quantity, int side, bint computed) except? -1:
+    """Returns an end of a range: a rank, or for a formula, a number that errs to that side."""
+    if quantity is None:
+        return side * INFINITY
     cdef Quantity converted = from_python(quantity)
-    return otherwise if quantity is None else rank(&converted)
+    if not computed:
+        return rank(&converted)
+    cdef Estimate number = estimate(&converted)
+    return number.value + side * number.error
 
 
-cdef uint64_t range_key(double low, double high) noexcept:
-    cdef double[2] bounds = [low, high]
-    return pair(RANGE * VARIANTS, hash_bytes(<unsigned char*>bounds, sizeof(bounds), SEED))
+cdef uint64_t range_key(const KeyRange* bounds) noexcept:
+    return pair(RANGE * VARIANTS, hash_bytes(<unsigned char*>&bounds.box, sizeof(Box), SEED))
 
 
 cdef int count_use(KeyTree* index, uint64_t key, int change) except -1:
@@ -165,15 +204,16 @@ cdef uint32_t descend(KeyTree* index, uint32_t parent, uint32_t label, Children 
     return child
 
 
-cdef uint32_t descend_range(KeyTree* index, uint32_t branch, double low, double high) except 0:
+cdef uint32_t descend_range(KeyTree* index, uint32_t branch, KeyRange wanted) except 0:
     cdef TreeNode* above = node_at(index, branch)
-    cdef uint32_t found = find_range(range_at(index, 0), above.first, low, high), child
-    count_use(index, range_key(low, high), 1)
+    cdef uint32_t found = find_range(range_at(index, 0), above.first, &wanted), child
+    count_use(index, range_key(&wanted), 1)
     if found:
         return range_at(index, found).node
     found, child = take(&index.ranges, sizeof(KeyRange)), take(&index.nodes, sizeof(TreeNode))
     node_at(index, child)[0] = TreeNode(found, branch, 0, 0, 0, 0, 0, BRANCHES, NULL)
-    range_at(index, found)[0] = KeyRange(0, 0, child, low, high, low, high)
+    wanted.node = child
+    range_at(index, found)[0] = wanted
     above.first = insert_range(range_at(index, 0), above.first, found)
     above.count += 1
     return child
@@ -202,15 +242,13 @@ cdef int retrace(KeyTree* index, uint32_t number) except -1:
     """Climbs a route that is no longer taken, and removes the nodes that lead nowhere."""
     cdef TreeNode node
     cdef TreeNode* above
-    cdef KeyRange* bounds
     while number:
         node = node_at(index, number)[0]
         above = node_at(index, node.parent)
         if node.parent and above.children == KEYS:
             count_use(index, pair(above.label, node.label), -1)
         elif node.parent and above.children == RANGES:
-            bounds = range_at(index, node.label)
-            count_use(index, range_key(bounds.low, bounds.high), -1)
+            count_use(index, range_key(range_at(index, node.label)), -1)
         if node.count == 0 and node.entries == 0:
             if node.parent:
                 detach(index, &node)
@@ -237,71 +275,3 @@ cdef void detach(KeyTree* index, const TreeNode* node) noexcept:
         discard(&index.edges, pair(node.parent, node_at(index, above.first).label))
     if above.children == BRANCHES:
         count_branch(index, node.label, -1)
-
-
-# A sorted set of ranges is a treap: a search tree that is also a heap by a hash of each range's number, and so stays
-# shallow. Each range knows the extremes below it. These functions take the number of a set's top, or 0 if it is empty.
-
-cdef inline bint outranks(uint32_t one, uint32_t other) noexcept:
-    return hash_pair(one, 0, SEED) > hash_pair(other, 0, SEED)
-
-
-cdef inline bint follows(const KeyRange* one, double low, double high) noexcept:
-    return one.low > low or (one.low == low and one.high > high)
-
-
-cdef uint32_t update_extremes(KeyRange* ranges, uint32_t top) noexcept:
-    cdef KeyRange* this = &ranges[top]
-    this.lowest = ranges[this.left].lowest if this.left else this.low
-    this.highest = this.high
-    if this.left:
-        this.highest = max(this.highest, ranges[this.left].highest)
-    if this.right:
-        this.highest = max(this.highest, ranges[this.right].highest)
-    return top
-
-
-cdef uint32_t find_range(const KeyRange* ranges, uint32_t top, double low, double high) noexcept:
-    while top and (ranges[top].low != low or ranges[top].high != high):
-        top = ranges[top].left if follows(&ranges[top], low, high) else ranges[top].right
-    return top
-
-
-cdef uint32_t insert_range(KeyRange* ranges, uint32_t top, uint32_t new) noexcept:
-    """Adds a range, and returns the set's new top."""
-    cdef uint32_t child
-    if top == 0:
-        return update_extremes(ranges, new)
-    if follows(&ranges[top], ranges[new].low, ranges[new].high):
-        child = ranges[top].left = insert_range(ranges, ranges[top].left, new)
-        if not outranks(child, top):
-            return update_extremes(ranges, top)
-        ranges[top].left, ranges[child].right = ranges[child].right, top
-    else:
-        child = ranges[top].right = insert_range(ranges, ranges[top].right, new)
-        if not outranks(child, top):
-            return update_extremes(ranges, top)
-        ranges[top].right, ranges[child].left = ranges[child].left, top
-    update_extremes(ranges, top)
-    return update_extremes(ranges, child)
-
-
-cdef uint32_t remove_range(KeyRange* ranges, uint32_t top, uint32_t old) noexcept:
-    """Removes a range, and returns the set's new top."""
-    if top == old:
-        return join(ranges, ranges[top].left, ranges[top].right)
-    if follows(&ranges[top], ranges[old].low, ranges[old].high):
-        ranges[top].left = remove_range(ranges, ranges[top].left, old)
-    else:
-        ranges[top].right = remove_range(ranges, ranges[top].right, old)
-    return update_extremes(ranges, top)
-
-
-cdef uint32_t join(KeyRange* ranges, uint32_t left, uint32_t right) noexcept:
-    if left == 0 or right == 0:
-        return left or right
-    if outranks(left, right):
-        ranges[left].right = join(ranges, ranges[left].right, right)
-        return update_extremes(ranges, left)
-    ranges[right].left = join(ranges, left, ranges[right].left)
-    return update_extremes(ranges, right)

@@ -1,5 +1,6 @@
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
+from ..support.boxes cimport Box
 from ..support.memory cimport NumberList
 from ..values.message cimport LoadedMessage
 from .tree cimport KeyTree
@@ -14,6 +15,9 @@ cdef struct TreeWalk:
     LoadedMessage message
     uint64_t* tried  # by handle, the stamp of the last message that the query was a candidate for
     size_t tried_capacity
+    Box* boxes  # a stack of those that ranges are being searched for
+    size_t box_count
+    size_t box_capacity
     uint64_t candidates
     bint one_is_enough
     NumberList found

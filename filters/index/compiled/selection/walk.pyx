@@ -5,34 +5,22 @@ The work at a node follows the smaller of two counts: its branches, and the mess
 functions return 1 to end the walk.
 """
 
-from libc.math cimport INFINITY
-from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport uint32_t
 
 from ....scan.records cimport Record
-from ..support.bits cimport hash_bytes, hash_pair
-from ..support.hash_table cimport SEED, HashTable, get
-from ..support.memory cimport allot, append
+from ..support.boxes cimport extend, overlaps
+from ..support.memory cimport append, reserve
 from ..support.timer cimport IN_LOOKUP, spend
 from ..values.conversion cimport label_of_value, quantity_of
-from ..values.message cimport NONE, Text, first_named, next_named, note_unreadable, text_of
+from ..values.message cimport NONE, first_named, next_named, note_unreadable
 from ..values.quantity cimport UNREADABLE, Quantity, rank
-from ..values.words cimport Word, Words, words_of
-from ..verification.checks cimport YES
-from ..verification.evaluator cimport resolve, verdict
-from .tree cimport (
-    CODES, EQUAL, FRAGMENT, KEYS, PATH_BRANCHES, PREFIX, RANGES, VARIANTS,
-    QueryEntry, TreeNode, KeyRange, child_of, entry_at, node_at, pair, range_at,
-)
-
-cdef struct KeySet:
-    # The keys of one branch's name and lookup that hold for a message and that some route takes, each once.
-    KeySet* next  # for the same name
-    uint32_t branch
-    uint32_t count
-    uint32_t* labels
-    uint32_t* slots  # a hash set of indices into `labels`, from 1
-    uint32_t mask
+from ..verification.arithmetic cimport Estimate
+from ..verification.checks cimport YES, Op
+from ..verification.evaluator cimport estimate_formula, resolve, verdict
+from .key_sets cimport KeySet, has_key, keys_of
+from .labels cimport CODES, EACH_VALUE, EQUAL, FRAGMENT, VARIANTS, lookup_of
+from .ranges cimport KeyRange
+from .tree cimport KEYS, PATH_BRANCHES, RANGES, QueryEntry, TreeNode, child_of, entry_at, node_at, range_at
 
 
 cdef int visit_chosen(TreeWalk* walk) except -1 nogil:
@@ -103,11 +91,11 @@ cdef inline int enter(TreeWalk* walk, uint32_t number) except -1 nogil:
     if branch.children == KEYS:
         return follow_keys(walk, number)
     if branch.children == RANGES:
-        return follow_ranges(walk, branch)
+        return follow_ranges(walk, number)
     if branch.children != PATH_BRANCHES:
         return visit(walk, number)
     while child:
-        if follow_ranges(walk, node_at(walk.index, child)):
+        if follow_ranges(walk, child):
             return 1
         child = node_at(walk.index, child).next
     return 0
@@ -116,7 +104,7 @@ cdef inline int enter(TreeWalk* walk, uint32_t number) except -1 nogil:
 cdef inline int follow_keys(TreeWalk* walk, uint32_t number) except -1 nogil:
     cdef const TreeNode* branch = node_at(walk.index, number)
     cdef uint32_t name = branch.label // CODES, record = first_named(&walk.message, name), label = 0, child
-    if branch.label % CODES // VARIANTS != EQUAL or next_named(&walk.message, name, record) != NONE:
+    if lookup_of(branch.label) != EQUAL or next_named(&walk.message, name, record) != NONE:
         return follow_key_set(walk, number)
     if not label_of_value(&walk.message, record, branch.label % VARIANTS, &label):
         return 0
@@ -134,8 +122,8 @@ cdef int follow_key_set(TreeWalk* walk, uint32_t number) except -1 nogil:
     cdef const TreeNode* branch = node_at(walk.index, number)
     cdef const KeySet* keys = NULL
     cdef uint32_t child = branch.first, name = branch.label // CODES, label
-    if branch.label % CODES // VARIANTS != FRAGMENT or branch.count > few_substrings(&walk.message, name):
-        keys = keys_of(&walk.message, branch.label, &walk.index.uses)
+    if lookup_of(branch.label) != FRAGMENT or branch.count > few_substrings(&walk.message, name):
+        keys = keys_of(&walk.message, branch.label, walk.index)
     if keys and keys.count < branch.count:
         for label in keys.labels[:keys.count]:
             child = child_of(walk.index, number, label)
@@ -149,128 +137,97 @@ cdef int follow_key_set(TreeWalk* walk, uint32_t number) except -1 nogil:
     return 0
 
 
-cdef int follow_ranges(TreeWalk* walk, const TreeNode* branch) except -1 nogil:
+cdef int follow_ranges(TreeWalk* walk, uint32_t number) except -1 nogil:
+    """Puts the message's boxes for the branch on `walk.boxes`, and visits the ranges that overlap any of them."""
+    cdef const TreeNode* branch = node_at(walk.index, number)
+    cdef size_t base = walk.box_count
+    cdef Estimate result
+    walk.message.timer.account = IN_LOOKUP | number
+    if branch.subject == NULL or branch.subject.op != Op.FORMULA:
+        add_values(walk, branch)
+    elif estimate_formula(&walk.message, branch.subject, &result):
+        add_box(walk, Box(result.value - result.error, result.value + result.error, 0, 0))
+    cdef int ended = visit_overlapping_any(walk, branch.first, base, walk.box_count - base)
+    walk.box_count = base
+    return ended
+
+
+cdef int add_values(TreeWalk* walk, const TreeNode* branch) except -1 nogil:
     cdef LoadedMessage* message = &walk.message
-    cdef uint32_t name = branch.label // CODES, record
-    cdef double[2] extremes = [INFINITY, -INFINITY]
-    cdef size_t base = message.stack.count, at
-    if branch.path:
-        resolve(message, branch.path, NONE)
+    cdef uint32_t name = branch.label // CODES, variant = branch.label % VARIANTS, record
+    cdef size_t base = message.stack.count, first = walk.box_count, at
+    if branch.subject:
+        resolve(message, branch.subject.subject, NONE)
         for at in range(base, message.stack.count):
-            widen(message, message.stack.items[at], branch.label % VARIANTS, extremes)
+            add_value(walk, message.stack.items[at], variant, first)
         message.stack.count = base
     else:
         record = first_named(message, name)
         while record != NONE:
-            widen(message, record, branch.label % VARIANTS, extremes)
+            add_value(walk, record, variant, first)
             record = next_named(message, name, record)
-    return visit_overlapping(walk, branch.first, extremes[0], extremes[1]) if extremes[0] <= extremes[1] else 0
-
-
-cdef inline int widen(LoadedMessage* message, uint32_t record, int kind, double* extremes) except -1 nogil:
-    cdef Quantity quantity
-    quantity_of(message, record, kind, &quantity)
-    if quantity.state == UNREADABLE:
-        return note_unreadable(message, record, kind)
-    extremes[0], extremes[1] = min(extremes[0], rank(&quantity)), max(extremes[1], rank(&quantity))
     return 0
 
 
-cdef int visit_overlapping(TreeWalk* walk, uint32_t number, double least, double greatest) except -1 nogil:
+cdef inline int add_value(TreeWalk* walk, uint32_t record, int variant, size_t first) except -1 nogil:
+    """Adds a box for the value. Without EACH_VALUE, the `first` box grows to hold them all."""
+    cdef Quantity quantity
+    spend(&walk.message.timer, 1)
+    quantity_of(&walk.message, record, variant & ~EACH_VALUE, &quantity)
+    if quantity.state == UNREADABLE:
+        return note_unreadable(&walk.message, record, variant & ~EACH_VALUE)
+    cdef Box box = Box(rank(&quantity), rank(&quantity), 0, 0)
+    if variant & EACH_VALUE or walk.box_count == first:
+        return add_box(walk, box)
+    extend(&walk.boxes[first], &box)
+    return 0
+
+
+cdef inline int add_box(TreeWalk* walk, Box box) except -1 nogil:
+    reserve(&walk.boxes, &walk.box_capacity, walk.box_count + 1, sizeof(Box))
+    walk.boxes[walk.box_count] = box
+    walk.box_count += 1
+    return 0
+
+
+cdef int visit_overlapping_any(TreeWalk* walk, uint32_t number, size_t base, size_t count) except -1 nogil:
+    """Visits each range once, however many boxes it overlaps. Only the boxes that reach a subtree go down it."""
+    cdef const KeyRange* top
+    cdef Box box
+    while number and count > 1:
+        top = range_at(walk.index, number)
+        spend(&walk.message.timer, count // 2)
+        count = move_to_front(walk.boxes + base, count, &top.extent)
+        if move_to_front(walk.boxes + base, count, &top.box) and visit(walk, top.node):
+            return 1
+        if visit_overlapping_any(walk, top.left, base, count):
+            return 1
+        number = top.right
+    if count == 0:
+        return 0
+    box = walk.boxes[base]  # a copy, as a visit may move the boxes
+    return visit_overlapping(walk, number, &box)
+
+
+cdef inline size_t move_to_front(Box* boxes, size_t count, const Box* wanted) noexcept nogil:
+    """Moves the boxes that overlap `wanted` to the front, and counts them."""
+    cdef size_t moved = 0, at
+    for at in range(count):
+        if overlaps(&boxes[at], wanted):
+            boxes[moved], boxes[at] = boxes[at], boxes[moved]
+            moved += 1
+    return moved
+
+
+cdef int visit_overlapping(TreeWalk* walk, uint32_t number, const Box* box) except -1 nogil:
     cdef const KeyRange* top
     while number:
         top = range_at(walk.index, number)
-        if top.lowest > greatest or top.highest < least:
+        if not overlaps(&top.extent, box):
             break
-        if top.left and visit_overlapping(walk, top.left, least, greatest):
+        if top.left and visit_overlapping(walk, top.left, box):
             return 1
-        if top.low <= greatest and top.high >= least and visit(walk, top.node):
+        if overlaps(&top.box, box) and visit(walk, top.node):
             return 1
         number = top.right
     return 0
-
-
-cdef const KeySet* keys_of(LoadedMessage* message, uint32_t branch, const HashTable* uses) except NULL nogil:
-    """Returns the message's keys for a branch. They are gathered when the walk first needs them."""
-    cdef uint32_t name = branch // CODES, record = first_named(message, name)
-    cdef KeySet* keys = <KeySet*>message.names[name].keys
-    cdef size_t base = message.stack.count
-    while keys:
-        if keys.branch == branch:
-            return keys
-        keys = keys.next
-    while record != NONE:
-        gather(message, record, branch, uses)
-        spend(&message.timer, 1 + (message.records[record].end - message.records[record].start) // 8)
-        record = next_named(message, name, record)
-    keys = make_set(message, base)
-    keys.branch, keys.next = branch, <KeySet*>message.names[name].keys
-    message.names[name].keys = keys
-    return keys
-
-
-cdef inline int offer(LoadedMessage* message, uint32_t branch, const HashTable* uses, uint32_t label) except -1 nogil:
-    return append(&message.stack, label) if get(uses, pair(branch, label)) else 0
-
-
-cdef int gather(LoadedMessage* message, uint32_t record, uint32_t branch, const HashTable* shared_uses) except -1 nogil:
-    """Pushes the labels of one value's keys."""
-    cdef int lookup = branch % CODES // VARIANTS
-    cdef uint32_t variant = branch % VARIANTS, label = 0
-    cdef HashTable uses = shared_uses[0]  # a copy, which the loops below can keep in registers
-    cdef const Words* words
-    cdef Word word
-    if lookup == EQUAL:
-        return offer(message, branch, &uses, label) if label_of_value(message, record, variant, &label) else 0
-    if lookup == FRAGMENT:
-        return gather_fragments(message, text_of(message, record)[0], branch, uses)
-    words = words_of(message, record)
-    for word in words.items[:words.count]:
-        if lookup != PREFIX:
-            offer(message, branch, &uses, word.label)
-        elif word.length >= variant:
-            offer(message, branch, &uses, hash_bytes(word.start, variant, SEED))
-    return 0
-
-
-cdef int gather_fragments(LoadedMessage* message, Text text, uint32_t branch, HashTable uses) except -1 nogil:
-    """Slides a window over the text, which gives the labels that `hash_bytes` would."""
-    cdef size_t width = branch % VARIANTS, at
-    cdef uint64_t window = 0, seed = SEED
-    for at in range(text.length):
-        window = window >> 8 | <uint64_t>text.start[at] << 8 * (width - 1)
-        if at + 1 >= width:
-            offer(message, branch, &uses, hash_pair(window, 0, seed))
-    return 0
-
-
-cdef KeySet* make_set(LoadedMessage* message, size_t base) except NULL nogil:
-    """Pops the labels above `base` into a set."""
-    cdef size_t count = message.stack.count - base, size = 2
-    cdef uint32_t label
-    cdef uint32_t* slot
-    while size < 2 * count:
-        size *= 2
-    cdef KeySet* keys = <KeySet*>allot(&message.arena, sizeof(KeySet) + (count + size) * sizeof(uint32_t))
-    keys.count, keys.mask = 0, size - 1
-    keys.labels = <uint32_t*>(keys + 1)
-    keys.slots = <uint32_t*>memset(keys.labels + count, 0, size * sizeof(uint32_t))
-    for label in message.stack.items[base:base + count]:
-        slot = slot_for(keys, label)
-        if slot[0] == 0:
-            keys.labels[keys.count] = label
-            keys.count += 1
-            slot[0] = keys.count
-    message.stack.count = base
-    return keys
-
-
-cdef inline uint32_t* slot_for(const KeySet* keys, uint32_t label) noexcept nogil:
-    cdef uint32_t slot = label & keys.mask
-    while keys.slots[slot] and keys.labels[keys.slots[slot] - 1] != label:
-        slot = (slot + 1) & keys.mask
-    return &keys.slots[slot]
-
-
-cdef inline bint has_key(const KeySet* keys, uint32_t label) noexcept nogil:
-    return slot_for(keys, label)[0] != 0

@@ -8,6 +8,8 @@ cdef enum:
     CHECK_EFFORT = 4
     PYTHON_EFFORT = 200
 
+cdef double PYTHON_SECONDS, PYTHON_BYTE_SECONDS  # that Python may take for a value, and for a byte of it
+
 cdef struct Timer:
     int64_t effort_left  # before the next look at the clock
     uint32_t account  # what the work is being done for

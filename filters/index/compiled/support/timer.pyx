@@ -7,12 +7,16 @@ from libc.math cimport INFINITY
 
 from .memory cimport append
 
-from ...meter import OverBudgetError
+from ...meter import OverBudgetError, let_other_threads_run
+
+cdef extern from "Python.h" nogil:
+    bint PyGILState_Check()
 
 cdef enum:
     EFFORT_BETWEEN_LOOKS = 4000
 
 cdef double LONG_STEP = 0.2  # seconds
+PYTHON_SECONDS, PYTHON_BYTE_SECONDS = 2e-5, 2e-7
 
 
 cdef int start_timing(Timer* timer, meter) except -1:
@@ -30,6 +34,9 @@ cdef void stop_timing(Timer* timer) noexcept:
 
 cdef int look_at_clock(Timer* timer) except -1 nogil:
     timer.effort_left = EFFORT_BETWEEN_LOOKS
+    if PyGILState_Check():
+        with gil:
+            let_other_threads_run()
     if timer.deadline == NULL:
         return 0
     cdef double now = monotonic()

@@ -15,6 +15,8 @@ cdef enum:  # what has been worked out about a value
     HAS_NUMBER = 2
     HAS_MOMENT = 4
     HAS_WORDS = 8
+    HAS_FOLDED = 16
+    HAS_NETWORK = 32
 
 cdef struct Text:
     Cursor start
@@ -30,6 +32,8 @@ cdef struct Value:
     Quantity number
     Moment* moment
     void* words
+    Text* folded
+    void* network
 
 cdef struct NameState:
     uint64_t stamp  # of the last message that had it; `first` and `keys` are about that one
@@ -60,6 +64,7 @@ cdef struct LoadedMessage:
     Arena arena
     Arena texts  # of decoded values, and their words
     Arena older_texts
+    void* stems  # a cache that lasts from one message to the next
     size_t bytes_read  # since `texts` was last emptied
     Timer timer
     bint day_first

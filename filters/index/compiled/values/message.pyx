@@ -127,7 +127,7 @@ cdef void forget_texts(LoadedMessage* message) noexcept nogil:
     message.bytes_read = 0
     rewind(&message.texts)
     for record in range(message.count):
-        message.values[record].known &= ~(HAS_TEXT | HAS_WORDS)
+        message.values[record].known &= ~(HAS_TEXT | HAS_WORDS | HAS_FOLDED)
 
 
 cdef int normalise(LoadedMessage* message, Text* text) except -1 with gil:

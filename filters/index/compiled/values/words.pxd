@@ -15,6 +15,8 @@ cdef struct Words:
     uint32_t* heads
     uint32_t* next
     uint32_t mask
+    uint32_t analysis  # the number of the one that these words have been through, or 0
+    Words* other  # the same value's words under another analysis
 
 # The result is valid while one other value is read.
 cdef Words* words_of(LoadedMessage* message, uint32_t record) except NULL nogil

@@ -8,7 +8,7 @@ from ....scan.lexical cimport past_character, put_character
 from ..support.bits cimport hash_bytes, hash_padded, is_ascii, lower_ascii
 from ..support.hash_table cimport SEED
 from ..support.memory cimport allot
-from ..support.timer cimport PYTHON_EFFORT, spend
+from ..support.timer cimport PYTHON_BYTE_SECONDS, PYTHON_EFFORT, foresee, spend
 from .message cimport HAS_WORDS, Text, Value, read_text, scratch
 
 from ....text import split_words
@@ -45,7 +45,7 @@ cdef Words* words_of(LoadedMessage* message, uint32_t record) except NULL nogil:
         return <Words*>value.words
     read_text(message, record, True, &text)
     cdef Words* words = <Words*>allot(&message.texts, sizeof(Words) + text.length * sizeof(Word))
-    words[0] = Words(<Word*>(words + 1), 0, NULL, NULL, 0)
+    words[0] = Words(<Word*>(words + 1), 0, NULL, NULL, 0, 0, NULL)
     split(message, text.start, text.start + text.length, words)
     value.known |= HAS_WORDS
     value.words = words
@@ -120,6 +120,7 @@ cdef Cursor split_usual(LoadedMessage* message, Cursor at, Cursor end, Words* wo
             stop += 1
         words.count = count
         split_any(message, at, stop, words)
+    spend(&message.timer, stop - at)
     return stop
 
 
@@ -188,12 +189,14 @@ cdef int split_any(LoadedMessage* message, Cursor at, Cursor end, Words* words) 
     cdef bytes word
     cdef Cursor copy
     message.asked = True
+    foresee(&message.timer, (end - at) * PYTHON_BYTE_SECONDS)
     for text in split_words(at[:end - at].decode()):
         word = text.encode()
         copy = <Cursor>memcpy(allot(&message.texts, len(word)), <char*>word, len(word))
         words.items[words.count] = Word(copy, len(word), hash_bytes(copy, len(word), SEED))
         words.count += 1
-    return spend(&message.timer, PYTHON_EFFORT + 10 * (end - at))
+        spend(&message.timer, 10 * len(word))
+    return spend(&message.timer, PYTHON_EFFORT)
 
 
 cdef int chain_words(LoadedMessage* message, Words* words) except -1 nogil:

@@ -10,11 +10,13 @@ cpdef enum Op:
     # Of a subject as a whole.
     EXISTS, IS_NULL, PAIR, PAIR_CONTAINS, ARITHMETIC, ASK
     # Of one value.
-    COMPARE, BETWEEN, ONE_OF, CONTAINS, PATTERN
+    COMPARE, BETWEEN, ONE_OF, CONTAINS, PATTERN, REGEX, SUBNET
     # Of one value's words.
     TERM, PHRASE, WORD_PATTERN, FUZZY, ASK_WORDS
     # The terms of arithmetic, and the further fields of a condition.
     SUM, CONSTANT, VARIABLE
+    # Arithmetic whose result the index looks up.
+    FORMULA
 
 cpdef enum Flag:
     EVERY = 1
@@ -52,6 +54,7 @@ cdef struct Check:
     uint8_t op
     uint8_t kind     # of a literal; for a term, the sign before it; for a fuzzy word, the edits allowed
     uint8_t flags
+    uint8_t analysis  # the number of the one that a test of words applies first, or 0
     # The number of its memo, or 0. For a variable, its index among the condition's fields. For a word that a
     # phrase repeats, where it last stood, from 1.
     uint32_t number
@@ -67,6 +70,7 @@ cdef struct Check:
 cdef class CompiledPath:
     cdef Path path
     cdef readonly object source
+    cdef Check variable  # stands for its values
     cdef tuple brackets
     cdef uint32_t uses
 
@@ -77,6 +81,7 @@ cdef class CompiledCheck:
     cdef uint32_t uses
     cdef public bint asks  # it runs Python
     cdef tuple paths
+    cdef CompiledCheck formula  # of its subject, if the index may look that up
     cdef public object decider  # the Python function that it asks
 
 

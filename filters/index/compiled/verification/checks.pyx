@@ -24,6 +24,7 @@ cdef class CompiledPath:
             if bracket is not None:
                 steps.where = &bracket.check
             steps += 1
+        self.variable.op, self.variable.number, self.variable.subject = Op.VARIABLE, number, &self.path
         steps = self.path.steps
         self.path.bare = len(names) == 1 and steps.name and steps.target == EITHER and steps.deep and not steps.where
 
@@ -61,6 +62,9 @@ cdef class CompiledCheck:
     def read_from(self, CompiledPath path not None):
         """Makes this stand for the values of a field. The caller keeps the path alive."""
         self.check.subject = &path.path
+
+    def analyse_by(self, analysis):
+        self.check.analysis = analysis
 
     def allow_slop(self, slop):
         self.check.bound.major = slop

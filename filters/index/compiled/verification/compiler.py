@@ -4,24 +4,30 @@ Whatever has no compiled form is left to its operator, in Python, for candidates
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
+from math import nan
 from operator import attrgetter
 from typing import Any
 
 from .... import tree
-from ....operators import Presence, Relation, find
-from ....operators.value_sets import EmptyValue, Equals, FullText, Glob, Interval, OneOf, Substring, ValueSet
+from ....operators import Operator, Presence, Relation, find
+from ....operators import value_sets as sets
+from ....operators.arithmetic import calculate
 from ....text import searcher
-from ....text.patterns import ANY_CHARACTER, pieces_of
-from ....text.search import Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
+from ....text.folding import fold
+from ....text.languages import number_of
+from ....text.patterns import ANY_CHARACTER, LazySearch, pieces_of
+from ....text.search import Analysed, Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
 from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand, Query
+from ....values import Value
 from ...quantities import quantity_of
 from .checks import CompiledCheck, CompiledPath, Flag, Op
 
 Paths = tuple[CompiledPath, ...]
 
 MAX_LENGTH_WITH_GAPS = 64  # bytes in a piece of a pattern, which is tried at every offset
+_LARGE = 1e300  # beyond any end that a range on a formula has
 
 # Plain numbers, as each use of an enum costs as much as making the check.
 _EQUAL = int(Flag.LEVEL)
@@ -65,7 +71,7 @@ def compile_condition(condition: Condition, paths: Paths) -> CompiledCheck:
     operator = find(condition.operator)
     try:
         if not isinstance(condition.subject, Field) or not tree.has_only_literals(condition):
-            check = _of_relation(operator.compiled_relation, condition, paths)
+            check = _of_relation(operator, condition, paths)
         elif operator.presence:
             check = CompiledCheck(Op.EXISTS if operator.presence is Presence.OCCURS else Op.IS_NULL)
         else:
@@ -76,24 +82,60 @@ def compile_condition(condition: Condition, paths: Paths) -> CompiledCheck:
     return check
 
 
-def _of_relation(relation: Relation | None, condition: Condition, paths: Paths) -> CompiledCheck:
-    sides = (condition.subject, *condition.operands)
-    if relation is None or condition.every or len(sides) != 2:
+def compile_formula(formula: Arithmetic, paths: Paths) -> CompiledCheck:
+    """Returns the check that gives the index the result of arithmetic."""
+    fields = [path.source for path in paths]
+
+    def estimate(*columns: Sequence[Value]) -> tuple[float, float]:
+        """Returns the result and its error, for the few that compiled code cannot bound."""
+        results = calculate(formula, dict(zip(fields, columns, strict=True)))
+        result = max(-_LARGE, min(float(results[0].text), _LARGE)) if results else nan
+        return result, abs(result) * 1e-14 + 1 / _LARGE
+
+    check = CompiledCheck(Op.FORMULA, [_variables(paths, ()), _term(formula, _positions(paths))])
+    check.decider = estimate
+    return check
+
+
+def _of_relation(operator: Operator, condition: Condition, paths: Paths) -> CompiledCheck:
+    sides, relation = (condition.subject, *condition.operands), operator.compiled_relation
+    if condition.every:
         raise _NotCompiledError
-    outcomes = _OUTCOMES.get(relation, 0)
-    if outcomes and any(isinstance(side, Arithmetic) for side in sides):
-        variables = [_variable(path) for path in paths]
-        positions = {path.source: position for position, path in enumerate(paths)}
-        return CompiledCheck(
-            Op.ARITHMETIC, [_term(side, positions) for side in sides] + variables, flags=outcomes
-        )
-    if len(paths) == 2 and all(isinstance(side, Field) for side in sides):
+    if any(isinstance(side, Arithmetic) for side in sides):
+        return _of_arithmetic(operator, condition, paths)
+    if relation and len(paths) == len(sides) == 2 and all(isinstance(side, Field) for side in sides):
+        outcomes = _OUTCOMES.get(relation, 0)
         return CompiledCheck(Op.PAIR if outcomes else Op.PAIR_CONTAINS, [_variable(paths[1])], flags=outcomes)
     raise _NotCompiledError
 
 
-def _variable(path: CompiledPath) -> CompiledCheck:
-    variable = CompiledCheck(Op.VARIABLE)
+def _of_arithmetic(operator: Operator, condition: Condition, paths: Paths) -> CompiledCheck:
+    relations = [find(name).compiled_relation for name in operator.sql_expansion or [operator.name]]
+    if not all(relation in _OUTCOMES for relation in relations):
+        raise _NotCompiledError
+    if len(relations) > 1 and not tree.has_only_literals(condition):
+        raise _NotCompiledError
+    positions = _positions(paths)
+    comparisons = [
+        CompiledCheck(Op.COMPARE, [_term(operand, positions)], flags=_OUTCOMES[relation])
+        for relation, operand in zip(relations, condition.operands, strict=True)
+        if relation
+    ]
+    variables = _variables(paths, (condition.subject, *condition.operands))
+    return CompiledCheck(Op.ARITHMETIC, [variables, _term(condition.subject, positions), *comparisons])
+
+
+def _positions(paths: Paths) -> dict[Field, int]:
+    return {path.source: position for position, path in enumerate(paths)}
+
+
+def _variables(paths: Paths, sides: tuple[Operand, ...]) -> CompiledCheck:
+    """Lists the fields of arithmetic. Of one that is a whole side, every value counts."""
+    return CompiledCheck(Op.ALL, [_variable(path, Flag.EVERY * (path.source in sides)) for path in paths])
+
+
+def _variable(path: CompiledPath, flags: int = 0) -> CompiledCheck:
+    variable = CompiledCheck(Op.VARIABLE, flags=flags)
     variable.read_from(path)
     return variable
 
@@ -112,7 +154,7 @@ def _term(operand: Operand, positions: dict[Field, int], sign: str = "+") -> Com
     raise _NotCompiledError
 
 
-def _of_set(values: ValueSet | None) -> CompiledCheck:
+def _of_set(values: sets.ValueSet | None) -> CompiledCheck:
     if (compile_set := _COMPILERS.get(type(values))) is None:
         raise _NotCompiledError
     return compile_set(values)
@@ -125,13 +167,13 @@ def _comparison(outcomes: int, literal: Literal) -> CompiledCheck:
     return CompiledCheck(_COMPARE, operand, literal.kind, outcomes)
 
 
-def _interval(values: Interval) -> CompiledCheck:
+def _interval(values: sets.Interval) -> CompiledCheck:
     ends = [_comparison(_GREATER | _EQUAL * values.includes_low, values.low)] if values.low else []
     ends += [_comparison(_LESS | _EQUAL * values.includes_high, values.high)] if values.high else []
     return ends[0] if len(ends) == 1 else CompiledCheck(Op.BETWEEN, ends)
 
 
-def _one_of(values: OneOf) -> CompiledCheck:
+def _one_of(values: sets.OneOf) -> CompiledCheck:
     lists = [
         CompiledCheck(Op.ONE_OF, [_comparison(_EQUAL, each) for each in members], kind)
         for kind, members in groupby(values.literals, attrgetter("kind"))
@@ -139,12 +181,23 @@ def _one_of(values: OneOf) -> CompiledCheck:
     return CompiledCheck(Op.ANY, lists)
 
 
-def _glob(values: Glob) -> CompiledCheck:
-    if not values.ignore_case:
-        return CompiledCheck(Op.PATTERN, _pieces(values.pattern, "%", "_"))
-    if not values.pattern.isascii():
-        raise _NotCompiledError
-    return CompiledCheck(Op.PATTERN, _pieces(values.pattern.lower(), "%", "_"), flags=Flag.FOLD)
+def _any_of(values: sets.AnyOf) -> CompiledCheck:
+    alternatives = [list(map(_of_set, each)) for each in values.alternatives]
+    return CompiledCheck(
+        Op.ANY, [CompiledCheck(Op.ALL, each) if each[1:] else each[0] for each in alternatives]
+    )
+
+
+def _glob(values: sets.Glob) -> CompiledCheck:
+    if values.ignore_case:
+        return CompiledCheck(Op.PATTERN, _pieces(fold(values.pattern), "%", "_"), flags=Flag.FOLD)
+    return CompiledCheck(Op.PATTERN, _pieces(values.pattern, "%", "_"))
+
+
+def _regex(values: sets.RegexMatches) -> CompiledCheck:
+    check = CompiledCheck(Op.REGEX)
+    check.asks, check.decider = True, LazySearch(values.pattern.encode()).search
+    return check
 
 
 def _pieces(pattern: str, many: str, one: str) -> list[CompiledCheck]:
@@ -167,12 +220,23 @@ def _phrase(phrase: Phrase) -> CompiledCheck:
     return check
 
 
-def _asking(check: CompiledCheck, text: TextQuery) -> CompiledCheck:
-    check.decider = searcher(text)
+def _search(text: TextQuery, analysis: int = 0) -> CompiledCheck:
+    match text:
+        case Analysed():
+            return _search(text.query, number_of(text.analysis))
+        case Everything():
+            return CompiledCheck(Op.ALL, [])
+        case Group():
+            clauses = [_search(clause, analysis) for clause in text.required or text.optional]
+            wanted = clauses if text.required else [CompiledCheck(Op.ANY, clauses)]
+            excluded = [_search(clause, analysis) for clause in text.excluded]
+            return CompiledCheck(Op.ALL, wanted + ([CompiledCheck(Op.NOT, excluded)] if excluded else []))
+    check = _clause(text)
+    check.analyse_by(analysis)
     return check
 
 
-def _search(text: TextQuery) -> CompiledCheck:
+def _clause(text: TextQuery) -> CompiledCheck:
     match text:
         case Term():
             return CompiledCheck(Op.TERM, text.word.encode())
@@ -181,23 +245,21 @@ def _search(text: TextQuery) -> CompiledCheck:
         case Wildcard():
             return CompiledCheck(Op.WORD_PATTERN, _pieces(text.pattern, "*", "?"))
         case Fuzzy():
-            return _asking(CompiledCheck(Op.FUZZY, text.word.encode(), text.distance), text)
-        case Everything():
-            return CompiledCheck(Op.ALL, [])
-        case Group():
-            clauses = list(map(_search, text.required or text.optional))
-            wanted = clauses if text.required else [CompiledCheck(Op.ANY, clauses)]
-            unwanted = [CompiledCheck(Op.NOT, list(map(_search, text.excluded)))] if text.excluded else []
-            return CompiledCheck(Op.ALL, wanted + unwanted)
-    return _asking(CompiledCheck(Op.ASK_WORDS), text)
+            return CompiledCheck(Op.FUZZY, text.word.encode(), text.distance)
+    check = CompiledCheck(Op.ASK_WORDS)
+    check.decider = searcher(text)
+    return check
 
 
 _COMPILERS: dict[type, Callable[[Any], CompiledCheck]] = {
-    Equals: lambda values: _comparison(_EQUAL, values.literal),
-    Interval: _interval,
-    OneOf: _one_of,
-    Substring: lambda values: CompiledCheck(Op.CONTAINS, values.text.encode()),
-    Glob: _glob,
-    FullText: lambda values: _search(values.query),
-    EmptyValue: lambda values: CompiledCheck(_COMPARE, b"", _TEXT, _EQUAL | Flag.KEEP_EMPTY),
+    sets.Equals: lambda values: _comparison(_EQUAL, values.literal),
+    sets.Interval: _interval,
+    sets.OneOf: _one_of,
+    sets.AnyOf: _any_of,
+    sets.Substring: lambda values: CompiledCheck(Op.CONTAINS, values.text.encode()),
+    sets.Glob: _glob,
+    sets.RegexMatches: _regex,
+    sets.Subnet: lambda values: CompiledCheck(Op.SUBNET, values.network.packed()),
+    sets.FullText: lambda values: _search(values.query),
+    sets.EmptyValue: lambda values: CompiledCheck(_COMPARE, b"", _TEXT, _EQUAL | Flag.KEEP_EMPTY),
 }

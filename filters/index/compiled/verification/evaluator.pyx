@@ -4,39 +4,26 @@
 What is not certain here, the operator decides in Python.
 """
 
-from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, isnan
 from libc.string cimport memcpy, memset
 
 from ....scan.records cimport ATTRIBUTE, Record
 from ..support.memory cimport allot, append
-from ..support.timer cimport CHECK_EFFORT, PYTHON_EFFORT, foresee, spend
-from ..values.conversion cimport quantity_of
+from ..support.timer cimport CHECK_EFFORT, PYTHON_BYTE_SECONDS, PYTHON_EFFORT, PYTHON_SECONDS, foresee, spend
 from ..values.message cimport NONE, Memo, note_unreadable, find_ends, first_named, is_empty, python_value
-from ..values.quantity cimport NUMBER, TEXT, UNREADABLE, Quantity
+from ..values.quantity cimport TEXT
+from .arithmetic cimport calculate, compare_sums
 from .checks cimport (
-    ATTRIBUTES, ELEMENTS, EVERY, KEEP_EMPTY, NO, UNKNOWN, UNSURE, YES, CompiledCheck, CompiledPath, Op, Step, allows
+    ATTRIBUTES, ELEMENTS, EVERY, KEEP_EMPTY, NO, UNKNOWN, UNSURE, YES, CompiledCheck, CompiledPath, Op, Step
 )
 from .predicates cimport relates, satisfies
 
 from .... import operators
-from ...quantities import DIGITS, MAX_EXPONENT
 
 cdef enum:
     # For more, the operator has a way that is not quadratic, but that makes a Python object of each value.
     MAX_PAIRS = 32768
     MAX_SEARCHES = 1024  # pairs of which one is searched for the other
-    MAX_POWER = 100  # of ten, up to which arithmetic is estimated
-
-cdef double ROUNDING = 1e-14  # generous, for one conversion or operation
-cdef double PYTHON_SECONDS = 2e-5, PYTHON_BYTE_SECONDS = 2e-7  # that an operator may take for a value, and a byte
-cdef double UNDERFLOW = 1e-300
-cdef int64_t UNITS = MAX_EXPONENT + 2  # the `major` of a number from 1 to 10
-cdef double[2 * MAX_POWER + 1] SCALES = [float(f"1e{power - DIGITS + 1}") for power in range(-MAX_POWER, MAX_POWER + 1)]
-
-cdef struct Estimate:
-    double value
-    double error  # infinite, or not a number, if nothing can be said
 
 
 cdef int verdict(LoadedMessage* message, const Check* check, uint32_t context) except -1 nogil:
@@ -128,69 +115,59 @@ cdef int decide_pairs(LoadedMessage* message, const Check* check, uint32_t conte
 
 
 cdef int decide_arithmetic(LoadedMessage* message, const Check* check, uint32_t context) except -1 nogil:
-    """Pushes a record for each variable, and compares. The parts are the two sides, then the variables."""
-    cdef size_t base = message.stack.count, top
+    cdef size_t base = message.stack.count
+    cdef int outcome = push_variables(message, check.parts[0], context)
+    return compare_sums(message, check, base) if outcome == YES else outcome
+
+
+cdef int push_variables(LoadedMessage* message, const Check* variables, uint32_t context) except -1 nogil:
+    """Pushes the first record with a value for each variable. Returns YES, or else the verdict of the arithmetic."""
+    cdef size_t top, at
     cdef uint32_t index
-    for index in range(2, check.count):
-        top = message.stack.count
-        resolve(message, check.parts[index].subject, context)
-        if message.stack.count > top + 1:
+    for index in range(variables.count):
+        at = top = message.stack.count
+        resolve(message, variables.parts[index].subject, context)
+        spend(&message.timer, message.stack.count - top)
+        if message.stack.count > top + 1 and variables.parts[index].flags & EVERY:
             return UNSURE
-        if message.stack.count == top or is_empty(message, message.stack.items[top]):
+        while at < message.stack.count and is_empty(message, message.stack.items[at]):
+            at += 1
+        if at == message.stack.count:
             return UNKNOWN
-    return compare_arithmetic(message, check, base)
+        message.stack.items[top], message.stack.count = message.stack.items[at], top + 1
+    return YES
 
 
-cdef int compare_arithmetic(LoadedMessage* message, const Check* check, size_t base) except -1 nogil:
-    """Compares two sums in floating point, with a bound on the error. A close call is left to the operator."""
-    cdef Estimate left, right
-    calculate(message, check.parts[0], base, &left)
-    calculate(message, check.parts[1], base, &right)
-    if fabs(left.value - right.value) > 2 * (left.error + right.error):
-        return allows(check, 1 if left.value > right.value else -1)
-    return UNSURE
+cdef bint estimate_formula(LoadedMessage* message, const Check* formula, Estimate* result) except -1 nogil:
+    cdef Memo* memo = &message.memos[formula.number]
+    cdef size_t base = message.stack.count
+    if memo.stamp != message.stamp:
+        memo[0] = Memo(message.stamp, 0)
+        if push_variables(message, formula.parts[0], NONE) == YES and calculate(message, formula.parts[1], base, result):
+            if not result.error < INFINITY:
+                ask_for_result(message, formula, result)
+            memo.answer = <size_t>memcpy(allot(&message.arena, sizeof(Estimate)), result, sizeof(Estimate))
+        message.stack.count = base
+    if memo.answer:
+        result[0] = (<Estimate*>memo.answer)[0]
+    return memo.answer and not isnan(result.value)
 
 
-cdef int calculate(LoadedMessage* message, const Check* term, size_t base, Estimate* result) except -1 nogil:
-    """Estimates a term. A sum's parts are its terms, and each term's `kind` is the sign before it."""
-    cdef Quantity quantity = term.bound
-    cdef Estimate other
-    cdef uint32_t index
-    if term.op != Op.SUM:
-        if term.op == Op.VARIABLE:
-            quantity_of(message, message.stack.items[base + term.number], NUMBER, &quantity)
-        result[0] = estimate(&quantity)
-    for index in range(term.count):
-        calculate(message, term.parts[index], base, &other)
-        result[0] = apply_sign(result[0], term.parts[index].kind, other) if index else other
+cdef int ask_for_result(LoadedMessage* message, const Check* formula, Estimate* result) except -1 with gil:
+    result.value, result.error = call_decider(message, <CompiledCheck>formula.owner, NONE)
     return 0
-
-
-cdef inline Estimate estimate(const Quantity* quantity) noexcept nogil:
-    cdef int64_t power = (quantity.major if quantity.major > 0 else -quantity.major) - UNITS
-    if quantity.state == UNREADABLE or not -MAX_POWER <= power <= MAX_POWER:
-        return Estimate(0, 0 if quantity.major == 0 and quantity.state != UNREADABLE else INFINITY)
-    cdef double size = <double>(quantity.minor if quantity.major > 0 else -quantity.minor) * SCALES[power + MAX_POWER]
-    return Estimate(size if quantity.major > 0 else -size, size * ROUNDING)
-
-
-cdef inline Estimate apply_sign(Estimate a, char sign, Estimate b) noexcept nogil:
-    cdef double value, error
-    if sign == c'*':
-        value = a.value * b.value
-        error = fabs(a.value) * b.error + fabs(b.value) * a.error + a.error * b.error
-    elif sign != c'/':
-        value, error = a.value + b.value if sign == c'+' else a.value - b.value, a.error + b.error
-    elif fabs(b.value) > 2 * b.error:
-        value = a.value / b.value
-        error = (a.error + (fabs(value) + UNDERFLOW) * b.error + UNDERFLOW) / (fabs(b.value) - b.error)
-    else:
-        value, error = 0, INFINITY
-    return Estimate(value, error + fabs(value) * ROUNDING + UNDERFLOW)
 
 
 cdef int ask(LoadedMessage* message, const Check* check, uint32_t context) except -1 with gil:
     cdef CompiledCheck owner = <CompiledCheck>check.owner
+    if owner.decider is None:
+        owner.decider = operators.decider(owner.source)
+    answer = call_decider(message, owner, context)
+    return UNKNOWN if answer is None else YES if answer else NO
+
+
+cdef object call_decider(LoadedMessage* message, CompiledCheck owner, uint32_t context):
+    """Calls the check's Python function with the values of each of its fields."""
     cdef CompiledPath path
     cdef size_t base = message.stack.count, start, at, size = 0
     cdef list columns = []
@@ -201,8 +178,6 @@ cdef int ask(LoadedMessage* message, const Check* check, uint32_t context) excep
         columns.append([python_value(message, message.stack.items[at]) for at in range(start, message.stack.count)])
     for at in message.stack.items[base:message.stack.count]:
         size += message.records[at].end - message.records[at].start
-    if owner.decider is None:
-        owner.decider = operators.decider(owner.source)
     foresee(&message.timer, (message.stack.count - base) * PYTHON_SECONDS + size * PYTHON_BYTE_SECONDS)
     answer = owner.decider(*columns)
     spend(&message.timer, PYTHON_EFFORT * (1 + message.stack.count - base) + size)
@@ -210,7 +185,7 @@ cdef int ask(LoadedMessage* message, const Check* check, uint32_t context) excep
         for at in range(base, message.stack.count):
             note_unreadable(message, message.stack.items[at], TEXT)
     message.stack.count = base
-    return UNKNOWN if answer is None else YES if answer else NO
+    return answer
 
 
 cdef int resolve(LoadedMessage* message, const Path* path, uint32_t context) except -1 nogil:

@@ -1,19 +1,22 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """Tests one value against a check, or one pair of values against a relation.
 
-Of a full-text query, it tests terms, phrases and wildcards. Other clauses go to text/search.py.
+Of a full-text query, it tests terms, phrases, wildcards and fuzzy words. Other clauses go to text/search.py.
 """
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdlib cimport abs
 from libc.string cimport memcmp
 
 from ....scan.lexical cimport Cursor
-from ..support.bits cimport is_ascii, lower_ascii
-from ..support.timer cimport PYTHON_EFFORT, spend
+from ..support.timer cimport PYTHON_BYTE_SECONDS, PYTHON_EFFORT, PYTHON_SECONDS, foresee, spend
 from ..values.conversion cimport label_of_value, quantity_of
+from ..values.folding cimport folded_text
 from ..values.message cimport Text, note_unreadable, scratch, text_of
+from ..values.networks cimport Network, Networks, networks_of, shortened
 from ..values.quantity cimport INSTANT, NUMBER, ROUGH, TEXT, TIME, UNREADABLE, Quantity, compare
-from ..values.words cimport Word, Words, chain_words, words_of
+from ..values.stems cimport analysed_words
+from ..values.words cimport Word, Words, chain_words
 from .checks cimport FOLD, GAPS, NO, ORDERING, UNKNOWN, UNSURE, YES, CompiledCheck, Op, allows
 
 from ....text import Words as PythonWords
@@ -23,11 +26,6 @@ cdef extern from "substrings.h" nogil:
 
 cdef enum:
     ANY_CHARACTER = 0xFF  # in a piece of a pattern; UTF-8 never has this byte
-
-cdef struct WordOutline:
-    # An edit changes the length by one at most, and takes at most one character away.
-    int length
-    uint64_t characters  # a bit for each, by its last byte
 
 
 cdef int satisfies(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
@@ -43,20 +41,25 @@ cdef int satisfies(LoadedMessage* message, const Check* check, uint32_t record) 
         spend(&message.timer, text.length // 64)
         return find_part(text.start, text.length, check.text, check.count) != NULL
     if check.op == Op.PATTERN:
-        return is_like(message, check, text_of(message, record))
+        return is_like(message, check, record)
+    if check.op == Op.REGEX:
+        return has_match(message, check, text_of(message, record))
+    if check.op == Op.SUBNET:
+        return is_within(message, check, record)
     if check.op <= Op.NOT:
         return combines(message, check, record)
-    return searches(message, check, words_of(message, record))
+    return searches(message, check, analysed_words(message, record, check.analysis))
 
 
 cdef int combines(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
-    """Combines several tests of one value, none of which can be UNKNOWN."""
+    """Combines several tests of one value. If one cannot read it, neither can the others."""
     cdef int going_on = YES if check.op == Op.ALL else NO, outcome = going_on
     cdef uint32_t index = 0
     while outcome == going_on and index < check.count:
         outcome = satisfies(message, check.parts[index], record)
         index += 1
-    return 1 - outcome if check.op == Op.NOT and outcome != UNSURE else outcome
+    spend(&message.timer, index)
+    return 1 - outcome if check.op == Op.NOT and outcome <= YES else outcome
 
 
 cdef inline int order_of(const Text* text, Cursor other, size_t length) noexcept nogil:
@@ -106,15 +109,35 @@ cdef int is_one_of(LoadedMessage* message, const Check* check, uint32_t record) 
     return outcome
 
 
-cdef int is_like(LoadedMessage* message, const Check* pattern, const Text* text) except -1 nogil:
+cdef int is_like(LoadedMessage* message, const Check* pattern, uint32_t record) except -1 nogil:
+    cdef const Text* text = folded_text(message, record, False) if pattern.flags & FOLD else text_of(message, record)
     spend(&message.timer, text.length // 16)
-    if not pattern.flags & FOLD:
-        return fits(pattern, text.start, text.start + text.length)
-    if not is_ascii(text.start, text.length):
-        return UNSURE
-    cdef uint8_t* small = <uint8_t*>scratch(message, text.length)
-    lower_ascii(text.start, text.length, small)
-    return fits(pattern, small, small + text.length)
+    return fits(pattern, text.start, text.start + text.length)
+
+
+cdef int has_match(LoadedMessage* message, const Check* check, const Text* text) except -1 with gil:
+    """Searches with RE2, which releases the GIL meanwhile."""
+    message.asked = True
+    foresee(&message.timer, text.length * PYTHON_BYTE_SECONDS)
+    cdef bint found = (<CompiledCheck>check.owner).decider(text.start[:text.length])
+    spend(&message.timer, PYTHON_EFFORT + text.length)
+    return found
+
+
+cdef int is_within(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
+    cdef const Networks* networks = networks_of(message, record)
+    cdef const Network* outer = <const Network*>check.text
+    cdef Network wider
+    cdef int form
+    for form in range(networks.count):
+        if networks.forms[form].length >= outer.length:
+            wider = shortened(&networks.forms[form], outer.length)
+            if not memcmp(&wider, outer, sizeof(Network)):
+                return YES
+    if networks.count:
+        return NO
+    note_unreadable(message, record, TEXT)
+    return UNKNOWN
 
 
 cdef int relates(LoadedMessage* message, const Check* check, uint32_t left, uint32_t right) except -1 nogil:
@@ -222,7 +245,7 @@ cdef int searches(LoadedMessage* message, const Check* check, Words* words) exce
                 return YES
         return NO
     if check.op == Op.FUZZY:
-        return has_near_word(message, check, words)
+        return has_near_word(check, words)
     if check.op == Op.ASK_WORDS:
         return ask(message, check, words.items, words.count)
     if words.heads == NULL:
@@ -270,44 +293,58 @@ cdef bint has_phrase(LoadedMessage* message, const Check* phrase, const Words* w
     return True
 
 
-cdef inline WordOutline outline_of(Cursor word, size_t length) noexcept nogil:
-    cdef WordOutline outline = WordOutline(0, 0)
-    cdef size_t at
-    for at in range(length):
-        if at + 1 == length or starts_character(word[at + 1]):
-            outline.length += 1
-            outline.characters |= 1ULL << (word[at] & 63)
-    return outline
-
-
-cdef inline bint has_at_most(uint64_t bits, int count) noexcept nogil:
-    for _ in range(count):
-        bits &= bits - 1
-    return bits == 0
-
-
-cdef int has_near_word(LoadedMessage* message, const Check* check, const Words* words) except -1 nogil:
-    """Finds a fuzzy word. Python computes the edit distance, but only for the few words with a similar outline."""
-    cdef WordOutline wanted = outline_of(check.text, check.count), found
-    cdef int edits = check.kind
+cdef bint has_near_word(const Check* check, const Words* words) noexcept nogil:
+    cdef Cursor end = check.text + check.count
+    cdef int edits = check.kind, length = count_characters(check.text, check.count)
     cdef Word word
     for word in words.items[:words.count]:
-        if <int>word.length + edits < wanted.length:
-            continue
-        found = outline_of(word.start, word.length)
         if (
-            has_at_most(wanted.characters & ~found.characters, edits)
-            and has_at_most(found.characters & ~wanted.characters, edits)
-            and -edits <= found.length - wanted.length <= edits
-            and ask(message, check, &word, 1)
+            <int>word.length + edits >= length
+            and abs(count_characters(word.start, word.length) - length) <= edits
+            and is_near(check.text, end, word.start, word.start + word.length, edits)
         ):
-            return YES
-    return NO
+            return True
+    return False
+
+
+cdef inline int count_characters(Cursor text, size_t length) noexcept nogil:
+    cdef int count = 0
+    cdef size_t at
+    for at in range(length):
+        count += starts_character(text[at])
+    return count
+
+
+cdef bint is_near(Cursor one, Cursor end, Cursor other, Cursor other_end, int edits) noexcept nogil:
+    """Says whether so many edits turn one word into the other. It tries each edit where they first differ."""
+    while starts_alike(one, end, other, other_end):
+        one, other = past_character(one, end), past_character(other, other_end)
+    if one == end or other == other_end:
+        return count_characters(one, end - one) + count_characters(other, other_end - other) <= edits
+    cdef Cursor second = past_character(one, end), other_second = past_character(other, other_end)
+    return edits and (
+        is_near(second, end, other_second, other_end, edits - 1)
+        or is_near(second, end, other, other_end, edits - 1)
+        or is_near(one, end, other_second, other_end, edits - 1)
+        or (  # a swap
+            starts_alike(one, end, other_second, other_end)
+            and starts_alike(second, end, other, other_end)
+            and is_near(past_character(second, end), end, past_character(other_second, other_end), other_end, edits - 1)
+        )
+    )
+
+
+cdef inline bint starts_alike(Cursor one, Cursor end, Cursor other, Cursor other_end) noexcept nogil:
+    if one == end or other == other_end or one[0] != other[0]:
+        return False
+    return one[0] < 0x80 or not memcmp(one, other, past_character(one, end) - one)
 
 
 cdef int ask(LoadedMessage* message, const Check* check, const Word* words, size_t count) except -1 with gil:
     cdef CompiledCheck owner = <CompiledCheck>check.owner
     message.asked = True
-    spend(&message.timer, PYTHON_EFFORT * (1 + count))
+    foresee(&message.timer, count * PYTHON_SECONDS / 10)
     found = [words[at].start[:words[at].length].decode() for at in range(count)]
-    return YES if owner.decider(PythonWords(found)) else NO
+    cdef bint answer = owner.decider(PythonWords(found))
+    spend(&message.timer, PYTHON_EFFORT * (1 + count))
+    return answer

@@ -1,14 +1,14 @@
 from libc.stdint cimport uint32_t
 
 from ..support.memory cimport NumberList
-from .checks cimport CompiledCheck, CompiledPath
+from .checks cimport Check, CompiledCheck, CompiledPath
 
 
 cdef class CheckStore:
     cdef dict paths  # by field
     cdef dict alone  # a tuple of just the path, for all conditions on one field to share
     cdef uint32_t limit
-    cdef dict conditions
+    cdef dict conditions  # and formulas
     cdef dict numbers
     cdef object name_uses
     cdef NumberList vacant  # numbers below `limit`
@@ -16,6 +16,8 @@ cdef class CheckStore:
     cdef CompiledCheck acquire(self, query)
     cdef int release(self, CompiledCheck check) except -1
     cdef CompiledCheck compile(self, condition)
+    cdef CompiledCheck acquire_formula(self, formula)
+    cdef const Check* subject(self, field_or_formula) except NULL
     cdef CompiledPath acquire_path(self, field)
     cdef int release_path(self, CompiledPath path) except -1
     cdef CompiledCheck bracket(self, query)

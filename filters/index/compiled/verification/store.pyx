@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t
 from libc.stdlib cimport free
 
 from ..support.memory cimport NumberList, append
-from .checks cimport EVERY, CompiledCheck, CompiledPath, Op
+from .checks cimport EVERY, Check, CompiledCheck, CompiledPath, Op
 
 from .... import tree
 from ...names import NameUses
@@ -14,7 +14,7 @@ from . import compiler
 cdef enum:
     MANY = 16  # alternatives; so many equalities on one field are looked up, not tried in turn
 
-cdef object And = tree.And, Condition = tree.Condition, Not = tree.Not, Or = tree.Or
+cdef object Arithmetic = tree.Arithmetic, And = tree.And, Condition = tree.Condition, Not = tree.Not, Or = tree.Or
 cdef object fields_of = tree.fields_of, compile_condition = compiler.compile_condition
 
 
@@ -60,6 +60,8 @@ cdef class CheckStore:
             del self.conditions[check.source]
             for path in check.paths:
                 self.release_path(path)
+            if check.formula is not None:
+                self.release(check.formula)
             self.give_back(check.check.number)
         return 0
 
@@ -75,8 +77,25 @@ cdef class CheckStore:
         check.check.flags |= EVERY if condition.every else 0
         if paths:
             check.check.subject = &first.path
+        if type(condition.subject) is Arithmetic and tree.has_only_literals(condition):
+            check.formula = self.acquire_formula(condition.subject)
         self.conditions[condition] = check
         return check
+
+    cdef CompiledCheck acquire_formula(self, formula):
+        cdef CompiledCheck check = self.conditions.get(formula)
+        if check is None:
+            paths = tuple([self.acquire_path(field) for field in dict.fromkeys(tree.fields_in(formula))])
+            check = self.conditions[formula] = compiler.compile_formula(formula, paths)
+            check.source, check.paths, check.check.number = formula, paths, self.take_number()
+        check.uses += 1
+        return check
+
+    cdef const Check* subject(self, field_or_formula) except NULL:
+        """Returns what the tree keeps, to find the values that a branch of ranges is about."""
+        if type(field_or_formula) is Arithmetic:
+            return &(<CompiledCheck>self.conditions[field_or_formula]).check
+        return &(<CompiledPath>self.paths[field_or_formula]).variable
 
     cdef CompiledPath acquire_path(self, field):
         cdef CompiledPath path = self.paths.get(field)

@@ -1,0 +1,82 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""A sorted set of ranges, in which each knows the extent of all those below it.
+
+It is a treap: a search tree that is also a heap by a hash of each range's number, and so stays shallow.
+"""
+
+from ..support.bits cimport hash_pair
+from ..support.boxes cimport extend
+from ..support.hash_table cimport SEED
+
+
+cdef inline bint outranks(uint32_t one, uint32_t other) noexcept:
+    return hash_pair(one, 0, SEED) > hash_pair(other, 0, SEED)
+
+
+cdef inline bint follows(const KeyRange* one, const KeyRange* other) noexcept:
+    if one.order != other.order:
+        return one.order > other.order
+    if one.box.low != other.box.low:
+        return one.box.low > other.box.low
+    if one.box.high != other.box.high:
+        return one.box.high > other.box.high
+    return one.box.west > other.box.west if one.box.west != other.box.west else one.box.east > other.box.east
+
+
+cdef uint32_t update_extent(KeyRange* ranges, uint32_t top) noexcept:
+    cdef KeyRange* this = &ranges[top]
+    this.extent = this.box
+    if this.left:
+        extend(&this.extent, &ranges[this.left].extent)
+    if this.right:
+        extend(&this.extent, &ranges[this.right].extent)
+    return top
+
+
+cdef uint32_t find_range(const KeyRange* ranges, uint32_t top, const KeyRange* wanted) noexcept:
+    while top:
+        if follows(&ranges[top], wanted):
+            top = ranges[top].left
+        elif follows(wanted, &ranges[top]):
+            top = ranges[top].right
+        else:
+            break
+    return top
+
+
+cdef uint32_t insert_range(KeyRange* ranges, uint32_t top, uint32_t new) noexcept:
+    cdef uint32_t child
+    if top == 0:
+        return update_extent(ranges, new)
+    if follows(&ranges[top], &ranges[new]):
+        child = ranges[top].left = insert_range(ranges, ranges[top].left, new)
+        if not outranks(child, top):
+            return update_extent(ranges, top)
+        ranges[top].left, ranges[child].right = ranges[child].right, top
+    else:
+        child = ranges[top].right = insert_range(ranges, ranges[top].right, new)
+        if not outranks(child, top):
+            return update_extent(ranges, top)
+        ranges[top].right, ranges[child].left = ranges[child].left, top
+    update_extent(ranges, top)
+    return update_extent(ranges, child)
+
+
+cdef uint32_t remove_range(KeyRange* ranges, uint32_t top, uint32_t old) noexcept:
+    if top == old:
+        return join(ranges, ranges[top].left, ranges[top].right)
+    if follows(&ranges[top], &ranges[old]):
+        ranges[top].left = remove_range(ranges, ranges[top].left, old)
+    else:
+        ranges[top].right = remove_range(ranges, ranges[top].right, old)
+    return update_extent(ranges, top)
+
+
+cdef uint32_t join(KeyRange* ranges, uint32_t left, uint32_t right) noexcept:
+    if left == 0 or right == 0:
+        return left or right
+    if outranks(left, right):
+        ranges[left].right = join(ranges, ranges[left].right, right)
+        return update_extent(ranges, left)
+    ranges[right].left = join(ranges, left, ranges[right].left)
+    return update_extent(ranges, right)
