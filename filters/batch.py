@@ -1,7 +1,7 @@
 """The unit that moves through the broker: many messages, as the bytes that they came in and their offsets."""
 
 from array import array
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from copy import copy
 from itertools import accumulate
 from operator import sub
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from .encoding import encode_message
 from .errors import MessageError
+from .headers import decode_headers
 from .scan import SCANNER, Names, check_message, offsets
 from .scan.doctype import ENTITY, expanded_size
 from .scan.document import too_large
@@ -21,33 +22,46 @@ if TYPE_CHECKING:
 class Batch:
     """An immutable list of messages. Message i is `data[bounds[2 * i] : bounds[2 * i + 1]]`.
 
+    `headers` has an item for each message, as `encode_headers` writes it, or is None if no message has any.
     `scan` is what the scanner recorded on its way through, if anything. Setting it to None frees that.
     """
 
-    __slots__ = ("bounds", "data", "scan")
+    __slots__ = ("bounds", "data", "headers", "scan")
 
-    def __init__(self, data: bytes | memoryview, bounds: "array[int]", scan: "Scan | None" = None) -> None:
+    def __init__(
+        self,
+        data: bytes | memoryview,
+        bounds: "array[int]",
+        scan: "Scan | None" = None,
+        headers: "Batch | None" = None,
+    ) -> None:
         self.data = data
         self.bounds = bounds
         self.scan = scan
+        self.headers = headers
 
     @classmethod
-    def of(cls, messages: Iterable[bytes]) -> "Batch":
+    def of(cls, messages: Iterable[bytes], headers: Sequence[bytes] = ()) -> "Batch":
+        """Make a batch of messages, and of their encoded headers if those are given."""
         listed = list(messages)
         ends = array("I", accumulate(map(len, listed)))
         bounds = array("I", bytes(8 * len(listed)))
         bounds[1::2] = ends
         bounds[2::2] = ends[:-1]
-        return cls(b"".join(listed), bounds)
+        return cls(b"".join(listed), bounds, None, cls.of(headers) if any(headers) else None)
 
     @classmethod
     def join(cls, batches: Iterable["Batch"]) -> "Batch":
         """Make one compact batch of all their messages."""
-        parts, bounds = [], array("I")
-        for batch in batches:
+        listed, parts, bounds, headers = list(batches), [], array("I"), None
+        for batch in listed:
             bounds += offsets.line_bounds(batch.bounds, bounds[-1] + 1 if bounds else 0)
             parts.append(batch.lines())
-        return cls(b"".join(parts), bounds)
+        if any(batch.headers for batch in listed):
+            headers = cls.join(
+                batch.headers or cls(b"", array("I", bytes(8 * len(batch)))) for batch in listed
+            )
+        return cls(b"".join(parts), bounds, None, headers)
 
     def __len__(self) -> int:
         return len(self.bounds) // 2
@@ -59,6 +73,17 @@ class Batch:
         data, bounds = self.data, iter(self.bounds)
         return (bytes(data[start:end]) for start, end in zip(bounds, bounds, strict=True))
 
+    def headers_at(self, index: int) -> dict[str, str]:
+        return {} if self.headers is None else decode_headers(self.headers[index])
+
+    def with_headers(self, encoded: bytes) -> "Batch":
+        """Return the messages, which have no headers yet, each with these."""
+        if not encoded:
+            return self
+        return Batch(
+            self.data, self.bounds, self.scan, Batch(encoded, array("I", (0, len(encoded))) * len(self))
+        )
+
     def views(self) -> Iterator[memoryview]:
         """Yield each message without copying it."""
         data, bounds = memoryview(self.data), iter(self.bounds)
@@ -69,17 +94,23 @@ class Batch:
 
     @property
     def size(self) -> int:
-        """The bytes of its messages."""
-        return offsets.total_size(self.bounds)
+        """The bytes of its messages and their headers."""
+        size = offsets.total_size(self.bounds)
+        return size if self.headers is None else size + self.headers.size
 
     def take(self, indices: "array[int]") -> "Batch":
         """Return the messages at some indices. They share this batch's data and its scan."""
         bounds = offsets.take_bounds(self.bounds, indices)
-        return Batch(self.data, bounds, self.scan and self.scan.take(indices))
+        headers = self.headers and self.headers.take(indices)
+        return Batch(self.data, bounds, self.scan and self.scan.take(indices), headers or None)
 
     def without(self, indices: "array[int]") -> "Batch":
         """Return all messages but those at some ascending indices."""
         return self.take(offsets.other_indices(indices, len(self)))
+
+    def json_indices(self) -> "array[int]":
+        """Return the indices of the messages that are JSON."""
+        return offsets.json_indices(self.data, self.bounds)
 
     def lines(self) -> bytes:
         """Join the messages, with a line feed after each."""
@@ -87,9 +118,10 @@ class Batch:
 
     def compact(self) -> "Batch":
         """Return a batch of the same messages that keeps no other bytes alive, except separators."""
-        if isinstance(self.data, bytes) and len(self.data) <= self.size + len(self):
-            return self
-        return Batch(self.lines(), offsets.line_bounds(self.bounds))
+        headers = self.headers.compact() if self.headers and self.headers.size else None
+        if isinstance(self.data, bytes) and len(self.data) <= offsets.total_size(self.bounds) + len(self):
+            return self if headers is self.headers else Batch(self.data, self.bounds, None, headers)
+        return Batch(self.lines(), offsets.line_bounds(self.bounds), None, headers)
 
 
 def as_bytes(message: object) -> bytes:

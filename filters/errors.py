@@ -1,6 +1,6 @@
 """What the engine raises for bad input."""
 
-from typing import Literal
+from typing import Self
 
 
 class QueryError(ValueError):
@@ -16,9 +16,9 @@ class QueryError(ValueError):
 
 
 class MessageError(ValueError):
-    """A message that is not one well-formed XML document within the limits."""
+    """A message that is not one well-formed XML document or JSON object within the limits."""
 
-    code: Literal["bad-xml", "too-large"] = "bad-xml"
+    code = "bad-xml"
 
 
 class MessageLimitError(MessageError):
@@ -41,6 +41,44 @@ class NotUtf8Error(MessageError):
 
 class NotXmlError(MessageError):
     """Text that stands outside any message."""
+
+
+class JsonError(MessageError):
+    """A message that is not one valid JSON object. `line` and `column` count from 1."""
+
+    code = "bad-json"
+
+    def __init__(self, problem: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(problem, line, column)
+        self.problem, self.line, self.column = problem, line, column
+
+    @classmethod
+    def after(cls, before: str, problem: str) -> Self:
+        """Makes the error for a problem that follows this much of the message."""
+        return cls(problem, before.count("\n") + 1, len(before) - before.rfind("\n"))
+
+    def moved_to(self, line: int, column: int) -> Self:
+        """Returns the error as it stands in an input in which the message starts at this place."""
+        return type(self)(self.problem, line + self.line - 1, self.column + (column - 1) * (self.line == 1))
+
+    def __str__(self) -> str:
+        return f"not valid JSON: {self.problem} at line {self.line}, column {self.column}"
+
+
+class JsonEncodingError(JsonError):
+    """JSON that is not UTF-8."""
+
+
+class HeaderError(MessageError):
+    """A message's headers that are not names with text values."""
+
+    code = "syntax"
+
+
+class HeaderSizeError(HeaderError):
+    """A message's headers that are too large."""
+
+    code = "too-large"
 
 
 def abridge(text: str, length: int = 40) -> str:

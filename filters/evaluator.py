@@ -1,11 +1,14 @@
 """The definition of the language: a plain walk over a query and a message. The index is held equal to it."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache, partial
 
 from msgspec import Struct
 
+from .headers import MARK, selector_names
+from .naming import JSON_ROOT
+from .nesting import for_json
 from .operators import decider
 from .operators.base import Decider
 from .scan.document import Element
@@ -14,10 +17,14 @@ from .values import Value
 from .values.value import SHORT, Budget
 
 ABOVE_ROOT = 0
+AT_ROOT = 1
 
 
 class DocumentNode(Struct, gc=False):
-    """An element or an attribute. Nodes are numbered in document order, attributes after their element."""
+    """An element, an attribute or a header.
+
+    Nodes are numbered in document order, attributes after their element, and headers last.
+    """
 
     target: StepTarget
     parent: int
@@ -27,7 +34,9 @@ class DocumentNode(Struct, gc=False):
 class Evaluation:
     """Evaluates queries on one message, and caches its values. `at` is the node that a bracket is testing."""
 
-    def __init__(self, root: Element, day_first: bool = False) -> None:
+    def __init__(
+        self, root: Element, day_first: bool = False, *, headers: Mapping[str, str] | None = None
+    ) -> None:
         self._root, self._day_first = root, day_first
         self._budget: Budget | None = None
         self._nodes = [DocumentNode(StepTarget.ELEMENT, ABOVE_ROOT, "")]
@@ -37,11 +46,17 @@ class Evaluation:
         self._found: dict[tuple[Field, int], list[int]] = {}
         self._verdicts: dict[tuple[Condition, int], bool | None] = {}
         self._number(root)
+        if headers:
+            self._number_headers(headers)
 
     @property
     def names(self) -> Collection[str]:
         """The names of all the message's elements and attributes."""
         return self._named.keys()
+
+    @property
+    def is_json(self) -> bool:
+        return self._root.name == JSON_ROOT
 
     def verdict(self, query: Query, at: int = ABOVE_ROOT) -> bool | None:
         """Returns true, false, or None for unknown."""
@@ -67,11 +82,17 @@ class Evaluation:
 
     def nodes(self, field: Field, at: int = ABOVE_ROOT) -> list[int]:
         if (field, at) not in self._found:
-            nodes = [at]
-            for step in field.steps:
+            nodes, steps = [at], (for_json(field) if self.is_json else field).steps
+            if self.is_json and at == ABOVE_ROOT and _starts_at_top_level(steps):
+                nodes = [AT_ROOT]
+            for step in steps:
                 nodes = self._take(step, nodes) if nodes else []
             self._found[field, at] = nodes
         return self._found[field, at]
+
+    def content(self, node: int) -> Element | str:
+        """Returns an element, or the text of an XML attribute or of a header."""
+        return self._nodes[node].content
 
     def _take(self, step: Step, starts: list[int]) -> list[int]:
         named: Sequence[int] = range(len(self._nodes)) if step.name == "*" else self._named.get(step.name, ())
@@ -109,7 +130,7 @@ class Evaluation:
             element, parent = waiting.pop()
             here = len(nodes)
             named.setdefault(element.name, []).append(here)
-            nodes.append(DocumentNode(StepTarget.ELEMENT, parent, element))
+            nodes.append(DocumentNode(_target_of(element), parent, element))
             for name, text in element.attributes:
                 named.setdefault(name, []).append(len(nodes))
                 nodes.append(DocumentNode(StepTarget.ATTRIBUTE, here, text))
@@ -121,9 +142,34 @@ class Evaluation:
             if ends[parent] < ends[node]:
                 ends[parent] = ends[node]
 
+    def _number_headers(self, headers: Mapping[str, str]) -> None:
+        for header, text in headers.items():
+            for name in [
+                MARK + header,
+                *[name for name in selector_names(header) if name not in self._named],
+            ]:
+                self._named[name] = [len(self._nodes)]
+                self._nodes.append(DocumentNode(StepTarget.HEADER, AT_ROOT, text))
+                self._ends.append(len(self._nodes))
+        self._ends[ABOVE_ROOT] = len(self._nodes)
+
 
 def evaluate(query: Query, root: Element, day_first: bool = False) -> bool | None:
     return Evaluation(root, day_first).verdict(query)
+
+
+def _starts_at_top_level(steps: Sequence[Step]) -> bool:
+    """Says whether a path from the root starts at JSON's top-level keys. `/*` alone is the whole message."""
+    first = steps[0] if steps else None
+    if first is None or first.deep:
+        return False
+    return len(steps) > 1 or first.name != "*" or first.target is not StepTarget.ELEMENT
+
+
+def _target_of(element: Element) -> StepTarget:
+    if not element.is_attribute:
+        return StepTarget.ELEMENT
+    return StepTarget.EITHER if element.is_object else StepTarget.ATTRIBUTE  # paths can pass through it
 
 
 def _value_of(element: Element, day_first: bool) -> Value:

@@ -8,11 +8,12 @@ and the order of their fields are part of the link protocol.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 
 class SyntaxNode(Struct, frozen=True, gc=False, cache_hash=True, array_like=True, tag=True):
@@ -25,6 +26,8 @@ class StepTarget(IntEnum):
     ELEMENT = 1
     ATTRIBUTE = 2
     EITHER = 3
+    HEADER = 4  # the step's name starts with "^"
+    FIELD_OR_HEADER = 7  # a selector's plain name: the header only if the body has no such field
 
 
 class Step(SyntaxNode, frozen=True):
@@ -145,6 +148,21 @@ def conditions(query: Query) -> Iterator[Condition]:
 def names(query: Query) -> set[str]:
     """Returns the name of every step, `*` included."""
     return {step.name for each in conditions(query) for field in fields_of(each) for step in field.steps}
+
+
+def with_fields(query: Query, change: Callable[[Field], Field]) -> Query:
+    """Returns the query with each field outside brackets changed. The result need not be canonical."""
+
+    def changed(operand: Operand) -> Operand:
+        if isinstance(operand, Arithmetic):
+            return replace(operand, terms=tuple(map(changed, operand.terms)))
+        return change(operand) if isinstance(operand, Field) else operand
+
+    if isinstance(query, Condition):
+        return replace(query, subject=changed(query.subject), operands=tuple(map(changed, query.operands)))
+    if isinstance(query, Not):
+        return Not(with_fields(query.part, change))
+    return type(query)(tuple([with_fields(part, change) for part in query.parts]))
 
 
 def all_of(parts: Iterable[Query]) -> Query:

@@ -66,13 +66,15 @@ class Decoder:
         """The framer, once it is known that the input's bytes go straight to it."""
         return (
             self._format.framer
-            if self._unpacker.packed is False and self._transcoder.passes_through
+            if self._unpacker.packed is False
+            and self._transcoder.passes_through
+            and self._format.passes_through
             else None
         )
 
     @property
     def buffered(self) -> int:
-        """The bytes of XML, unpacked and converted, that are no whole message yet. 0 in other formats."""
+        """The bytes of XML or JSON, unpacked and converted, that are no whole message yet. Else 0."""
         return self._format.framer.buffered if self._format.framer else 0
 
     def feed(self, data: bytes) -> Iterator[Event]:

@@ -9,7 +9,8 @@ from seshat.filters.encoding import find_codec
 
 # Each format's class, which is imported when it is needed, and the file names that it is the default for.
 FORMATS = {
-    "xml": ("xml:XmlFormat", ()),
+    "xml": ("framed:FramedFormat", ()),
+    "json": ("framed:JsonFormat", (".geojson",)),
     "csv": ("csv:CsvFormat", (".csv", ".tsv", ".tab")),
     "jsonl": ("jsonl:JsonLinesFormat", (".jsonl", ".ndjson", ".json")),
     "mail": ("mail:MailFormat", (".mbox", ".eml")),
@@ -17,7 +18,9 @@ FORMATS = {
 }
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
-_ONLY_FOR = {"split": "xml", "separator": "csv", "header": "csv", "decimal": "csv"}
+_SPLITTABLE = ("xml", "json", "jsonl")
+_ONLY_FOR = {"split": _SPLITTABLE, "separator": ("csv",), "header": ("csv",), "decimal": ("csv",)}
+_ELEMENT_OR_KEY = r"[@$]?[^\W\d][^\s<>/&=\"'*\[\]]*"
 
 
 class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -37,10 +40,11 @@ class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
             raise ValueError(f"format: expected one of {', '.join(FORMATS)}")
-        if self.split is not None and not re.fullmatch(r"[^\W\d][^\s<>/&=\"'*\[\]]*", self.split):
-            raise ValueError("split: expected the name of an element, such as entry")
-        if self.split is not None and self.format not in (None, "xml"):
-            raise ValueError("split: is for XML only")
+        names = ".+" if self.format in ("json", "jsonl") else _ELEMENT_OR_KEY
+        if self.split is not None and not re.fullmatch(names, self.split):
+            raise ValueError("split: expected the name of an element or a key, such as entry")
+        if self.split is not None and self.format not in (None, *_SPLITTABLE):
+            raise ValueError("split: is for XML and JSON only")
         if self.encoding is not None and not find_codec(self.encoding):
             raise ValueError(f"encoding: {self.encoding} is unknown")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
@@ -54,7 +58,7 @@ class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     def unused_by(self, format: str) -> list[str]:
         """List the options that are given but belong to another format."""
-        return [key for key, own in _ONLY_FOR.items() if own != format and getattr(self, key) is not None]
+        return [key for key, own in _ONLY_FOR.items() if format not in own and getattr(self, key) is not None]
 
     @property
     def delimiter(self) -> str | None:

@@ -28,6 +28,9 @@ KEY_SIZE = 16
 WHOLE_MESSAGE = "*"
 BUCKETS = 256  # keys are forgotten in groups: so many to the time for which they are kept, or to their limit
 
+# JSON can hold the two characters that separate a key's values and fields. XML can hold none of the three.
+_ESCAPES = {0: "\x020", 1: "\x021", 2: "\x022"}
+
 
 class KeyMaker:
     """Makes the keys of messages from the scan that the broker's index has of them."""
@@ -45,8 +48,7 @@ class KeyMaker:
             return [self._key(message) for message in batch]
         keys: list[bytes | None] = []
         for fields in self._index.values(batch, self._fields):
-            # XML can hold neither separator.
-            texts = ["\0".join(filter(None, values)) for values in fields]
+            texts = ["\0".join([value.translate(_ESCAPES) for value in values if value]) for values in fields]
             keys.append(self._key("\1".join(texts).encode()) if all(texts) else None)
         return keys
 

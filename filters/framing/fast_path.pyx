@@ -9,11 +9,12 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from ..scan.batch_scan cimport Scan, Scanned
+from ..scan.formats cimport scan_any_in_run, scan_any_next_in_run
 from ..scan.lexical cimport BAD, Cursor, is_letter, is_space, past_name, past_space, starts
 from ..scan.names cimport Names
 from ..scan.prolog cimport is_ascii, past_comment
 from ..scan.scanner cimport DOUBTFUL, UNFINISHED, WHOLE, Outcome
-from ..scan.templates cimport Template, begin_run, scan_message_in_run, scan_next_in_run
+from ..scan.templates cimport Template, begin_run
 
 from ..batch import Batch
 
@@ -60,7 +61,7 @@ cdef class FastPath:
         self.names, self.size, self.depth = names, size, depth
 
     def messages(self, data, Py_ssize_t start, Py_ssize_t stop):
-        """Frame bare XML."""
+        """Frame bare XML and JSON."""
         cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef Outcome outcome = WHOLE
@@ -70,6 +71,18 @@ cdef class FastPath:
             while outcome == WHOLE and at - base < start + RUN_BYTES:
                 at = self.past_separators(at, end)
                 outcome = self.take(scan, &template, &at, end, False) if opens_message(at, end) else DOUBTFUL
+        return batch_of(scan, data, base), at - base, outcome == UNFINISHED
+
+    def objects(self, data, Py_ssize_t start, Py_ssize_t stop):
+        """Frame JSON alone, with or without commas between the objects."""
+        cdef Scan scan = Scan(self.names, data, self.depth)
+        cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
+        cdef Outcome outcome = WHOLE
+        with nogil:
+            while outcome == WHOLE and at - base < start + RUN_BYTES:
+                while at < end and (is_space(at[0]) or at[0] in b",\0\x1e"):
+                    at += 1
+                outcome = self.take(scan, NULL, &at, end, False) if starts(at, end, "{", 1) else DOUBTFUL
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
 
     def records(self, data, Py_ssize_t start, Py_ssize_t stop, bytes record not None, scope):
@@ -136,7 +149,7 @@ cdef class FastPath:
     ) noexcept nogil:
         cdef size_t first = scan.records.count
         cdef Cursor after, limit = self.limit(at[0], end)
-        cdef Outcome outcome = scan_next_in_run(
+        cdef Outcome outcome = scan_any_next_in_run(
             template, at[0], limit, self.depth, &self.names.table, &scan.records, &after
         )
         if outcome != WHOLE:
@@ -171,7 +184,7 @@ cdef class FastPath:
         at += 1
         if end - at < length:
             return UNFINISHED
-        if scan_message_in_run(template, at, length, end, self.depth, &self.names.table, &scan.records) != WHOLE:
+        if scan_any_in_run(template, at, length, end, self.depth, &self.names.table, &scan.records) != WHOLE:
             return DOUBTFUL
         if not scan.append(at, length, first):
             return DOUBTFUL
@@ -212,7 +225,7 @@ cdef Cursor address(data, Py_ssize_t start, Py_ssize_t stop) except NULL:
 cdef inline bint opens_message(Cursor at, Cursor end) noexcept nogil:
     """Whether a message starts here. A comment or processing instruction before a root is not a part of it."""
     if at == end or at[0] != c'<':
-        return False
+        return at < end and at[0] == c'{'
     if end - at > 1 and (at[1] == c'?' or at[1] == c'!'):
         return starts(at, end, "<?xml ", 6) or starts(at, end, "<!DOCTYPE", 9)
     return True

@@ -1,18 +1,20 @@
-"""Frames input that holds nothing but XML: files, sources and HTTP bodies."""
+"""Frames input that holds nothing but messages: files, sources and HTTP bodies."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, Never
+from typing import NamedTuple
 
 from ..batch import Batch
-from ..encoding import BOM, declare_utf8, encode_message, read_declaration, to_utf8
-from ..errors import MessageError, NotXmlError
+from ..encoding import declare_utf8, encode_message, read_declaration, to_utf8
+from ..errors import JsonError, MessageError, NotXmlError
 from ..scan import MAX_DEPTH, Names, offsets
 from ..scan.document import FORBIDDEN
 from . import tokens
+from .arrays import ArrayStream
+from .buffer import TAIL
 from .slow_path import FramingRules, TagWalk
 from .splitting import Scope, Wrapper
-from .stream import Step, XmlStream
+from .stream import Step
 
 MESSAGE_SIZE = 8 << 20
 _SECTION_OR_REFERENCE = (
@@ -20,7 +22,19 @@ _SECTION_OR_REFERENCE = (
 )
 
 _TEXT = re.compile(rb"[^<]*")
-_WORDS = re.compile(rb"[^<>]*")
+_WORDS = re.compile(rb"(?:[^<>\n\0]++|[\n\0](?=[^{])|(?!))*+")
+_LINE = re.compile(rb"[^\n\0]*")
+_BETWEEN_OBJECTS = (
+    b",\x0b\x0c\x1a\x1e"  # the last two are DOS's end of file, and RFC 7464's start of a record
+)
+_COMMENT_MARKS = b"/#`"  # the last is that of a code fence
+
+
+class Context(NamedTuple):
+    """What lies around the messages at some point of the input."""
+
+    scope: Scope | None  # of XML that is split
+    in_array: bool
 
 
 class Guess(NamedTuple):
@@ -30,14 +44,16 @@ class Guess(NamedTuple):
     start: int
     end: int
     lines: int
-    tail: bytes  # its last bytes, which may be the next message's byte order mark
-    scope: Scope | None
+    last_line: int  # its length
+    tail: bytes  # its last bytes, which may be the next message's byte order mark or indentation
+    context: Context
 
 
-class Framer(XmlStream[Never]):
-    """Frames XML.
+class Framer(ArrayStream):
+    """Frames XML and JSON.
 
-    `split` makes each outermost element of that name a message. `repair` replaces forbidden characters.
+    `split` makes each outermost element of that name a message or, if the input starts as JSON, each item of
+    the arrays under that key. `repair` replaces forbidden characters.
     """
 
     def __init__(
@@ -50,50 +66,82 @@ class Framer(XmlStream[Never]):
         repair: bool = False,
     ) -> None:
         super().__init__(names, FramingRules(message_size, depth, repair))
-        self._wrapper = Wrapper(split, message_size, depth) if split else None
-        if self._wrapper:
-            self._record, self._shortcut = self._wrapper.record, False
+        self._split = split  # until the input's first sign shows its format
+        self._wrapper: Wrapper | None = None
 
     def guess(self, block: bytes) -> Guess | None:
         """Frame a later block of the input, from where a message seems to start. Any thread may call it."""
-        start = block.find(b"<?xml " if self._last_declared else b"<" + self._last_root)
-        while start >= 0 and not self._last_declared and not self._bears_last_root(block, start):
-            start = block.find(b"<" + self._last_root, start + 1)
-        if start < 0:
+        context = self._context
+        start = self._guess_object(block) if self._last_opening else self._guess_element(block)
+        if start < 0 or self._split or (self.split_key and not context.in_array):
             return None
-        scope = self._wrapper.scope if self._wrapper else None
-        batch, end, _ = self._run_in(scope, block, start, len(block))
+        batch, end, _ = self._run_in(context, block, start, len(block))
         if not batch:
             return None
         lines = offsets.count_lines(block, start, end)
-        return Guess(batch, start, end, lines, block[end - len(BOM) : end], scope)
+        last_line = end - block.rfind(b"\n", start, end) - 1 if lines else 0
+        return Guess(batch, start, end, lines, last_line, block[max(start, end - TAIL) : end], context)
 
     def adopt(self, guess: Guess) -> bool:
         """Check a guess, and if it was right skip its bytes, so that feeding goes on from its end.
 
         All input before its start must have been fed, and all events fetched.
         """
-        scope = self._wrapper.scope if self._wrapper else None
-        if not (self._between and self.at == self.buffer.end and scope == guess.scope):
+        if not (self._between and self.at == self.buffer.end and self._context == guess.context):
             return False
-        self.buffer.pass_over(guess.end - guess.start, guess.lines, guess.tail)
+        self.buffer.pass_over(guess.end - guess.start, guess.lines, guess.last_line, guess.tail)
         self.at = self.buffer.end
-        self._remember(guess.batch[-1])
+        self._remember_run(guess.batch)
         return True
+
+    @property
+    def _context(self) -> Context:
+        return Context(self._wrapper.scope if self._wrapper else None, self.in_array)
+
+    def _guess_object(self, block: bytes) -> int:
+        """Find a line that starts with "{", or else an object that follows one and opens like the last."""
+        if (line := block.find(b"\n{", 0, len(block) // 8)) >= 0:
+            return line + 1
+        found = re.search(rb"\}[\s,\0\x1e]*+(%s)" % re.escape(self._last_opening), block)
+        return found.start(1) if found else -1
+
+    def _guess_element(self, block: bytes) -> int:
+        start = block.find(b"<?xml " if self._last_declared else b"<" + self._last_root)
+        while start >= 0 and not self._last_declared and not self._bears_last_root(block, start):
+            start = block.find(b"<" + self._last_root, start + 1)
+        return start
 
     def _bears_last_root(self, block: bytes, start: int) -> bool:
         tag = tokens.TAG_NAME.match(block, start)
         return tag is not None and self._last_root in (tag[1], b"")
 
     def _fast_path(self, data: bytes | bytearray, start: int, stop: int) -> tuple[Batch | None, int, bool]:
-        return self._run_in(self._wrapper.scope if self._wrapper else None, data, start, stop)
+        return self._run_in(self._context, data, start, stop)
 
     def _run_in(
-        self, scope: Scope | None, data: bytes | bytearray, start: int, stop: int
+        self, context: Context, data: bytes | bytearray, start: int, stop: int
     ) -> tuple[Batch | None, int, bool]:
-        if self._runner and self._wrapper and scope:
-            return self._runner.records(data, start, stop, self._wrapper.record, scope)
+        if self._runner and self._wrapper and context.scope:
+            return self._runner.records(data, start, stop, self._wrapper.record, context.scope)
+        if self._runner and context.in_array:
+            return self._runner.objects(data, start, stop)
         return super()._fast_path(data, start, stop)
+
+    def _next(self) -> Iterator[Step]:
+        byte = self.buffer.peek(self.at)
+        if self._split and byte != b"\xef":  # which starts a byte order mark
+            if byte in b"{[":
+                self.split_key = self._split
+            else:
+                self._wrapper = Wrapper(self._split, self.rules.size, self.rules.depth)
+                self._record, self._shortcut = self._wrapper.record, False
+            self._split = None
+        if self._wrapper and byte in b"{[":
+            return self.read_other()
+        if byte in _BETWEEN_OBJECTS and (self._last_opening or (byte == b"\x1e" and not self._last_root)):
+            self.at += 1
+            return iter(())
+        return super()._next()
 
     def read_other(self) -> Iterator[Step]:
         buffer = self.buffer
@@ -106,7 +154,7 @@ class Framer(XmlStream[Never]):
                 self.at = end
                 yield self.need_input()
             self.at = end
-            if buffer.peek(end) == b"<" and buffer.peek(end + 1) != b"/":
+            if buffer.peek(end) != b">" and buffer.peek(end, 2) != b"</":
                 return
         yield from self.skip_to_message()
 
@@ -139,8 +187,39 @@ class Framer(XmlStream[Never]):
         except MessageError:
             if not self.rules.repair:
                 raise
+        if message.startswith(b"{"):
+            return super().prepare(re.sub(FORBIDDEN, "\ufffd", message.decode(errors="replace")).encode())
         message = _repair(message, codec)
         return super().prepare(wrapper.stand_alone(message) if wrapper else message)
+
+
+class JsonFramer(Framer):
+    """Frames JSON alone. Commas and lines of comment may stand between the objects."""
+
+    def check_every_object(self, size: int, depth: int) -> None:
+        """Have `prepare` see each value within these limits, even if the scanner alone could accept it."""
+        self._runner, self._object_limits = None, (size, depth)
+
+    def _run_in(
+        self, context: Context, data: bytes | bytearray, start: int, stop: int
+    ) -> tuple[Batch | None, int, bool]:
+        return self._runner.objects(data, start, stop) if self._runner else (None, start, False)
+
+    def _next(self) -> Iterator[Step]:
+        self.split_key, self._split = self.split_key or self._split, None
+        byte = self.buffer.peek(self.at)
+        if self.split_key and not self.in_array:
+            return super()._next()
+        if byte in _BETWEEN_OBJECTS:
+            self.at += 1
+            return iter(())
+        if byte in _COMMENT_MARKS:
+            return self._pass(_LINE)
+        return self.read_other() if byte == b"<" else super()._next()
+
+    def read_other(self) -> Iterator[Step]:
+        yield self.reject(JsonError("expecting an object"), self.at)
+        yield from self._pass(_LINE)
 
 
 def _repair(message: bytes, codec: str | None) -> bytes:

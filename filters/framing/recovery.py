@@ -28,6 +28,7 @@ class Marks(NamedTuple):
     record: bytes = b""  # a start tag with this local name
     lines: bool = False  # any start tag at the start of a line
     words: tuple[bytes, ...] = ()  # one of these on a line of its own
+    objects: bool = False  # a JSON object at the start of a line
 
 
 def marks_of(walk: TagWalk) -> Marks:
@@ -104,7 +105,8 @@ class ResumeSearch:
     def _search(self) -> Iterator[Stop]:
         buffer, marks = self._buffer, self._marks
         any_name = marks.lines or marks.record
-        pattern = _pattern(b"" if any_name else bytes(sorted({name[0] for name in marks.names})), marks.words)
+        initials = b"" if any_name else bytes(sorted({name[0] for name in marks.names}))
+        pattern = _pattern(initials, marks.words, marks.objects)
         while True:
             for _ in range(STRIDE):
                 found = pattern.search(buffer.data, self.at - buffer.base)
@@ -132,7 +134,7 @@ class ResumeSearch:
                 if not 0 <= buffer.find(b"<?", self.at) < closer:
                     self.at = max(self.at, closer)
             return False
-        if found[0].startswith(b"\n"):
+        if found[0].startswith((b"\n", b"\0")):
             self.at = start + 1
             return True
         if start == self.anchor or found["open"]:
@@ -166,13 +168,15 @@ class ResumeSearch:
 
 
 @lru_cache(64)
-def _pattern(initials: bytes, words: tuple[bytes, ...]) -> re.Pattern[bytes]:
+def _pattern(initials: bytes, words: tuple[bytes, ...], objects: bool) -> re.Pattern[bytes]:
     """Compile the marks, for names with those first bytes if any. `open` and `last` may be incomplete."""
     first = b"[%s]" % re.escape(initials) if initials else NAME_START
     name = b"%s(?>%s{0,%d})" % (first, NAME_PART, MAX_NAME - 1)
     tags = rb"/(?P<closed>%s)[ \t\r\n]{0,64}+>|(?:!DOCTYPE\s{1,8})?(?P<name>%s)" % (name, name)
     begun = rb"(?:/|!DOCTYPE\s{1,8})?%s|/%s[ \t\r\n]{1,64}+|\?(?:x|xm|xml)?" % (name, name)
     marks = rb"<(?:(?P<open>(?:%s)\Z)|(?P<section>!--|!\[CDATA\[)|\?xml\s|\?|%s)" % (begun, tags)
+    if objects:
+        marks += rb'|[\n\0](?=\{[ \t\r\n]{0,16}["}])'
     return re.compile(marks + b"|" + _word_line(words) + rb"(?:\n|(?P<last>\Z))" if words else marks)
 
 

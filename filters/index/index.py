@@ -11,8 +11,10 @@ from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ..batch import Batch
+from ..naming import JSON_ROOT, TOP_LEVEL, nested_names
+from ..nesting import for_either_format
 from ..scan import SCANNER, Names
-from ..tree import Field, Query
+from ..tree import Field, Query, names
 from .filing import routes_for
 from .meter import MatchMeter
 
@@ -71,8 +73,9 @@ class Index:
         number, handles = self._partitions.get(partition) or self._new_partition(partition)
         handle = handles.get(query)
         if handle is None:
-            routes, handle = routes_for(query, self._matcher.uses), self._new_handle()
-            query = self._queries[handle] = self._matcher.add(handle, number, query, routes)
+            filed, handle = for_either_format(query), self._new_handle()
+            shared = self._matcher.add(handle, number, filed, routes_for(filed, self._matcher.uses))
+            query = self._queries[handle] = shared if filed is query else query
             handles[query] = handle
         self._uses[handle] += 1
         return handle
@@ -139,7 +142,12 @@ class Index:
 
     def unseen_names(self) -> list[str]:
         """Returns, sorted, the names that a query uses and that no message has had so far."""
-        return sorted(name for name in self._matcher.unseen_names() if name != "*")
+        unseen = set(self._matcher.unseen_names()) - {"*", JSON_ROOT, TOP_LEVEL}
+        if not unseen:
+            return []
+        # A dotted name has been seen if XML had it whole, or JSON each of its parts.
+        written = unseen & {name for query in self for name in names(query)}
+        return sorted(name for name in written if not unseen.isdisjoint(nested_names(name)))
 
     def samples(self) -> list[bytes]:
         """Returns, with `keep_samples`, the first message in which each field had an unreadable value."""

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from ..tree import Field, fields_of, outer_conditions
+from ..naming import TOP_LEVEL
+from ..tree import Field, StepTarget, fields_of, outer_conditions
 
 
 class NameUses:
@@ -35,6 +36,8 @@ def _names_in(field: Field, outermost: bool = True) -> Iterator[str]:
     for index, step in enumerate(field.steps):
         if step.name != "*" or step.deep or index or not outermost:
             yield step.name
+        elif len(field.steps) > 1 or step.target is not StepTarget.ELEMENT:
+            yield TOP_LEVEL
         if step.where is not None:
             for condition in outer_conditions(step.where):
                 for inner in fields_of(condition):

@@ -161,7 +161,7 @@ def _name_of(field: Field, inside: str | None) -> str | None:
     last = field.steps[-1]
     if last.name != "*":
         return last.name
-    is_root = inside == ROOT and len(field.steps) == 1 and not last.deep
+    is_root = inside == ROOT and len(field.steps) == 1 and not last.deep and last.target == StepTarget.ELEMENT
     return ROOT if is_root else None
 
 
@@ -170,7 +170,7 @@ def _is_bare(field: Field) -> bool:
     if len(field.steps) != 1:
         return not field.steps
     step = field.steps[0]
-    return step.name == "*" or (step.deep and step.target == StepTarget.EITHER and step.where is None)
+    return step.name == "*" or (step.deep and step.target >= StepTarget.EITHER and step.where is None)
 
 
 def _of_sets(supersets: Iterable[sets.ValueSet], site: Site) -> list[Need]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from threading import Lock
 from time import monotonic
@@ -144,8 +144,10 @@ def unfile(node: PlainNode, route: Route, query: int) -> None:
 class PlainWalk(Evaluation):
     """The walk of one message down the tree. `unreadable` has the fields in which a value was skipped."""
 
-    def __init__(self, root: Element, day_first: bool, patterns: PatternSets) -> None:
-        super().__init__(root, day_first)
+    def __init__(
+        self, root: Element, day_first: bool, patterns: PatternSets, headers: Mapping[str, str] | None
+    ) -> None:
+        super().__init__(root, day_first, headers=headers)
         self._patterns = patterns
         self._present = {ROOT, *self.names}
         self.unreadable: set[Field] = set()
@@ -170,7 +172,9 @@ class PlainWalk(Evaluation):
     def _children(self, branch: KeyBranch, name: str, how: BranchKey) -> Iterable[PlainNode]:
         if how.lookup == Lookup.PRESENT or (how.lookup == Lookup.FRAGMENT and len(branch.children) <= FEW):
             return branch.children.values()
-        field = how.field or (ROOT_FIELD if name == ROOT else Field((Step(name, StepTarget.EITHER, True),)))
+        field = how.field or (
+            ROOT_FIELD if name == ROOT else Field((Step(name, StepTarget.FIELD_OR_HEADER, True),))
+        )
         if isinstance(branch, RangeBranch):
             ranks = self._ranks_of(field, how.variant & ~EACH_VALUE)
             if how.variant & EACH_VALUE:
@@ -328,7 +332,9 @@ class PlainMatcher:
         return [_ids_of(handles, ids) for handles in matched]
 
     def values(self, batch: Batch, fields: Sequence[Field]) -> list[list[list[str]]]:
-        evaluations = (Evaluation(parse_message(message)) for message in batch)
+        evaluations = (
+            Evaluation(parse_message(batch[at]), headers=batch.headers_at(at)) for at in range(len(batch))
+        )
         return [[[value.text for value in each.values(field)] for field in fields] for each in evaluations]
 
     def unseen_names(self) -> list[str]:
@@ -349,7 +355,7 @@ class PlainMatcher:
         """Yields the index and the matching handles of each message that is well-formed."""
         for index in range(start, min(stop, len(batch)) if self._filed else start):
             try:
-                yield index, self._handles(batch[index], partitions, only, meter)
+                yield index, self._handles(batch[index], partitions, only, meter, batch.headers_at(index))
             except MessageError:
                 continue
 
@@ -359,8 +365,9 @@ class PlainMatcher:
         partitions: Sequence[int],
         only: Collection[int] | None = None,
         meter: MatchMeter | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> list[int]:
-        walk = PlainWalk(parse_message(message), self._day_first, self._patterns)
+        walk = PlainWalk(parse_message(message), self._day_first, self._patterns, headers)
         tops = filter(None, map(self._tops.get, partitions))
         candidates = {
             handle for top in tops for handle in walk.candidates(top) if only is None or handle in only

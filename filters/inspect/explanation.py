@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ..errors import abridge
 from ..evaluator import ABOVE_ROOT, Evaluation
+from ..nesting import for_json
 from ..operators import Presence
 from ..operators.arithmetic import calculate
 from ..operators.registry import find, unreadable
@@ -88,7 +89,8 @@ class _Explainer:
                 yield FieldFinding(writer.arithmetic(side), len(results), results, [])
 
     def hint(self, field: Field) -> str | None:
-        names = (near_name(step.name, self.evaluation.names) for step in field.steps if step.name != "*")
+        steps = (for_json(field) if self.evaluation.is_json else field).steps
+        names = (near_name(step.name, self.evaluation.names) for step in steps if step.name != "*")
         return next(filter(None, names), None)
 
     def trials(self, field: Field, at: int) -> Iterator[Explanation]:

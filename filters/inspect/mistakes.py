@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ..evaluator import ABOVE_ROOT, Evaluation
+from ..naming import JSON_ROOT
 from ..operators.registry import find, unreadable
 from ..scan import Element, parse_message
 from ..syntax.rendering import QueryWriter
@@ -28,7 +29,7 @@ class Outline:
 
     def __init__(self, survey: Survey) -> None:
         rows = [] if survey.incomplete else survey.rows()
-        elements = {"": Element("", [], [])}
+        elements = {"": Element(JSON_ROOT, [], [])}  # the roots of XML are the top-level keys of JSON
         for row in rows:
             above, _, step = row["path"].rpartition("/")
             if step.startswith("@"):
@@ -36,7 +37,7 @@ class Outline:
             else:
                 elements[row["path"]] = Element(row["name"], [], [])
                 elements[above].children.append(elements[row["path"]])
-        self._roots = elements[""].children
+        self._roots = elements[""].children + [elements[""]] * survey.has_json
         self._found_at = {row["name"]: row["path"] for row in reversed(rows)}
         self._has = lru_cache(1024)(self._leads_somewhere)
 

@@ -8,7 +8,6 @@ from typing import TypedDict
 
 from ..errors import abridge
 from ..scan import parse_message
-from ..scan.document import Element
 from ..values import Value
 
 MAX_FIELDS = 2000
@@ -44,6 +43,7 @@ class Survey:
     def __init__(self, day_first: bool = False, max_fields: int = MAX_FIELDS) -> None:
         self.messages = 0
         self.incomplete = False
+        self.has_json = False
         self._day_first = day_first
         self._max_fields = max_fields
         self._tallies: dict[str, _Tally] = {}
@@ -54,11 +54,14 @@ class Survey:
 
     def add(self, message: bytes) -> None:
         """Counts the fields of a message. Raises MessageError, and counts nothing, if it is malformed."""
-        waiting: list[tuple[Element, str]] = [(parse_message(message), "")]
+        root = parse_message(message)
+        waiting = [(top, "") for top in (root.children[::-1] if root.is_object else [root])]
         self.messages += 1
+        self.has_json |= root.is_object
         while waiting:
             element, above = waiting.pop()
-            path = f"{above}/{element.name}"[: _MAX_PATH_LENGTH + 1]
+            mark = "@" if element.is_attribute and not element.is_object else ""  # a path ends at an @
+            path = f"{above}/{mark}{element.name}"[: _MAX_PATH_LENGTH + 1]
             self._count(path, element.name, None if element.children else element.text)
             for name, text in element.attributes:
                 self._count(f"{path}/@{name}", name, text)

@@ -2,9 +2,20 @@
 
 The compiled `scanner` notes the `records` of the wanted `names`, and `batch_scan` does so for a batch.
 What the scanner does not accept goes to `lxml_parser`, which also builds the `document` for the evaluator.
+The folder `json` has the same two for JSON, and `formats` and `parsers` choose between the formats.
 """
 
 from .backend import SCANNER, Names, check_message, offsets, parse_message
-from .document import MAX_DEPTH, Element
+from .document import MAX_DEPTH, Element, content_type, is_json
 
-__all__ = ["MAX_DEPTH", "SCANNER", "Element", "Names", "check_message", "offsets", "parse_message"]
+__all__ = [
+    "MAX_DEPTH",
+    "SCANNER",
+    "Element",
+    "Names",
+    "check_message",
+    "content_type",
+    "is_json",
+    "offsets",
+    "parse_message",
+]

@@ -1,9 +1,10 @@
-"""Chooses between the compiled modules and their plain twins, and loads lxml only when a message needs it."""
+"""Chooses between the compiled modules and their plain twins."""
 
 import os
 from typing import TYPE_CHECKING
 
 from .document import MAX_DEPTH, Element
+from .parsers import parser_for
 
 __all__ = ["SCANNER", "Names", "check_message", "offsets", "parse_message"]
 
@@ -23,15 +24,11 @@ if SCANNER == "lxml" or TYPE_CHECKING:
 
 
 def parse_message(message: bytes) -> Element:
-    """Parse a message with lxml, and return its root. Raises MessageError."""
-    from . import lxml_parser
-
-    return lxml_parser.parse(message)
+    """Parse a message with its format's library, and return its root. Raises MessageError."""
+    return parser_for(message).parse(message)
 
 
 def check_message(message: bytes, depth: int = MAX_DEPTH) -> None:
     """Raise MessageError unless this is one well-formed message."""
     if not is_plainly_well_formed(message, depth):
-        from . import lxml_parser
-
-        lxml_parser.check(message, depth)
+        parser_for(message).check(message, depth)

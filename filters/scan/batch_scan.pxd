@@ -22,6 +22,7 @@ cdef class Scan:
     cdef readonly dict errors  # by index, for each message that has no records
     cdef size_t capacity
     cdef bint is_part  # of another scan, which owns `records`
+    cdef bint has_headers  # the records of the batch's headers were added
     cdef list owners  # of the memory that `messages` points into
 
     cdef bint append(self, Cursor text, size_t length, size_t first) noexcept nogil

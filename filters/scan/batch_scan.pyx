@@ -1,17 +1,22 @@
 # cython: boundscheck=False, wraparound=False
 """Scans a whole batch, and keeps the records of its messages."""
 
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy
 
 from .decoding cimport decode
-from .records cimport ATTRIBUTE, ENCODED
-from .scanner cimport MAX_DEPTH, WHOLE, scan_message
-from .templates cimport Template, begin_run, scan_message_in_run
+from .formats cimport scan_any, scan_any_in_run
+from .headers cimport add_header_records
+from .records cimport ALSO_ATTRIBUTE, ATTRIBUTE, ENCODED, append_record
+from .scanner cimport MAX_DEPTH, WHOLE
+from .templates cimport Template, begin_run
 
 from copy import copy
 
 from ..errors import MessageError
+from .parsers import parser_for
 
 cdef Names NO_NAMES = Names()
 
@@ -44,19 +49,17 @@ cdef class Scan:
         return True
 
     cdef int stand_in(self, size_t index) except -1:
-        """Gives a doubtful message the records of its plain equivalent, if lxml finds it well-formed."""
-        from .lxml_parser import stand_in
-
+        """Gives a doubtful message the records of its plain equivalent, if its library finds it well-formed."""
         cdef Scanned* message = &self.messages[index]
         cdef size_t first = self.records.count
-        cdef bytes plain
+        cdef bytes plain = message.text[:message.length]
         try:
-            plain = stand_in(message.text[:message.length], self.depth)
+            plain = parser_for(plain).stand_in(plain, self.depth)
         except MessageError as error:
             self.errors[index] = copy(error)  # without the traceback, which holds the message
             return 0
         self.owners.append(plain)
-        scan_message(plain, len(plain), &self.names.table, &self.records)
+        scan_any(plain, len(plain), &self.names.table, &self.records, MAX_DEPTH)
         message[0] = Scanned(plain, len(plain), self.records.count - first, first)
         return 0
 
@@ -65,6 +68,7 @@ cdef class Scan:
         cdef Scan part = Scan(self.names, self, self.depth)
         cdef Py_ssize_t at
         part.version, part.records, part.is_part = self.version, self.records, True
+        part.has_headers = self.has_headers
         part.messages = <Scanned*>realloc(NULL, (indices.shape[0] + 1) * sizeof(Scanned))
         if part.messages == NULL:
             raise MemoryError
@@ -90,7 +94,8 @@ cdef class Scan:
                 value = out[:decode(message.text, &record, out, separate)]
             else:
                 value = message.text[record.start:record.end]
-            fields.append((record.name, bool(record.flags & ATTRIBUTE), record.parent, record.depth, value.decode()))
+            is_attribute = bool(record.flags & (ATTRIBUTE | ALSO_ATTRIBUTE))
+            fields.append((record.name, is_attribute, record.parent, record.depth, value.decode()))
         return fields
 
 
@@ -99,7 +104,45 @@ def records_of(batch, Names names not None, int depth=MAX_DEPTH):
     cdef Scan scan = batch.scan
     if scan is None or scan.names is not names or scan.version != names.version or scan.depth > depth:
         scan = batch.scan = scan_batch(batch.data, batch.bounds, names, depth)
+    if batch.headers is not None and not scan.has_headers:
+        scan = batch.scan = with_headers(scan, batch.headers.data, batch.headers.bounds)
     return scan
+
+
+cdef Scan with_headers(Scan scan, const uint8_t[::1] data, const uint32_t[::1] bounds):
+    """Return a scan that has the records of the wanted headers too. The messages are not scanned again.
+
+    All spans of a message count from one text, so a message with such a header is copied together with its headers.
+    """
+    cdef Scan joined = Scan(scan.names, scan, scan.depth)
+    cdef const Scanned* message
+    cdef Record record
+    cdef size_t index, first, length
+    cdef Cursor text, headers
+    cdef char* copy
+    if <size_t>bounds.shape[0] != 2 * scan.count:
+        raise ValueError("the headers do not fit their batch")
+    joined.errors, joined.has_headers = scan.errors, True
+    for index in range(scan.count):
+        if not bounds[2 * index] <= bounds[2 * index + 1] <= <size_t>data.shape[0]:
+            raise ValueError("headers lie outside their batch")
+        message, first = &scan.messages[index], joined.records.count
+        text, headers, length = message.text, &data[0] + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
+        for record in scan.records.items[message.first:message.first + message.count]:
+            if not append_record(&joined.records, record):
+                raise MemoryError
+        if message.count and length:
+            add_header_records(headers, length, message.length, &scan.names.table, &joined.records, first)
+        if joined.records.count - first == message.count:
+            length = 0
+        else:
+            joined.owners.append(PyBytes_FromStringAndSize(NULL, message.length + length))
+            copy = PyBytes_AS_STRING(joined.owners[len(joined.owners) - 1])
+            memcpy(copy + message.length, headers, length)
+            text = <Cursor>memcpy(copy, text, message.length)
+        if not joined.append(text, message.length + length, first):
+            raise MemoryError
+    return joined
 
 
 cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names names, int depth):
@@ -113,7 +156,7 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
             start, end, first = bounds[2 * index], bounds[2 * index + 1], scan.records.count
             if not start <= end <= <size_t>data.shape[0]:
                 raise ValueError("a message lies outside its batch")
-            scan_message_in_run(&template, base + start, end - start, readable, depth, &names.table, &scan.records)
+            scan_any_in_run(&template, base + start, end - start, readable, depth, &names.table, &scan.records)
             if not scan.append(base + start, end - start, first):
                 raise MemoryError
     for index in range(count):
@@ -125,6 +168,6 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
 def is_plainly_well_formed(bytes message not None, int depth=MAX_DEPTH):
     """Whether the scanner alone can tell that this is one well-formed message."""
     cdef Records records = Records(NULL, 0, 0)
-    cdef bint whole = scan_message(message, len(message), &NO_NAMES.table, &records, depth) == WHOLE
+    cdef bint whole = scan_any(message, len(message), &NO_NAMES.table, &records, depth) == WHOLE
     free(records.items)
     return whole

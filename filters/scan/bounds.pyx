@@ -6,6 +6,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
+from .json.tokens cimport is_json
 from .lexical cimport count_byte
 
 cdef array.array NO_BOUNDS = array.array("I")
@@ -44,6 +45,17 @@ def other_indices(const uint32_t[::1] indices, uint32_t count):
             found += 1
     array.resize(others, found)
     return others
+
+
+def json_indices(const uint8_t[::1] data, const uint32_t[::1] bounds):
+    cdef array.array found = array.clone(NO_BOUNDS, 0, False)
+    cdef uint32_t index
+    for index in range(<uint32_t>(bounds.shape[0] // 2)):
+        if not bounds[2 * index] <= bounds[2 * index + 1] <= data.shape[0]:
+            raise ValueError("a message lies outside its batch")
+        if is_json(&data[0] + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]):
+            array.extend_buffer(found, <char*>&index, 1)
+    return found
 
 
 def join_lines(const uint8_t[::1] data, const uint32_t[::1] bounds):

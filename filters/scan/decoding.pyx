@@ -3,8 +3,9 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
+from .json.decoding cimport put_string, put_values
 from .lexical cimport WIDTH, find_closer, past_reference, put_character, starts, verbatim
-from .records cimport ATTRIBUTE
+from .records cimport ATTRIBUTE, JSON, STRING
 
 
 cdef inline uint8_t* put_literally(uint8_t* out, Cursor at, Cursor end, bint attribute) noexcept nogil:
@@ -37,6 +38,8 @@ cdef size_t decode(Cursor message, const Record* record, uint8_t* out, bint sepa
     cdef uint8_t* first = out
     cdef uint32_t code = 0
     cdef size_t run
+    if record.flags & JSON:
+        return (put_string(out, at, end) if record.flags & STRING else put_values(out, at, end, separate)) - out
     while at < end:
         if end - at > WIDTH:  # `out` is never further on than `at`, so it has as much room
             memcpy(out, at, WIDTH)

@@ -1,13 +1,30 @@
 """A message as the query language sees it: local names, attributes and text."""
 
+import re
+
 from ..errors import ForbiddenCharacterError, MessageError, MessageLimitError, MessageSizeError
 
 MAX_DEPTH = 256
 FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"  # the characters that XML forbids
 
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?[ \t\r\n]*+(?:\{|\[[ \t\r\n]*+[-\d"{\[\]])')
+
+
+def is_json(message: bytes | memoryview) -> bool:
+    """Say whether a message is meant as JSON. Only an object is valid, but an array is recognised too."""
+    return _JSON_START.match(message) is not None
+
+
+def content_type(message: bytes | memoryview) -> str:
+    return "application/json" if is_json(message) else "application/xml"
+
 
 def too_deep(depth: int) -> MessageLimitError:
     return MessageLimitError(f"elements are nested more than {depth} deep")
+
+
+def objects_too_deep(depth: int) -> MessageLimitError:
+    return MessageLimitError(f"objects and arrays are nested more than {depth} deep")
 
 
 def too_large(size: int) -> MessageError:
@@ -23,6 +40,8 @@ class Element:
 
     __slots__ = ("_first", "_last", "_pieces", "attributes", "children", "name")
 
+    is_attribute = False  # only in JSON, where an attribute may have children
+
     def __init__(self, name: str, attributes: list[tuple[str, str]], pieces: list[str]) -> None:
         self.name = name
         self.attributes = attributes
@@ -33,6 +52,16 @@ class Element:
     def close(self) -> None:
         """End the element's slice of the text."""
         self._last = len(self._pieces)
+
+    @property
+    def is_object(self) -> bool:
+        """Whether it is a JSON object."""
+        return False
+
+    @property
+    def raw(self) -> bytes | None:
+        """The element as JSON, if it is a JSON object."""
+        return None
 
     @property
     def size(self) -> int:

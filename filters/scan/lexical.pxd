@@ -46,7 +46,16 @@ cdef inline bint is_character(uint32_t code) noexcept nogil:
 
 
 cdef inline Cursor past_character(Cursor at, Cursor end, uint32_t* code) noexcept nogil:
-    """Skip one character that XML allows, in its shortest UTF-8 form."""
+    """Skip one character that XML allows."""
+    return past_utf8(at, end, code, True)
+
+
+cdef inline Cursor past_unicode(Cursor at, Cursor end, uint32_t* code) noexcept nogil:
+    """Skip any one character."""
+    return past_utf8(at, end, code, False)
+
+
+cdef inline Cursor past_utf8(Cursor at, Cursor end, uint32_t* code, bint for_xml) noexcept nogil:
     cdef uint32_t value = at[0], least = 0
     cdef Py_ssize_t length = 1, i
     if value >= 0x80:
@@ -63,7 +72,8 @@ cdef inline Cursor past_character(Cursor at, Cursor end, uint32_t* code) noexcep
                 return BAD
             value = value << 6 | at[i] & 0x3F
     code[0] = value
-    return at + length if value >= least and is_character(value) else BAD
+    cdef bint allowed = is_character(value) if for_xml else value < 0xD800 or 0xE000 <= value <= 0x10FFFF
+    return at + length if value >= least and allowed else BAD
 
 
 cdef inline uint8_t* put_character(uint8_t* out, uint32_t code) noexcept nogil:

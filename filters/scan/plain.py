@@ -3,6 +3,8 @@
 from array import array
 from collections.abc import Iterator
 
+from .document import is_json
+
 Data = bytes | bytearray | memoryview
 
 
@@ -25,6 +27,11 @@ def take_bounds(bounds: "array[int]", indices: "array[int]") -> "array[int]":
 
 def other_indices(indices: "array[int]", count: int) -> "array[int]":
     return array("I", sorted(set(range(count)).difference(indices)))
+
+
+def json_indices(data: Data, bounds: "array[int]") -> "array[int]":
+    with memoryview(data) as view:
+        return array("I", [at for at, (start, end) in enumerate(_pairs(bounds)) if is_json(view[start:end])])
 
 
 def join_lines(data: Data, bounds: "array[int]") -> bytes:

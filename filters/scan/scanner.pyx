@@ -6,7 +6,7 @@ It accepts only what lxml accepts too, and reads nothing outside the span that i
 import os
 
 from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport calloc, free
 from libc.string cimport memchr, memcmp
 
 from .delimiters cimport Delimiters, delimiters_from, next_delimiter
@@ -18,7 +18,7 @@ from .names cimport number_of
 from .prolog cimport (
     is_ascii, past_comment, past_declaration, past_doctype, past_instruction, past_misc, starts_declaration,
 )
-from .records cimport ATTRIBUTE, ENCODED, Record
+from .records cimport ATTRIBUTE, ENCODED, Record, append_record
 
 cdef enum:
     FEW_ATTRIBUTES = 48  # up to here, comparing every pair of hashes is quicker than a table
@@ -41,16 +41,9 @@ cdef struct Pass:
 
 cdef inline int32_t add_record(Pass* scan, uint32_t name, int32_t parent, int depth) noexcept nogil:
     """Add a record. Return its index in the message, or -1 if memory has run out."""
-    cdef Records* records = scan.records
-    cdef Record* grown
-    if records.count == records.capacity:
-        grown = <Record*>realloc(records.items, (2 * records.capacity + 64) * sizeof(Record))
-        if grown == NULL:
-            return -1
-        records.items, records.capacity = grown, 2 * records.capacity + 64
-    records.items[records.count] = Record(name, 0, 0, parent, depth, 0)
-    records.count += 1
-    return records.count - 1 - scan.first
+    if not append_record(scan.records, Record(name, 0, 0, parent, depth, 0)):
+        return -1
+    return scan.records.count - 1 - scan.first
 
 
 cdef inline Record* record_at(Pass* scan, int32_t position) noexcept nogil:

@@ -78,8 +78,8 @@ static inline size_t equal_bytes(const uint8_t *one, const uint8_t *other) {
     return leading(load(one) == load(other));
 }
 
-/* Takes any length. Whole, valid characters of up to three bytes, before "<", "&", `stop` or a control character. */
-static inline size_t plain_characters(const uint8_t *text, size_t length, uint8_t stop) {
+/* Takes any length. Whole, valid characters of up to three bytes, before a stop or a control character. */
+static inline size_t characters_before(const uint8_t *text, size_t length, uint8_t stop, uint8_t second, uint8_t third) {
     size_t whole = 0;
     uint64_t owed = 0; /* a bit for each byte that must continue a character */
     for (size_t at = 0; at + WIDTH < length; at += WIDTH, owed >>= WIDTH) {
@@ -87,7 +87,7 @@ static inline size_t plain_characters(const uint8_t *text, size_t length, uint8_
         Flags low = (Flags)next < (int8_t)0xA0, follows = (Flags)b < (int8_t)0xC0;
         Flags forbidden = ((b == 0xE0) & low) | ((b == 0xED) & ~low) | ((b == 0xEF) & (next == 0xBF));
         Flags leads = within(b, 0xC2, 0xEF) & ~forbidden;
-        Flags plain = ((Flags)b >= ' ') & ~((b == '<') | (b == '&') | (b == stop));
+        Flags plain = ((Flags)b >= ' ') & ~((b == stop) | (b == second) | (b == third));
         owed |= bits_of(leads) << 1 | bits_of(within(b, 0xE0, 0xEF)) << 2;
         size_t valid = lowest_bit(~bits_of(plain | leads | follows) | (owed ^ bits_of(follows)));
         uint64_t starts = ~owed & ((2u << valid) - 1);
@@ -97,6 +97,10 @@ static inline size_t plain_characters(const uint8_t *text, size_t length, uint8_
             break;
     }
     return whole;
+}
+
+static inline size_t plain_characters(const uint8_t *text, size_t length, uint8_t stop) {
+    return characters_before(text, length, stop, '<', '&');
 }
 
 /* Takes any length. */

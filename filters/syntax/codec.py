@@ -6,6 +6,7 @@ import msgspec
 
 from .. import tree
 from ..errors import QueryError, abridge
+from ..naming import element_name
 from ..operators import OPERATORS, find
 from ..parsing.source import MAX_DEPTH, MAX_LENGTH, MAX_WEIGHT, TOO_HEAVY
 from ..tree import And, Arithmetic, Condition, Field, Literal, LiteralKind, Not, Operand, Query, StepTarget
@@ -93,7 +94,7 @@ class _Checker:
         steps = []
         for number, step in enumerate(field.steps, 1):
             _require(step.target is StepTarget.ELEMENT or number == len(field.steps), "a path of elements")
-            _require(_NAME.fullmatch(step.name) is not None, "a name")
+            _require(bool(_NAME.fullmatch(step.name)) or step.name == element_name(step.name), "a name")
             where = None if step.where is None else self.query(step.where, level + 1, brackets + 1)
             steps.append(tree.step_of(step.name, step.target, step.deep, where))
         checked = tree.field_of(steps)

@@ -20,6 +20,7 @@ from ..tree import (
 from ..values.literals import quote
 
 _KEYWORDS = {"AND", "OR", "NOT", "ALL", "TRUE", "FALSE", "ESCAPE"}
+_STARTS_NAME = re.compile(r"[`/]|@?(?:[^\W\d]|\*)")
 _SQL_NAME = re.compile(r"@?[^\W\d]\w*")
 
 
@@ -109,7 +110,8 @@ class QueryWriter:
             elif step.target is not StepTarget.ATTRIBUTE and _is_keyword(name):
                 alone = len(field.steps) == 1 and step.where is None
                 name = f"`{name}`" if alone else f"//{name}"
-            text += f"@{name}" if step.target is StepTarget.ATTRIBUTE else name
+            name = f"@{name}" if step.target is StepTarget.ATTRIBUTE else name
+            text += name if _STARTS_NAME.match(name) else f"`{name}`"  # made from a label, such as "€ each"
             if step.where is not None:
                 text += f"[{QueryWriter(in_bracket=True).query(step.where)}]"
         return text or "."

@@ -1,12 +1,12 @@
 """The grammar of the Seshat dialect, and of paths, which SQL borrows."""
 
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pyparsing import Forward, ParserElement
 
 from ..errors import QueryError
+from ..naming import key_name
 from ..operators.presence import exists
 from ..operators.registry import cached_until_registration
 from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, here, matched, maybe, need, whole
@@ -18,6 +18,11 @@ from .shared_grammar import FOREIGN, NAME_END, SharedRules, query_set, written
 
 _NAME = rf"[^\W\d](?>(?:[\w.$-]+|{FOREIGN})*)"
 _STEP = rf"(?P<at>@?)(?P<tick>`?)(?:{_NAME}:)?(?P<name>{_NAME}|\*)(?P=tick)"
+# What backticks hold is a path if it starts like one, and otherwise a key or a column as its file spells it.
+# A bracket with one word in it, as in `Price [EUR]`, is no condition.
+_NAMES = rf"(?:\.?//?\s*)?(?:@?(?:{_NAME}:)?(?:{_NAME}|\*)\s*(?://?\s*|(?=[`\[]))|(?!))++"
+_LIKE_PATH = rf"\s*(?:\.\s*`|\.?//?\s*@?`|{_NAMES}(?:@?`|\[(?!(?!\d+\])(?:%|[^\s\[\]=<>!%*()]*)\])))"
+_LABEL = rf"`(?!{_LIKE_PATH})(?P<label>[^`]+)`"
 _RESERVED = rf"(?ai:AND|OR|NOT){NAME_END}"
 
 
@@ -29,11 +34,14 @@ class SeshatGrammar(NamedTuple):
 @cached_until_registration
 def grammar(shortcut: bool) -> SeshatGrammar:
     queries = Forward()
-    step = Rule(Terminal(_STEP, lambda match: match) + maybe(Nested("[]", queries, "&, |")), _step)
+    label = Terminal(_LABEL, lambda match: key_name(match["label"]))
+    name = First(Terminal(_STEP, lambda match: (match["name"], bool(match["at"]))), label)
+    step = Rule(name + maybe(Nested("[]", queries, "&, |")), _step)
     steps = Separated(step, Terminal("//?", matched), need(step, "a name"))
     anchored = Terminal(r"\.?//?", matched) + need(steps, "a name")
     path = First(Rule(First(steps, anchored), _path), Rule(Terminal(rf"\.{NAME_END}"), _itself))
-    quoted_path = Terminal("`") + need(path, "a field") + need(Terminal("`"), "a closing backtick")
+    ticked = Terminal("`") + need(path, "a field") + need(Terminal("`"), "a closing backtick")
+    quoted_path = First(Rule(Rule(label, _step), _path), ticked)
     field = Terminal(f"(?!{_RESERVED})") + First(path, quoted_path)
 
     literal = Terminal(f"{QUOTED}|{BARE}", written)
@@ -55,9 +63,11 @@ def grammar(shortcut: bool) -> SeshatGrammar:
     return SeshatGrammar(whole(queries, "&, |"), quoted_path)
 
 
-def _step(source: QueryText, at: int, match: re.Match[str], where: Query | None = None) -> Step:
-    name = match["name"]
-    target = StepTarget.ATTRIBUTE if match["at"] else StepTarget.ELEMENT if name == "*" else StepTarget.EITHER
+def _step(source: QueryText, at: int, named: tuple[str, bool], where: Query | None = None) -> Step:
+    name, is_attribute = named
+    target = (
+        StepTarget.ATTRIBUTE if is_attribute else StepTarget.ELEMENT if name == "*" else StepTarget.EITHER
+    )
     return Step(name, target, True, where)
 
 

@@ -41,7 +41,8 @@ class FormatSetup(NamedTuple):
 class Format(ABC):
     """Turns UTF-8 bytes into events. `Decoder` says what the members mean."""
 
-    framer: Framer | None = None  # if the bytes go straight to one
+    framer: Framer | None = None
+    passes_through = True  # the bytes go straight to the framer, if there is one
 
     def __init__(self, setup: FormatSetup) -> None:
         self.setup = setup

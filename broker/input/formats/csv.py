@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from seshat.filters.encoding import UNDECODED, as_windows_1252
 from seshat.filters.framing import Rejected
+from seshat.filters.naming import element_name
 
 from .base import FormatSetup, InputError
 from .csv_layout import Layout, Row, RowReader, find_layout
-from .records import Item, LineFormat, XmlRecord, element, element_name
+from .records import Item, LineFormat, XmlRecord, element
 
 SAMPLE_LINES = 100
 SAMPLE_SIZE = 256 << 10

@@ -3,10 +3,8 @@
 import codecs
 import io
 import re
-import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from seshat.filters.batch import Batch
@@ -143,35 +141,16 @@ class PlainTextFormat(LineFormat):
 
 
 def _error_for(character: str) -> MessageError:
-    if not UNDECODED.match(character):
-        return forbidden(ord(character))
+    return unknown_encoding() if UNDECODED.match(character) else forbidden(ord(character))
+
+
+def unknown_encoding() -> MessageError:
     return MessageError(
         "the text is in an unknown encoding; name it with --encoding, or save the file as UTF-8"
     )
 
 
 # Writing XML
-
-MAX_NAME = 200
-
-_START = (
-    "A-Za-z_\xc0-\xd6\xd8-\xf6\xf8-\u02ff\u0370-\u037d\u037f-\u1fff\u2070-\u218f\u2c00-\u2fef"
-    "\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufefe\uff00-\ufffd\U00010000-\U000effff"
-)
-_LATER = "-.0-9\xb7\u0300-\u036f"
-_NOT_IN_NAME = re.compile(f"[^{_LATER}{_START}]")
-_NOT_FIRST = re.compile(f"[{_LATER}]|$")
-
-
-@lru_cache(4096)
-def _name(label: str) -> str:
-    name = _NOT_IN_NAME.sub("_", unicodedata.normalize("NFC", label))
-    return f"_{name}" if _NOT_FIRST.match(name) else name
-
-
-def element_name(label: str) -> str:
-    """Make an element's name. "_" replaces each character it cannot hold, and precedes a leading digit."""
-    return _name(label.strip()[:MAX_NAME])
 
 
 def escape(text: str) -> str:

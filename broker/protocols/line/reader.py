@@ -8,7 +8,7 @@ from typing import NamedTuple
 from seshat.filters.batch import Batch
 from seshat.filters.encoding import UTF16_BOMS, decode_typed, transcode_message
 from seshat.filters.errors import MessageError
-from seshat.filters.framing import PAUSE, STRIDE, FramingRules, Rejected, Step, XmlStream
+from seshat.filters.framing import PAUSE, STRIDE, FramingRules, MessageStream, Rejected, Step
 from seshat.filters.scan import Names
 from seshat.filters.scan.document import too_large
 
@@ -38,7 +38,7 @@ class Hangup(NamedTuple):
     reason: str
 
 
-class LineReader(XmlStream[Line | Hangup]):
+class LineReader(MessageStream[Line | Hangup]):
     """Splits a connection's input into batches, rejections and lines."""
 
     resume_words = (b"SYNC", b"PING", b"QUIT")

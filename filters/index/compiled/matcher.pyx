@@ -10,9 +10,10 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from ...scan.batch_scan cimport Scan, Scanned
+from ...scan.formats cimport scan_any
 from ...scan.names cimport Names, NameTable
-from ...scan.records cimport Records
-from ...scan.scanner cimport WHOLE, scan_message
+from ...scan.records cimport JSON, Records
+from ...scan.scanner cimport MAX_DEPTH, WHOLE
 from .selection.tree cimport TOP, Tree, child_of, handle_of
 from .selection.walk cimport TreeWalk, find_matches
 from .support.memory cimport NumberList, append, reserve
@@ -25,7 +26,9 @@ from .verification.store cimport CheckStore
 import array
 
 from ...batch import as_bytes
+from ...nesting import for_json
 from ...scan.batch_scan import records_of
+from ...scan.parsers import parser_for
 from ..keys import ROOT
 
 cdef extern from "Python.h":
@@ -155,9 +158,10 @@ cdef class CompiledMatcher:
 
     def values(self, Scan scan not None, fields):
         cdef list paths = [self.checks.paths[field] for field in fields]
+        cdef list json_paths = [self.checks.paths[for_json(field)] for field in fields]
         cdef Worker worker = self.take_worker(scan)
         try:
-            return [worker.read_fields(index, paths) for index in range(scan.count)]
+            return [worker.read_fields(index, paths, json_paths) for index in range(scan.count)]
         finally:
             self.return_worker(worker)
 
@@ -257,7 +261,7 @@ cdef class Worker:
                 walk.allowed[number] = True
         return 0
 
-    cdef list read_fields(self, size_t index, list paths):
+    cdef list read_fields(self, size_t index, list paths, list json_paths):
         """Returns the values of each path in one scanned message, as text."""
         cdef LoadedMessage* message = &self.walk.message
         cdef const Scanned* scanned = &self.scanned[index]
@@ -267,7 +271,7 @@ cdef class Worker:
         cdef list fields = [[] for _ in paths]
         if scanned.count:
             load(message, scanned.text, scanned.length, self.scanned_records.items + scanned.first, scanned.count)
-            for path, values in zip(paths, fields):
+            for path, values in zip(json_paths if message.records.flags & JSON else paths, fields):
                 resolve(message, &path.path, NONE)
                 for at in range(message.stack.count):
                     text = text_of(message, message.stack.items[at])
@@ -354,17 +358,16 @@ cdef class Worker:
     cdef int load_loose(self, size_t index) except -1 nogil:
         cdef Text text = self.texts[index]
         self.records.count = 0
-        if scan_message(text.start, text.length, self.names, &self.records) == WHOLE:
+        if scan_any(text.start, text.length, self.names, &self.records, MAX_DEPTH) == WHOLE:
             return load(&self.walk.message, text.start, text.length, self.records.items, self.records.count)
         with gil:
             return self.load_stand_in(index)
 
     cdef int load_stand_in(self, size_t index) except -1:
-        from ...scan.lxml_parser import stand_in
-
+        cdef bytes message = self.texts[index].start[:self.texts[index].length]
         self.walk.message.asked = True
-        self.stand_in = stand_in(self.texts[index].start[:self.texts[index].length])
-        if scan_message(self.stand_in, len(self.stand_in), self.names, &self.records) != WHOLE:
+        self.stand_in = parser_for(message).stand_in(message, MAX_DEPTH)
+        if scan_any(self.stand_in, len(self.stand_in), self.names, &self.records, MAX_DEPTH) != WHOLE:
             raise MemoryError  # the scanner accepts every stand-in that it has room for
         return load(&self.walk.message, self.stand_in, len(self.stand_in), self.records.items, self.records.count)
 

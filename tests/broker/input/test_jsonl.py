@@ -57,8 +57,6 @@ def test_a_line_cut_at_any_character_takes_no_other_with_it():
         "[INFO] started",
         "{'a': 1}",
         '{"a": x, "b": {"c": 1}}',
-        '{"a": "\\u0000"}',
-        '{"a": "\\ud800"}',
         '{"a": "%s"}' % ("x" * 9000),
         json.dumps({"k" * 100: [0] * 200}),
         '{"a":' * 300 + "1" + "}" * 300,
@@ -88,13 +86,26 @@ def test_a_record_comes_out_at_its_last_byte():
     assert spread(decoder_for("a.json").feed(b'[{"a": 2}')) == RECORDS[1:]
 
 
-def test_a_long_record_in_short_pieces_is_parsed_only_a_few_times(monkeypatch):
-    parsed, parse = [], jsonl._DECODER.raw_decode
-    monkeypatch.setattr(jsonl._DECODER, "raw_decode", lambda text: parsed.append(len(text)) or parse(text))
-    data, decoder = b'{"a": "%s"}\n' % (b"x" * 1_000_000), decoder_for("a.json")
-    records = [record for piece in in_pieces(data, 1000) for record in spread(decoder.feed(piece))]
-    assert decoder.timeout and len(records + spread(decoder.expire())) == 1
-    assert sum(parsed) < 8 * len(data)
+def test_a_long_record_in_short_pieces_is_parsed_once_at_its_last_byte(monkeypatch):
+    parsed, parse = [], jsonl._DECODER.decode
+    monkeypatch.setattr(jsonl._DECODER, "decode", lambda text: parsed.append(len(text)) or parse(text))
+    data, decoder = b'{"a": "%s"}' % (b"x" * 1_000_000), decoder_for("a.json")
+    assert len([record for piece in in_pieces(data, 1000) for record in spread(decoder.feed(piece))]) == 1
+    assert parsed == [len(data)]
+
+
+def test_an_empty_array_is_an_empty_element():
+    assert decode("a.json", '{"a": [], "b": [[]], "c": [[], 1]}') == ["<record><a/><b/><c>1</c></record>"]
+
+
+def test_an_escape_that_xml_cannot_hold_is_replaced():
+    assert decode("a.json", '{"a": "\\u001b[0m\\u0000\\ud800"}') == [
+        "<record><a>\ufffd[0m\ufffd\ufffd</a></record>"
+    ]
+
+
+def test_split_converts_the_items_under_a_key():
+    assert decode("a.json", json.dumps({"n": 2, "items": VALUES}), split="items") == RECORDS
 
 
 @given(st.lists(st.tuples(st.text(), st.text(st.characters(exclude_categories=["Cc", "Cs", "Cn"])))))

@@ -3,7 +3,7 @@
 
 from libc.stdint cimport uint8_t
 
-from ....scan.lexical cimport Cursor, past_character, put_character
+from ....scan.lexical cimport Cursor, past_unicode, put_character
 from ..support.bits cimport is_ascii, lower_ascii
 from ..support.memory cimport allot
 from ..support.timer cimport spend
@@ -42,7 +42,7 @@ cdef uint8_t* fold_characters(Cursor at, Cursor end, uint8_t* out, bint widely) 
     cdef uint32_t code = 0
     cdef Cursor after
     while at < end:
-        after = past_character(at, end, &code)
+        after = past_unicode(at, end, &code)
         if after == NULL:  # a character that XML forbids, and none of those is a letter
             out[0] = at[0]
             at, out = at + 1, out + 1

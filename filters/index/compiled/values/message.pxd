@@ -2,7 +2,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ....scan.lexical cimport Cursor
-from ....scan.records cimport Record
+from ....scan.records cimport ENCODED, JSON, Record
 from ..support.memory cimport Arena, NumberList, reserve
 from ..support.timer cimport Timer
 from .quantity cimport Moment, Quantity
@@ -118,6 +118,6 @@ cdef inline bint is_empty(LoadedMessage* message, uint32_t record) except -1 nog
     """Says whether a value is empty. The first byte shows that most are not, with no need to decode them."""
     cdef const Record* span = &message.records[record]
     cdef uint8_t first = message.text.start[span.start] if span.start < span.end else 0
-    if first > c' ' and first != c'<' and first != c'&':
+    if first > c' ' and first != c'<' and first != c'&' and span.flags & (JSON | ENCODED) != JSON | ENCODED:
         return False
     return text_of(message, record).length == 0

@@ -5,8 +5,8 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from ....scan.decoding cimport decode
-from ....scan.lexical cimport WIDTH, past_character
-from ....scan.records cimport ATTRIBUTE, ENCODED
+from ....scan.lexical cimport WIDTH, is_space, past_unicode
+from ....scan.records cimport ATTRIBUTE, ENCODED, STRING
 from ..support.bits cimport is_ascii
 from ..support.memory cimport allot, free_blocks, reserve, rewind
 from ..support.timer cimport PYTHON_EFFORT, spend
@@ -79,9 +79,9 @@ cdef inline int read_raw(LoadedMessage* message, uint32_t index, bint spaced, Te
     if record.flags & ENCODED:
         start = <Cursor>allot(&message.texts, record.end - record.start)
         end = start + decode(message.text.start, record, <uint8_t*>start, spaced)
-    while start < end and start[0] <= c' ':  # XML allows nothing else that low
+    while start < end and start[0] <= c' ' and is_space(start[0]):
         start += 1
-    while start < end and end[-1] <= c' ':
+    while start < end and end[-1] <= c' ' and is_space(end[-1]):
         end -= 1
     text[0] = Text(start, end - start)
     return 0
@@ -109,7 +109,7 @@ cdef bint is_surely_normal(const uint8_t* at, const uint8_t* end) except -1 nogi
         if at[0] < 0xCC:  # below U+0300, or the rest of a character
             at += 1
         else:
-            at = past_character(at, end, &code)
+            at = past_unicode(at, end, &code)
             if at == NULL:
                 return False
             if stability[code] == UNSEEN:
@@ -148,7 +148,7 @@ cdef object python_value(LoadedMessage* message, uint32_t record):
         values.clear()
     if record in values:
         return values[record]
-    if span.flags & (ENCODED | ATTRIBUTE) != ENCODED:
+    if span.flags & (ENCODED | ATTRIBUTE | STRING) != ENCODED:
         value = PythonValue(as_str(text_of(message, record)), message.day_first)
     elif span.end - span.start <= SHORT:
         value = decoded_value(message.text.start, span, message.day_first)

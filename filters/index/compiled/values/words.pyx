@@ -4,7 +4,7 @@
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ....scan.lexical cimport past_character, put_character
+from ....scan.lexical cimport past_unicode, put_character
 from ..support.bits cimport hash_bytes, hash_padded, is_ascii, lower_ascii
 from ..support.hash_table cimport SEED
 from ..support.memory cimport allot
@@ -130,7 +130,7 @@ cdef inline Cursor read_character(Cursor at, Cursor end, Character* character) e
     if end - at > 1 and at[0] & 0xE0 == 0xC0:
         code, at = (at[0] & 0x1F) << 6 | at[1] & 0x3F, at + 2
     elif at < end:
-        at = past_character(at, end, &code)
+        at = past_unicode(at, end, &code)
     look_up(code, character)
     return at
 

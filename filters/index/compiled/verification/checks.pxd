@@ -35,6 +35,7 @@ cdef enum:  # StepTarget, in filters/tree.py
     ELEMENTS = 1
     ATTRIBUTES = 2
     EITHER = 3
+    HEADERS = 4
 
 cdef struct Check
 

@@ -26,7 +26,7 @@ cdef class CompiledPath:
             steps += 1
         self.variable.op, self.variable.number, self.variable.subject = Op.VARIABLE, number, &self.path
         steps = self.path.steps
-        self.path.bare = len(names) == 1 and steps.name and steps.target == EITHER and steps.deep and not steps.where
+        self.path.bare = len(names) == 1 and steps.name and steps.target >= EITHER and steps.deep and not steps.where
 
     def __dealloc__(self):
         PyMem_Free(self.path.steps)

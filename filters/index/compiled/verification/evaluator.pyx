@@ -7,14 +7,15 @@ What is not certain here, the operator decides in Python.
 from libc.math cimport INFINITY, isnan
 from libc.string cimport memcpy, memset
 
-from ....scan.records cimport ATTRIBUTE, Record
+from ....scan.records cimport ALSO_ATTRIBUTE, ATTRIBUTE, HEADER, JSON, Record
 from ..support.memory cimport allot, append
 from ..support.timer cimport CHECK_EFFORT, PYTHON_BYTE_SECONDS, PYTHON_EFFORT, PYTHON_SECONDS, foresee, spend
 from ..values.message cimport NONE, Memo, note_unreadable, find_ends, first_named, is_empty, python_value
 from ..values.quantity cimport TEXT
 from .arithmetic cimport calculate, compare_sums
 from .checks cimport (
-    ATTRIBUTES, ELEMENTS, EVERY, KEEP_EMPTY, NO, UNKNOWN, UNSURE, YES, CompiledCheck, CompiledPath, Op, Step
+    ATTRIBUTES, EITHER, ELEMENTS, EVERY, HEADERS, KEEP_EMPTY, NO, UNKNOWN, UNSURE, YES,
+    CompiledCheck, CompiledPath, Op, Step,
 )
 from .predicates cimport relates, satisfies
 
@@ -195,6 +196,8 @@ cdef int resolve(LoadedMessage* message, const Path* path, uint32_t context) exc
     if not path.bare:
         return resolve_once(message, path)
     record = first_named(message, path.steps.name)
+    if record != NONE and message.records[record].flags & HEADER and not path.steps.target & HEADERS:
+        return 0  # a header has a plain name only if no field of the body does
     while record != NONE:
         append(&message.stack, record)
         record = message.values[record].next
@@ -221,12 +224,14 @@ cdef int resolve_once(LoadedMessage* message, const Path* path) except -1 nogil:
 
 cdef int follow(LoadedMessage* message, const Path* path, uint32_t context) except -1 nogil:
     cdef size_t base = message.stack.count, top, at
-    cdef uint32_t index, record, kept
+    cdef uint32_t index, record, kept, start = context
     cdef const Step* step
-    append(&message.stack, context)
+    if context == NONE and message.records.flags & JSON and starts_at_top_level(path):
+        start = 0
+    append(&message.stack, start)
     for index in range(path.count):
         step, top, kept = &path.steps[index], message.stack.count, 0
-        if context == NONE and index == 0:
+        if start == NONE and index == 0:
             step_from_top(message, step)
         else:
             step_from(message, step, base)
@@ -239,11 +244,19 @@ cdef int follow(LoadedMessage* message, const Path* path, uint32_t context) exce
     return 0
 
 
+cdef inline bint starts_at_top_level(const Path* path) noexcept nogil:
+    """Says whether a path from the root starts at JSON's top-level keys. `/*` alone is the whole message."""
+    return not path.steps.deep and (path.count > 1 or path.steps.name or path.steps.target != ELEMENTS)
+
+
+cdef inline int target_of(const Record* record) noexcept nogil:
+    if record.flags & (ATTRIBUTE | ALSO_ATTRIBUTE | HEADER) == 0:
+        return ELEMENTS
+    return ATTRIBUTES if record.flags & ATTRIBUTE else HEADERS if record.flags & HEADER else EITHER
+
+
 cdef inline bint matches_step(const Record* record, const Step* step) noexcept nogil:
-    return (
-        (step.name == 0 or step.name == record.name)
-        and step.target & (ATTRIBUTES if record.flags & ATTRIBUTE else ELEMENTS) != 0
-    )
+    return (step.name == 0 or step.name == record.name) and step.target & target_of(record) != 0
 
 
 cdef int step_from_top(LoadedMessage* message, const Step* step) except -1 nogil:

@@ -1,20 +1,23 @@
-"""The XML format, whose bytes go straight to the framer."""
+"""The formats whose messages are passed on as they are, so that their bytes go straight to a framer."""
 
 import weakref
 from collections.abc import Iterator
 
-from seshat.filters.framing import CUT_OFF_TIMEOUT, Framer
+from seshat.filters.framing import CUT_OFF_TIMEOUT, Framer, JsonFramer
 
 from .base import Event, Format, FormatSetup
 
 
-class XmlFormat(Format):
+class FramedFormat(Format):
+    """XML, among which JSON objects may stand."""
+
     framer: Framer
+    framer_type: type[Framer] = Framer
 
     def __init__(self, setup: FormatSetup) -> None:
         super().__init__(setup)
         options = setup.options
-        self.framer = Framer(
+        self.framer = self.framer_type(
             setup.names,
             message_size=setup.message_size,
             depth=setup.depth,
@@ -44,3 +47,7 @@ class XmlFormat(Format):
 
     def _events(self) -> Iterator[Event]:
         return iter(self.framer.next_event, None)
+
+
+class JsonFormat(FramedFormat):
+    framer_type = JsonFramer
