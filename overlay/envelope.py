@@ -6,6 +6,7 @@ import sys
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from operator import lt
 from types import MappingProxyType
 from typing import Annotated
@@ -91,6 +92,13 @@ class Envelope:
         """Returns an envelope that holds on to no bytes but those of its own messages."""
         columns = {name: column.compact() for name, column in self.columns.items()} or NO_COLUMNS
         return Envelope(self.topic, self.batch.compact(), self.positions, self.time, columns, self.ticket)
+
+    def unscanned(self) -> Envelope:
+        """Returns a copy whose batch has no scan, so that another thread can give it one of its own."""
+        envelope = copy(self)
+        envelope.batch = copy(self.batch)
+        envelope.batch.scan = None
+        return envelope
 
     def _part(self, indices: array[int], positions: Sequence[int]) -> Envelope:
         columns = {name: column.take(indices) for name, column in self.columns.items()} or NO_COLUMNS

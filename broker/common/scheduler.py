@@ -22,6 +22,9 @@ class Scheduler(Protocol):
 
     def call_later(self, delay: float, callback: Callable[[], object], /) -> object: ...
 
+    def call_in_thread(self, work: Callable[[], T], then: Callable[[T | Exception], None], /) -> None:
+        """Runs `work` in a thread, and then calls back on the event loop with its result or its exception."""
+
 
 class RunningLoop:
     """The running event loop, with a clock that moves within a callback, as uvloop's own does not."""
@@ -31,6 +34,22 @@ class RunningLoop:
         self.time = time.perf_counter
         self.call_soon = loop.call_soon
         self.call_later = loop.call_later
+
+    def call_in_thread(self, work: Callable[[], T], then: Callable[[T | Exception], None]) -> None:
+        def done(future: asyncio.Future[T]) -> None:
+            error = future.exception()
+            then(error if isinstance(error, Exception) else future.result())
+
+        in_own_thread(work).add_done_callback(done)
+
+
+def report_failure(scheduler: Scheduler, error: Exception) -> None:
+    """Leaves a failure to the event loop to log. Raised at once, it would stop the stream for all."""
+
+    def fail() -> None:
+        raise error
+
+    scheduler.call_soon(fail)
 
 
 def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:

@@ -40,18 +40,18 @@ class Admission:
     ) -> None:
         self._index = index
         self._filters = bool(accept)
-        self._counters = counters
+        self.counters = counters
         self._quarantine = quarantine
         for query in accept:
             index.add(query, partition=self)
 
     def admit(self, envelope: Envelope) -> Envelope:
         """Counts messages that are new to this broker, and returns those that it accepts."""
-        self._counters.messages_in += len(envelope)
+        self.counters.messages_in += len(envelope)
         if not self._filters:
             return envelope
         accepted = self._index.select_any(envelope.batch, self)
-        self._counters.refused += len(envelope) - len(accepted)
+        self.counters.refused += len(envelope) - len(accepted)
         if self._quarantine and len(accepted) < len(envelope):
             self._quarantine(envelope.batch.without(accepted))
         return envelope.take(accepted)

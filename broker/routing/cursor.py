@@ -42,9 +42,10 @@ class RoutedSubscription:
     requested: Interest
     interest: Interest  # what was requested, within the user's restriction
     serial: int  # orders the subscriptions of one cursor by age
-    handle: int = 0  # of its query, in the index
     state: SubscriptionState = SubscriptionState.WAITING
     start: int = 0
+    matches: int = 0
+    seconds: float = 0.0  # its share of the time that matching has taken
 
     @property
     def active(self) -> bool:
@@ -74,16 +75,22 @@ class Consumer(Protocol):
         """Reports that the cursor has turned live."""
 
 
+class PageReplayer(Protocol):
+    cursors: set[Cursor]
+
+    def read_page(self, page: Page, cursor: Cursor, then: Callable[[Iterator[int]], None]) -> None: ...
+
+
 class CursorHost(Protocol):
     """What a cursor needs of the router."""
 
     position: int
     requests: RootRequests
     cursors: set[Cursor]
-    replaying: set[Cursor]
     retaining: set[Cursor]
 
-    def replay(self, page: Page, cursor: Cursor, take: Callable[[Delivery], None]) -> Iterator[int]: ...
+    @property
+    def replayer(self) -> PageReplayer: ...
 
     def report_failure(self, error: Exception) -> None: ...
 
@@ -100,6 +107,10 @@ class Cursor:
         self.subscriptions: set[RoutedSubscription] = set()  # the table maintains this
         self.state = CursorState.NEW
         self.floor = 0  # it wants nothing below this; while it replays, this is the next position to read
+        self.spent_up_to = 0.0  # how much of the allowance for matching time it has used
+        # Replaces costly subscriptions by cheap ones that match more, and returns those that it has
+        # cancelled.
+        self.widen: Callable[[], list[RoutedSubscription]] | None = None
         self._router = router
         self._owner = owner or self
         self._held = False
@@ -146,6 +157,12 @@ class Cursor:
             self._held = False
             self._advance()
 
+    def read_later(self, page: Page) -> None:
+        """Makes a live cursor fall behind, and replay a page that the other live cursors are given now."""
+        self._become(CursorState.REPLAYING)
+        self.floor = max(self.floor, page.first)
+        self._reader()(page)
+
     def close(self) -> None:
         self._become(CursorState.CLOSED)
         self._router.cursors.discard(self)
@@ -155,40 +172,61 @@ class Cursor:
         if self._fetching:
             self._router.requests.cancel_fetch(self._owner, self._fetching)
         self.state, self._fetching = state, None
-        replaying = self._router.replaying
+        replaying = self._router.replayer.cursors
         (replaying.add if state is CursorState.REPLAYING else replaying.discard)(self)
 
     def _advance(self) -> None:
-        def read(page: Page) -> int:
-            return self._read(page) if self._fetching is read else page.last
-
         if self.state is not CursorState.REPLAYING or self._held or self._fetching:
             return
         if self.floor > self._router.position:
             self._become(CursorState.LIVE)
             self.consumer.caught_up(self)
         else:
-            self._fetching = read
-            self._router.requests.fetch(self._owner, self.floor, read)
+            self._router.requests.fetch(self._owner, self.floor, self._reader())
+
+    def _reader(self) -> PageReader:
+        """Returns the function that reads the next page, unless the cursor has moved or closed by then."""
+
+        def read(page: Page) -> int:
+            return self._read(page) if self._fetching is read else page.last
+
+        self._fetching = read
+        return read
 
     def _read(self, page: Page) -> int:
-        """Delivers some of a page, and returns the position up to which the page has been used."""
-        fetching = self._fetching
+        """Delivers some of a page, and returns the position up to which the page has been used.
+
+        The page of an isolated cursor is delivered later, and counts as used up.
+        """
+        fetching, reached = self._fetching, page.last
         last = min(page.last, self._router.position)  # what lies beyond this broker's position will come live
+
+        def deliver(steps: Iterator[int]) -> None:
+            nonlocal reached
+            if self._fetching is fetching:
+                reached = self._deliver(steps, last)
+
         if page.first > self.floor and self._reports_gap:
             self.consumer.gap(self, self.floor, min(page.first - 1, last))
         self._reports_gap = True
-        wanted = Page(self.floor, last, [envelope.between(self.floor, last) for envelope in page.envelopes])
-        reached = self.floor - 1
+        first = max(self.floor, min(page.first, last + 1))
+        self.floor = first if self._fetching is fetching else self.floor
+        self._router.replayer.read_page(
+            Page(first, last, [each.between(first, last) for each in page.envelopes]), self, deliver
+        )
+        return reached if reached < last else page.last
+
+    def _deliver(self, steps: Iterator[int], last: int) -> int:
+        """Takes the steps that deliver a page until the cursor is held, and returns the position reached."""
+        fetching, reached = self._fetching, self.floor - 1
         try:
-            for reached in self._router.replay(wanted, self, self.consumer.deliver):  # noqa: B007
+            for reached in steps:  # noqa: B007
                 if self._held or self._fetching is not fetching:
                     break
         except Exception as error:
             self._router.report_failure(error)
             self.consumer.gap(self, reached + 1, reached := last)
-        if self._fetching is not fetching:  # the consumer has moved or closed the cursor
-            return reached
-        self.floor, self._fetching = max(self.floor, reached + 1), None
-        self._advance()
-        return reached if reached < last else page.last
+        if self._fetching is fetching:  # or else the consumer has moved or closed the cursor
+            self.floor, self._fetching = max(self.floor, reached + 1), None
+            self._advance()
+        return reached

@@ -3,5 +3,5 @@ cimport cython
 cdef object ACTIVE, LIVE
 
 
-@cython.locals(found=dict, hits=list, allowed=bint)
-cpdef list fan_out(batch, dict matches, subscriptions, replaying)
+@cython.locals(by_handle=dict, found=dict, hits=list, allowed=bint)
+cpdef list fan_out(batch, matches, replaying)

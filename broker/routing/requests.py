@@ -19,13 +19,20 @@ PageReader = Callable[[Page], int]  # returns the last position that it has used
 
 
 class RootRequests:
-    """Sends requests through `send`. The `owner` of a request is any object by which it can be cancelled."""
+    """Sends requests through `send`. The `owner` of a request is any object by which it can be cancelled.
+
+    `in_turn` passes a page on after all that the router has received so far.
+    """
 
     def __init__(
-        self, scheduler: Scheduler, send: Callable[[RootRequest, Callable[[Page], None]], None]
+        self,
+        scheduler: Scheduler,
+        send: Callable[[RootRequest, Callable[[Page], None]], None],
+        in_turn: Callable[[Callable[[Page], None], Page], None],
     ) -> None:
         self._scheduler = scheduler
         self._send = send
+        self._in_turn = in_turn
         self._connected = False
         self._unsent: dict[object, list[Callable[[], None]]] = {}  # by owner
         self._confirming: dict[object, Callable[[int | None], None]] = {}
@@ -101,7 +108,7 @@ class RootRequests:
             # It gets today's dictionary, so that `forget_pages` also reaches a page that is on its way.
             fetched = partial(self._fetched, read, self._unread)
             if page := self._unread.pop(first, None):
-                fetched(page)
+                self._in_turn(fetched, page)
             else:
                 self._send(Fetch(first), fetched)
 

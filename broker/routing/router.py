@@ -1,8 +1,6 @@
 """The router: every message enters by `publish`, and comes back from the root by `receive`."""
 
-import math
 import secrets
-from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Protocol
@@ -17,16 +15,19 @@ from seshat.overlay.interest import Interest
 from seshat.overlay.stream import BatchReceipt, Page, RootRequest, RootStatus, Upstream
 
 from ..access.grants import Grants
-from ..common.scheduler import TIME_SLICE, Scheduler
+from ..common.scheduler import Scheduler, report_failure
 from .admission import Admission, Counters
+from .backlog import Backlog, Work
 from .cursor import Cursor, RoutedSubscription
-from .delivery import PIECE_SIZE, RENDER_BUDGET, Delivery, RoutedBatch
+from .delivery import RENDER_BUDGET, RoutedBatch
+from .fan_out import fan_out
+from .matching import SharedMatcher
+from .replay import Replayer
 from .requests import RootRequests
+from .subscription_index import BatchMatches
 from .table import SubscriptionTable
 
 SWEEP_TIME = 0.005  # the subscriptions of a client that had 100,000 are removed in steps this long
-MAX_MATCHES = 4_000_000  # what one slice could come to, should every query suddenly match
-MIN_SLICE_LIMIT = 1024
 
 
 class ChildLink(Protocol):
@@ -37,29 +38,6 @@ class ChildLink(Protocol):
     def needs(self) -> Iterable[int]: ...
 
     def poll(self) -> None: ...
-
-
-class SliceSize:
-    """How many messages to route in one step, so that costly queries never block the event loop for long.
-
-    It works like TCP's slow start: a new query shrinks the slices, and each quick slice lets them grow.
-    """
-
-    def __init__(self) -> None:
-        self.messages = self._limit = MAX_MATCHES
-
-    def shrink(self, subscriptions: int) -> None:
-        """Notes a new subscription. There are now so many in all."""
-        self._limit = max(MIN_SLICE_LIMIT, MAX_MATCHES // subscriptions)
-        self.messages = max(1, min(self.messages, MIN_SLICE_LIMIT * 4) // 2)
-
-    def adapt(self, count: int, seconds: float) -> None:
-        """Notes how long a slice of so many messages took."""
-        if seconds > TIME_SLICE:
-            self.messages = max(1, int(count * TIME_SLICE / seconds))
-        elif 4 * count > self.messages:
-            fitting = int(count * TIME_SLICE / max(seconds, 1e-6))
-            self.messages = max(self.messages, min(4 * count, fitting, self._limit))
 
 
 class Router:
@@ -79,29 +57,33 @@ class Router:
         self.index = index
         self.counters = Counters()
         self.admission = Admission(index, accept, self.counters, quarantine)
-        self.table = SubscriptionTable(index)
-        self.requests = RootRequests(scheduler, self._send_request)
+        self.table = SubscriptionTable(index, scheduler)
+        self.requests = RootRequests(scheduler, self._send_request, self._in_turn)
         self.root_status = RootStatus()
         self.received = 0
         self.position = 0  # live cursors have been given all that they want up to here
         self.cursors: set[Cursor] = set()
-        self.replaying: set[Cursor] = set()
         self.retaining: set[Cursor] = set()  # the log keeps what these need, even if publishers must wait
         self.children: dict[ChildLink, None] = {}
-        self._slice_size = SliceSize()
         self._cancelled: list[RoutedSubscription] = []
         self._pausers: set[object] = set()
-        self._backlog: deque[Iterator[None]] = deque()  # pages that wait to be routed, or are half done
+        self._backlog = Backlog(scheduler, lambda behind: (self.pause if behind else self.resume)(self))
+        self._matcher = SharedMatcher(self.table, scheduler, self._backlog)
+        self.replayer = Replayer(self.table, self._matcher, self.admission, scheduler)
 
     @property
     def idle(self) -> bool:
         """Whether routing is between pages. If not, some messages up to `position` are still to be given."""
-        return not self._backlog
+        return not self._backlog.work
 
     @property
     def log_on_disk(self) -> bool:
         log = self.root_status.log
         return log is not None and log.on_disk
+
+    def book_costs(self) -> None:
+        """Brings each subscription's `seconds` up to date."""
+        self._matcher.book()
 
     # Towards the root
 
@@ -139,8 +121,7 @@ class Router:
         """Applies the new `restrict` of these users to their subscriptions."""
         for subscription in [each for each in self.table if each.cursor.grants in changed]:
             before = subscription.interest
-            self.table.remove(subscription)
-            self.table.insert(subscription)
+            self.table.restrict_again(subscription)
             self._register(subscription.interest)
             self.upstream.withdraw(before)
 
@@ -159,7 +140,7 @@ class Router:
         then(replace(receipt, refused=receipt.refused + refused) if refused else receipt)
 
     def _register(self, interest: Interest) -> None:
-        self._slice_size.shrink(len(self.table))
+        self._matcher.slice_size.shrink(len(self.table))
         self.requests.forget_pages()
         self.upstream.register(interest)
 
@@ -175,15 +156,15 @@ class Router:
                 return
 
     def _send_request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
-        def answered(answer: Page) -> None:
-            # An answer must not overtake the stream, or pages that were filtered without a new interest
-            # would follow its confirmation.
-            if self._backlog:
-                self._backlog.append(map(then, [answer]))
-            else:
-                then(answer)
+        self.upstream.request(request, partial(self._in_turn, then))
 
-        self.upstream.request(request, answered)
+    def _in_turn(self, then: Callable[[Page], None], answer: Page) -> None:
+        # An answer must not overtake the stream, or pages that were filtered without a new interest would
+        # follow its confirmation. Nor may a page be replayed while changes to the index are waiting.
+        if self._backlog.work:
+            self._backlog.add(map(then, [answer]))
+        else:
+            then(answer)
 
     # From the root
 
@@ -203,38 +184,17 @@ class Router:
 
     def receive(self, page: Page) -> None:
         self.received = max(self.received, page.last)
-        self._backlog.append(self._deliver(page))
-        if self not in self._pausers:
-            self._run_time_slice()
+        self._backlog.add(self._deliver(page))
 
     def flush(self) -> None:
-        """Delivers all that was received, however long that takes."""
-        self._work(deadline=math.inf)
-
-    def replay(self, page: Page, cursor: Cursor, take: Callable[[Delivery], None]) -> Iterator[int]:
-        """Gives `take` what a page from the log holds for a cursor, for at most one time slice.
-
-        It yields the position that it has reached, after each step and at least once.
-        """
-        deadline = self.scheduler.time() + TIME_SLICE
-        max_bytes = max(PIECE_SIZE, RENDER_BUDGET // max(1, len(self.replaying)))  # what a stuck reader holds
-        for envelope in page.envelopes:
-            for part in self._slices(self.admission.filter(envelope), max_bytes):
-                started = self.scheduler.time()
-                for _, delivery in self._route(RoutedBatch(part, max_bytes, True), cursor):
-                    self.counters.messages_out += len(delivery)
-                    take(delivery)
-                self._slice_size.adapt(len(part), (now := self.scheduler.time()) - started)
-                yield part.positions[-1]
-                if now > deadline:
-                    return
-            envelope.batch.scan = None
-        yield page.last
+        """Delivers all that was received. What cannot be matched within a second is a gap."""
+        self._backlog.flush()
+        self._backlog.add(self._matcher.apply_changes())
 
     def needs(self) -> Iterator[int]:
         if self.retaining:
             yield self.position + 1  # they may fall behind in what is still on its way here
-            yield from (cursor.floor for cursor in self.retaining & self.replaying)
+            yield from (cursor.floor for cursor in self.retaining & self.replayer.cursors)
         for child in self.children:
             yield from child.needs()
 
@@ -242,41 +202,31 @@ class Router:
         for child in list(self.children):
             child.poll()
 
-    def _run_time_slice(self) -> None:
-        self._work(deadline=self.scheduler.time() + TIME_SLICE)
-        if self._backlog:
-            self.pause(self)
-            self.scheduler.call_soon(self._run_time_slice)
-        elif self in self._pausers:
-            self.resume(self)
-
-    def _work(self, deadline: float) -> None:
-        while self._backlog:
-            try:
-                for _ in self._backlog[0]:
-                    if self.scheduler.time() > deadline:
-                        return
-            except Exception as error:
-                self.report_failure(error)
-            self._backlog.popleft()
-
-    def _deliver(self, page: Page) -> Iterator[None]:
-        """Routes a page to the live cursors. It yields wherever other work may run."""
+    def _deliver(self, page: Page) -> Work:
+        """Routes a page to the live cursors."""
+        shared, matcher = self.table.shared, self._matcher
         self._skip_to(page.first)
         try:
             for envelope in page.envelopes:
-                for part in self._slices(envelope):
-                    started = self.scheduler.time()
-                    routes = self._route(RoutedBatch(part, RENDER_BUDGET, self.log_on_disk), None)
-                    self.position = part.positions[-1]
-                    self._give(routes)
-                    self._slice_size.adapt(len(part), self.scheduler.time() - started)
-                    yield
+                start, count = 0, len(envelope)
+                while start < count and not self._backlog.hurried:
+                    part = matcher.slice_size.cut(envelope, start)
+                    matches = None if shared.changes or shared.in_thread else matcher.match(part)
+                    if matches is None:
+                        matches = yield from matcher.recover(part)
+                    if matches is not None:
+                        self._give(part, matches)
+                        start += len(part)
+                    yield None
                 envelope.batch.scan = None  # the log may keep the batch for long
-        except Exception:
+                if start < count:
+                    self._skip_to(page.last + 1)
+        except Exception as error:
+            self.report_failure(error)
             self._skip_to(page.last + 1)
-            raise
         self.position = max(self.position, page.last)
+        if shared.changes:
+            yield from matcher.apply_changes()
 
     def _skip_to(self, position: int) -> None:
         """Tells the live cursors of a gap, if the stream has not got as far as the position before this."""
@@ -287,23 +237,13 @@ class Router:
                 if first < position:
                     cursor.consumer.gap(cursor, first, position - 1)
 
-    def _slices(self, envelope: Envelope, max_bytes: int = 0) -> Iterator[Envelope]:
-        start, count = 0, len(envelope)
-        longest = max(1, count * max_bytes // envelope.batch.size) if max_bytes and count else count
-        while start < count:
-            stop = min(count, start + self._slice_size.messages, start + longest)
-            yield envelope.slice(start, stop)
-            start = stop
-
-    def _route(self, batch: RoutedBatch, replaying: Cursor | None) -> list[tuple[Cursor, Delivery]]:
-        routes = self.table.route(batch, replaying)
-        batch.envelope.batch.scan = None  # the log and slow readers may keep the batch for long
-        return routes
-
-    def _give(self, routes: list[tuple[Cursor, Delivery]]) -> None:
-        """Hands deliveries over. If one fails, as for lack of memory, its consumer is told of a gap."""
-        count = 0
-        for cursor, delivery in routes:
+    def _give(self, part: Envelope, matches: BatchMatches) -> None:
+        """Hands out what a slice holds. A consumer that fails, as for lack of memory, is told of a gap."""
+        first, self.position, count = self.position + 1, part.positions[-1], 0
+        part.batch.scan = None  # slow readers may keep the batch for long
+        for cursor in [each for each in self.table.isolated if each.live] if self.table.isolated else ():
+            cursor.read_later(Page(first, self.position, [part]))
+        for cursor, delivery in fan_out(RoutedBatch(part, RENDER_BUDGET, self.log_on_disk), matches, None):
             count += len(delivery)
             try:
                 cursor.consumer.deliver(delivery)
@@ -314,14 +254,10 @@ class Router:
                 except Exception as second_error:
                     self.report_failure(second_error)
         self.counters.messages_out += count
+        self._matcher.matched(part)
 
     def report_failure(self, error: Exception) -> None:
-        """Leaves a failure to the event loop to log. Raised here, it would stop the stream for everybody."""
-
-        def fail() -> None:
-            raise error
-
-        self.scheduler.call_soon(fail)
+        report_failure(self.scheduler, error)
 
     def _start_over(self, owed: list[tuple[Cursor, int]]) -> None:
         """Moves every cursor to a new log. Whatever the old one had beyond each of them is lost."""

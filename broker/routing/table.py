@@ -1,87 +1,110 @@
-"""Every subscription at this broker, and which of them a batch has messages for.
+"""Every subscription at this broker, and the index that each is filed in.
 
-The topic comes first. Each distinct glob has its own partition of the index, and only the partitions whose
-glob fits a batch's topic are searched.
+That is the shared index, unless the queries of its cursor have proved too costly. A client's cursor is then
+isolated, with an index of its own. A child broker is sent more instead, and filters it itself.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
 from seshat.filters.index import Index
 from seshat.overlay.interest import Interest
-from seshat.overlay.topics import TopicIndex
 
-from .cursor import Cursor, RoutedSubscription
-from .delivery import Delivery, RoutedBatch
-from .fan_out import fan_out
+from ..common.logger import logger
+from ..common.scheduler import Scheduler
+from .cursor import Cursor, CursorState, RoutedSubscription
+from .isolation import IsolatedMatcher
+from .subscription_index import SubscriptionIndex
 
-# A replay with more subscriptions than this runs all queries of its topic: listing its own costs more.
-MAX_LISTED = 1000
+PROBATION = 30.0  # seconds within its allowance, after which an isolated cursor shares the index again
+MAX_READMITTED = 1000  # subscriptions; filing more in the shared index would hold up the stream
 
 
 class SubscriptionTable:
-    """Keeps the subscriptions in the index, and turns its matches into deliveries."""
+    """Adds and removes subscriptions, and moves them between cursors and between indexes."""
 
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self._topics = TopicIndex()
-        self._by_handle: dict[int, dict[RoutedSubscription, None]] = {}
+    def __init__(self, index: Index, scheduler: Scheduler) -> None:
+        self.shared = SubscriptionIndex(index)
+        self.isolated: dict[Cursor, IsolatedMatcher] = {}
+        self._day_first = index.day_first
+        self._scheduler = scheduler
+        self._subscriptions: dict[RoutedSubscription, None] = {}
         self._serials = itertools.count()
-        self._size = 0
 
     def __len__(self) -> int:
-        return self._size
+        return len(self._subscriptions)
 
     def __iter__(self) -> Iterator[RoutedSubscription]:
-        return itertools.chain.from_iterable(self._by_handle.values())
+        return iter(self._subscriptions)
 
     def add(self, cursor: Cursor, name: str, requested: Interest) -> RoutedSubscription:
-        subscription = RoutedSubscription(cursor, name, requested, requested, next(self._serials))
-        self.insert(subscription)
+        """Adds a subscription, within its user's restriction."""
+        interest = cursor.grants.narrow(requested)
+        subscription = RoutedSubscription(cursor, name, requested, interest, next(self._serials))
+        self._index_of(cursor).change(subscription, True)
+        self._subscriptions[subscription] = None
+        cursor.subscriptions.add(subscription)
         return subscription
 
-    def insert(self, subscription: RoutedSubscription) -> None:
-        """Enters a subscription in the index, within its user's present restriction."""
-        interest = subscription.interest = subscription.cursor.grants.narrow(subscription.requested)
-        subscription.handle = self._index.add(interest.query, interest.topics)
-        self._topics.add(interest.topics)
-        self._by_handle.setdefault(subscription.handle, {})[subscription] = None
-        subscription.cursor.subscriptions.add(subscription)
-        self._size += 1
-
     def remove(self, subscription: RoutedSubscription) -> None:
-        alike = self._by_handle[subscription.handle]
-        del alike[subscription]
-        if not alike:
-            del self._by_handle[subscription.handle]
-        self._index.remove(subscription.handle, subscription.interest.topics)
-        self._topics.remove(subscription.interest.topics)
-        subscription.cursor.subscriptions.remove(subscription)
-        self._size -= 1
+        cursor = subscription.cursor
+        del self._subscriptions[subscription]
+        cursor.subscriptions.remove(subscription)
+        self.shared.change(subscription, False)  # that of an isolated cursor may not have left it yet
+        if cursor in self.isolated:
+            self.isolated[cursor].index.change(subscription, False)
+            if not cursor.subscriptions:
+                del self.isolated[cursor]
+
+    def restrict_again(self, subscription: RoutedSubscription) -> None:
+        """Files a subscription again, within its user's present restriction."""
+        subscription.interest = subscription.cursor.grants.narrow(subscription.requested)
+        self._refile(subscription)
 
     def move(self, subscription: RoutedSubscription, cursor: Cursor) -> None:
-        """Moves a subscription to another cursor of the same user."""
-        subscription.cursor.subscriptions.remove(subscription)
+        """Moves the only subscription of a cursor to another cursor of the same user."""
+        former = subscription.cursor
+        former.subscriptions.remove(subscription)
         subscription.cursor = cursor
         cursor.subscriptions.add(subscription)
+        if self.isolated.pop(former, None) or cursor in self.isolated:
+            self.shared.change(subscription, False)
+            self._refile(subscription)
 
-    def route(self, batch: RoutedBatch, replaying: Cursor | None) -> list[tuple[Cursor, Delivery]]:
-        """Returns what the batch holds for the live cursors, or else for one that is replaying."""
-        envelope = batch.envelope
-        if not (globs := self._topics.matching(envelope.topic)):
-            return []
-        candidates: Mapping[int, Iterable[RoutedSubscription]] = self._by_handle
-        only = None
-        if replaying and len(replaying.subscriptions) <= MAX_LISTED:
-            candidates = only = _by_handle(replaying.subscriptions, globs)
-        return fan_out(batch, self._index.select(envelope.batch, globs, only), candidates, replaying)
+    def set_aside(self, cursor: Cursor) -> bool:
+        """Takes a cursor's costly queries out of the shared index. Returns False if that cannot be done."""
+        if cursor in self.isolated or cursor.state is CursorState.CLOSED or not cursor.subscriptions:
+            return False
+        if cursor.widen:
+            leaving = cursor.widen()
+        else:
+            leaving = list(cursor.subscriptions)
+            self.isolated[cursor] = IsolatedMatcher(self._scheduler, self._day_first, leaving)
+        if leaving:
+            self.shared.change_later(leaving, False)
+            what = "sending a child more, in place of its" if cursor.widen else "isolating a subscriber with"
+            logger.info(f"{what} costly queries", user=cursor.grants.user, queries=len(leaving))
+        return bool(leaving)
 
+    def review(self, cursor: Cursor, *, costly: bool) -> None:
+        """Readmits an isolated cursor that is up to date, if its queries have long been cheap."""
+        matcher, now = self.isolated.get(cursor), self._scheduler.time()
+        if matcher and costly:
+            matcher.costly_at = now
+        elif (
+            matcher
+            and now - matcher.costly_at > PROBATION
+            and cursor.live
+            and len(cursor.subscriptions) <= MAX_READMITTED
+        ):
+            del self.isolated[cursor]
+            for subscription in cursor.subscriptions:
+                self._refile(subscription)
 
-def _by_handle(
-    subscriptions: Iterable[RoutedSubscription], globs: Iterable[str]
-) -> dict[int, list[RoutedSubscription]]:
-    fitting, found = set(globs), dict[int, list[RoutedSubscription]]()
-    for subscription in subscriptions:
-        if subscription.interest.topics in fitting:
-            found.setdefault(subscription.handle, []).append(subscription)
-    return found
+    def _refile(self, subscription: RoutedSubscription) -> None:
+        index = self._index_of(subscription.cursor)
+        index.change(subscription, True)
+        index.outdated = True
+
+    def _index_of(self, cursor: Cursor) -> SubscriptionIndex:
+        return self.isolated[cursor].index if cursor in self.isolated else self.shared

@@ -1,7 +1,5 @@
 """One child as its parent's router sees it: a cursor with the child's interests, and a publisher."""
 
-import itertools
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
@@ -14,9 +12,10 @@ from seshat.overlay.stream import BatchReceipt, Downstream, Fetch, Locate, Page,
 
 from ..access.grants import Grants
 from ..config import Limits
-from ..routing.cursor import Cursor, RoutedSubscription
+from ..routing.cursor import Cursor
 from ..routing.delivery import Delivery
 from ..routing.router import Router
+from .child_interests import ChildInterests
 
 # A child stops sending requests when it hears that the root is gone. One that had more in flight links again.
 MAX_UNSENT_REQUESTS = 10_000
@@ -27,9 +26,7 @@ class ChildBroker:
 
     def __init__(self, router: Router, link: Downstream, grants: Grants, limits: Limits) -> None:
         self.cursor = Cursor(router, self, grants)
-        self.subscriptions: dict[Interest, RoutedSubscription] = {}
-        self._repeats: Counter[Interest] = Counter()
-        self._numbers = itertools.count()  # the names of its subscriptions
+        self.interests = ChildInterests(router, self.cursor, limits.interests)
         self._unsent_requests = 0
         self._limits = limits
         self._router = router
@@ -42,24 +39,10 @@ class ChildBroker:
     # Calls from the link
 
     def register(self, interest: Interest) -> None:
-        if interest in self.subscriptions:  # all queries that this broker cannot read count as `*`
-            self._repeats[interest] += 1
-        elif len(self.subscriptions) < self._limits.interests:
-            self.subscriptions[interest] = self._router.subscribe(
-                self.cursor, str(next(self._numbers)), interest
-            )
-            self.subscriptions[interest].activate(0)
-        else:
-            raise LinkError(f"the child has more queries than limits.interests, {self._limits.interests}")
+        self.interests.register(interest)
 
     def withdraw(self, interest: Interest) -> None:
-        if interest not in self.subscriptions:
-            raise LinkError("an interest was withdrawn that was not registered")
-        if self._repeats[interest]:
-            self._repeats[interest] -= 1
-        else:
-            del self._repeats[interest]
-            self._router.unsubscribe([self.subscriptions.pop(interest)])
+        self.interests.withdraw(interest)
 
     def start(self, log: str, position: int) -> None:
         current = self._router.root_status.log
@@ -73,7 +56,7 @@ class ChildBroker:
         def read(page: Page) -> int:
             wanted: list[Delivery] = []
             try:
-                *_, last = router.replay(page, self.cursor, wanted.append)
+                *_, last = router.replayer.replay(page, self.cursor, wanted.append)
                 answer = Page(page.first, last, [delivery.envelope for delivery in wanted])
             except Exception as error:
                 router.report_failure(error)
@@ -123,7 +106,7 @@ class ChildBroker:
         del self._router.children[self]
         self.cursor.close()
         self._router.requests.cancel(self)
-        self._router.unsubscribe(self.subscriptions.values())
+        self.interests.close()
 
     # Calls from the router
 

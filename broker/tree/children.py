@@ -92,7 +92,7 @@ class ChildConnection(LinkConnection):
         cursor = self._child.cursor
         link = LinkReport(
             address=self.peer,
-            queries=len(self._child.subscriptions),
+            queries=len(self._child.interests),
             messages=self.end.messages_sent,
             bytes=self.end.bytes_sent,
             rate=round(self._sent.rate, 1),

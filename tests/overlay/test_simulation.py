@@ -5,6 +5,7 @@ SESHAT_SEEDS=10000 scripts/test tests/overlay/test_simulation.py runs more of th
 
 import functools
 import itertools
+import math
 import os
 import random
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from seshat.broker.access.grants import UNLIMITED
 from seshat.broker.routing.subscriber import Since, Subscriber
 from seshat.filters.batch import Batch
 from seshat.filters.evaluator import evaluate
+from seshat.filters.index import OverBudgetError
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import parse
 from seshat.overlay.envelope import Envelope
@@ -110,6 +112,8 @@ class Story:
             self.cut: 2,
             self.stall: 2,
             self.crash: 1,
+            self.prove_costly: 1,
+            self.overrun: 1,
         }
         for event in self.chance.choices(list(events), list(events.values()), k=120):
             broker = self.chance.choice(self.world.brokers)
@@ -159,6 +163,21 @@ class Story:
         else:
             subscriber.set_full(True)
             broker.life.call_later(seconds, lambda: subscriber.set_full(False))
+
+    def prove_costly(self, broker):
+        if subscriptions := list(broker.router.table):
+            broker.router.table.set_aside(self.chance.choice(subscriptions).cursor)
+
+    def overrun(self, broker):
+        """Makes the next few runs of the shared index miss their deadlines."""
+        index, misses = broker.router.table.shared, iter(range(self.chance.randint(1, 6)))
+
+        def match(envelope, meter, *replaying):
+            if meter and meter.deadline < math.inf and next(misses, None) is not None:
+                raise OverBudgetError
+            return type(index).match(index, envelope, meter, *replaying)
+
+        index.match = match
 
     def crash(self, broker):
         if broker.parents or self.root_may_die:
@@ -220,6 +239,13 @@ def narrow_links(monkeypatch):
     monkeypatch.setattr("seshat.overlay.link.to_child.WINDOW", 900)
     monkeypatch.setattr("seshat.overlay.link.to_parent.WINDOW", 900)
     monkeypatch.setattr("seshat.broker.log.memory.PAGE_SIZE", 2000)
+
+
+@pytest.fixture(autouse=True)
+def short_isolation(monkeypatch):
+    monkeypatch.setattr("seshat.broker.routing.table.PROBATION", 0.5)
+    monkeypatch.setattr("seshat.broker.routing.isolation.ROUND_TIME", 0)
+    monkeypatch.setattr("seshat.broker.tree.child_interests.FIRST_RETRY", 0.5)
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))

@@ -20,6 +20,13 @@ LIMITS = Limits()
 SETTINGS = LinkSettings("simulated", False, LIMITS.message_size, LIMITS.query_length)
 
 
+def outcome_of(work):
+    try:
+        return work()
+    except Exception as error:
+        return error
+
+
 class Clock:
     def __init__(self):
         self.now = 0.0
@@ -30,6 +37,9 @@ class Clock:
 
     def call_later(self, delay, callback):
         self.call_at(self.now + delay, callback)
+
+    def call_in_thread(self, work, then):
+        self.call_later(0.01, lambda: then(outcome_of(work)))
 
     def call_at(self, time, callback):
         heapq.heappush(self._events, (time, next(self._order), callback))
@@ -58,6 +68,10 @@ class Life:
 
     def call_later(self, delay, callback):
         self._clock.call_later(delay, lambda: self.alive and callback())
+
+    def call_in_thread(self, work, then):
+        outcome = outcome_of(work)  # now, so that it misses whatever changes before it ends
+        self.call_later(self._chance.choice([0, 0.002, 0.1]), lambda: then(outcome))
 
 
 class Wire:

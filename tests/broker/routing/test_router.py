@@ -1,6 +1,5 @@
 import pytest
 
-from seshat.broker.routing import table
 from seshat.broker.routing.fan_out import fan_out
 from seshat.broker.routing.subscriber import Since
 from seshat.filters.index import Index
@@ -48,14 +47,14 @@ def test_a_page_that_cannot_be_replayed_is_a_gap_and_the_reader_goes_on():
 
 
 def test_a_replay_looks_only_at_its_own_subscription_when_a_crowd_replays_the_same_query(monkeypatch):
-    def counting(batch, matches, subscriptions, replaying):
-        looked_at.extend(len(subscriptions[handle]) for handle in matches)
-        return fan_out(batch, matches, subscriptions, replaying)
+    def counting(batch, matches, replaying):
+        looked_at.extend(len(matches.subscriptions[handle]) for handle in matches.indices)
+        return fan_out(batch, matches, replaying)
 
     router, looked_at = root_router(), []
     since = Since(publish(router, 1))
     readers = [Reader(router, since=since) for _ in range(200)]
-    monkeypatch.setattr(table, "fan_out", counting)
+    monkeypatch.setattr("seshat.broker.routing.replay.fan_out", counting)
     router.scheduler.run(0)
     assert [reader.bodies for reader in readers] == [readings([1])] * 200
     assert looked_at == [1] * 200

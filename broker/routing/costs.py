@@ -1,0 +1,44 @@
+"""The account of each cursor's matching time, which tells whose queries are too costly.
+
+Every cursor earns the same allowance: a share of the clock, and a little for each message and byte that
+passes. So nobody is in debt merely because the stream is fast, or because one rare message took a while.
+"""
+
+from collections import defaultdict
+from math import inf
+
+from ..common.scheduler import Scheduler
+from .cursor import Cursor
+from .subscription_index import SubscriptionIndex
+
+CLOCK_SHARE = 0.1
+PER_MESSAGE = 20e-6  # seconds
+PER_BYTE = 20e-9
+MAX_DEBT = 0.1
+MIN_CHARGE = 20e-6  # less for each subscription is carried over, as booking it would cost too much in turn
+
+
+class Costs:
+    """Books the time that an index has metered to subscriptions and their cursors."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.messages = self.bytes = 0  # that have been matched
+        self._scheduler = scheduler
+
+    def book(self, index: SubscriptionIndex, spent: dict[int, float], most: float = inf) -> list[Cursor]:
+        """Takes the seconds out of `spent`, and returns the cursors that they leave with too much debt.
+
+        No cursor is charged more than `most`. Those who have the same query share its cost.
+        """
+        charges: defaultdict[Cursor, float] = defaultdict(float)
+        for handle, seconds in list(spent.items()):
+            alike = index.by_handle.get(handle, ())
+            if seconds >= MIN_CHARGE * len(alike):
+                del spent[handle]
+                for subscription in alike:
+                    subscription.seconds += seconds / len(alike)
+                    charges[subscription.cursor] += seconds / len(alike)
+        earned = CLOCK_SHARE * self._scheduler.time() + PER_MESSAGE * self.messages + PER_BYTE * self.bytes
+        for cursor, seconds in charges.items():
+            cursor.spent_up_to = max(cursor.spent_up_to, earned) + min(seconds, most)
+        return [cursor for cursor in charges if cursor.spent_up_to - earned > MAX_DEBT]

@@ -1,0 +1,80 @@
+"""Matching for a cursor whose queries are too costly to run with everybody else's.
+
+Its subscriptions have an index of their own, which a thread runs. The cursor reads each page only once the
+thread has matched it. When the stream is faster than that, the cursor falls behind, and reads from the log.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from threading import Semaphore
+from time import monotonic
+
+from seshat.filters.index import Index
+from seshat.overlay.envelope import Envelope
+
+from ..common.scheduler import Scheduler
+from .cursor import RoutedSubscription
+from .slices import SliceSize
+from .subscription_index import BatchMatches, SubscriptionIndex
+
+ROUND_TIME = 0.1  # seconds of matching, after which the matches so far are delivered
+MAX_THREADS = 4
+
+Matched = list[tuple[Envelope, BatchMatches]]
+
+_threads = Semaphore(MAX_THREADS)
+
+
+class IsolatedMatcher:
+    """The index of one cursor's subscriptions, and the rounds in which a thread runs it."""
+
+    def __init__(
+        self, scheduler: Scheduler, day_first: bool, subscriptions: Iterable[RoutedSubscription]
+    ) -> None:
+        self.index = SubscriptionIndex(Index(day_first))
+        self.index.change_later(subscriptions, True)
+        self.costly_at = scheduler.time()
+        self._scheduler = scheduler
+        self._slice_size = SliceSize()
+        self._slice_size.messages = 1
+        self._next_round: Callable[[], None] | None = None
+
+    def match(
+        self, envelopes: Sequence[Envelope], max_bytes: int, then: Callable[[Matched | Exception], None]
+    ) -> None:
+        """Matches the first slices of the envelopes, at least one, and calls back with them."""
+        index, again = self.index, partial(self.match, envelopes, max_bytes, then)
+        if index.in_thread:  # for a page that the cursor no longer wants
+            self._next_round = again
+            return
+
+        def done(outcome: Matched | Exception) -> None:
+            index.in_thread, following, self._next_round = False, self._next_round, None
+            if following:
+                following()
+            elif index.outdated:
+                again()
+            else:
+                then(outcome)
+
+        changes, index.changes = index.changes, {}
+        index.in_thread, index.outdated = True, False
+        self._scheduler.call_in_thread(partial(self._run_round, changes, envelopes, max_bytes), done)
+
+    def _run_round(
+        self, changes: dict[RoutedSubscription, bool], envelopes: Sequence[Envelope], max_bytes: int
+    ) -> Matched:
+        matched: Matched = []
+        with _threads:
+            for subscription, filed in changes.items():
+                self.index.apply(subscription, filed)
+            deadline = monotonic() + ROUND_TIME
+            for envelope in envelopes:
+                for part in self._slice_size.slices(envelope.unscanned(), max_bytes):
+                    started = monotonic()
+                    matched.append((part, self.index.match(part, self.index.meter)))
+                    part.batch.scan = None
+                    self._slice_size.adapt(len(part), (now := monotonic()) - started)
+                    if now > deadline:
+                        return matched
+        return matched

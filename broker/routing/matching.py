@@ -1,0 +1,125 @@
+"""Runs the shared index within a time limit, and sets aside whoever makes it slow.
+
+A slice that overruns the limit is given up, and tried again in smaller slices. A single message that still
+overruns is matched in a thread, while the stream waits and the event loop serves the connections.
+"""
+
+from collections.abc import Generator
+from functools import partial
+from math import inf
+from time import monotonic
+
+from seshat.filters.index import MatchMeter, OverBudgetError
+from seshat.overlay.envelope import Envelope
+
+from ..common.scheduler import Scheduler
+from .backlog import WAIT, Backlog, Work
+from .costs import Costs
+from .cursor import Cursor
+from .slices import SliceSize
+from .subscription_index import BatchMatches
+from .table import SubscriptionTable
+
+STEP_LIMIT = 0.05  # seconds on the event loop
+THREAD_LIMIT = 0.3  # seconds in a thread, which is enough to see who is to blame
+BOOKING_INTERVAL = 0.002  # seconds of matching
+
+
+class SharedMatcher:
+    """Matches slices against the table's shared index, and keeps the account of the time."""
+
+    def __init__(self, table: SubscriptionTable, scheduler: Scheduler, backlog: Backlog) -> None:
+        self.costs = Costs(scheduler)
+        self.slice_size = SliceSize()
+        self._table = table
+        self._index = table.shared
+        self._scheduler = scheduler
+        self._backlog = backlog
+        self._started = 0.0  # when the present slice began
+        self._unbooked = 0.0
+
+    def match(self, envelope: Envelope, replaying: Cursor | None = None) -> BatchMatches | None:
+        """Returns the matches in a slice, or None if finding them takes too long."""
+        meter, started = self._index.meter, monotonic()
+        meter.deadline_cell[0] = started + STEP_LIMIT
+        self._started = self._scheduler.time()
+        try:
+            matches = self._index.match(envelope, meter, replaying)
+        except OverBudgetError:
+            self.slice_size.overran(len(envelope))
+            self.book()
+            return None
+        self._unbooked += monotonic() - started
+        return matches
+
+    def matched(self, envelope: Envelope) -> None:
+        """Notes that the matches in a slice have been delivered, so their owners may now be set aside."""
+        count = len(envelope)
+        self.slice_size.adapt(count, self._scheduler.time() - self._started)
+        self.costs.messages += count
+        self.costs.bytes += envelope.batch.size
+        if self._unbooked > BOOKING_INTERVAL:
+            self.book()
+
+    def book(self) -> None:
+        """Books the time so far. One step makes nobody costly, as the whole process may have stalled."""
+        self._unbooked = 0.0
+        self._set_aside(self._index.meter, most=STEP_LIMIT)
+
+    def apply_changes(self) -> Work:
+        """Applies the changes that have had to wait. It is work for the backlog."""
+        index = self._index
+        while (index.in_thread or index.changes) and not self._backlog.hurried:
+            if index.in_thread:  # for a page that was given up
+                yield WAIT
+            else:
+                index.apply(*index.changes.popitem())
+                yield None
+
+    def recover(self, envelope: Envelope) -> Generator[bool | None, None, BatchMatches | None]:
+        """Deals with a live slice that could not be matched. It is work for the backlog.
+
+        Returns the matches, or None if the slice must be cut and tried again.
+        """
+        if self._index.changes or self._index.in_thread:
+            yield from self.apply_changes()
+        elif len(envelope) == 1:
+            return (yield from self._match_in_thread(envelope))
+        return None
+
+    def _match_in_thread(self, envelope: Envelope) -> Generator[bool, None, BatchMatches | None]:
+        for limit in (THREAD_LIMIT, inf):
+            outcome = yield from self._run_thread(envelope, meter := MatchMeter(monotonic() + limit))
+            if outcome is None:
+                return None
+            if isinstance(outcome, BatchMatches):
+                self._index.meter.spent.update(meter.spent)
+                self._unbooked = inf
+                return outcome
+            if not isinstance(outcome, OverBudgetError):
+                raise outcome
+            self._set_aside(meter)
+            if self._index.changes:
+                return None
+        return None
+
+    def _run_thread(
+        self, envelope: Envelope, meter: MatchMeter
+    ) -> Generator[bool, None, BatchMatches | Exception | None]:
+        index, outcomes = self._index, list[BatchMatches | Exception]()
+
+        def done(outcome: BatchMatches | Exception) -> None:
+            index.in_thread = False
+            outcomes.append(outcome)
+            self._backlog.wake()
+
+        index.in_thread, index.outdated = True, False
+        self._scheduler.call_in_thread(partial(index.match, envelope, meter), done)
+        while not (outcomes or self._backlog.hurried):
+            yield WAIT
+        meter.deadline = -inf  # which stops a thread that nobody waits for
+        return None if index.outdated or not outcomes else outcomes[0]
+
+    def _set_aside(self, meter: MatchMeter, most: float = inf) -> None:
+        for cursor in self.costs.book(self._index, meter.spent, most):
+            self._table.set_aside(cursor)
