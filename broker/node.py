@@ -71,7 +71,7 @@ class Node:
             if unique:
                 throttle.warning("unique has no effect at a child; set it at the root", topics=list(unique))
             router.upstream = uplink = Uplink(
-                router, router.id, router.admission.admit_page, mirror=config.mirror
+                router, router.id, router.admission.admit_page, mirror=config.mirror, defer=loop.call_soon
             )
             self._dialler = Dialler(config, uplink, tls.parent)
         else:

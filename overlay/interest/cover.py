@@ -5,6 +5,9 @@ Only a proof puts one below another and no move makes a cycle, so whatever the i
 
 Each interest goes below the narrowest cover that there is, registered or not. So when one leaves, only those
 directly below it need a new cover, and a chain of thresholds gives up one link at a time.
+
+A wide interest that comes or goes may move thousands of others, which can be done in slices. Between two
+slices the parent may know more than it needs: one that is leaving stays registered while any is below it.
 """
 
 from __future__ import annotations
@@ -36,9 +39,14 @@ class Change(NamedTuple):
 
 
 class Cover:
-    """A multiset of interests. Iteration and `len` give the registered ones, which no other covers."""
+    """A multiset of interests. Iteration and `len` give the registered ones, which no other covers.
 
-    def __init__(self) -> None:
+    With `max_moves`, a call moves only so many interests, and leaves the rest to calls of `tidy`.
+    """
+
+    def __init__(self, max_moves: int | None = None) -> None:
+        self._max_moves = max_moves
+        self._untidy: dict[Interest, CoverNode] = {}  # registered nodes that are leaving, or may cover others
         self._numbers = count(1)
         self._top = CoverNode(0, EVERYTHING)
         self._by_interest: dict[Interest, CoverNode] = {}
@@ -55,10 +63,13 @@ class Cover:
         if node := self._by_interest.get(interest):
             node.count += 1
             return Change()
+        if leaving := self._untidy.get(interest):
+            leaving.count = 1
+            self._remember(leaving)
+            return Change()
         node = CoverNode(next(self._numbers), interest)
-        cover, wanted = self._find_cover(node), subset_features(node.form)
-        self._by_interest[interest] = self._by_number[node.number] = node
-        self._wider.add(node.number, wanted)
+        cover = self._find_cover(node)
+        wanted = self._remember(node)
         if cover is None:
             return Change([interest], [each.interest for each in self._insert(node, self._top, wanted)])
         if len(cover.covered) > FEW and normal_covers(node.form, cover.covered_as_one()):
@@ -80,6 +91,22 @@ class Cover:
             self._take_out(node)
         return Change()
 
+    @property
+    def is_tidy(self) -> bool:
+        return not self._untidy
+
+    def tidy(self) -> Change:
+        """Does the next slice of the moves that `add` and `remove` have left."""
+        if not self._untidy:
+            return Change()
+        _, node = self._untidy.popitem()
+        if not node.count:
+            return self._uncover(node)
+        node.detach()
+        return Change(
+            (), [each.interest for each in self._insert(node, self._top, subset_features(node.form))]
+        )
+
     def covering(self, interest: Interest) -> Interest | None:
         """Returns another interest in the set that covers this one, or None if this one is registered."""
         node = self._by_interest.get(interest) or CoverNode(0, interest)
@@ -87,30 +114,48 @@ class Cover:
         cover = next(above for above in start.upward() if above.count)
         return None if cover is self._top else cover.interest
 
+    def _remember(self, node: CoverNode) -> list[Features]:
+        self._by_interest[node.interest] = self._by_number[node.number] = node
+        self._wider.add(node.number, wanted := subset_features(node.form))
+        return wanted
+
     def _uncover(self, leaving: CoverNode) -> Change:
+        """Finds new covers for what is below a registered node, and withdraws that once nothing is."""
         register: dict[int, Interest] = {}
-        withdraw = [leaving.interest]
+        withdraw: list[Interest] = []
+        self._untidy.pop(leaving.interest, None)
         leaving.detach()
-        orphans = [leaving]
+        if self._move_together(leaving):
+            return Change((), [leaving.interest])
+        orphans = leaving.release(self._max_moves)
         for orphan in orphans:
             if not orphan.count:
-                orphans += self._move_together(orphan)
+                if not self._move_together(orphan):
+                    orphans += orphan.release(self._max_moves)
+                    if orphan.covered:
+                        leaving.attach(orphan, self._features)
             elif cover := self._find_cover(orphan):
                 self._insert(orphan, cover, subset_features(orphan.form))
             else:
                 register[orphan.number] = orphan.interest
                 hidden = self._insert(orphan, self._top, subset_features(orphan.form))
                 withdraw += [node.interest for node in hidden if not register.pop(node.number, None)]
+        if not leaving.covered:
+            return Change(list(register.values()), [leaving.interest, *withdraw])
+        self._top.attach(leaving, self._features)
+        self._untidy[leaving.interest] = leaving
         return Change(list(register.values()), withdraw)
 
-    def _move_together(self, vacant: CoverNode) -> list[CoverNode]:
-        """Moves all that is below a vacant node to one new cover. If there is none, returns those nodes."""
-        if len(vacant.covered) > FEW:
-            vacant.form = vacant.covered_as_one()
-            if cover := self._find_cover(vacant):
-                cover.attach(vacant, self._features)
-                return []
-        return vacant.dissolve()
+    def _move_together(self, vacant: CoverNode) -> bool:
+        """Moves a vacant node with all that is below it to one new cover, if there is one."""
+        if len(vacant.covered) <= FEW:
+            return False
+        form, vacant.form = vacant.form, vacant.covered_as_one()
+        if cover := self._find_cover(vacant):
+            cover.attach(vacant, self._features)
+        else:
+            vacant.form = form
+        return cover is not None
 
     def _take_out(self, hidden: CoverNode) -> None:
         cover = hidden.covered_by
@@ -118,7 +163,12 @@ class Cover:
         for orphan in hidden.dissolve():
             (self._find_cover(orphan, safe=cover) or cover).attach(orphan, self._features)
         # A vacant node stays only while it holds others together.
-        while not cover.count and len(cover.covered) < 2 and (above := cover.covered_by):
+        while (
+            not cover.count
+            and len(cover.covered) < 2
+            and (above := cover.covered_by)
+            and above is not self._top
+        ):
             for orphan in cover.dissolve():
                 above.attach(orphan, self._features)
             cover = above
@@ -140,8 +190,13 @@ class Cover:
     def _insert(self, node: CoverNode, cover: CoverNode, wanted: list[Features]) -> list[CoverNode]:
         """Puts the node below its cover. Its new siblings that it covers move below it, and are returned."""
         # Below the top this only tidies up, which must not take long.
-        taken = list(islice(cover.find_covered(node.form, wanted), None if cover is self._top else FEW))
+        most = self._max_moves if cover is self._top else FEW
+        taken = list(islice(cover.find_covered(node.form, wanted), most))
+        if cover is self._top and len(taken) == most:
+            self._untidy[node.interest] = node
         for sibling in taken:
+            if cover is self._top:
+                self._untidy.pop(sibling.interest, None)
             sibling.detach()
             node.attach(sibling, self._features)
         cover.attach(node, self._features)
@@ -196,7 +251,15 @@ class CoverNode:
     def dissolve(self) -> list[CoverNode]:
         """Leaves the tree, and returns the nodes that were directly below it."""
         self.detach()
-        orphans = list(self.covered.values())
+        return self.release(None)
+
+    def release(self, most: int | None) -> list[CoverNode]:
+        """Detaches up to so many of the nodes that are directly below this one, and returns them."""
+        orphans = list(islice(self.covered.values(), most))
+        if len(orphans) < len(self.covered):
+            for orphan in orphans:
+                orphan.detach()
+            return orphans
         for orphan in orphans:
             orphan.covered_by = None
         self._clear()

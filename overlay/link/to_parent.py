@@ -40,6 +40,7 @@ from .frames import (
     Withdraw,
 )
 
+MAX_COVER_MOVES = 100  # in one slice, which then takes about 10 ms
 OPENING_REQUEST = 0  # its number; an uplink counts from 1
 # A child takes whatever the root has accepted, whatever its own limit. No limit is above 1 GiB.
 MAX_FRAME_SIZE = (2 << 30) + 4 * WINDOW
@@ -49,7 +50,7 @@ class Uplink:
     """The `Upstream` of a child. It keeps whatever the next link must send again.
 
     `admit_page` filters each page of the stream as it arrives. With `mirror`, the child asks for everything,
-    so that its parent learns no query.
+    so that its parent learns no query. `defer` calls a function soon, and lets covering work in slices.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Uplink:
         admit_page: Callable[[Page], Page],
         *,
         mirror: bool = False,
+        defer: Callable[[Callable[[], None]], object] | None = None,
     ) -> None:
         self.downstream = downstream
         self.broker_id = broker_id
@@ -66,13 +68,15 @@ class Uplink:
         self.link: LinkToParent | None = None
         self.status = RootStatus()
         self.paused = False
-        self.interests = Cover()
+        self.interests = Cover(MAX_COVER_MOVES if defer else None)
         self.requests: dict[int, tuple[RootRequest, Callable[[Page], None]]] = {}
         self.submitted: dict[int, tuple[Envelope, Callable[[BatchReceipt], None]]] = {}
         self._origin = secrets.token_hex(8)  # not the id, which children learn and so could misuse
         self._numbers = itertools.count(1)
         self._unsettled: dict[int, None] = {}  # the sequences of this broker's own tickets, in order
         self._mirror = mirror
+        self._defer = defer
+        self._will_tidy = False
         if mirror:
             self.interests.add(EVERYTHING)
 
@@ -130,6 +134,13 @@ class Uplink:
     def _announce(self, change: Change) -> None:
         if self.link:
             self.link.announce(change)
+        if self._defer and not (self.interests.is_tidy or self._will_tidy):
+            self._will_tidy = True
+            self._defer(self._tidy)
+
+    def _tidy(self) -> None:
+        self._will_tidy = False
+        self._announce(self.interests.tidy())
 
 
 class LinkToParent(LinkEnd[Down]):

@@ -96,6 +96,49 @@ def test_the_parent_always_knows_just_enough(make):
         assert not any([cover._by_interest, cover._by_number, *vars(cover._wider).values()])
 
 
+@pytest.mark.parametrize("make", [random_interest, nested_interest])
+@pytest.mark.parametrize("max_moves", [1, 3])
+def test_between_slices_the_parent_never_knows_too_little(make, max_moves, seed=4):
+    random = Random(seed)
+    pool = [make(random) for _ in range(200)] + [EVERYTHING] * 6
+    cover, held, parent = Cover(max_moves), [], set()
+
+    def tell(change):
+        assert parent.isdisjoint(change.register) and parent.issuperset(change.withdraw)
+        parent.update(change.register)
+        parent.difference_update(change.withdraw)
+        assert sorted(map(hash, parent)) == sorted(map(hash, cover))
+        assert union(parent) == union([*parent, *held])
+
+    for step in range(1500):
+        if random.random() < (0.75 if step < 300 else 0.5 if step < 1000 else 0):
+            held.append(random.choice(pool))
+            tell(cover.add(held[-1]))
+        elif held:
+            registered = [each for each in cover if each in held]
+            held.remove(leaving := random.choice(registered if registered and step % 2 else held))
+            tell(cover.remove(leaving))
+        if random.random() < 0.3:
+            tell(cover.tidy())
+        while step % 100 == 99 and not cover.is_tidy:
+            tell(cover.tidy())
+        assert not cover.is_tidy or parent <= set(held)
+    assert not any([held, parent, cover._by_interest, *vars(cover._wider).values()])
+
+
+def test_a_wide_interest_comes_and_goes_in_slices():
+    cover, narrow = Cover(max_moves=10), {interest(f"a = {n}") for n in range(95)}
+    for each in narrow:
+        cover.add(each)
+    for change, left in ((cover.add, {EVERYTHING}), (cover.remove, narrow)):
+        changes = [change(EVERYTHING)]
+        while not cover.is_tidy:
+            changes.append(cover.tidy())
+        assert max(len(each.register) + len(each.withdraw) for each in changes) <= 11
+        assert set(cover) == left
+    assert changes[-1].withdraw == [EVERYTHING]
+
+
 def test_a_huge_query_is_registered_as_it_is_and_only_everything_covers_it():
     huge, other = (Interest("*", parse(f"a IN ({','.join(map(str, range(n)))})")) for n in (5000, 6000))
     cover, narrow = Cover(), Interest("*", parse("a = 1"))
