@@ -6,8 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from msgspec.structs import replace
-
 from seshat.filters.errors import QueryError
 from seshat.filters.index import Index
 from seshat.filters.syntax import parse
@@ -15,7 +13,7 @@ from seshat.filters.tree import Query
 from seshat.overlay.link import LinkSettings, Uplink
 
 from .access.tls import contexts
-from .access.users import Users
+from .access.users import UserChanges, Users
 from .calls import Calls, DurableCalls, InspectionCalls, Monitor, SavedQueryCalls
 from .common.errors import ConfigError
 from .common.logger import Throttle, logger
@@ -23,16 +21,16 @@ from .common.scheduler import RunningLoop
 from .config import Address, Config
 from .durable import Durables
 from .log import log_for
-from .network.gate import Gate
+from .network.gate import Factory, Gate, Refusal
 from .network.input import InputBudget
 from .network.output import Budgets, OutputBudget
-from .protocols.feed import open_feeds
+from .protocols.feed import Feeds
 from .protocols.line import wire as line_wire
 from .protocols.line.connection import LineConnection
 from .protocols.stomp import wire as stomp_wire
 from .protocols.stomp.connection import StompConnection
 from .publishing import Intake
-from .root import Root, unique_topics
+from .root import Root, UniqueTopics
 from .routing.router import Router
 from .saved import SavedQueries
 from .session import QueryParser, Sessions
@@ -49,7 +47,10 @@ FLUSH_TIMEOUT = 3.0  # and for readers to take what is queued
 
 
 class Node:
-    """One running broker. Its constructor and `start` raise ConfigError."""
+    """One running broker. Its constructor only checks the settings; `open` and `start` act on them.
+
+    All three raise ConfigError.
+    """
 
     def __init__(self, config: Config) -> None:
         loop, tls, limits = RunningLoop(), contexts(config), config.limits
@@ -66,17 +67,15 @@ class Node:
         self.router = router = Router(loop, index, accept, self._quarantine.add if self._quarantine else None)
         self._root: Root | None = None
         self._dialler: Dialler | None = None
-        unique = unique_topics(config.topics, index, limits.unique_keys, throttle.warning)
+        self._unique = UniqueTopics(config.topics, index, limits.unique_keys, throttle.warning)
         if config.parent:
-            if unique:
-                throttle.warning("unique has no effect at a child; set it at the root", topics=list(unique))
             router.upstream = uplink = Uplink(
                 router, router.id, router.admission.admit_page, mirror=config.mirror, defer=loop.call_soon
             )
             self._dialler = Dialler(config, uplink, tls.parent)
         else:
             router.upstream = self._root = Root(
-                router, log_for(config, self._data_dir, throttle), loop, unique
+                router, log_for(config, self._data_dir, throttle), loop, self._unique.recent
             )
 
         parser, intake = QueryParser(config.day_first, limits.query_length), Intake(router, limits)
@@ -87,6 +86,8 @@ class Node:
         self._saved = SavedQueries(config, router, users, throttle)
         self.sessions = sessions = Sessions(intake, users, self._durables, parser, self._fields, throttle)
         self._children = children = Children(router, limits, self._link_settings, budgets.input, throttle)
+        self._feeds = Feeds(config, self.gate, sessions, budgets)
+        self._warn_of_idle_topics()
         log = self._root.log if self._root else None
         self._monitor = Monitor(
             router, sessions, self._sources, children, budgets.output, log, self._dialler, self._data_dir
@@ -100,6 +101,8 @@ class Node:
 
     async def open(self) -> None:
         """Opens the stored data. `close` must follow, even if this fails."""
+        if self._quarantine:
+            self._quarantine.open()
         if self._data_dir:
             self._data_dir.open()
         if self._root:
@@ -113,21 +116,17 @@ class Node:
         config, sessions, budgets = self.config, self.sessions, self._budgets
         self._tasks.append(asyncio.create_task(self._keep_time()))
         line = partial(LineConnection, sessions, budgets, self._calls, self._children)
-        address = await self.gate.listen(
-            "listen", config.listen, line, partial(line_wire.goodbye, "too-many")
-        )
-        self.addresses["listen"] = address
+        address = self._listen("listen", config.listen, line, partial(line_wire.goodbye, "too-many"))
         sessions.broker_name = config.name or f"{socket.gethostname()}:{address.port}"
         if config.http:
             from .protocols.http import answers, listener  # aiohttp is slow to import
 
             http = await listener.connection_factory(config, sessions, budgets, self._calls, self._monitor)
-            self.addresses["http"] = await self.gate.listen("http", config.http, http, answers.turned_away)
+            self._listen("http", config.http, http, answers.turned_away)
         if config.stomp:
             stomp = partial(StompConnection, sessions, budgets)
-            refusal = partial(stomp_wire.error, "too-many")
-            self.addresses["stomp"] = await self.gate.listen("stomp", config.stomp, stomp, refusal)
-        await open_feeds(config, self.gate, sessions, budgets)
+            self._listen("stomp", config.stomp, stomp, partial(stomp_wire.error, "too-many"))
+        self._feeds.start()
         await self._sources.start(sessions.broker_name, self._data_dir)
         if self._dialler:
             self._tasks.append(
@@ -175,23 +174,38 @@ class Node:
             await self._data_dir.close()
 
     def reload(self, config: Config) -> None:
-        """Applies the users and certificates of a configuration. After a ConfigError, nothing has changed."""
-        try:
-            config = replace(self.config, users=config.users, tls=config.tls)
-        except ValueError as error:  # such as no users, on the addresses that are in use
-            raise ConfigError(str(error)) from None
+        """Applies the settings that can change while it runs. After a ConfigError, nothing has changed."""
         tls = contexts(config)
         if bool(tls.server) != bool(self.gate.tls):
             raise ConfigError("tls.cert: turning TLS on or off takes a restart")
-        changes = self._users.reload(config)
-        self.gate.tls = tls.server
-        if self._dialler:
-            self._dialler.tls = tls.parent or self._dialler.tls
+        apply_users = self._users.prepare(config)
+        steps = [
+            self._feeds.prepare(config),  # first, as only this step can still fail: a port may be taken
+            self._unique.prepare(config.topics),
+            self._sources.prepare(config.sources),
+            self._saved.senders.prepare(config),
+            *([self._dialler.prepare(config, tls.parent)] if self._dialler else []),
+        ]
+        for apply in steps:
+            apply()
+        self.config, self.gate.tls = config, tls.server
+        self._users_changed(apply_users())
+        self._warn_of_idle_topics()
+
+    def _users_changed(self, changes: UserChanges) -> None:
         self._fields.forget()
         self.router.restrict_again(changes.restricted)
         self._saved.restrict_again(changes.restricted)
-        self.sessions.sign_out(changes.signed_out)
-        self._children.sign_out(changes.signed_out)
+        self.sessions.sign_out(changes)
+        self._children.sign_out(changes)
+
+    def _warn_of_idle_topics(self) -> None:
+        if self.config.parent and (topics := list(self._unique.recent)):
+            self._throttle.warning("unique has no effect at a child; set it at the root", topics=topics)
+
+    def _listen(self, key: str, address: Address, protocol: Factory, refusal: Refusal) -> Address:
+        self.addresses[key] = self.gate.listen(key, address, protocol, refusal).address
+        return self.addresses[key]
 
     def _link_settings(self) -> LinkSettings:
         limits = self.config.limits

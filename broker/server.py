@@ -8,9 +8,11 @@ from typing import Self
 from seshat.filters.framing import reuse_blocks_up_to
 from seshat.filters.scan import SCANNER
 
+from .common.errors import ConfigError
 from .common.logger import logger
 from .common.version import VERSION
 from .config import Config, make_config
+from .config.changes import ALL_KEYS, keys_given, reloaded, restart_keys
 from .network.input import LONG_READ
 from .node import POLL_INTERVAL, Node
 
@@ -46,10 +48,20 @@ class Broker:
         while not self._node.router.root_status.connected:
             await asyncio.sleep(POLL_INTERVAL)
 
-    def reload(self, config: Config | None = None, /, **settings: object) -> None:
-        """Applies other `users` and `tls`, and drops only the clients that are no longer allowed."""
-        self._node.reload(config or make_config(settings))
-        logger.info("reloaded the users and the certificates")
+    def reload(self, config: Config | None = None, /, **settings: object) -> list[str]:
+        """Applies other settings, and returns the changed keys that only a restart applies.
+
+        `users` and `tls` are always replaced. Any other key stays as it is unless its keyword is given.
+        After a ConfigError, nothing has changed.
+        """
+        node = self._node
+        wanted, keys = (config, ALL_KEYS) if config else (make_config(settings), keys_given(settings))
+        node.reload(reloaded(node.config, wanted, keys))
+        if pending := list(restart_keys(node.config, wanted, keys)):
+            logger.warning("reloaded the settings, but some changes need a restart", keys=pending)
+        else:
+            logger.info("reloaded the settings")
+        return pending
 
     async def __aenter__(self) -> Self:
         reuse_blocks_up_to(4 * LONG_READ)
@@ -79,6 +91,15 @@ class Broker:
         if not self._running:
             raise RuntimeError("the broker is not running: use it inside `async with`")
         return self._running
+
+
+async def check(config: Config) -> None:
+    """Raises the ConfigError that a start would, short of opening a port or writing a file."""
+    await Node(config).close()
+    if config.data_dir and config.data_dir.exists() and not config.data_dir.is_dir():
+        raise ConfigError(f"data_dir: {config.data_dir} is not a directory")
+    if config.quarantine and (config.quarantine.is_dir() or not config.quarantine.parent.is_dir()):
+        raise ConfigError(f"quarantine: no file can be made at {config.quarantine}")
 
 
 @functools.cache  # once, however many brokers a process has

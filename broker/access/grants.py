@@ -19,6 +19,7 @@ class Grants:
     restrict: Query = ALWAYS
     link: bool = False
     admin: bool = False
+    restrict_text: str | None = None  # as the configuration has it
 
     @property
     def signed_in(self) -> bool:

@@ -3,43 +3,52 @@
 import asyncio
 import hashlib
 import hmac
-import os
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from seshat.filters.syntax import parse
 from seshat.filters.tree import ALWAYS
 
-from ..common.errors import BrokerError, ConfigError, keyed
+from ..common.errors import BrokerError, keyed
 from ..common.logger import Throttle
 from ..config import Config, User
 from .grants import UNLIMITED, Grants
+from .secrets import secret, tokens_in
 
 FAILURE_DELAY = 0.5
-NO_DIGEST = bytes(32)  # matches no token
 
 
 def digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="surrogateescape")).digest()
 
 
-def secret(key: str, variable: str) -> str:
-    if not (value := os.environ.get(variable, "").strip()):
-        raise ConfigError(f"{key}: the environment variable {variable} is not set")
-    return value
-
-
 class Account(NamedTuple):
-    digest: bytes
+    """A user, with the digests of the tokens that sign it in. One that is not configured has none."""
+
     grants: Grants
+    digests: frozenset[bytes] = frozenset()
+
+
+class Login(NamedTuple):
+    """Who a connection is, and the digest of the token that it showed. A feed's clients show none."""
+
+    grants: Grants
+    digest: bytes = b""
 
 
 @dataclass
 class UserChanges:
-    """The users that a reload has changed."""
+    """What a reload has changed for those who are connected."""
 
-    signed_out: set[Grants]  # connections that signed in as these users must be closed
-    restricted: set[Grants]  # these have another restriction now
+    removed: set[Grants] = field(default_factory=set)
+    revoked: set[Login] = field(default_factory=set)
+    restricted: set[Grants] = field(default_factory=set)  # these have another restriction now
+
+    def ends(self, login: Login) -> bool:
+        """Returns whether a connection that signed in like this must be closed."""
+        return login.grants in self.removed or login in self.revoked
 
 
 class Users:
@@ -48,7 +57,7 @@ class Users:
         self._accounts = _accounts(config)
 
     def __contains__(self, user: str) -> bool:
-        return user in self._accounts and self._accounts[user].digest != NO_DIGEST
+        return user in self._accounts and bool(self._accounts[user].digests)
 
     @property
     def anonymous(self) -> Grants:
@@ -57,47 +66,49 @@ class Users:
 
     def grants_of(self, user: str) -> Grants:
         """Returns a user's grants, for work that runs while they are offline. An unknown user has none."""
-        return self._accounts.setdefault(user, Account(NO_DIGEST, Grants(user))).grants
+        return self._accounts.setdefault(user, Account(Grants(user))).grants
 
-    async def sign_in(self, user: str, token: str, peer: str) -> Grants:
-        """Checks a token, and returns the user's grants.
-
-        Without users, any name is accepted, as many clients send one by default.
-        """
+    async def sign_in(self, user: str, token: str, peer: str) -> Login:
+        """Checks a token. Without users, any name is accepted, as many clients send one by default."""
         if self.anonymous.signed_in:
-            return self.anonymous
-        account = self._accounts.get(user)
-        if hmac.compare_digest(digest(token), account.digest if account else NO_DIGEST) and account:
-            return account.grants
+            return Login(self.anonymous)
+        account, shown = self._accounts.get(user), digest(token)
+        if account and any(hmac.compare_digest(shown, known) for known in account.digests):
+            return Login(account.grants, shown)
         # A name that is not known may be a token that was typed by mistake.
         self._throttle.warning("a sign-in failed", user=user if account else "(unknown)", peer=peer)
         await asyncio.sleep(FAILURE_DELAY)
         raise BrokerError("denied", "the user or the token is wrong")
 
-    def reload(self, config: Config) -> UserChanges:
-        """Applies the users of a new configuration, or raises ConfigError and changes nothing."""
-        fresh, changes = _accounts(config), UserChanges(set(), set())
-        for user, old in self._accounts.items():
-            new = fresh.get(user) or Account(NO_DIGEST, Grants(user))
-            if new.digest != old.digest or (old.grants.signed_in and not new.grants.signed_in):
-                changes.signed_out.add(old.grants)
-            if new.grants.restrict != old.grants.restrict:
-                changes.restricted.add(old.grants)
-            vars(old.grants).update(vars(new.grants))
-            fresh[user] = Account(new.digest, old.grants)
+    def prepare(self, config: Config) -> Callable[[], UserChanges]:
+        """Reads the users of a new configuration, and returns what applies them. Raises ConfigError."""
+        return partial(self._replace, _accounts(config))
+
+    def _replace(self, fresh: dict[str, Account]) -> UserChanges:
+        changes = UserChanges()
+        for user, (grants, digests) in self._accounts.items():
+            new = fresh.get(user) or Account(Grants(user))
+            if user not in fresh or (grants.signed_in and not new.grants.signed_in):
+                changes.removed.add(grants)
+            changes.revoked.update(Login(grants, gone) for gone in digests - new.digests)
+            if new.grants.restrict != grants.restrict:
+                changes.restricted.add(grants)
+            vars(grants).update(vars(new.grants))
+            fresh[user] = Account(grants, new.digests)
         self._accounts = fresh
         return changes
 
 
 def _accounts(config: Config) -> dict[str, Account]:
     accounts = {name: _account(name, user, config) for name, user in config.users.items()}
-    return accounts | {"": Account(NO_DIGEST, Grants() if accounts else replace(UNLIMITED))}
+    return accounts | {"": Account(Grants() if accounts else replace(UNLIMITED))}
 
 
 def _account(name: str, user: User, config: Config) -> Account:
     with keyed(f"users.{name}.restrict: "):
         restrict = ALWAYS if user.restrict is None else parse(user.restrict, day_first=config.day_first)
-    grants = Grants(name, user.publish, user.subscribe, restrict, user.link, user.admin)
-    if user.token_env:
-        return Account(digest(secret(f"users.{name}.token_env", user.token_env)), grants)
-    return Account(bytes.fromhex(user.token_sha256 or ""), grants)
+    tokens = [secret(f"users.{name}.token_env", variable) for variable in user.token_env if variable]
+    tokens += [token for file in user.token_file for token in tokens_in(f"users.{name}.token_file", file)]
+    digests = {*map(digest, tokens), *map(bytes.fromhex, filter(None, user.token_sha256))}
+    grants = Grants(name, user.publish, user.subscribe, restrict, user.link, user.admin, user.restrict)
+    return Account(grants, frozenset(digests))

@@ -114,5 +114,7 @@ class Monitor:
             "user": grants.user,
             "publish": grants.publish,
             "subscribe": grants.subscribe,
+            "restrict": grants.restrict_text,
+            "link": grants.link,
             "admin": grants.admin,
         }

@@ -109,7 +109,7 @@ class SavedQueryCalls:
 
     @call("destinations.list")
     async def list_destinations(self, grants: Grants, arguments: Arguments) -> object:
-        senders = self.saved.senders.values()
+        senders = self.saved.senders.by_name.values()
         items = [
             {"name": each.name, "kind": each.kind, "failure": _cause(each.failure, grants)}
             for each in senders

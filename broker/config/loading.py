@@ -140,7 +140,9 @@ def _make_section(kind: type[S], table: Mapping[str, object], folder: Path, wher
 def _shaped(key: str, hint: Any, value: object, folder: Path) -> object:
     kind, origin = _section_in(hint), get_origin(hint)
     if not kind:
-        return [value] if origin is tuple and isinstance(value, str) else value
+        if origin is tuple and isinstance(value, str | Path | None):
+            return [] if value is None else [value]
+        return value
 
     def section(table: object, where: str) -> Section:
         if not isinstance(table, Mapping):

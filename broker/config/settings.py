@@ -55,8 +55,9 @@ class Tls(Section, frozen=True):
 
 
 class User(Section, frozen=True):
-    token_env: str | None = None
-    token_sha256: str | None = None
+    token_env: tuple[str, ...] = ()
+    token_file: tuple[Path, ...] = ()
+    token_sha256: tuple[str, ...] = ()
     publish: tuple[str, ...] = ()
     subscribe: tuple[str, ...] = ()
     restrict: str | None = None
@@ -64,9 +65,9 @@ class User(Section, frozen=True):
     admin: bool = False
 
     def __post_init__(self) -> None:
-        if bool(self.token_env) == bool(self.token_sha256):
-            raise ValueError("expected either token_env or token_sha256")
-        if self.token_sha256 and not re.fullmatch(r"[0-9a-fA-F]{64}", self.token_sha256):
+        if not any((*self.token_env, *self.token_file, *self.token_sha256)):
+            raise ValueError("expected token_env, token_file or token_sha256")
+        if not all(re.fullmatch(r"[0-9a-fA-F]{64}", each) for each in self.token_sha256 if each):
             raise ValueError("token_sha256 must be 64 hex digits, as `seshat-broker token` prints them")
         for key, globs in (("publish", self.publish), ("subscribe", self.subscribe)):
             if not all(map(is_glob, globs)):
@@ -145,6 +146,9 @@ class Config(Section, frozen=True):
     ] = ()
     parent_user: Annotated[str | None, "Sign in to the parent as this user."] = None
     parent_token_env: Annotated[str | None, "The environment variable that holds that user's token."] = None
+    parent_token_file: Annotated[
+        Path | None, "The file that holds that user's token. A reload reads it again."
+    ] = None
     parent_tls: Annotated[
         bool | None, "Connect to the parent with TLS. Default: yes, if [tls] names a file."
     ] = None
@@ -188,9 +192,12 @@ class Config(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.name is not None and not (self.name.isprintable() and self.name.split() == [self.name]):
             raise ValueError("name: expected one word")
+        taken: dict[Address, str] = {}
         for key, address in self.listeners.items():
             if key != "listen" and not address.has_port:  # the default is the line protocol's
                 raise ValueError(f"{key}: expected a port too, as in HOST:PORT")
+            if address.port and taken.setdefault(address, key) != key:
+                raise ValueError(f"{key}: cannot listen on {address}: {taken[address]} has that address")
             if not (address.is_loopback or self.users or self.allow_anonymous):
                 raise ValueError(
                     f"{key}: {address} is beyond loopback, which needs [users] or allow_anonymous"
@@ -199,8 +206,12 @@ class Config(Section, frozen=True):
             raise ValueError(f"users.{names[0]}: a name is letters, digits, '.', '_', '-' and '@'")
         if names := [name for name in self.topics if not is_topic(name)]:
             raise ValueError(f"topics.{names[0]}: a topic is letters, digits, '.', '_' and '-'")
-        if bool(self.parent_user) != bool(self.parent_token_env):
-            raise ValueError("parent_user: needs parent_token_env, and the other way round")
+        if self.parent_token_env and self.parent_token_file:
+            raise ValueError("parent_token_file: cannot go with parent_token_env")
+        if bool(self.parent_user) != bool(self.parent_token_env or self.parent_token_file):
+            raise ValueError(
+                "parent_user: needs parent_token_env or parent_token_file, and the other way round"
+            )
         if self.log and self.parent:
             raise ValueError("log: only a root keeps a log, and this broker has a parent")
         if self.log_user and not self.log_token_env:

@@ -178,6 +178,12 @@ class Url:
             name = unquote(name[2:].removeprefix("localhost") if self.host == "localhost" else name[2:])
         return name
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Url) and (self.secret_text, self.file) == (other.secret_text, other.file)
+
+    def __hash__(self) -> int:
+        return hash(self.secret_text)
+
     def __str__(self) -> str:
         if self.file:
             return f"file:{self.file}"
@@ -217,6 +223,12 @@ class StreamUrl:
                 "'_' and '-', such as nats://a:4222,nats://b:4222/quotes"
             )
         return cls(urls, name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StreamUrl) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __str__(self) -> str:
         return ",".join(f"{self.scheme}://{server}" for server in self.servers) + f"/{self.name}"

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Self
 
+from ..access.secrets import secret
 from ..access.tls import client_context
-from ..access.users import secret
 from ..common.errors import describe, keyed
 from ..common.scheduler import in_own_thread
 from ..config import DestinationSettings, Url

@@ -8,8 +8,9 @@ import resource
 import socket
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from ..common.errors import ConfigError, describe
 from ..common.logger import Throttle
@@ -27,6 +28,11 @@ Factory = Callable[[], asyncio.BaseProtocol]
 Refusal = Callable[[str], bytes]  # the reason, as a frame of the port's protocol
 
 
+class Port(NamedTuple):
+    address: Address  # with the number that was really taken
+    listeners: list[socket.socket]  # one for each of the host's addresses
+
+
 class Gate:
     """Listens on all ports of a broker, and holds them to one limit on connections."""
 
@@ -35,32 +41,39 @@ class Gate:
         self._loop = asyncio.get_running_loop()
         self._limits = limits
         self._throttle = throttle
-        self._listeners: list[socket.socket] = []
+        self._listeners: set[socket.socket] = set()
         self._open: list[socket.socket] = []
         self._counted_at = 0.0
         self._lingering: set[socket.socket] = set()
         self._handshakes: set[asyncio.Task[None]] = set()
 
-    async def listen(self, key: str, address: Address, protocol: Factory, refusal: Refusal) -> Address:
-        """Opens a port, and returns the address with the port that was really taken."""
-        port = address.port
+    def listen(self, key: str, address: Address, protocol: Factory, refusal: Refusal) -> Port:
+        """Opens a port, or raises ConfigError."""
+        number, listeners = address.port, list[socket.socket]()
         try:
-            found = await self._loop.getaddrinfo(address.host, port, type=socket.SOCK_STREAM)
+            found = socket.getaddrinfo(address.host, number, type=socket.SOCK_STREAM)
             for family, host in dict.fromkeys((family, where[0]) for family, *_, where in found):
-                listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
+                listeners.append(
+                    listener := socket.create_server((host, number), family=family, backlog=BACKLOG)
+                )
                 listener.setblocking(False)
-                port = listener.getsockname()[1]
-                self._listeners.append(listener)
+                number = listener.getsockname()[1]
+                self._listeners.add(listener)
                 self._watch(listener, protocol, refusal)
         except OSError as error:
+            self.stop_listening(listeners)
             raise ConfigError(f"{key}: cannot listen on {address}: {describe(error)}") from None
-        return Address(address.host, port)
+        return Port(Address(address.host, number), listeners)
 
-    def close(self) -> None:
-        for listener in self._listeners:
+    def stop_listening(self, listeners: Iterable[socket.socket]) -> None:
+        """Closes the sockets of a port. The connections that it has accepted stay open."""
+        for listener in self._listeners.intersection(listeners):
+            self._listeners.remove(listener)
             self._loop.remove_reader(listener.fileno())
             listener.close()
-        self._listeners = []
+
+    def close(self) -> None:
+        self.stop_listening(self._listeners)
         for handshake in self._handshakes:
             handshake.cancel()
         for connection in self._lingering:

@@ -5,14 +5,19 @@ Its clients read nothing but XML, so the broker's own notices come as comments b
 
 import asyncio
 import re
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
+from typing import NamedTuple
 
 from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
-from ..common.errors import BrokerError, ConfigError
+from ..common.errors import BrokerError, ConfigError, keyed
+from ..common.logger import logger
 from ..config import Config
-from ..network.gate import Gate
+from ..config.settings import Feed
+from ..network.gate import Gate, Port
 from ..network.output import Budgets
 from ..routing.delivery import Delivery
 from ..session import Sessions
@@ -20,29 +25,109 @@ from .connection import SessionConnection
 from .line import wire
 
 
-async def open_feeds(config: Config, gate: Gate, sessions: Sessions, budgets: Budgets) -> None:
-    """Checks each configured feed and opens its port. Raises ConfigError."""
-    for number, feed in enumerate(config.feeds):
-        key = f"feeds[{number}]"
-        if (config.users or feed.user) and feed.user not in config.users:
-            raise ConfigError(
-                f"{key}.user: expected one of [users]; "
-                "nobody signs in to a feed, so all who reach its port see what that user may"
-            )
-        grants = sessions.users.grants_of(feed.user or "")
+class CheckedFeed(NamedTuple):
+    key: str  # such as feeds[0]
+    settings: Feed
+    interest: Interest
+
+
+class FeedPort:
+    """The port of one feed. A reload may give it another feed with the same address."""
+
+    def __init__(self, feed: CheckedFeed, gate: Gate, sessions: Sessions, budgets: Budgets) -> None:
+        self.feed = feed
+        self._gate = gate
+        self._sessions = sessions
+        self._budgets = budgets
+        self._port = Port(feed.settings.listen, [])
+
+    def open(self) -> None:
+        refusal = partial(_goodbye, "too-many")
+        self._port = self._gate.listen(f"{self.feed.key}.listen", self._port.address, self._accept, refusal)
+
+    def close(self) -> None:
+        self._gate.stop_listening(self._port.listeners)
+
+    def dismiss_clients(self, reason: str) -> None:
+        for session in self._sessions:
+            if isinstance(client := session.client, FeedConnection) and client.port is self:
+                client.goodbye("shutdown", reason)
+
+    def _accept(self) -> "FeedConnection":
+        grants = self._sessions.users.grants_of(self.feed.settings.user or "")
+        return FeedConnection(self._sessions, self._budgets, grants, self)
+
+
+class Feeds:
+    """The configured feeds of one broker. Its constructor and its methods raise ConfigError."""
+
+    def __init__(self, config: Config, gate: Gate, sessions: Sessions, budgets: Budgets) -> None:
+        self._new_port = partial(FeedPort, gate=gate, sessions=sessions, budgets=budgets)
+        self._parser = sessions.parser
+        self._ports: list[FeedPort] = []
+        self.start = self.prepare(config)  # opens the ports
+
+    def prepare(self, config: Config) -> Callable[[], None]:
+        """Checks the feeds, and returns what applies them. If a port is taken, that changes nothing."""
+        feeds = [self._check(f"feeds[{number}]", feed, config) for number, feed in enumerate(config.feeds)]
+        return partial(self._apply, feeds)
+
+    def _check(self, key: str, feed: Feed, config: Config) -> CheckedFeed:
+        if fault := _fault_of_user(feed, config):
+            # A feed that is left in the file must not keep its user's access from being revoked.
+            if not any(port.feed.settings == feed for port in self._ports):
+                raise ConfigError(f"{key}.{fault}")
+            logger.warning("a feed serves nobody now, and would stop the next start", reason=f"{key}.{fault}")
+        with keyed(f"{key}.query: "):
+            query = self._parser.parse_now(feed.query, sql=feed.sql)
+        return CheckedFeed(key, feed, Interest(feed.topic, query))
+
+    def _apply(self, feeds: list[CheckedFeed]) -> None:
+        unused, assigned = list(self._ports), dict[FeedPort, CheckedFeed]()
+        for feed in feeds:
+            if port := next(
+                (each for each in unused if each.feed.settings.listen == feed.settings.listen), None
+            ):
+                unused.remove(port)
+            assigned[port or self._new_port(feed)] = feed
+        with ExitStack() as undo:
+            for port in unused:  # first, as a new port may have the same number
+                port.close()
+                undo.callback(port.open)
+            for port in assigned:
+                if port not in self._ports:
+                    port.open()
+                    undo.callback(port.close)
+            undo.pop_all()
+        for port in unused:
+            port.dismiss_clients("the feed was removed")
+        for port, feed in assigned.items():
+            if feed.settings != port.feed.settings:
+                port.dismiss_clients("the feed has changed; connect again")
+            port.feed = feed
+        self._ports = list(assigned)
+
+
+def _fault_of_user(feed: Feed, config: Config) -> str | None:
+    """Returns why the feed's user cannot serve it, after the key at fault."""
+    if user := config.users.get(feed.user or ""):
         try:
-            grants.require_subscribe(feed.topic)
-            interest = Interest(feed.topic, await sessions.parser.parse(feed.query, sql=feed.sql))
+            Grants(feed.user or "", subscribe=user.subscribe).require_subscribe(feed.topic)
         except BrokerError as error:
-            raise ConfigError(f"{key}.{'topic' if error.code == 'denied' else 'query'}: {error}") from None
-        connection = partial(FeedConnection, sessions, budgets, grants, interest)
-        await gate.listen(f"{key}.listen", feed.listen, connection, partial(_goodbye, "too-many"))
+            return f"topic: {error}"
+    elif config.users or feed.user:
+        return (
+            "user: expected one of [users]; "
+            "nobody signs in to a feed, so all who reach its port see what that user may"
+        )
+    return None
 
 
 class FeedConnection(SessionConnection):
-    def __init__(self, sessions: Sessions, budgets: Budgets, grants: Grants, interest: Interest) -> None:
+    def __init__(self, sessions: Sessions, budgets: Budgets, grants: Grants, port: FeedPort) -> None:
         super().__init__(sessions, budgets, grants)
-        self._interest = interest
+        self.port = port
+        self._interest = port.feed.interest
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)

@@ -108,7 +108,7 @@ class Root:
 
     def submit(self, envelope: Envelope, then: Callable[[BatchReceipt], None]) -> None:
         recent = self._unique.get(envelope.topic)
-        keys = recent.keys_of(envelope.batch) if recent else ()
+        keys = recent.maker.keys_of(envelope.batch) if recent else ()
         self._queue.append(Submission(envelope, then, keys, time.monotonic()))
         self._drain_queue()
 
@@ -232,8 +232,7 @@ class Root:
         envelope = submission.envelope
         if known := envelope.ticket and self._receipts.find(envelope.ticket):
             return known
-        if submission.keys:
-            recent = self._unique[envelope.topic]
+        if submission.keys and (recent := self._unique.get(envelope.topic)):  # a reload may have removed it
             return recent.drop_repeats(envelope, submission.keys, pending[envelope.topic], time.time())
         return envelope
 

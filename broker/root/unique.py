@@ -8,6 +8,7 @@ import math
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from hashlib import blake2b
 
@@ -36,10 +37,11 @@ class KeyMaker:
     """Makes the keys of messages from the scan that the broker's index has of them."""
 
     def __init__(self, paths: Sequence[str], index: Index) -> None:
-        """Raises ValueError if a path is not a field."""
         self._whole = WHOLE_MESSAGE in paths
         self._index = index
-        self._fields = [self._watch(path) for path in paths if path != WHOLE_MESSAGE]
+        self._fields = _fields_of(paths)
+        # The scanner records a field for a query, so each has one, in a partition that is never searched.
+        self._handles = [index.add(Condition(Exists.name, field), self) for field in self._fields]
         self._digest = blake2b(repr(list(paths)).encode(), digest_size=KEY_SIZE)  # other fields, other keys
 
     def keys_of(self, batch: Batch) -> list[bytes | None]:
@@ -52,17 +54,9 @@ class KeyMaker:
             keys.append(self._key("\1".join(texts).encode()) if all(texts) else None)
         return keys
 
-    def _watch(self, path: str) -> Field:
-        """Has the scanner record a field, through a query in a partition that is never searched."""
-        try:
-            query = parse(f"EXISTS {path}")
-        except QueryError:
-            query = None
-        match query:
-            case Condition(Exists.name, Field() as field):
-                self._index.add(query, partition=self)
-                return field
-        raise ValueError(f'expected a field such as /alert/identifier or @id, or "*", got {path!r}')
+    def close(self) -> None:
+        for handle in self._handles:
+            self._index.remove(handle, self)
 
     def _key(self, data: bytes) -> bytes:
         digest = self._digest.copy()
@@ -81,13 +75,18 @@ class RecentKeys:
     """The keys that one topic has had within its `unique_for`."""
 
     def __init__(self, maker: KeyMaker, seconds: float, limit: int, warn: Callable[[str], None]) -> None:
-        self.keys_of = maker.keys_of
+        self.maker = maker
         self.buckets: deque[KeyBucket] = deque()
         self._all: set[bytes] = set()
         self._seconds = seconds
         self._limit = limit
         self._warn = warn
         self._first = True
+
+    def change(self, maker: KeyMaker, seconds: float) -> None:
+        """Applies new settings. The keys stay: those of other fields never equal a new one, and expire."""
+        self.maker.close()
+        self.maker, self._seconds, self._first = maker, seconds, True
 
     def drop_repeats(
         self, envelope: Envelope, keys: Sequence[bytes | None], pending: set[bytes], now: float
@@ -136,18 +135,51 @@ class RecentKeys:
         self._all.difference_update(_split(bytes(self.buckets.popleft().keys)))
 
 
-def unique_topics(
-    topics: Mapping[str, Topic], index: Index, limit: int, warn: Callable[..., None]
-) -> dict[str, RecentKeys]:
-    """Returns an empty set of keys for each topic that has `unique`. Raises ConfigError."""
+class UniqueTopics:
+    """The recent keys of each topic that has `unique`. Its constructor and `prepare` raise ConfigError."""
 
-    def recent_keys(name: str, topic: Topic) -> RecentKeys:
-        with keyed(f"topics.{name}.unique: "):
-            return RecentKeys(
-                KeyMaker(topic.unique, index), topic.unique_for, limit, partial(warn, topic=name)
-            )
+    def __init__(
+        self, topics: Mapping[str, Topic], index: Index, limit: int, warn: Callable[..., None]
+    ) -> None:
+        self.recent: dict[str, RecentKeys] = {}
+        self._topics: Mapping[str, Topic] = {}
+        self._index = index
+        self._limit = limit
+        self._warn = warn
+        self.prepare(topics)()
 
-    return {name: recent_keys(name, topic) for name, topic in topics.items() if topic.unique}
+    def prepare(self, topics: Mapping[str, Topic]) -> Callable[[], None]:
+        """Checks the topics of a configuration, and returns what applies them."""
+        for name, topic in topics.items():
+            with keyed(f"topics.{name}.unique: "):
+                _fields_of(topic.unique)
+        return partial(self._replace, {name: topic for name, topic in topics.items() if topic.unique})
+
+    def _replace(self, topics: Mapping[str, Topic]) -> None:
+        for name in self.recent.keys() - topics.keys():
+            self.recent.pop(name).maker.close()
+        for name, topic in topics.items():
+            if topic == self._topics.get(name):
+                continue
+            maker = KeyMaker(topic.unique, self._index)
+            if name in self.recent:
+                self.recent[name].change(maker, topic.unique_for)
+            else:
+                warn = partial(self._warn, topic=name)
+                self.recent[name] = RecentKeys(maker, topic.unique_for, self._limit, warn)
+        self._topics = topics
+
+
+def _fields_of(paths: Sequence[str]) -> list[Field]:
+    return [_field(path) for path in paths if path != WHOLE_MESSAGE]
+
+
+def _field(path: str) -> Field:
+    with suppress(QueryError):
+        match parse(f"EXISTS {path}"):
+            case Condition(Exists.name, Field() as field):
+                return field
+    raise ValueError(f'expected a field such as /alert/identifier or @id, or "*", got {path!r}')
 
 
 def _split(keys: bytes) -> Iterator[bytes]:

@@ -30,17 +30,15 @@ from .optimize import Redundancy, findings
 from .outbox import Ref
 from .query_store import Definition, Tally
 from .runner import QueryRunner, SavedQuery
-from .sender import disconnect, sender_for
+from .sender import disconnect
+from .senders import Senders
 
 
 class SavedQueries:
     """The saved queries of all users. Any method that serves a client's request may raise BrokerError."""
 
     def __init__(self, config: Config, router: Router, users: Users, throttle: Throttle) -> None:
-        self.senders = {
-            name: sender_for(name, *make_destination(name, settings, config.day_first), throttle)
-            for name, settings in config.destinations.items()
-        }
+        self.senders = Senders(config, throttle)
         self.most_per_user = config.limits.saved_queries
         self._by_user: defaultdict[str, dict[str, SavedQuery]] = defaultdict(dict)
         self._config = config
@@ -65,14 +63,15 @@ class SavedQueries:
             self._run(id, definition, query).start = start
         progress = await at_start(database.run(query_store.load_progress))
         self._database = database
-        senders = [sender.run(database, self._runner, self._allowed) for sender in self.senders.values()]
         expiry = keep_expiring(database, self._config, self._throttle)
-        self._tasks = [*map(asyncio.create_task, [self._runner.resume(progress), expiry, *senders])]
+        self._tasks = [*map(asyncio.create_task, [self._runner.resume(progress), expiry])]
+        self.senders.start(database, self._runner, self._allowed)
 
     async def close(self) -> None:
         if self._database:
             for task in self._tasks:
                 task.cancel()
+            await self.senders.stop()
             await asyncio.wait(self._tasks)
             await self._runner.close()
 
@@ -83,8 +82,8 @@ class SavedQueries:
 
     def check(self, destinations: Sequence[str], since: Since | None = None) -> None:
         """Raises BrokerError unless a query could have these destinations and this start."""
-        if unknown := [name for name in destinations if name not in self.senders]:
-            known = ", ".join(self.senders) or "none"
+        if unknown := [name for name in destinations if name not in self.senders.by_name]:
+            known = ", ".join(self.senders.by_name) or "none"
             raise BrokerError(
                 "not-found", f"there is no destination called {unknown[0]}; this broker has {known}"
             )
@@ -155,7 +154,7 @@ class SavedQueries:
             return self._runner.writer.failure
         failures = []
         for name in destinations:
-            sender = self.senders.get(name)
+            sender = self.senders.by_name.get(name)
             if failure := sender.failure if sender else "the destination is no longer in the configuration":
                 failures.append(f"{name}: {failure}" if len(destinations) > 1 else failure)
         return "; ".join(failures) or None
@@ -163,9 +162,7 @@ class SavedQueries:
     async def test_destination(self, name: str, user: str, message: bytes) -> None:
         """Sends one match at once, past the queue and on a connection of its own."""
         self.check([name])
-        destination, endpoint = make_destination(
-            name, self._config.destinations[name], self._config.day_first
-        )
+        destination, endpoint = make_destination(name, self.senders.settings[name], self._config.day_first)
         log = f"test-{secrets.token_hex(8)}"  # a new key each time, or a receiver would drop the second test
         try:
             await destination.send([Match(user, "test", log, 0, time.time(), "test", message)])
@@ -198,8 +195,8 @@ class SavedQueries:
         return saved
 
     def _wake(self, destinations: set[str]) -> None:
-        for name in self.senders.keys() & destinations:
-            self.senders[name].wanted.set()
+        for name in self.senders.by_name.keys() & destinations:
+            self.senders.by_name[name].wanted.set()
 
     def _allowed(self, matches: dict[Ref, Match]) -> dict[Ref, Match]:
         by_user: defaultdict[str, dict[Ref, Match]] = defaultdict(dict)

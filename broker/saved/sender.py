@@ -40,11 +40,16 @@ class Sender:
         self._failure: str | None = None
         self._backoff = Backoff(FIRST_PAUSE, MAX_PAUSE)
         self._found_empty = False
+        self._sending = asyncio.Lock()
 
     @property
     def failure(self) -> str | None:
         """Says why the queue is stuck, if it is."""
         return self._failure
+
+    async def hold(self) -> None:
+        """Waits for the matches that are on their way, and sends no more. Cancelling then repeats none."""
+        await self._sending.acquire()
 
     async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
         self._runner = runner
@@ -80,7 +85,8 @@ class Sender:
             if not (refs := list(sendable)):
                 continue
             try:
-                await self._send(sendable)
+                async with self._sending:
+                    await self._send(sendable)
             except RefusedError as error:
                 if half := len(refs) // 2:  # which of them is it?
                     groups.extendleft([refs[half:], refs[:half]])
@@ -166,6 +172,9 @@ class ListSender(Sender):
         return self._failure or next(
             (each.failure for each in self._recipients.values() if each.failure), None
         )
+
+    async def hold(self) -> None:
+        await asyncio.gather(super().hold(), *(sender.hold() for sender in self._recipients.values()))
 
     async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
         async with asyncio.TaskGroup() as tasks:  # theirs first, to know who is behind before the first send

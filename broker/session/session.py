@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Protocol
 
@@ -10,7 +10,7 @@ from seshat.filters.tree import Query
 from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
-from ..access.users import Users
+from ..access.users import Login, UserChanges, Users
 from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..durable import DurableRequest, Durables
@@ -72,9 +72,9 @@ class Sessions:
         self.connected.add(session := Session(self, client, peer, grants or self.users.anonymous))
         return session
 
-    def sign_out(self, users: Container[Grants]) -> None:
+    def sign_out(self, changes: UserChanges) -> None:
         for session in self:
-            if session.grants in users:
+            if changes.ends(session.login):
                 session.client.goodbye("denied", "the users have changed; sign in again")
 
 
@@ -85,6 +85,7 @@ class Session:
         self.client = client
         self.peer = peer
         self.grants = grants
+        self.login = Login(grants)
         self._sessions = sessions
         self._router = sessions.intake.router
         self._subscriber = Subscriber(self._router, client, grants, sessions.limits.subscriptions)
@@ -98,11 +99,14 @@ class Session:
         self._become(await self._sessions.users.sign_in(user, token, self.peer))
 
     def sign_out(self) -> None:
-        self._become(self._sessions.users.anonymous)
+        self._become(Login(self._sessions.users.anonymous))
 
-    def _become(self, grants: Grants) -> None:
-        if grants is self.grants:
-            return
+    def _become(self, login: Login) -> None:
+        if login.grants is not self.grants:
+            self._change_user(login.grants)
+        self.login = login
+
+    def _change_user(self, grants: Grants) -> None:
         if self.subscriptions:
             raise BrokerError("denied", "a connection with subscriptions cannot change its user")
         self.grants = self.publisher.grants = grants

@@ -52,6 +52,9 @@ class Source(ABC):
     async def open(self, broker_name: str, data_dir: DataDir | None) -> None:  # noqa: B027
         """Prepares the source. A failure here stops the broker from starting."""
 
+    def take_over(self, previous: "Source") -> None:  # noqa: B027
+        """Goes on from where the source of the same name had got to, before a reload changed its settings."""
+
     def start(self) -> None:
         self._task = asyncio.create_task(self._run())
 

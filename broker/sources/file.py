@@ -53,6 +53,10 @@ class FileSource(Source):
             self._database = await data_dir.database(SCHEMA)
             self._mark = await at_start(self._database.run(self._load))
 
+    def take_over(self, previous: Source) -> None:
+        if isinstance(previous, FileSource) and previous.settings.topic == self.settings.topic:
+            self._mark = previous._mark
+
     async def stop(self) -> None:
         """Stops after a moment in which it can store its offset, so that a restart repeats nothing."""
         self._stopping = True

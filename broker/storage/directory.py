@@ -39,8 +39,16 @@ class DataDir:
 
     async def database(self, schema: Schema) -> Database:
         """Opens one of its files, which then stays open until the directory is closed."""
-        self._databases.append(database := Database(self.path / schema.file, schema))
-        await database.open()
+        path = self.path / schema.file
+        if database := next((each for each in self._databases if each.path == path), None):
+            return database
+        self._databases.append(database := Database(path, schema))
+        try:
+            await database.open()
+        except ConfigError:
+            self._databases.remove(database)
+            await database.close()
+            raise
         return database
 
     async def close(self) -> None:

@@ -19,6 +19,8 @@ class Quarantine:
         self._throttle = throttle
         self._waiting = 0
         self._thread = ThreadPoolExecutor(1, "quarantine")
+
+    def open(self) -> None:
         try:
             self._append(b"")
         except OSError as error:

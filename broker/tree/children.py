@@ -1,7 +1,7 @@
 """The connections of a broker's children, and the measurements of their links."""
 
 import asyncio
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from seshat.overlay.link import LinkError, LinkSettings, LinkToChild
 from seshat.overlay.report import LinkReport, Report
 from seshat.overlay.stream import Downstream
 
-from ..access.grants import Grants
+from ..access.users import Login, UserChanges
 from ..common.logger import Throttle
 from ..common.meter import Meter
 from ..config import Limits
@@ -46,14 +46,14 @@ class Children:
         unsent = any(position <= self.router.position for position in self.router.needs())
         return unsent or any(child.end.awaits_credit for child in self.linked)
 
-    def adopt(self, transport: asyncio.Transport, grants: Grants) -> None:
+    def adopt(self, transport: asyncio.Transport, login: Login) -> None:
         """Takes over the socket of a client that has asked to become a link."""
-        ChildConnection(self, grants).take_over(transport)
+        ChildConnection(self, login).take_over(transport)
 
-    def sign_out(self, users: Container[Grants]) -> None:
-        """Ends the links of these users, and of any that may no longer link."""
+    def sign_out(self, changes: UserChanges) -> None:
+        """Ends the links whose user or token is gone, and those of users that may no longer link."""
         for child in self:
-            if child.grants in users or not child.grants.link:
+            if changes.ends(child.login) or not child.login.grants.link:
                 child.end.leave("the users have changed")
 
     def close(self) -> None:
@@ -66,9 +66,9 @@ class ChildConnection(LinkConnection):
 
     end: LinkToChild
 
-    def __init__(self, children: Children, grants: Grants) -> None:
+    def __init__(self, children: Children, login: Login) -> None:
         super().__init__(children.limits)
-        self.grants = grants
+        self.login = login
         self.end = LinkToChild(self, self._attach, children.settings())
         self._children = children
         self._sent, self._stream = Meter(), Meter()
@@ -112,10 +112,10 @@ class ChildConnection(LinkConnection):
             children.throttle.warning("turned a child away", host=self.peer.rpartition(":")[0], reason=reason)
 
     def _attach(self, link: Downstream) -> ChildBroker:
-        if not self.grants.link:  # a reload may have come since the handshake
+        if not self.login.grants.link:  # a reload may have come since the handshake
             raise LinkError("the user may no longer link")
         children = self._children
-        self._child = ChildBroker(children.router, link, self.grants, children.limits)
+        self._child = ChildBroker(children.router, link, self.login.grants, children.limits)
         children.linked.append(self)
         children.throttle.info("a child linked", child=self.end.report.name)
         return self._child

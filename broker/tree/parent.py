@@ -6,14 +6,16 @@ A link begins as a command of the line protocol, so one port serves clients and 
 import asyncio
 import ssl
 from collections.abc import Callable
+from functools import partial
 
 from seshat.overlay.link import VERSION, Failover, LinkError, LinkSettings, LinkToParent, Uplink
 from seshat.overlay.report import Report
 
-from ..access.users import secret
+from ..access.secrets import secret, token_in
 from ..common.errors import describe
 from ..common.logger import logger
 from ..config import Address, Config
+from ..config.changes import PARENT_LOGIN
 from .connection import LinkConnection
 
 LINK_COMMAND = "SESHAT-LINK"
@@ -26,21 +28,27 @@ class Dialler:
     """Dials the configured parents in turn, and runs the uplink over whichever answers."""
 
     def __init__(self, config: Config, uplink: Uplink, tls: ssl.SSLContext | None) -> None:
-        user, variable = config.parent_user, config.parent_token_env
-        self.tls = tls
         self.uplink = uplink
         self.address = config.parent[0]
-        self._credentials = f"{user} {secret('parent_token_env', variable)}" if variable else None
+        self._config = config
+        self._tls = tls
+        self._token = _token(config)
         self._limits = config.limits
         self._failover = Failover(config.parent)
         self._logged: dict[Address, str] = {}  # the last failure of each parent
 
+    def prepare(self, config: Config, tls: ssl.SSLContext | None) -> Callable[[], None]:
+        """Reads the token again, and returns what applies it. A link goes on unless its user changes."""
+        same = all(getattr(config, key) == getattr(self._config, key) for key in PARENT_LOGIN)
+        token = self._token if same and not config.parent_token_file else _token(config)
+        return partial(self._apply, config, tls, token)
+
     async def run(self, settings: LinkSettings, report: Callable[[], Report]) -> None:
         while True:
             self.address = self._failover.next_address()
-            connected_for = 0.0
+            user, connected_for = self._config.parent_user, 0.0
             try:
-                connection = await self._connect()
+                connection = await self._connect(user)
             except TimeoutError:
                 reason = f"no answer within {HANDSHAKE_TIMEOUT:g} s"
             except OSError as error:
@@ -49,21 +57,24 @@ class Dialler:
                 reason = str(error)
             else:
                 connection.end = LinkToParent(connection, self.uplink, report, settings)
-                connected_for = await self._watch(connection)
+                connected_for = await self._watch(connection, user)
                 reason = connection.closed.result()
             if self._logged.get(self.address) != reason:  # one line, however long it lasts
                 self._logged[self.address] = reason
                 logger.warning("no link to a parent", parent=str(self.address), reason=reason)
             await asyncio.sleep(self._failover.delay_after(connected_for))
 
-    async def _connect(self) -> LinkConnection:
+    def _apply(self, config: Config, tls: ssl.SSLContext | None, token: str | None) -> None:
+        self._config, self._tls, self._token = config, tls or self._tls, token
+
+    async def _connect(self, user: str | None) -> LinkConnection:
         async with asyncio.timeout(HANDSHAKE_TIMEOUT):
             transport, handshake = await asyncio.get_running_loop().create_connection(
-                LinkHandshake, self.address.host, self.address.port, ssl=self.tls
+                LinkHandshake, self.address.host, self.address.port, ssl=self._tls
             )
             try:
-                if self._credentials:
-                    await handshake.command(transport, f"AUTH {self._credentials}")
+                if user:
+                    await handshake.command(transport, f"AUTH {user} {self._token}")
                 await handshake.command(transport, f"{LINK_COMMAND} {VERSION}")
                 if transport.is_closing():
                     raise LinkError("it closed the connection")
@@ -74,12 +85,14 @@ class Dialler:
         connection.take_over(transport)
         return connection
 
-    async def _watch(self, connection: LinkConnection) -> float:
+    async def _watch(self, connection: LinkConnection, user: str | None) -> float:
         """Waits for the link to end, and returns for how many seconds it was connected to the root."""
         connected_for = orphaned_for = 0.0
         try:
             while not (await asyncio.wait([connection.closed], timeout=WATCH_INTERVAL))[0]:
-                if self.uplink.status.connected:
+                if user != self._config.parent_user:
+                    connection.end.leave("the child links again, as another user")
+                elif self.uplink.status.connected:
                     if not connected_for:
                         self._logged.clear()
                         logger.info("linked to a parent", parent=str(self.address))
@@ -91,6 +104,12 @@ class Dialler:
         finally:
             connection.end.leave("the child is stopping")
         return connected_for
+
+
+def _token(config: Config) -> str | None:
+    if config.parent_token_file:
+        return token_in("parent_token_file", config.parent_token_file)
+    return secret("parent_token_env", config.parent_token_env) if config.parent_token_env else None
 
 
 class LinkHandshake(asyncio.Protocol):

@@ -9,7 +9,7 @@ from seshat.broker.common.logger import Throttle
 from seshat.broker.common.scheduler import RunningLoop
 from seshat.broker.config import make_config
 from seshat.broker.log import log_for
-from seshat.broker.root import Root, unique_topics
+from seshat.broker.root import Root, UniqueTopics
 from seshat.broker.storage import DataDir
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
@@ -52,8 +52,8 @@ class OpenRoot:
         self.data_dir = config.data_dir and DataDir(config.data_dir)
         self.log = log_for(config, self.data_dir, Throttle())
         self.warnings = []
-        unique = unique_topics(config.topics, Index(), config.limits.unique_keys, self._warn)
-        self.root = Root(self, self.log, RunningLoop(), unique)
+        unique = UniqueTopics(config.topics, Index(), config.limits.unique_keys, self._warn)
+        self.root = Root(self, self.log, RunningLoop(), unique.recent)
         self.delivered, self.gaps, self.needed = [], [], []
 
     def _warn(self, text, **details):

@@ -7,16 +7,17 @@ import resource
 import signal
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from ...common.errors import ConfigError, describe
+from ...common.errors import ConfigError, describe, one_line
 from ...common.logger import logger, start_logging
 from ...config import Address, Config, Duration, Size, StreamUrl, load
 from ...config.loading import PLAIN_KEYS, PlainKey
-from ...server import Broker
+from ...server import Broker, check
 from ..connecting import run, stop_signal
 
 METAVARS = {
@@ -45,15 +46,21 @@ def _option(key: PlainKey) -> click.Option:
     envvar="SESHAT_CONFIG",
     help="Read settings from this TOML file.",
 )
-def command(file: Path | None, **flags: Any) -> None:
+@click.option("--check", "only_check", is_flag=True, help="Verify the settings, and start nothing.")
+def command(file: Path | None, only_check: bool, **flags: Any) -> None:
     """Run a broker: the root, or with --parent a child.
 
     Each flag is also a key of the file and a variable: --retain-for, retain_for, SESHAT_RETAIN_FOR.
-    Flags win over variables, and variables over the file. SIGHUP reloads the users and the certificates.
+    Flags win over variables, and variables over the file. SIGHUP reads the file again.
     """
     start_logging()
     given = {name: value for name, value in flags.items() if value not in (None, ())}
-    run(_serve(lambda: load(file, os.environ, given)))
+    read = partial(load, file, os.environ, given)
+    if only_check:
+        run(check(read()))
+        print(f"{one_line(str(file))}: the settings are valid" if file else "the settings are valid")
+    else:
+        run(_serve(read))
 
 
 async def _serve(read: Callable[[], Config]) -> None:

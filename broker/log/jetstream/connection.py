@@ -23,8 +23,8 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
+from ...access.secrets import secret
 from ...access.tls import client_context
-from ...access.users import secret
 from ...common.errors import ConfigError, describe, keyed
 from ...config import Config
 from ...storage import StorageError

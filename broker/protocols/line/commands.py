@@ -234,4 +234,4 @@ class CommandConnection(SessionConnection):
         self.replies.send(wire.ok())
         self.stop_reading()
         self.detach()
-        self._children.adopt(self.transport, self.session.grants)
+        self._children.adopt(self.transport, self.session.login)

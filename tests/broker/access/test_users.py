@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 from support.access import child_as, publish_as, reload, signed_in, token_of, users
@@ -83,3 +84,47 @@ def test_a_bad_file_leaves_the_old_settings_active(serve):
         assert "failed" in line and any(word in line for word in cause.split("|"))
     publish_as(broker, "ann", "default", readings([1]))
     assert reader.bodies(1) == readings([1])
+
+
+def test_tokens_overlap_and_only_those_who_showed_a_removed_one_are_dropped(serve, tmp_path):
+    (file := tmp_path / "tokens").write_text("# the old one\nfirst\n\nsecond\n")
+    config = '[users.u]\ntoken_file = "tokens"\nsubscribe = ["*"]\n'
+    broker = serve(config=config + 'token_env = ["A", "B"]', env={"A": "third", "B": "fourth"})
+    peers = {token: broker.connect() for token in ("first", "second", "third", "fourth")}
+    for token, peer in peers.items():
+        peer.ok(f"AUTH u {token}")
+    (renewed := broker.connect()).ok("AUTH u first")
+    renewed.ok("SUBSCRIBE *")
+    renewed.ok("AUTH u second")
+    file.write_text("second\nfifth\n")
+    reload(broker, config + 'token_env = "B"')
+    assert [peers[token].line()[:11] for token in ("first", "third")] == ["-BYE denied"] * 2
+    assert [peer.ask("PING") for peer in (peers["second"], peers["fourth"], renewed)] == ["+OK"] * 3
+    assert broker.connect().ask("AUTH u fifth") == "+OK"
+    assert broker.connect().ask("AUTH u # the old one").startswith("-ERR denied")
+
+
+def test_a_child_changes_its_token_and_its_user_without_a_restart(serve, tmp_path):
+    (file := tmp_path / "token").write_text(token_of("edge"))
+    root = serve(config=users(feed=ALL, edge=ALL, odd=ALL | {"restrict": "parity = odd"}))
+    login = 'parent_user = "edge"\nparent_token_file = "token"'
+    child = serve("--parent", root.address, config=login).connected()
+    reader = child.subscriber("*")
+    file.write_text("renewed")
+    reload(child, login)
+    assert "no link" not in child.log
+    renewed = ALL | {"token_sha256": hashlib.sha256(b"renewed").hexdigest()}
+    reload(root, users(feed=ALL, edge=renewed, odd=ALL | {"restrict": "parity = odd"}))
+    publish_as(root, "feed", "default", readings(range(2)))
+    assert reader.bodies(2) == readings(range(2))
+    file.write_text(token_of("odd"))
+    reload(child, login.replace("edge", "odd"))
+    wait_for(lambda: "as another user" in child.log)
+    publish_as(root, "feed", "default", readings(range(2, 4)))
+    assert reader.bodies(1) == readings([3])
+
+
+def test_whoami_shows_the_restriction(serve):
+    broker = serve(config=users(ann=ALL | {"restrict": "parity = even"}, bob=ALL))
+    shown = [json.loads(signed_in(broker, user).ok("CALL whoami"))["restrict"] for user in ("ann", "bob")]
+    assert shown == ["parity = even", None]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import make_config
-from seshat.broker.root import unique_topics
+from seshat.broker.root import UniqueTopics
 from seshat.broker.root.unique import KEY_SIZE, KeyMaker
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index, index
@@ -33,12 +33,12 @@ PATHS = st.builds(
 def seen_for(most=1000, warnings=None, **topic):
     config = make_config({"topics": {"t": topic}})
     warnings = [] if warnings is None else warnings
-    return unique_topics(config.topics, Index(), most, lambda text, **_: warnings.append(text))["t"]
+    return UniqueTopics(config.topics, Index(), most, lambda text, **_: warnings.append(text)).recent["t"]
 
 
 def admitted(seen, messages, now=0.0):
     batch = Batch.of(messages)
-    new = seen.drop_repeats(Envelope("t", batch), seen.keys_of(batch), set(), now)
+    new = seen.drop_repeats(Envelope("t", batch), seen.maker.keys_of(batch), set(), now)
     seen.add(new.unique_keys, now)
     return list(new.batch)
 

@@ -98,7 +98,7 @@ def test_what_waits_is_not_sent_once_its_query_is_removed_or_its_user_restricted
         peer.send(b"".join(readings(range(4))))
         wait_for(lambda: hook.posts)
         call(peer, "queries.remove", name="removed")
-        reload(broker, user + 'restrict = "n > 2"\n')
+        reload(broker, user + 'restrict = "n > 2"\n' + destinations(ops=hook.url))
         changed.set()
         wait_for(lambda: listed(peer)["kept"]["waiting"] == 0)
     assert hook.bodies == readings([0, 3])

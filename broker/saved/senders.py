@@ -1,0 +1,73 @@
+"""The sender of each configured destination, and how a reload replaces them."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+
+from ..common.logger import Throttle
+from ..config import Config, DestinationSettings
+from ..destinations import make_destination
+from ..storage import Database
+from .runner import QueryRunner
+from .sender import GrantCheck, Sender, sender_for
+
+RETIRE_TIMEOUT = 5.0  # a send that takes longer is given up, and the successor makes it again
+
+
+class Senders:
+    """Runs a sender for each destination. Its constructor and `prepare` raise ConfigError."""
+
+    def __init__(self, config: Config, throttle: Throttle) -> None:
+        self.by_name: dict[str, Sender] = {}
+        self.settings: Mapping[str, DestinationSettings] = {}
+        self._throttle = throttle
+        self._run_arguments: tuple[Database, QueryRunner, GrantCheck] | None = None
+        self._tasks: dict[Sender, asyncio.Task[None]] = {}
+        self._retiring: dict[str, asyncio.Task[None]] = {}  # each ends a former sender of that name
+        self.prepare(config)()
+
+    def start(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
+        self._run_arguments = database, runner, allowed
+        self._start_new()
+
+    async def stop(self) -> None:
+        tasks = [*self._tasks.values(), *self._retiring.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def prepare(self, config: Config) -> Callable[[], None]:
+        """Checks the destinations of a configuration, and returns what applies them."""
+        senders = {
+            name: self.by_name[name]
+            if settings == self.settings.get(name)
+            else sender_for(name, *make_destination(name, settings, config.day_first), self._throttle)
+            for name, settings in config.destinations.items()
+        }
+        return partial(self._replace, senders, config.destinations)
+
+    def _replace(self, senders: dict[str, Sender], settings: Mapping[str, DestinationSettings]) -> None:
+        former, self.by_name, self.settings = self.by_name, senders, settings
+        for name, sender in former.items():
+            if senders.get(name) is not sender and sender in self._tasks:
+                self._retiring[name] = asyncio.create_task(self._retire(sender))
+        self._start_new()
+
+    def _start_new(self) -> None:
+        """Starts each sender that is not running, unless a former one still works on its queue."""
+        for name, sender in self.by_name.items():
+            if self._run_arguments and sender not in self._tasks and name not in self._retiring:
+                self._tasks[sender] = asyncio.create_task(sender.run(*self._run_arguments))
+
+    async def _retire(self, sender: Sender) -> None:
+        """Ends a sender between two sends, and stores what it sent, so that its successor repeats none."""
+        assert self._run_arguments
+        with suppress(TimeoutError):
+            await asyncio.wait_for(sender.hold(), RETIRE_TIMEOUT)
+        self._tasks[sender].cancel()
+        await asyncio.wait([self._tasks[sender]])
+        while not await self._run_arguments[1].writer.flush():
+            pass
+        del self._tasks[sender], self._retiring[sender.name]
+        self._start_new()
