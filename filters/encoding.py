@@ -13,7 +13,6 @@ stream. The manual promises these exceptions, and each is marked where it is mad
 import codecs
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from .errors import MessageError, NotUtf8Error
 
@@ -45,6 +44,7 @@ _NAMES_PYTHON_LACKS = {
     "unicode": "utf-16",
     "ucs-2": "utf-16",
 }
+_WINDOWS_1252 = {0xDC00 | byte: bytes([byte]).decode("cp1252", "ignore") or byte for byte in range(128, 256)}
 _WIDE = ("utf-16", "utf-32")
 _SELF_EVIDENT = ("ascii", "utf-8", *_WIDE)  # charsets that say no more than the bytes do
 
@@ -372,14 +372,16 @@ def decode_mail(data: bytes, charset: str | None) -> str:
     return data.decode({"iso8859-1": "cp1252", "gb2312": "gb18030"}.get(codec, codec), "replace")
 
 
-def as_windows_1252(line: str) -> str | None:
-    """Read the undecoded bytes in a table's line as Windows-1252. Return None if they do not look like it.
+def looks_like_windows_1252(line: str) -> bool:
+    """Whether the undecoded bytes in a table's line may be Windows-1252.
 
     Excel saves a table in the system's code page and does not say which, and libraries that detect encodings
     need far more text than a row has. Other scripts show as long runs of such bytes, and the code pages of
     DOS and the Mac as signs in the middle of words.
     """
-    if not re.search("[\udc80-\udcff]{4}|[a-z][\udc82-\udc84\udc86-\udc8a\udc8e\udc9f][a-z]", line):
-        with suppress(UnicodeDecodeError):
-            return UNDECODED.sub(lambda run: run[0].encode(errors="surrogateescape").decode("cp1252"), line)
-    return None
+    return not re.search("[\udc80-\udcff]{4}|[a-z][\udc81-\udc84\udc86-\udc8a\udc8e\udc9f][a-z]", line)
+
+
+def as_windows_1252(line: str) -> str:
+    """Read a line's undecoded bytes as Windows does, which takes the undefined ones for control codes."""
+    return line.translate(_WINDOWS_1252)

@@ -27,6 +27,8 @@ MAX_MESSAGES = 100  # in which paths are looked for
 MAX_QUERIES = 1000
 
 _NAME = r"""<(?:[\w.-]++:)?([\w.-]++)|\s(?:[\w.-]++:)?([\w.-]++)\s*+=\s*+["']"""
+_SLASHED_DATE = rb"/\d\d?\\?/\d{4}"  # JSON may have a backslash before each slash
+_DAY_SECOND = rb"/(?:1[3-9]|[23]\d)\\?/\d{4}"
 
 
 @click.command(short_help="Print the messages of files that match, with no broker.")
@@ -115,7 +117,7 @@ def _queries(given: Sequence[str], files: Sequence[str]) -> Iterator[tuple[str, 
 
 
 class MismatchWarnings:
-    """Warns of fields that never occurred, and of values that could not be read.
+    """Warns of fields that never occurred, of values that could not be read, and of dates in doubt.
 
     It keeps ever rarer samples of the input, in which to look for the name that was meant.
     """
@@ -144,6 +146,15 @@ class MismatchWarnings:
             yield from islice(self._misplaced(index), MAX_WARNINGS)
         if samples := index.samples():
             yield from islice(self._unreadable(index, samples), MAX_WARNINGS)
+        if any(re.search(_SLASHED_DATE, message) for message in self._first):
+            yield from islice(self._date_order(index), MAX_WARNINGS)
+
+    def _date_order(self, index: Index) -> Iterator[str]:
+        from seshat.filters.inspect.date_order import date_order_warnings
+
+        confirmed = any(re.search(_DAY_SECOND, sample) for sample in self._samples)
+        queries = islice(index, MAX_QUERIES)
+        return date_order_warnings(queries, self._first, index.day_first, confirmed=confirmed)
 
     def _unreadable(self, index: Index, samples: list[bytes]) -> Iterator[str]:
         from seshat.filters.inspect.mistakes import unreadable_values

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from seshat.filters.encoding import UNDECODED, as_windows_1252
+from seshat.filters.encoding import UNDECODED, as_windows_1252, find_codec, looks_like_windows_1252
 from seshat.filters.framing import Rejected
 from seshat.filters.naming import element_name
 
@@ -16,6 +16,7 @@ SAMPLE_SIZE = 256 << 10
 SAMPLE_TIMEOUT = 0.25  # seconds for which a live input is waited on, for more lines of the sample
 
 _TOTALS = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|summe|gesamt):?")
+_NOTE = re.compile(r"#|\S+ \S+ \S")  # a comment, or several words
 
 
 class CsvFormat(LineFormat):
@@ -28,7 +29,8 @@ class CsvFormat(LineFormat):
         self._table: tuple[Layout, RowReader, NumberReader] | None = None
         self._header: list[str] = []
         self._names: list[str] = []
-        self._may_guess = True
+        encoding = setup.options.encoding
+        self._is_western = find_codec(encoding) == "cp1252" if encoding else None  # None until a line shows
 
     @property
     def timeout(self) -> float | None:
@@ -58,17 +60,22 @@ class CsvFormat(LineFormat):
         yield from self._records(self._table[1].end())
 
     def _guess_encoding(self, text: str, line: int) -> str:
-        """Read what is not UTF-8 as Windows-1252, until a line shows that it is not that either."""
-        if text.isascii() or not self._may_guess or not UNDECODED.search(text):
+        """Read what is not UTF-8 as Windows-1252, if the first such line looks like that."""
+        if text.isascii() or not UNDECODED.search(text):
             return text
-        western = as_windows_1252(text) if self.setup.transcoder.passes_through else None
-        if western is None:
-            self._may_guess = False
+        if self._is_western is None:
+            self._is_western = self.setup.transcoder.passes_through and looks_like_windows_1252(text)
+        if not self._is_western:
             return text
-        self.notice(
-            "encoding", f"line {line} is not UTF-8 and was read as Windows-1252; --encoding settles it"
-        )
-        return western
+        if not self.setup.options.encoding:
+            said = f"line {line} is not UTF-8 and was read as Windows-1252"
+            if looks_like_windows_1252(text):
+                self.notice("encoding", f"{said}; --encoding settles it")
+            else:
+                self.notice(
+                    "odd encoding", f"{said}, though it does not look like that; --encoding settles it"
+                )
+        return as_windows_1252(text)
 
     def _has_a_row(self) -> bool:
         """Whether more than a title and a header may have come: two lines in a row, or three in all."""
@@ -80,8 +87,8 @@ class CsvFormat(LineFormat):
         options, sample, self._sample = self.setup.options, self._sample, []
         is_tsv = ".tsv" in self.setup.file_name.lower()[-7:] and any("\t" in text for text, _ in sample)
         layout = find_layout(sample, options.delimiter or ("\t" if is_tsv else None), options.header)
-        if layout.warning:
-            self.notice("header", layout.warning)
+        for warning in layout.warnings:
+            self.notice(warning, warning)
         rows = RowReader(layout.separator, self.max_line)
         numbers = NumberReader(layout.separator, options.decimal, self._warn_of_number)
         self._table = layout, rows, numbers
@@ -116,6 +123,8 @@ class CsvFormat(LineFormat):
     def _record(self, cells: list[str], line: int) -> XmlRecord:
         if _TOTALS.fullmatch(cells[0]):
             self.notice("totals", f"line {line} looks like a row of totals, and was read as a record")
+        elif len(self._names) > 2 and _NOTE.match(cells[0]) and not any(cells[1:]):
+            self.notice("note", f"line {line} looks like a note, and was read as a record")
         names = self._names or [""] * len(cells)
         fields = [
             element(name or f"column{column}", cell)

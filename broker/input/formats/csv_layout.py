@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, starmap
+from itertools import chain, starmap, zip_longest
 from typing import NamedTuple
+
+from seshat.filters.values import read_moment
 
 from .base import InputError
 
@@ -13,6 +15,11 @@ NO_SEPARATOR = "\n"  # a table of one column
 
 _FIGURES = re.compile(r"[-+]?\d[-+\d.,:/ TZ]*")  # a number, a date or a time
 _YEAR_OR_MONTH = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d)?")
+_DIGIT = re.compile(r"\d")
+_VALUE = re.compile(  # money, a share, a truth value, a mail address or a URL
+    r"(?i)[-+(]?[$€£¥₹] ?-?\d[\d.,]*\)?|[-+]?\d[\d.,]* ?[%$€£¥₹]|true|false"
+    r"|[\w.+-]++@[\w-]++\.[\w.-]++|https?://\S+"
+)
 _QUOTED = re.compile(r'(?<![^\t;,|\n]) ?"(?:[^"]++|"")*+(?:"(?= ?[\t;,|\n]|\Z)|\Z)')
 _MISSING = re.compile(r"(?i)|n/?a|nan|null|none|unknown|[-?]+|#.*")
 
@@ -94,7 +101,7 @@ class RowReader:
 class Layout(NamedTuple):
     separator: str
     header: int  # its line, or 0
-    warning: str = ""
+    warnings: tuple[str, ...] = ()
 
 
 class _SampleRow(NamedTuple):
@@ -119,30 +126,64 @@ def find_layout(lines: Lines, separator: str | None, header: int | None) -> Layo
         separator, lines = separator or told[1], lines[1:]
     if not separator and _is_column_of_decimals([text for text, _ in lines if text.strip()]):
         warning = "this was read as one column with decimal commas; --separator settles it"
-        return find_layout(lines, ";", header)._replace(warning=warning)
-    separator = separator or _find_separator(lines)
-    if header is not None:
-        return Layout(separator, header)
-    rows = _rows(lines, separator)
+        return find_layout(lines, ";", header)._replace(warnings=(warning,))
+    separator, separator_warning = (separator, "") if separator else _find_separator(lines)
+    header, header_warning = _choose_header(_rows(lines, separator)) if header is None else (header, "")
+    return Layout(separator, header, tuple(filter(None, (separator_warning, header_warning))))
+
+
+def _choose_header(rows: list[_SampleRow]) -> tuple[int, str]:
+    """Return the header's line, and a warning if it is in doubt."""
     if not rows:
-        return Layout(separator, 0)
+        return 0, ""
     chosen = _find_header(rows)
     row, settle = rows[chosen], "--header gives the line of the names, or 0 for none"
     if not row.may_be_names and all(_FIGURES.fullmatch(cell) for cell in row.cells if cell):
         raise InputError(f"line {row.line} holds figures, not the names of columns; {settle}")
-    rival = any(above.filled >= row.filled > 1 and not above.is_prose for above in rows[:chosen])
-    warning = f"line {row.line} was taken for the names of the columns; {settle}"
-    if rival or not row.may_be_names:
-        return Layout(separator, row.line, warning)
-    following, *rest = rows[chosen + 1 :] or [row]
-    if (
-        following.may_be_names
-        and following.cells != row.cells
-        and _numbers_start_below([row], following, rest)
-    ):
-        warning = f"line {following.line} looks like units or names, and was read as a record; {settle}"
-        return Layout(separator, row.line, warning)
-    return Layout(separator, row.line)
+    above, below = rows[:chosen], [each for each in rows[chosen + 1 :] if each.cells != row.cells]
+    if _has_rival(row, above) or _looks_like_a_record(row, below):
+        return row.line, f"line {row.line} was taken for the names of the columns; {settle}"
+    if below and _continues_header(row, below[0], below[1:]):
+        return row.line, f"line {below[0].line} looks like units or names, and was read as a record; {settle}"
+    return row.line, ""
+
+
+def _has_rival(header: _SampleRow, above: list[_SampleRow]) -> bool:
+    """Whether a row that was skipped could be the header, or its upper half."""
+    if any(row.filled >= header.filled > 1 and not row.is_prose for row in above):
+        return True
+    if not above or header.after_blank:
+        return False
+    return len(above[-1].cells) > 1 and not above[-1].is_prose and not above[-1].cells[0].startswith("#")
+
+
+def _looks_like_a_record(header: _SampleRow, below: list[_SampleRow]) -> bool:
+    """Whether a cell of the header is a kind of value that names nothing, or is like those below it."""
+    if not header.may_be_names:
+        return True
+    columns = [
+        (name, cells)
+        for at, name in enumerate(header.cells)
+        if name and (cells := [row.cells[at] for row in below if at < len(row.cells) and row.cells[at]])
+    ]
+    for name, cells in columns:
+        if not _DIGIT.search(name) and 2 * len(list(filter(_DIGIT.search, cells))) > len(cells):
+            return False  # a word above numbers is a name
+    return any(
+        name in cells
+        or _VALUE.fullmatch(name)
+        or read_moment(name)
+        or all(map(_YEAR_OR_MONTH.fullmatch, [name, *cells]))
+        for name, cells in columns
+    )
+
+
+def _continues_header(header: _SampleRow, row: _SampleRow, below: list[_SampleRow]) -> bool:
+    """Whether the first row looks like units, or like names below a header whose cells were merged."""
+    pairs = list(zip_longest(header.cells, row.cells))
+    fills_gap = any(cell and not name for name, cell in pairs[1 : len(header.cells)])
+    interlocks = fills_gap and any(name and not cell for name, cell in pairs)
+    return row.may_be_names and (interlocks or _numbers_start_below([header], row, below))
 
 
 def _rows(lines: Lines, separator: str) -> list[_SampleRow]:
@@ -163,16 +204,30 @@ def _is_column_of_decimals(texts: list[str]) -> bool:
     return figures and any("," in text for text in texts[1:]) and not set(texts[0]) & set(SEPARATORS)
 
 
-def _find_separator(lines: Lines) -> str:
+def _find_separator(lines: Lines) -> tuple[str, str]:
+    """Return the separator, and a warning if it is in doubt."""
     unquoted = _QUOTED.sub("cell", "\n".join(text for text, _ in lines))
     lines = [(text, number) for number, text in enumerate(unquoted.split("\n"))]
-    scores = {separator: _score(_rows(lines, separator)) for separator in SEPARATORS}
+    rows = {separator: _rows(lines, separator) for separator in SEPARATORS}
+    scores = {separator: _score(rows[separator]) for separator in SEPARATORS}
     best = [separator for separator in SEPARATORS if scores[separator] == max(scores.values())]
     if not scores[best[0]][0]:
-        return NO_SEPARATOR
-    if best[:2] == [";", ","] and not _commas_are_decimal(_rows(lines, ";")):
+        return NO_SEPARATOR, ""
+    if best[:2] == [";", ","] and not _commas_are_decimal(rows[";"]):
         raise InputError("both ; and , could separate the columns; --separator says which does")
-    return "," if best[0] == "|" and "," in best else best[0]
+    if best[0] != "," and not (best[0] == "|" and "," in best):
+        return best[0], ""
+    # Commas are common in numbers and in notes, so they may fit a row or two more than the true separator.
+    for rival in "\t;|":
+        if 2 * scores[rival][0] > scores[","][0] and _first_split(rows[rival]) <= _first_split(rows[","]):
+            taken, other = (rival, ",") if _commas_are_decimal(rows[rival]) else (",", rival)
+            return taken, f"{taken!r} was taken for the separator, and not {other!r}; --separator settles it"
+    return ",", ""
+
+
+def _first_split(rows: list[_SampleRow]) -> int:
+    """Return the first line that the separator splits, not counting a title in which it is punctuation."""
+    return min((row.is_prose, row.line) for row in rows if row.written > 1)[1]
 
 
 def _score(rows: list[_SampleRow]) -> tuple[int, int]:
@@ -192,7 +247,8 @@ def _score(rows: list[_SampleRow]) -> tuple[int, int]:
 
 
 def _commas_are_decimal(rows: list[_SampleRow]) -> bool:
-    cells = [cell for row in rows[_find_header(rows) + 1 :] for cell in row.cells if "," in cell]
+    records = [row for row in rows[_find_header(rows) + 1 :] if len(row.cells) > 1]  # a note has one cell
+    cells = [cell for row in records for cell in row.cells if "," in cell]
     return all(_FIGURES.fullmatch(cell) for cell in cells)
 
 

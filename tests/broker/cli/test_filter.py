@@ -147,3 +147,26 @@ def test_a_flood_of_unclosed_tags_is_counted_and_costs_no_later_message():
     unlisted = [int(line.split()[-1].replace(",", "")) for line in errors if "not listed" in line]
     assert (status, output) == (2, QUOTES[0])
     assert len(errors) - len(unlisted) + sum(unlisted) == 375_000
+
+
+@pytest.mark.parametrize(
+    ("dates", "options", "count", "warning"),
+    [
+        ("02/03/2025 17/03/2025", [], 0, "month first, but 17/03/2025 has the day first; --day-first"),
+        (
+            "02/03/2025 04/03/2025",
+            [],
+            0,
+            "month first, though 02/03/2025 may have the day first; --day-first",
+        ),
+        ("03/02/2025 03/17/2025", ["--day-first"], 0, "but 03/17/2025 has the month first; leave out"),
+        ("02/03/2025 17/03/2025", ["--day-first"], 1, None),
+        ("03/02/2025 03/17/2025", [], 1, None),
+        ("2.3.2025 3/3/2025", [], 1, None),
+    ],
+)
+def test_an_order_of_day_and_month_that_is_in_doubt_is_told(dates, options, count, warning):
+    table = "day,other\n" + "".join(f"{day},04/05/2025\n" for day in dates.split())
+    query = "day = 2025-03-02 & other % 2025"
+    _, output, said = run("-c", "--format", "csv", "-e", query, *options, stdin=table.encode())
+    assert (int(output), [warning in line for line in said]) == (count, [True] if warning else [])

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import pytest
 from hypothesis import given
@@ -75,6 +76,56 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(saved, option, settl
     with pytest.raises(InputError, match=option):
         decode("t.csv", saved)
     assert cells(saved, **settled) == expected
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "3 Feb 2025,Books\n9 Feb 2025,Tea\n",
+        "Books,£9.50\nTea,£2.00\n",
+        "Books,9 €\nTea,2 €\n",
+        "Jo,jo@example.org\nLee,lee@example.org\n",
+        "Jo,1990\nLee,2001\n",
+        "Jo,Oslo\nLee,Bern\nKim,Oslo\n",
+    ],
+)
+def test_a_first_row_that_looks_like_a_record_is_pointed_out(table):
+    assert re.match("line 1 was taken for the names.*--header", decode("t.csv", table)[-1].text)
+    assert cells(table, header=0) == [line.split(",") for line in table.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("id,Pets,,,,,Town\n,cat,dog,fish,bird,rat,name\na,y,n,n,n,n,Oslo\n", "line 2 was taken"),
+        (",Price,\nitem,net,gross\ntea,2,3\n", "line 2 was taken"),
+        ("name,Address,,phone\n,street,town,\nJo,High St,Oslo,none\n", "line 2 looks like units or names"),
+    ],
+)
+def test_a_header_of_two_rows_is_pointed_out(table, words):
+    assert re.match(f"{words}.*--header", decode("t.csv", table)[-1].text)
+
+
+@pytest.mark.parametrize("title", ["", "Statement, May\n"])
+@pytest.mark.parametrize("note", ["Not yet booked, see below", "Not yet booked, see below;;"])
+@pytest.mark.parametrize("separator", ";\t|")
+def test_a_note_among_the_rows_does_not_change_the_separator(title, note, separator):
+    table = f"{title}item;price;unit\ntea;2,50;EUR\n{note}\njam;3,00;EUR\n".replace(";", separator)
+    first, _, last, *_, notice = cells(table)
+    assert (first, last) == (["tea", "2.50", "EUR"], ["jam", "3.00", "EUR"])
+    assert "looks like a note" in notice.text
+
+
+def test_a_separator_in_doubt_is_pointed_out():
+    assert "and not ';'; --separator" in decode("t.csv", "a;b,c\nd;e,f\ng;h,i\nj,k\n")[-1].text
+
+
+@pytest.mark.parametrize("odd", [b"\x81", b"\x9d", b"\xe0\xe1\xe2\xe3"])
+def test_one_odd_line_in_windows_1252_costs_no_row(odd):
+    table = b"name,n\nRen\xe9,1\nJo%s,2\nZo\xeb,3\n" % odd
+    rows = [["René", "1"], ["Jo" + odd.decode("latin-1"), "2"], ["Zoë", "3"]]
+    assert cells(table, encoding="windows-1252") == rows == cells(table)[:3]
+    assert all("--encoding" in notice.text for notice in cells(table)[3:])
 
 
 def test_the_header_can_be_given_by_its_line():
