@@ -14,12 +14,13 @@ from seshat.overlay.link import LinkSettings, Uplink
 
 from .access.tls import contexts
 from .access.users import UserChanges, Users
-from .calls import Calls, DurableCalls, InspectionCalls, Monitor, SavedQueryCalls
+from .calls import Calls, DurableCalls, GroupCalls, InspectionCalls, Monitor, SavedQueryCalls
 from .common.errors import ConfigError
 from .common.logger import Throttle, logger
 from .common.scheduler import RunningLoop
 from .config import Address, Config
 from .durable import Durables
+from .groups import Groups
 from .log import log_for
 from .network.gate import Factory, Gate, Refusal
 from .network.input import InputBudget
@@ -82,9 +83,12 @@ class Node:
         self._budgets = budgets = Budgets(InputBudget(limits.partial_total), OutputBudget(router, limits))
         self._fields = Fields(router)
         self._durables = Durables(config, router, users, throttle)
+        self._groups = Groups(config, router, users, throttle)
         self._sources = Sources(config.sources, intake)
         self._saved = SavedQueries(config, router, users, throttle)
-        self.sessions = sessions = Sessions(intake, users, self._durables, parser, self._fields, throttle)
+        self.sessions = sessions = Sessions(
+            intake, users, self._durables, self._groups, parser, self._fields, throttle
+        )
         self._children = children = Children(router, limits, self._link_settings, budgets.input, throttle)
         self._feeds = Feeds(config, self.gate, sessions, budgets)
         self._warn_of_idle_topics()
@@ -96,6 +100,7 @@ class Node:
             self._monitor,
             InspectionCalls(self._fields, parser),
             DurableCalls(self._durables),
+            GroupCalls(self._groups),
             SavedQueryCalls(self._saved, parser),
         )
 
@@ -109,6 +114,7 @@ class Node:
             await self._root.open()
         if self._data_dir:
             await self._durables.open(self._data_dir)
+            await self._groups.open(self._data_dir)
             await self._saved.open(self._data_dir)
 
     async def start(self) -> None:
@@ -139,6 +145,7 @@ class Node:
         self.gate.close()
         for session in self.sessions:
             session.client.stop_reading()
+            session.leave_groups()
         await self._sources.stop()
         await _wait_until(lambda: not intake.size, SETTLE_TIMEOUT)
         for task in self._tasks:
@@ -166,6 +173,7 @@ class Node:
     async def close(self) -> None:
         await self._saved.close()
         await self._durables.close()
+        await self._groups.close()
         if self._root:
             await self._root.log.close()
         if self._quarantine:
@@ -195,6 +203,7 @@ class Node:
     def _users_changed(self, changes: UserChanges) -> None:
         self._fields.forget()
         self.router.restrict_again(changes.restricted)
+        self._groups.apply_grants()
         self._saved.restrict_again(changes.restricted)
         self.sessions.sign_out(changes)
         self._children.sign_out(changes)
@@ -222,6 +231,7 @@ class Node:
             self._sources.tick(now)
             self.gate.recount()
             self._durables.tick()
+            self._groups.tick()
             self._saved.tick()
             self._throttle.tick()
             await asyncio.sleep(TICK)

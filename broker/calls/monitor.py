@@ -44,7 +44,7 @@ class Monitor:
         return Report(
             self.sessions.broker_name,
             connections=len(self.sessions),
-            subscriptions=sum(len(session.subscriptions) for session in self.sessions),
+            subscriptions=sum(len(each.subscriptions) + len(each.memberships) for each in self.sessions),
             position=self.router.position,
             rate_in=round(self._rate_in.rate, 1),
             rate_out=round(self._rate_out.rate, 1),
@@ -70,6 +70,11 @@ class Monitor:
         yield "root_reachable", self.router.root_status.connected, "1 while connected to the root."
         yield "children", len(report.children), "Child brokers linked to this one."
         yield "child_backlog_max", max(lags, default=0), "Positions by which the slowest child lags."
+        groups = list(self.sessions.groups)
+        yield "groups", len(groups), "Groups at this broker."
+        yield "group_members", sum(len(each.clients) for each in groups), "Members of those groups."
+        yield "group_waiting", sum(each.waiting for each in groups), "Matches that wait for a member."
+        yield "group_unacknowledged", sum(each.unacknowledged for each in groups), "Matches with a member."
         if self.dialler:
             yield "parent_queries", len(self.dialler.uplink.interests), "Queries registered with the parent."
         if self.log:

@@ -25,6 +25,7 @@ class Limits(Section, frozen=True):
     subscriptions: Count = 1_000_000
     interests: Count = 10_000_000
     durable_names: Count = 10_000
+    groups: Count = 10_000
     saved_queries: Count = 100_000
     matches_total: Size = Size(10 << 30)
     connections: Count = 50_000

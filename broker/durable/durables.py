@@ -74,6 +74,9 @@ class Durables:
         self._require_database()
         return (name for names in self._names.values() for name in names.values())
 
+    def exists(self, user: str, name: str) -> bool:
+        return name in self._names.get(user, ())
+
     async def subscribe(
         self,
         subscriber: Subscriber,

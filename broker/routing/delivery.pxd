@@ -7,7 +7,7 @@ cdef Py_ssize_t SHARED_SIZE
 cdef class RoutedBatch:
     cdef readonly object envelope
     cdef readonly bint can_wait
-    cdef readonly Py_ssize_t budget
+    cdef readonly Py_ssize_t budget, attempt
     cdef readonly dict renderings, compact_envelopes
 
 

@@ -38,8 +38,9 @@ class RoutedBatch:
     `can_wait` means that a consumer's cursor can be held, and then catches up from the log.
     """
 
-    def __init__(self, envelope: Envelope, budget: int, can_wait: bool) -> None:
+    def __init__(self, envelope: Envelope, budget: int, can_wait: bool, attempt: int = 1) -> None:
         self.envelope = envelope
+        self.attempt = attempt  # above 1 if a group has handed these messages out before
         self.can_wait = can_wait
         self.budget = budget  # the bytes that may still be rendered at once
         self.renderings: dict[Hashable, bytes] = {}

@@ -77,11 +77,11 @@ class Subscriber:
     def position_of(self, name: str) -> int:
         return self.subscriptions[name].cursor.position
 
-    def require_room(self, name: str) -> None:
-        """Raises BrokerError unless a subscription of that name can be added."""
+    def require_room(self, name: str, beside: int = 0) -> None:
+        """Raises BrokerError unless a subscription of that name can be added `beside` so many others."""
         if name in self.subscriptions:
             raise BrokerError("exists", f"there is a subscription called {name} already")
-        if len(self.subscriptions) >= (limit := self._max_subscriptions):
+        if len(self.subscriptions) + beside >= (limit := self._max_subscriptions):
             raise BrokerError("too-many", f"this connection is at limits.subscriptions, {limit}")
 
     def subscribe(

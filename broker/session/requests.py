@@ -5,16 +5,19 @@ In the functions here, `what` is the protocol's own name for the parameter, for 
 
 import asyncio
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from seshat.filters.errors import QueryError
 from seshat.filters.syntax import parse
 from seshat.filters.tree import Query
+from seshat.overlay.dead import DEAD_PREFIX
 from seshat.overlay.topics import is_glob, is_topic
 
 from ..common.errors import BrokerError
 from ..config import Duration
+from ..groups import Terms
 from ..routing.subscriber import Since
 
 SHORT_QUERY = 500  # a longer one is parsed in a thread, so that nobody else waits for it
@@ -28,6 +31,8 @@ class SubscribeRequest:
     sql: bool = False
     since: Since | None = None
     durable: bool = False
+    group: str = ""
+    terms: Terms = field(default_factory=Terms)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,25 @@ def parse_name(text: str, what: str) -> str:
     if not is_topic(text):
         raise BrokerError("syntax", f"{what} expects up to 255 letters, digits, '.', '_' or '-'")
     return text
+
+
+def parse_group(text: str, what: str) -> str:
+    if not (text and is_topic(DEAD_PREFIX + text)):
+        raise BrokerError("syntax", f"{what} expects up to 250 letters, digits, '.', '_' or '-'")
+    return text
+
+
+def parse_count(text: str, what: str, most: int) -> int:
+    if not (is_position(text) and 1 <= int(text) <= most):
+        raise BrokerError("syntax", f"{what} expects a whole number from 1 to {most}")
+    return int(text)
+
+
+def parse_duration(text: str, what: str) -> float:
+    with suppress(ValueError, OverflowError):
+        if (seconds := Duration.parse(text)) > 0:
+            return float(seconds)
+    raise BrokerError("syntax", f"{what} expects a duration above 0, such as 500ms, 30s or 10m")
 
 
 def parse_glob(text: str, what: str) -> str:

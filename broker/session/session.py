@@ -14,18 +14,17 @@ from ..access.users import Login, UserChanges, Users
 from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..durable import DurableRequest, Durables
+from ..groups import Group, GroupQuery, GroupRequest, Groups
 from ..publishing import Intake, Publisher
 from ..routing.cursor import RoutedSubscription
-from ..routing.subscriber import Sink, Subscriber
+from ..routing.subscriber import Subscriber
 from .fields import Fields
+from .memberships import Membership, MemberSink
 from .requests import QueryParser, SubscribeRequest
 
 
-class SessionClient(Sink, Protocol):
+class SessionClient(MemberSink, Protocol):
     """The protocol's side of a session. It turns the session's events into frames."""
-
-    def subscription_lost(self, name: str, code: str, text: str) -> None:
-        """Reports that a durable subscription has ended, because it was removed or taken over."""
 
     def tick(self) -> None:
         """Is called once a second."""
@@ -47,6 +46,7 @@ class Sessions:
         intake: Intake,
         users: Users,
         durables: Durables,
+        groups: Groups,
         parser: QueryParser,
         fields: Fields,
         throttle: Throttle,
@@ -56,6 +56,7 @@ class Sessions:
         self.limits = intake.limits
         self.users = users
         self.durables = durables
+        self.groups = groups
         self.parser = parser
         self.fields = fields
         self.throttle = throttle
@@ -86,6 +87,8 @@ class Session:
         self.peer = peer
         self.grants = grants
         self.login = Login(grants)
+        self.memberships: dict[str, Membership] = {}  # the subscriptions that are members of groups
+        self._full = False
         self._sessions = sessions
         self._router = sessions.intake.router
         self._subscriber = Subscriber(self._router, client, grants, sessions.limits.subscriptions)
@@ -107,7 +110,7 @@ class Session:
         self.login = login
 
     def _change_user(self, grants: Grants) -> None:
-        if self.subscriptions:
+        if self.subscriptions or self.memberships:
             raise BrokerError("denied", "a connection with subscriptions cannot change its user")
         self.grants = self.publisher.grants = grants
         if not self.closed:  # otherwise all that is left is to publish what the client sent before it went
@@ -156,7 +159,11 @@ class Session:
         if query is None or self.closed:
             return None
         interest = Interest(request.topics, query)
-        if request.durable:
+        if request.name in self.memberships:
+            raise BrokerError("exists", f"there is a subscription called {request.name} already")
+        if request.group:
+            await self._join(request, interest, then)
+        elif request.durable:
             durable = DurableRequest(request.name, request.query, request.sql, interest, request.since)
             on_loss = partial(self.client.subscription_lost, request.name)
             await self._sessions.durables.subscribe(self._subscriber, durable, then, on_loss)
@@ -169,11 +176,17 @@ class Session:
         self._subscriber.subscribe(name, interest, None, then)
 
     def unsubscribe(self, names: Iterable[str]) -> None:
-        self._subscriber.unsubscribe(names)
+        for name in (names := list(names)):
+            if membership := self.memberships.get(name):
+                membership.leave()
+        self._subscriber.unsubscribe([name for name in names if name in self.subscriptions])
 
     def set_full(self, full: bool) -> None:
         """Stops, or restarts, those deliveries that can wait in the log."""
+        self._full = full
         self._subscriber.set_full(full)
+        for membership in self.memberships.values():
+            membership.set_full(full)
 
     async def spelling_hints(self, query: Query) -> list[str]:
         """Returns a warning for each field of a query that looks misspelt."""
@@ -196,6 +209,46 @@ class Session:
     async def remove_durable(self, name: str) -> None:
         await self._sessions.durables.remove(self.grants, self.grants.user, name)
 
+    def has_durable(self, name: str) -> bool:
+        return self._sessions.durables.exists(self.grants.user, name)
+
+    # Groups
+
+    async def _join(
+        self, request: SubscribeRequest, interest: Interest, then: Callable[[bool], None]
+    ) -> None:
+        groups, query = self._sessions.groups, GroupQuery(request.query, request.sql, request.topics)
+        self._subscriber.require_room(request.name, beside=len(self.memberships))
+        group = groups.provide(self.grants, GroupRequest(request.group, query, interest, request.since))
+        membership = Membership(request.name, group, request.terms, self.client, self.memberships)
+        try:
+            confirmed = await groups.settled()
+        except BrokerError:
+            membership.leave()
+            raise
+        if not membership.active:
+            raise BrokerError("not-found", "the group was removed, or the connection closed")
+        then(confirmed)
+        membership.welcome(full=self._full)
+
+    def group_called(self, name: str) -> Group | None:
+        """Returns one of the user's groups, of which this session need not be a member."""
+        self.grants.require_user()
+        return self._sessions.groups.get(self.grants.user, name)
+
+    async def groups_stored(self) -> None:
+        """Returns once all acknowledgements to groups are on disk."""
+        await self._sessions.groups.stored()
+
+    def leave_groups(self) -> None:
+        """Leaves all groups in good order, so that no message comes nearer to being given up."""
+        self.unsubscribe(self.memberships)
+
+    def stop_answering(self) -> None:
+        """Leaves all groups, because no more acknowledgements can come."""
+        for membership in list(self.memberships.values()):
+            membership.break_off()
+
     # Closing
 
     @property
@@ -204,6 +257,7 @@ class Session:
 
     def close(self) -> None:
         """Ends its subscriptions. What the client has already sent may still be published."""
+        self.stop_answering()
         self._subscriber.close()
 
     def disconnected(self) -> None:

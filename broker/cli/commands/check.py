@@ -9,6 +9,7 @@ import click
 
 from ...common.errors import one_line
 from ...durable.name import SCHEMA as DURABLE
+from ...groups.store import SCHEMA as GROUPS
 from ...log.sqlite.salvage import LogCheck
 from ...saved.salvage import SavedCheck
 from ...sources.file import SCHEMA as SOURCES
@@ -38,6 +39,7 @@ def command(folder: Path, new_folder: Path | None) -> None:
         checks = [
             LogCheck(folder),
             FileCheck(folder, DURABLE),
+            FileCheck(folder, GROUPS),
             SavedCheck(folder),
             FileCheck(folder, SOURCES),
         ]

@@ -22,6 +22,10 @@ COUNTERS = {
     "rejected": ("messages_rejected", "Messages that were malformed or too large."),
     "refused": ("messages_refused", "Messages that were not permitted or not admitted."),
     "duplicates": ("messages_duplicate", "Messages that were dropped as repeats."),
+    "acknowledged": ("group_acknowledged", "Acknowledgements of messages by the members of groups."),
+    "retried": ("group_retried", "Further attempts at messages in groups."),
+    "dead": ("group_dead", "Messages that groups have given up."),
+    "gaps": ("group_gaps", "Times that the log no longer had what a group was owed."),
 }
 
 
@@ -50,7 +54,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield InfoMetricFamily("seshat_build", "What is running.", {"version": VERSION, "scanner": SCANNER})
-        counts = asdict(self._monitor.router.counters)
+        counts = asdict(self._monitor.router.counters) | asdict(self._monitor.sessions.groups.totals)
         for key, (name, meaning) in COUNTERS.items():
             yield CounterMetricFamily(f"seshat_{name}", meaning, counts[key])
         for name, value, meaning in self._monitor.gauges():

@@ -24,6 +24,7 @@ from .reader import Line
 from .requests import parse_subscribe, split_command
 
 PROTOCOL = 1
+OVERLAPPING = ("SUBSCRIBE", "ACK", "NACK")  # these need not wait for the replies before them
 
 Handler = Callable[[Any, str], Awaitable[bytes | None]]
 H = TypeVar("H", bound=Handler)
@@ -80,7 +81,7 @@ class CommandConnection(SessionConnection):
                 limit = self.limits.query_length
                 raise BrokerError("too-large", f"the line is longer than limits.query_length, {limit} bytes")
             name, argument = split_command(line.text, COMMANDS, self._is_sign_in)
-            await (self.replies.room() if name == "SUBSCRIBE" else self.subscriptions_settled())
+            await (self.replies.room() if name in OVERLAPPING else self.subscriptions_settled())
             if argument and COMMANDS[name].usage == name:  # to ignore it now would be a promise for good
                 raise misused(name)
             if reply := await COMMANDS[name].run(self, argument):
@@ -95,8 +96,9 @@ class CommandConnection(SessionConnection):
         return not self.trusted or self.session.knows_user(user)
 
     @command(
-        "SUBSCRIBE [--name N] [--topic GLOB] [--sql] [--from WHERE] [--durable] QUERY",
-        "receive what matches; WHERE is a position, earliest, a time or an age",
+        "SUBSCRIBE [--name N] [--topic GLOB] [--sql] [--from WHERE] [--durable] "
+        "[--group G [--prefetch N] [--ack-wait TIME] [--attempts N]] QUERY",
+        "receive what matches; WHERE is a position, earliest, a time or an age; a group's members share it",
     )
     async def _subscribe(self, argument: str) -> None:
         self.session.grants.require_user()
@@ -138,12 +140,34 @@ class CommandConnection(SessionConnection):
             del self.queries[name]
         return wire.ok(str(len(names)))
 
-    @command("ACK NAME POSITION", "a durable subscription is done up to that position")
-    async def _ack(self, argument: str) -> bytes:
-        words = argument.split()
-        if len(words) != 2 or not is_position(words[1]):
-            raise misused("ACK")
-        await self.session.acknowledge(words[0], int(words[1]))
+    @command(
+        "ACK NAME POSITION...", "these are done in a group, or all up to there in a durable subscription"
+    )
+    async def _ack(self, argument: str) -> bytes | None:
+        name, positions = _name_and_positions(argument, "ACK")
+        session = self.session
+        group = session.group_called(name)
+        if group and (name in session.memberships or not session.has_durable(name)):
+            reply = self.replies.reserve()
+            try:
+                group.acknowledge(positions, lambda error: reply(_outcome(error)))
+            except BrokerError as error:
+                reply(_outcome(error))
+            return None
+        if len(positions) > 1:
+            text = "a durable subscription takes one position, which covers all before it"
+            raise BrokerError("syntax", text) if session.has_durable(name) else _no_group(name)
+        await self.subscriptions_settled()
+        await session.acknowledge(name, positions[0])
+        return wire.ok()
+
+    @command("NACK GROUP POSITION...", "these have failed here, and get another attempt")
+    async def _nack(self, argument: str) -> bytes:
+        name, positions = _name_and_positions(argument, "NACK")
+        if not (group := self.session.group_called(name)):
+            raise _no_group(name)
+        membership = self.session.memberships.get(name)
+        group.reject(membership.member if membership else None, positions)
         return wire.ok()
 
     @command("LIST", "show this connection's subscriptions")
@@ -235,3 +259,18 @@ class CommandConnection(SessionConnection):
         self.stop_reading()
         self.detach()
         self._children.adopt(self.transport, self.session.login)
+
+
+def _name_and_positions(argument: str, command: str) -> tuple[str, list[int]]:
+    name, *positions = argument.split() or [""]
+    if not (positions and all(map(is_position, positions))):
+        raise misused(command)
+    return name, list(map(int, positions))
+
+
+def _no_group(name: str) -> BrokerError:
+    return BrokerError("not-found", f"there is no group called {name}")
+
+
+def _outcome(error: BrokerError | None) -> bytes:
+    return wire.error(error.code, error.reason) if error else wire.ok()

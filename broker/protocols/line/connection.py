@@ -1,7 +1,7 @@
 """One connection on the line protocol.
 
-A batch is published at once, and a command runs as a task. Only SUBSCRIBEs overlap, as each takes a round
-trip to the root.
+A batch is published at once, and a command runs as a task. SUBSCRIBEs overlap, as each takes a round
+trip to the root, and so do the ACKs to groups, as each waits for the disk.
 """
 
 import asyncio
@@ -125,7 +125,10 @@ class LineConnection(CommandConnection):
             self._cut_off_timer = None
 
     async def _finish(self) -> None:
-        """Closes the connection at the end of its input, unless it has subscriptions."""
+        """Closes the connection at the end of its input, unless it has subscriptions outside groups."""
+        for name in self.session.memberships:
+            del self.queries[name]
+        self.session.stop_answering()
         await self.subscriptions_settled()
         self._warnings.release()
         if not self.session.subscriptions:
@@ -154,9 +157,8 @@ class LineConnection(CommandConnection):
 
     def deliver(self, delivery: Delivery) -> None:
         if self.framed:
-            self.output.write(
-                delivery.fill_in((wire.FRAMED,), wire.FRAME_OVERHEAD), can_wait=delivery.can_wait
-            )
+            layout = wire.FRAMED if (attempt := delivery.batch.attempt) == 1 else wire.framed_again(attempt)
+            self.output.write(delivery.fill_in((layout,), wire.FRAME_OVERHEAD), can_wait=delivery.can_wait)
             self._told_position = delivery.last_position
         else:
             self.output.write(delivery.lines(), can_wait=delivery.can_wait)

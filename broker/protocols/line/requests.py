@@ -2,9 +2,23 @@
 
 import re
 from collections.abc import Callable, Container
+from typing import Any
 
 from ...common.errors import BrokerError
-from ...session.requests import SubscribeRequest, parse_glob, parse_name, parse_since
+from ...groups import MAX_PREFETCH, Terms
+from ...session.requests import (
+    SubscribeRequest,
+    parse_count,
+    parse_duration,
+    parse_glob,
+    parse_group,
+    parse_name,
+    parse_since,
+)
+
+OPTIONS: tuple[str, ...] = ("--name", "--topic", "--sql", "--from", "--durable")
+OPTIONS += ("--group", "--prefetch", "--ack-wait", "--attempts")
+MAX_ATTEMPTS = 1_000_000
 
 # What makes a command's word the name of a field: `topic = rail`, `list IN (1, 2)`, `stats [a = 1]`.
 _COMPARISON = re.compile(
@@ -13,6 +27,7 @@ _COMPARISON = re.compile(
 )
 # A name that is spelt like an operator, then a position or a token: `ACK matches 17`, `AUTH like a+b/==`.
 _NAME_AND_WORD = re.compile(r"(?!IS\s+NULL\b)\w+\s+[\w+/=.~-]+", re.IGNORECASE)
+_NAME_AND_POSITIONS = re.compile(r"\w+(\s+[0-9]+)+")
 # A query's first field, though it is spelt like an operator: `SUBSCRIBE matches > 0`.
 _FIELD_AND_COMPARISON = re.compile(rf"(NOT\s+)?(?!NOT\b)\w+\s+({_COMPARISON.pattern})", re.IGNORECASE)
 _OPTION = re.compile(r"--([\w-]*)(=?)\s*")
@@ -30,6 +45,8 @@ def split_command(line: str, commands: Container[str], is_sign_in: Callable[[str
         return "SUBSCRIBE", line
     if name in ("ACK", "AUTH") and _NAME_AND_WORD.fullmatch(argument):
         return name, argument
+    if name in ("ACK", "NACK") and _NAME_AND_POSITIONS.fullmatch(argument):
+        return name, argument
     if name == "AUTH" and argument and is_sign_in(argument.split()[0]):
         return name, argument
     if name == "SUBSCRIBE" and _FIELD_AND_COMPARISON.match(argument):
@@ -38,7 +55,7 @@ def split_command(line: str, commands: Container[str], is_sign_in: Callable[[str
 
 
 def parse_subscribe(text: str) -> SubscribeRequest:
-    request, at = SubscribeRequest(), 0
+    request, terms, at = SubscribeRequest(), dict[str, Any](), 0
     while option := _OPTION.match(text, at):
         name, at = option[1].lower(), option.end()
         if name in ("sql", "durable") and not option[2]:
@@ -54,13 +71,31 @@ def parse_subscribe(text: str) -> SubscribeRequest:
                 request.topics = parse_glob(value, "--topic")
             case "from":
                 request.since = parse_since(value, "--from")
+            case "group":
+                request.group = parse_group(value, "--group")
+            case "prefetch":
+                terms["prefetch"] = parse_count(value, "--prefetch", MAX_PREFETCH)
+            case "ack-wait":
+                terms["ack_wait"] = parse_duration(value, "--ack-wait")
+            case "attempts":
+                terms["attempts"] = parse_count(value, "--attempts", MAX_ATTEMPTS)
             case "sql" | "durable":
                 raise BrokerError("syntax", f"--{name} takes no value")
             case _:
-                raise BrokerError(
-                    "syntax", f"unknown option --{name}; expected --name, --topic, --sql, --from or --durable"
-                )
+                raise BrokerError("syntax", f"unknown option --{name}; expected {', '.join(OPTIONS)}")
+    if request.group or terms:
+        _make_member(request, terms)
     if request.durable and not request.name:
         raise BrokerError("syntax", "--durable needs --name")
     request.query = text[at:]
     return request
+
+
+def _make_member(request: SubscribeRequest, terms: dict[str, Any]) -> None:
+    if not request.group:
+        raise BrokerError("syntax", "--prefetch, --ack-wait and --attempts need --group")
+    if request.durable or request.name not in ("", request.group):
+        raise BrokerError(
+            "syntax", "--group goes without --durable and --name: a group has a name and a place"
+        )
+    request.name, request.terms = request.group, Terms(**terms)

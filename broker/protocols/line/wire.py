@@ -9,6 +9,11 @@ FRAMED: Layout = (b"MSG ", Slot.POSITION, b" ", Slot.TOPIC, b" ", Slot.NAMES, b"
 FRAME_OVERHEAD = 48  # about
 
 
+def framed_again(attempt: int) -> Layout:
+    """Returns the layout of a message that a group has handed out before."""
+    return b'META {"attempt":%d}\n' % attempt, *FRAMED
+
+
 def ok(text: str = "") -> bytes:
     return f"+OK {text}\n".encode() if text else b"+OK\n"
 

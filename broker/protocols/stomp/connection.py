@@ -13,10 +13,12 @@ from ...common.errors import BrokerError
 from ...common.version import VERSION
 from ...network.output import Budgets
 from ...routing.delivery import Delivery
+from ...routing.subscriber import Since
 from ...session import Sessions, SubscribeRequest
 from ..connection import SessionConnection
 from . import requests, wire
 from .heartbeats import Heartbeats
+from .queues import QueueConsumer
 from .reader import Sends, StompFrame, StompReader
 from .subscriptions import StompSubscription, StompSubscriptions
 
@@ -90,6 +92,7 @@ class StompConnection(SessionConnection):
         if self.input_ended and (self._reader.frame or self._reader.buffered):
             self._unreadable(BrokerError("syntax", "the input ends in the middle of a frame"))
         elif self.input_ended:
+            self.session.stop_answering()
             self.run(self._handle_frame(StompFrame("DISCONNECT", {}, None, None)))
 
     def _on_silence(self, seconds: float) -> None:
@@ -162,19 +165,25 @@ class StompConnection(SessionConnection):
     async def _subscribe(self, frame: StompFrame) -> None:
         given_id, mode = requests.id_of(frame), requests.ack_mode_of(frame)
         topics, selector = requests.topic_of(frame), requests.selector_of(frame)
-        since = requests.since_of(frame)
+        since, queue = requests.since_of(frame), requests.queue_of(frame)
         implied = bool(mode != "auto" and self._client_id and self.session.can_be_durable)
-        durable = requests.durable_name_of(frame, self._client_id, implied=implied)
+        durable = None if queue else requests.durable_name_of(frame, self._client_id, implied=implied)
         name = durable or f"id\t{given_id}"  # no durable name has a tab
-        label = wire.Label(wire.escaped(given_id, self._version), mode != "auto")
-        self._subscriptions.add(StompSubscription(given_id, name, mode, label, bool(durable)))
+        request = SubscribeRequest(name, selector or "*", topics, bool(selector), since, bool(durable))
+        if queue:
+            request.group, request.terms, request.since = queue, requests.terms_of(frame), since or Since()
+        label = wire.Label(
+            wire.escaped(given_id, self._version), mode != "auto", b"queue" if queue else b"topic"
+        )
+        self._subscriptions.add(subscription := StompSubscription(given_id, name, mode, label, bool(durable)))
         reply, query = self.replies.reserve(), None
 
         def subscribed(confirmed: bool) -> None:
+            if queue:
+                subscription.queue = QueueConsumer(self.session.memberships[name], mode)
             reply(wire.receipt(frame.receipt, self._version, None if confirmed else "no-parent"))
 
         try:
-            request = SubscribeRequest(name, selector or "*", topics, bool(selector), since, bool(durable))
             query = await self.session.subscribe(request, subscribed)
         finally:
             if query is None:
@@ -199,6 +208,7 @@ class StompConnection(SessionConnection):
         await self._confirm(frame.receipt)
 
     async def _disconnect(self, frame: StompFrame) -> None:
+        self.session.leave_groups()
         self.session.close()  # nothing may follow the receipt
         await self._confirm(frame.receipt)
         self.close()
@@ -211,6 +221,8 @@ class StompConnection(SessionConnection):
             reason = f"{refused} of the messages since the last receipt were not admitted, or not permitted"
             raise BrokerError("refused", reason)
         await self._subscriptions.stored()
+        if self._subscriptions.any_queue:
+            await self.session.groups_stored()
         self.output.reply(b"".join(wire.receipt(receipt, self._version) for receipt in receipts))
 
     # Output
@@ -228,13 +240,18 @@ class StompConnection(SessionConnection):
     def gap(self, name: str, first: int, last: int) -> None:
         subscription = self._subscriptions.by_name[name]
         self._subscriptions.gap(subscription, last)
-        topics = self.session.subscriptions[name].requested.topics
+        queue = subscription.queue
+        topics = queue.name if queue else self.session.subscriptions[name].requested.topics
         self.output.write(wire.gap(subscription.label, topics, first, last))
 
     def tick(self) -> None:
         super().tick()
         self._note_written()
         self._subscriptions.store_soon()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._note_written()  # a queue sends no more until that counts as acknowledged
 
     def _note_written(self) -> None:
         if self._subscriptions.await_writing:

@@ -1,17 +1,21 @@
 """What a frame's headers ask for. Each error says what to write instead."""
 
+import math
 import re
 
 from seshat.overlay.topics import is_glob, is_topic
 
 from ...common.errors import BrokerError
+from ...groups import MAX_PREFETCH, Terms
 from ...routing.subscriber import Since
-from ...session.requests import parse_since
+from ...session.requests import is_position, parse_group, parse_since
 from .reader import StompFrame
 from .wire import VERSIONS
 
 ACK_MODES = ("auto", "client", "client-individual")
 NAMING_HEADERS = ("durable-subscription-name", "activemq.subscriptionName")
+PREFETCH_HEADERS = ("activemq.prefetchSize", "prefetch-count")
+DEFAULT_PREFETCH = 1000  # as in ActiveMQ
 MAX_NAME_LENGTH = 255
 
 
@@ -33,20 +37,41 @@ def heart_beat_of(frame: StompFrame) -> tuple[int, int]:
 
 def topic_of(frame: StompFrame) -> str:
     """Returns the topic, or for a SUBSCRIBE the glob, in which ActiveMQ's closing > is a * too."""
+    if queue := queue_of(frame):
+        return queue
     destination = frame.required("destination")
-    if destination.startswith("/queue/"):
-        topic = destination.removeprefix("/queue/")
-        raise BrokerError(
-            "syntax", f"there are no queues; write /topic/{topic}, and each subscriber gets all"
-        )
     name, subscribing = destination.removeprefix("/topic/"), frame.command == "SUBSCRIBE"
     if subscribing and name.endswith(">"):
         name = name[:-1] + "*"
     if not (destination.startswith("/topic/") and (is_glob if subscribing else is_topic)(name)):
         raise BrokerError(
-            "syntax", "write the destination as /topic/NAME, with up to 255 letters, digits, '.', '_' or '-'"
+            "syntax",
+            "write the destination as /topic/NAME or /queue/NAME, "
+            "with up to 255 letters, digits, '.', '_' or '-'",
         )
     return name
+
+
+def queue_of(frame: StompFrame) -> str:
+    """Returns the name of the queue, which is that of its topic and its group, or nothing for a topic."""
+    destination = frame.required("destination")
+    if not destination.startswith("/queue/"):
+        return ""
+    return parse_group(destination.removeprefix("/queue/"), "the name after /queue/")
+
+
+def terms_of(frame: StompFrame) -> Terms:
+    """Returns a queue consumer's terms. It works in order, so a crash is blamed on its oldest message."""
+    prefetch = DEFAULT_PREFETCH
+    if header := next(filter(frame.headers.__contains__, PREFETCH_HEADERS), None):
+        if not is_position(text := frame.headers[header].strip()):
+            raise BrokerError("syntax", f"{header} expects a whole number")
+        if not int(text) and header == "activemq.prefetchSize":
+            raise BrokerError(
+                "syntax", f"{header} expects 1 or more, as STOMP has no way to ask for a message"
+            )
+        prefetch = min(int(text) or MAX_PREFETCH, MAX_PREFETCH)  # for RabbitMQ, 0 is no limit
+    return Terms(prefetch, ack_wait=math.inf, blamed=1)
 
 
 def selector_of(frame: StompFrame) -> str:

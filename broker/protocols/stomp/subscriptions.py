@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ...common.errors import BrokerError
 from ...routing.delivery import Delivery
+from .queues import QueueConsumer
 from .reader import StompFrame
 from .wire import Label
 
@@ -57,6 +58,7 @@ class StompSubscription:
     done: int = 0
     held_back: bool = False  # by a cumulative NACK
     unacknowledged: Unacknowledged | None = None
+    queue: QueueConsumer | None = None
 
 
 class StompSubscriptions:
@@ -68,10 +70,12 @@ class StompSubscriptions:
         self.by_id: dict[str, StompSubscription] = {}
         self.by_name: dict[str, StompSubscription] = {}
         self.unacknowledged_size = 0
+        self.any_queue = False  # whether a queue has sent it anything
         self._acknowledge = acknowledge
         self._on_failure = on_failure
         self._any_ended = False
         self._maybe_queued: dict[str, int] = {}  # in auto mode, but perhaps still in the output queue
+        self._writing: set[QueueConsumer] = set()  # likewise
         self._due: dict[str, int] = {}
         self._storing: set[asyncio.Task[None]] = set()
 
@@ -99,17 +103,24 @@ class StompSubscriptions:
                 self.unacknowledged_size += UNACKNOWLEDGED_COST * len(indices)
             elif subscription.durable and subscription.mode == "auto":
                 self._maybe_queued[name] = subscription.sent
+            elif queue := subscription.queue:
+                self.any_queue = True
+                if subscription.mode == "auto":
+                    queue.writing += [positions[index] for index in indices]
+                    self._writing.add(queue)
         return labels
 
     @property
     def await_writing(self) -> bool:
         """Whether any are to be acknowledged once their messages have been written."""
-        return bool(self._maybe_queued)
+        return bool(self._maybe_queued or self._writing)
 
     def all_written(self) -> None:
         if self._maybe_queued:
             self._due |= self._maybe_queued
             self._maybe_queued = {}
+        while self._writing:
+            self._writing.pop().all_written()
 
     def gap(self, subscription: StompSubscription, last: int) -> None:
         """Forgets the messages before a gap. They cannot come again, and later positions may be lower."""
@@ -127,6 +138,9 @@ class StompSubscriptions:
             raise BrokerError(
                 "syntax", f"{frame.command} needs a subscription with ack:client or client-individual"
             )
+        if subscription.queue:
+            subscription.queue.answer(frame, position)
+            return
         if position > subscription.sent:
             raise BrokerError("not-found", f"subscription {subscription.id} was sent no message {position}")
         if frame.command == "NACK" and frame.headers.get("requeue") != "false":

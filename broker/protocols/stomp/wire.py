@@ -50,6 +50,7 @@ class Label(NamedTuple):
 
     id: bytes  # escaped
     acknowledged: bool
+    kind: bytes = b"topic"  # or queue
 
 
 def gap(label: Label, topics: str, first: int, last: int) -> bytes:
@@ -69,6 +70,8 @@ def gap(label: Label, topics: str, first: int, last: int) -> bytes:
 def messages(delivery: Delivery, labels: Sequence[Label]) -> bytes | LazyRendering:
     """Renders a frame for each message and subscription, in the order of positions. Each hit has a label."""
     overhead = MESSAGE_OVERHEAD + 2 * max(len(label.id) for label in labels)
+    if delivery.batch.attempt > 1:
+        return delivery.fill_in((_layout(labels[0], b"redelivered:true\n"),), overhead)
     return delivery.fill_in(tuple(map(_layout, labels)), overhead)
 
 
@@ -76,7 +79,7 @@ def _layout(label: Label, extra: bytes = b"") -> Layout:
     """Returns the layout of a subscription's MESSAGE frames, with any `extra` headers."""
     ack: Layout = (b"ack:", Slot.POSITION, b"-%b\n" % label.id) if label.acknowledged else ()
     return (
-        *(b"MESSAGE\nsubscription:%b\ndestination:/topic/" % label.id, Slot.TOPIC),
+        *(b"MESSAGE\nsubscription:%b\ndestination:/%b/" % (label.id, label.kind), Slot.TOPIC),
         *(b"\nmessage-id:", Slot.POSITION, b"\n" + extra, *ack),
         *(b"content-type:application/xml\ncontent-length:", Slot.SIZE, b"\n\n", Slot.MESSAGE, b"\0"),
     )

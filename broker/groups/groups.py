@@ -1,0 +1,127 @@
+"""A broker's groups, whatever protocol their members speak."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from seshat.filters.errors import QueryError
+from seshat.filters.syntax import parse
+from seshat.overlay.interest import Interest
+
+from ..access.grants import Grants
+from ..access.users import Users
+from ..common.errors import BrokerError
+from ..common.logger import Throttle
+from ..config import Config
+from ..routing.requests import awaitable
+from ..routing.router import Router
+from ..routing.subscriber import Since
+from ..storage import DataDir
+from .group import Group, GroupServices, GroupTotals
+from .progress import GroupState, Progress
+from .store import GroupQuery, GroupStore
+
+
+class GroupRequest(NamedTuple):
+    name: str
+    query: GroupQuery
+    interest: Interest
+    since: Since | None = None
+
+
+class Groups:
+    """The groups of all users. Any method that serves a client's request may raise BrokerError."""
+
+    def __init__(self, config: Config, router: Router, users: Users, throttle: Throttle) -> None:
+        self.totals = GroupTotals()
+        self._store = GroupStore(throttle)
+        self._services = GroupServices(router, self._store, self.totals, throttle, config.limits.pending)
+        self._users = users
+        self._day_first = config.day_first
+        self._limit = config.limits.groups
+        self._groups: defaultdict[str, dict[str, Group]] = defaultdict(dict)  # by user
+
+    async def open(self, data_dir: DataDir) -> None:
+        for (user, name), record in (await self._store.open(data_dir)).items():
+            grants, interest = self._users.grants_of(user), self._interest_of(record[0])
+            self._groups[user][name] = Group(self._services, grants, name, record, interest)
+
+    async def close(self) -> None:
+        await self._store.close()
+
+    def __iter__(self) -> Iterator[Group]:
+        return (group for groups in self._groups.values() for group in groups.values())
+
+    def get(self, user: str, name: str) -> Group | None:
+        return self._groups.get(user, {}).get(name)
+
+    def find(self, user: str, name: str) -> Group:
+        if not (group := self.get(user, name)):
+            raise BrokerError("not-found", f"there is no group called {name}")
+        return group
+
+    def provide(self, grants: Grants, request: GroupRequest) -> Group:
+        """Returns the group that a new member asks for. It is made, or given the query, if need be."""
+        groups = self._groups[grants.user]
+        if not (group := groups.get(request.name)):
+            if len(groups) >= self._limit:
+                raise BrokerError("too-many", f"this user is at limits.groups, {self._limit}")
+            record = request.query, _first_state(request.since)
+            group = groups[request.name] = Group(
+                self._services, grants, request.name, record, request.interest
+            )
+            group.note_change()
+        elif (group.interest, group.query.select) != (request.interest, request.query.select):
+            if group.clients:
+                raise BrokerError("exists", _conflict(group))
+            group.change_query(request.query, request.interest)
+        return group
+
+    async def settled(self) -> bool:
+        """Waits until the root has the groups' queries, and they are stored. Returns whether the root has."""
+        confirmed = await awaitable(self._services.router.requests.confirm) is not None
+        await self.stored()
+        return confirmed
+
+    async def stored(self) -> None:
+        if error := await awaitable(self._store.commit):
+            raise error
+
+    async def remove(self, grants: Grants, user: str, name: str) -> None:
+        grants.require_access_to(user)
+        self.find(user, name).remove()
+        del self._groups[user][name]
+        self._store.note((user, name), None)
+        await self.stored()
+
+    def apply_grants(self) -> None:
+        for group in self:
+            group.apply_grants()
+
+    def tick(self) -> None:
+        for group in self:
+            group.tick()
+        self._store.commit()
+
+    def _interest_of(self, query: GroupQuery) -> Interest | None:
+        try:
+            parsed = parse(query.text, sql=query.sql, day_first=self._day_first, max_length=sys.maxsize - 1)
+        except QueryError:
+            return None
+        return Interest(query.topics, parsed)
+
+
+def _first_state(since: Since | None) -> GroupState:
+    if since is None or since.time is not None:
+        return GroupState(Progress(), start_time=since and since.time)
+    return GroupState(Progress(), start_position=since.position or 0)
+
+
+def _conflict(group: Group) -> str:
+    query = group.query
+    select = f" and selects {query.select}" if query.select else ""
+    return (
+        f"the group {group.name} has members with another query or selector, and all must have the same; "
+        f"it reads the topic {query.topics}{select} with: {query.text}"
+    )

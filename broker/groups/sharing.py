@@ -1,0 +1,210 @@
+"""Shares a group's jobs among its members, and tries again or gives up when they fail. It does no I/O."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, takewhile
+
+from ..common.scheduler import Scheduler
+from .backlog import Backlog
+from .job import Job, runs_of
+
+MAX_PREFETCH = 65_535
+MAX_RETRY_SIZE = 32 << 20  # with more bytes waiting for another attempt, no new message is taken
+MAX_TRIED = 8  # how many of the members that failed at a message are avoided
+PATIENCE = 30.0  # how long a message waits for a member that has not failed at it
+
+Send = Callable[[list[Job]], None]  # it is given one of `runs_of`
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What one member asks for. The members of a group need not agree on these."""
+
+    prefetch: int = 100
+    ack_wait: float = 30.0  # may be infinite
+    attempts: int = 5
+    blamed: int = MAX_PREFETCH  # at how many of its oldest jobs it has failed if its connection breaks
+
+
+class Member:
+    """One subscriber in a group. `held` has the jobs that it has not answered, in the order of sending."""
+
+    __slots__ = ("full", "held", "in_line", "number", "send", "size", "terms", "timing")
+
+    def __init__(self, number: int, terms: Terms, send: Send) -> None:
+        self.number = number
+        self.terms = terms
+        self.send = send
+        self.held: dict[int, Job] = {}
+        self.size = 0
+        self.full = True  # its connection takes no more for now, or has yet to be told that it has joined
+        self.in_line = False  # it is among those that wait for their turn
+        self.timing = False  # a timer runs for its oldest job
+
+
+class Sharing:
+    """`wake` asks for a call of `hand_out`. `give_up` is given the jobs that have had their last attempt."""
+
+    def __init__(
+        self,
+        backlog: Backlog,
+        scheduler: Scheduler,
+        max_held_size: int,
+        wake: Callable[[], None],
+        give_up: Callable[[list[Job]], None],
+    ) -> None:
+        self.backlog = backlog
+        self.members: dict[int, Member] = {}
+        self._scheduler = scheduler
+        self._max_held_size = max_held_size
+        self._wake = wake
+        self._give_up = give_up
+        self._numbers = count(1)
+        self._line: deque[Member] = deque()  # the members with room, in the order of their turns
+        self._retries: dict[tuple[int, ...], deque[Job]] = {}  # by the members that they have failed at
+        self._retry_size = 0
+
+    def join(self, terms: Terms, send: Send) -> Member:
+        """Adds a member, which is full until it is told otherwise."""
+        member = Member(next(self._numbers), terms, send)
+        self.members[member.number] = member
+        return member
+
+    def leave(self, member: Member, failed: Iterable[int]) -> None:
+        """Removes a member. Its other jobs go back too, but do not come nearer to being given up."""
+        self.set_full(member, True)
+        del self.members[member.number]
+        self.fail(member, failed)
+        for job in self._take_back(member, list(member.held)):
+            self._retry(job)
+
+    def set_full(self, member: Member, full: bool) -> None:
+        member.full = full
+        if full and member.in_line:
+            member.in_line = False
+            self._line.remove(member)
+        self._line_up(member)
+
+    def start_over(self, backlog: Backlog) -> None:
+        """Forgets every job, and goes on with another backlog."""
+        self.backlog, self._retries, self._retry_size = backlog, {}, 0
+        for member in self.members.values():
+            self._take_back(member, list(member.held))
+
+    # Handing out
+
+    def hand_out(self) -> None:
+        """Gives jobs to the members with room, one each in turn, until the room or the jobs run out."""
+        given: defaultdict[Member, list[Job]] = defaultdict(list)
+        line, take, now = self._line, self.backlog.take, self._scheduler.time()
+        for tried, jobs in list(self._retries.items()):
+            self._hand_out_again(tried, jobs, given, now)
+        while line and self._retry_size < MAX_RETRY_SIZE and (job := take()):
+            member = line.popleft()
+            self._assign(job, member, now)
+            given[member].append(job)
+        for member, assigned in given.items():
+            self._watch(member)
+            for run in runs_of(assigned):
+                member.send(run)
+
+    def _hand_out_again(
+        self, tried: tuple[int, ...], jobs: deque[Job], given: dict[Member, list[Job]], now: float
+    ) -> None:
+        avoided = [number for number in tried if number in self.members]
+        if len(avoided) == len(
+            self.members
+        ):  # all have failed at it, so avoid only the last, if there is a choice
+            avoided = avoided[-1:] if len(avoided) > 1 else []
+        while jobs:
+            job = jobs[0]
+            if self.backlog.has(job):  # or else a late ACK has come
+                others = (each for each in self._line if each.number not in avoided or now > job.deadline)
+                if not (member := next(others, None)):
+                    return
+                self._line.remove(member)
+                self._assign(job, member, now)
+                given[member].append(job)
+            self._retry_size -= jobs.popleft().size
+        del self._retries[tried]
+
+    def _assign(self, job: Job, member: Member, now: float) -> None:
+        """Gives a job to a member that has just left the line. It goes to the end if it still has room."""
+        job.attempt += 1
+        job.holder, job.deadline = member.number, now + member.terms.ack_wait
+        member.held[job.position] = job
+        member.size += job.size
+        if len(member.held) < member.terms.prefetch and member.size < self._max_held_size:
+            self._line.append(member)
+        else:
+            member.in_line = False
+
+    def _line_up(self, member: Member) -> None:
+        has_room = len(member.held) < member.terms.prefetch and member.size < self._max_held_size
+        if has_room and not (member.in_line or member.full):
+            member.in_line = True
+            self._line.append(member)
+        self._wake()
+
+    # Answers
+
+    def acknowledge(self, positions: Iterable[int]) -> None:
+        """Takes the jobs from whichever members hold them. After a late ACK, that may be another."""
+        by_holder: defaultdict[int, list[int]] = defaultdict(list)
+        for job in filter(None, map(self.backlog.jobs.get, positions)):
+            by_holder[job.holder].append(job.position)
+        for number, held in by_holder.items():
+            if number:
+                self._take_back(self.members[number], held)
+
+    def fail(self, member: Member, positions: Iterable[int], *, final: bool = False) -> None:
+        """Ends the attempts that a member is making at these positions. With `final`, none follows."""
+        hopeless = []
+        for job in self._take_back(member, positions):
+            job.failures += 1
+            job.tried = (*(each for each in job.tried if each != member.number), member.number)[-MAX_TRIED:]
+            if final or job.failures >= member.terms.attempts:
+                hopeless.append(job)
+            else:
+                self._retry(job)
+        if hopeless:
+            self._scheduler.call_soon(partial(self._give_up, hopeless))  # this may be in the midst of routing
+
+    def retry(self, jobs: Iterable[Job]) -> None:
+        """Takes back jobs that could not be given up."""
+        for job in filter(self.backlog.has, jobs):
+            self._retry(job)
+        self._wake()
+
+    def _retry(self, job: Job) -> None:
+        job.deadline = self._scheduler.time() + PATIENCE
+        self._retries.setdefault(job.tried, deque()).append(job)
+        self._retry_size += job.size
+
+    def _take_back(self, member: Member, positions: Iterable[int]) -> list[Job]:
+        jobs = []
+        for position in positions:
+            if job := member.held.pop(position, None):
+                job.holder = 0
+                member.size -= job.size
+                jobs.append(job)
+        self._line_up(member)
+        return jobs
+
+    def _watch(self, member: Member) -> None:
+        """Sets a timer for the member's oldest job, whose deadline is the first."""
+        if member.held and not member.timing and member.terms.ack_wait < math.inf:
+            member.timing = True
+            delay = next(iter(member.held.values())).deadline - self._scheduler.time()
+            self._scheduler.call_later(max(delay, 0.001), partial(self._expire, member))
+
+    def _expire(self, member: Member) -> None:
+        member.timing, now = False, self._scheduler.time()
+        overdue = takewhile(lambda job: job.deadline <= now, member.held.values())
+        self.fail(member, [job.position for job in overdue])
+        self._watch(member)

@@ -1,0 +1,29 @@
+"""The consumer of a queue: a member of the group of that name, which answers as it would to ActiveMQ."""
+
+from contextlib import suppress
+
+from ...common.errors import BrokerError
+from ...session.memberships import Membership
+from .reader import StompFrame
+
+
+class QueueConsumer:
+    def __init__(self, membership: Membership, mode: str) -> None:
+        self.name = membership.group.name
+        self.writing: list[int] = []  # in auto mode, the positions that may still be in the output queue
+        self._membership = membership
+        self._cumulative = mode == "client"
+
+    def answer(self, frame: StompFrame, position: int) -> None:
+        """Takes an ACK or a NACK. A NACK is for one message in either mode, and gives it up at once."""
+        membership = self._membership
+        if frame.command == "NACK":
+            final = frame.headers.get("requeue") != "true"
+            membership.group.reject(membership.member, [position], final=final)
+        else:
+            membership.group.acknowledge(membership.held_up_to(position) if self._cumulative else [position])
+
+    def all_written(self) -> None:
+        written, self.writing = self.writing, []
+        with suppress(BrokerError):  # the group has been removed, or the root has another log
+            self._membership.group.acknowledge(written)
