@@ -27,6 +27,12 @@ def rate(text: str) -> float:
     return float(text)
 
 
+def duration(text: str) -> float:
+    from ..config import Duration  # which `filter` would wait for in vain
+
+    return Duration.parse(text)
+
+
 day_first_option = click.option("--day-first", is_flag=True, help="Read 3/10/2014 as the 3rd of October.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 limit_option = click.option("--limit", type=count, metavar="N", help="Stop after N messages.")
@@ -46,6 +52,14 @@ _INPUT_OPTIONS = (
     click.option("--header", type=int, metavar="LINE", help="The line that names the columns; 0 for none."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="A table's decimal mark."),
 )
+
+
+def member_options(command: Callable[..., T]) -> Callable[..., T]:
+    """Give a command the options for how a member of a group fails: `ack_wait` and `attempts`."""
+    wait = "How long a message may go unacknowledged before its next attempt. Default: 30s."
+    attempts = "Give a message up after N attempts. Default: 5."
+    click.option("--attempts", type=count, metavar="N", help=attempts)(command)
+    return click.option("--ack-wait", type=duration, metavar="DURATION", help=wait)(command)
 
 
 def input_options(command: Callable[..., T]) -> Callable[..., T]:

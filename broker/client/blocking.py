@@ -3,10 +3,9 @@
 import asyncio
 import ssl
 import threading
-from collections import deque
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import CancelledError, Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar
 
 from ..common.errors import BrokerError
@@ -70,7 +69,7 @@ class BlockingSubscription:
         self._loop_thread = loop_thread
         self._subscription = subscription
         self._on_gap = on_gap
-        self._unread: deque[Message] = deque()
+        self._unread = subscription._unread  # shared, as a group must know what was never looked at
         # It outlives a timeout or Ctrl-C, so that those lose no message.
         self._receiving: Future[list[Message]] | None = None
 
@@ -78,11 +77,13 @@ class BlockingSubscription:
         return self
 
     def __next__(self) -> Message:
-        if not self._unread or self._subscription._closed:
-            if not (messages := self.receive()):
-                raise StopIteration
-            self._unread.extend(messages)
-        return self._unread.popleft()
+        if not self._subscription._closed:
+            with suppress(IndexError):  # the other thread may empty it at any time
+                return self._unread.popleft()
+        if not (messages := self.receive()):
+            raise StopIteration
+        self._unread.extend(messages[1:])
+        return messages[0]
 
     def __enter__(self) -> Self:
         return self
@@ -107,14 +108,21 @@ class BlockingSubscription:
         return []
 
     def ack(self, message: Message) -> None:
-        """Mark a durable subscription as done up to this message. `close` waits until that is on disk."""
-        self._subscription._check_ack()
-        self._loop_thread.call(lambda: self._subscription._acknowledger.acknowledge(message.position))
+        """Mark a message as done, as `Subscription.ack` does. `close` waits until that is on disk."""
+        self._answer(message, done=True)
+
+    def nack(self, message: Message) -> None:
+        """Tell the group that the work on a message has failed, so that it gets another attempt."""
+        self._answer(message, done=False)
 
     def close(self) -> None:
         """Close the subscription. Raises BrokerError if the last acknowledgement could not be stored."""
         if not self._loop_thread.stopped:
             self._loop_thread.run(self._subscription.close())
+
+    def _answer(self, message: Message, *, done: bool) -> None:
+        self._subscription._check_answer(done=done)
+        self._loop_thread.call(lambda: self._subscription._answer(message, done=done))
 
     def _wait(self, timeout: float | None) -> list[Message]:
         receiving = self._receiving = self._receiving or self._loop_thread.start(self._subscription.receive())
@@ -172,10 +180,24 @@ class BlockingClient:
         sql: bool = False,
         start: Start | None = None,
         durable: str | None = None,
+        group: str | None = None,
+        prefetch: int | None = None,
+        ack_wait: float | None = None,
+        attempts: int | None = None,
         on_gap: Callable[[GapError], object] | None = None,
     ) -> BlockingSubscription:
         """Subscribe, as `Client.subscribe` does. `on_gap` is called in the thread that reads."""
-        subscribing = self._client.subscribe(query, topic=topic, sql=sql, start=start, durable=durable)
+        subscribing = self._client.subscribe(
+            query,
+            topic=topic,
+            sql=sql,
+            start=start,
+            durable=durable,
+            group=group,
+            prefetch=prefetch,
+            ack_wait=ack_wait,
+            attempts=attempts,
+        )
         return BlockingSubscription(self._loop_thread, self._loop_thread.run(subscribing), on_gap)
 
     def call(self, name: str, /, **arguments: object) -> Any:

@@ -12,6 +12,7 @@ from ..common.errors import BrokerError
 from ..config import DEFAULT_PORT
 from . import wire
 from .connection import ClientConnection, Connector, Unsolicited
+from .group import GroupSubscription
 from .resume_point import Start
 from .subscription import Subscription
 from .wire import BrokerWarning, GapError, Receipt, Reply, numbers
@@ -89,16 +90,22 @@ class Client:
         sql: bool = False,
         start: Start | None = None,
         durable: str | None = None,
+        group: str | None = None,
+        prefetch: int | None = None,
+        ack_wait: float | None = None,
+        attempts: int | None = None,
         on_gap: Callable[[GapError], object] | None = None,
     ) -> Subscription:
         """Subscribe, and return once the subscription is active at the root.
 
         `start` replays from a position, a time, an age or "earliest". Where messages are missing, the
-        subscription raises GapError, or passes it to `on_gap`.
+        subscription raises GapError, or passes it to `on_gap`. With `group`, it shares the matches with that
+        group's other members. `ack_wait` is in seconds.
         """
         self._check_open()
-        request = wire.SubscribeCommand(query, topic, sql, durable)
-        subscription = Subscription(self._connector, request, start, on_gap, self._subscriptions.discard)
+        request = wire.SubscribeCommand(query, topic, sql, durable, group, prefetch, ack_wait, attempts)
+        kind = Subscription if group is None else GroupSubscription
+        subscription = kind(self._connector, request, start, on_gap, self._subscriptions.discard)
         await subscription._open()
         self._subscriptions.add(subscription)
         if self._closed:  # meanwhile

@@ -17,7 +17,7 @@ from .resume_point import ResumePoint, Start
 from .wire import BrokerWarning, GapError, Message, PositionReached, Reply, numbers
 
 FIRST_PAUSE, MAX_PAUSE = 0.05, 2.0
-EVICTIONS = frozenset({"exists", "not-found"})  # the durable name was taken over, or removed
+EVICTIONS = frozenset({"exists", "not-found"})  # the durable name or the group was taken over, or removed
 FINAL_ERRORS = frozenset({"denied", "syntax", "too-large", "no-data-dir"})  # as answers to a fresh connection
 
 log = logging.getLogger(__package__)
@@ -73,16 +73,24 @@ class Subscription:
             return messages
         while True:
             try:
-                return await self._queue.take()
+                return await self._take()
             except GapError as gap:
                 if not self._on_gap:
                     raise
                 self._on_gap(gap)
 
     def ack(self, message: Message) -> None:
-        """Mark a durable subscription as done up to this message. `close` waits until that is on disk."""
-        self._check_ack()
-        self._acknowledger.acknowledge(message.position)
+        """Mark a message as done: in a group that one alone, and in a durable subscription all up to it.
+
+        `close` waits until that is on disk.
+        """
+        self._check_answer(done=True)
+        self._answer(message, done=True)
+
+    def nack(self, message: Message) -> None:
+        """Tell the group that the work on a message has failed, so that it gets another attempt."""
+        self._check_answer(done=False)
+        self._answer(message, done=False)
 
     async def close(self) -> None:
         """Close the subscription. Raises BrokerError if the last acknowledgement could not be stored."""
@@ -96,20 +104,41 @@ class Subscription:
         self._acknowledger.cancel_timer()
         try:
             await asyncio.wait([self._reconnector])
-            if self._acknowledger.pending:
-                if (error := self._connection.error) and error.code not in EVICTIONS:
-                    await self._attach(*await self._connector.connect(avoid=self._connection))
-                await self._acknowledger.store()
+            await self._settle()
         finally:
             self._connection.close()
 
-    def _check_ack(self) -> None:
+    # What a member of a group does differently
+
+    async def _take(self) -> list[Message]:
+        return await self._queue.take()
+
+    def _check_answer(self, *, done: bool) -> None:
+        if not done:
+            raise ValueError("only a member of a group can reject a message")
         if not self._request.durable:
-            raise ValueError("only a durable subscription takes acknowledgements")
-        if self._closed:
-            raise BrokerError("closed", "the subscription was closed")
+            raise ValueError("only a durable subscription or a member of a group takes acknowledgements")
+        self._check_open()
+
+    def _answer(self, message: Message, *, done: bool) -> None:
+        self._acknowledger.acknowledge(message.position)
+
+    async def _settle(self) -> None:
+        """Wait until the last acknowledgement is stored."""
+        if self._acknowledger.pending:
+            if self._connection.error and not self._evicted:
+                await self._attach(*await self._connector.connect(avoid=self._connection))
+            await self._acknowledger.store()
 
     # Connections
+
+    @property
+    def _evicted(self) -> bool:
+        return self._connection.error is not None and self._connection.error.code in EVICTIONS
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise BrokerError("closed", "the subscription was closed")
 
     async def _open(self) -> None:
         await self._attach(*await self._connector.connect())
@@ -172,7 +201,9 @@ class Subscription:
                 self._queue.put(GapError(bounds.get("from"), bounds.get("to")))
                 self._point.log = None  # the root may have begun another
                 self._connection.send(wire.HELLO, self._learn_log)
-            case BrokerWarning(code, text) if code in EVICTIONS and self._request.durable:
+            case BrokerWarning(code, text) if code in EVICTIONS and (
+                self._request.durable or self._request.group
+            ):
                 self._connection.close(BrokerError(code, text))
             case BrokerWarning(code, text):
                 log.warning("%s: %s", code, text)

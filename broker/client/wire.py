@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seshat.filters.encoding import encode_message
 from seshat.overlay.topics import is_glob, is_topic
@@ -28,6 +29,7 @@ PING = b"PING\n"
 QUIT = b"QUIT\n"
 STATS = b"STATS\n"
 SYNC = b"SYNC\n"
+UNSUBSCRIBE = b"UNSUBSCRIBE *\n"
 
 _SPACES = str.maketrans("\r\n", "  ")
 _UNSENDABLE = re.compile("[\0\x03\x04\ud800-\udfff]")  # a terminal's keys, and what UTF-8 cannot hold
@@ -39,6 +41,13 @@ class Message(Struct, frozen=True, gc=False):
     position: int
     topic: str
     body: bytes
+    attempt: int = 1  # above 1 if its group has handed it out before
+
+
+class MessageMeta(Struct, frozen=True):
+    """A `META` line, which says more about the message after it."""
+
+    attempt: int = 1
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -94,6 +103,7 @@ class ReplyReader:
     def __init__(self) -> None:
         self._unfinished = bytearray()
         self._needed = 0  # the whole size of an unfinished message; 0 for an unfinished line
+        self._meta: MessageMeta | None = None  # of the next message
 
     def feed(self, data: bytes) -> list[Event]:
         """Return the events that these bytes complete. Consecutive messages come as one list."""
@@ -107,14 +117,24 @@ class ReplyReader:
         while True:
             messages, at = self._messages(data, at)
             if messages:
-                events.append(messages)
+                self._add_messages(messages, events)
             if self._needed or (end := data.find(b"\n", at)) < 0:
                 break
-            if event := _parse_line(data[at:end].decode(errors="replace")):
+            if data.startswith(b"META ", at):
+                self._meta = _parse_meta(data[at + 5 : end])
+            elif event := _parse_line(data[at:end].decode(errors="replace")):
                 events.append(event)
             at = end + 1
         self._unfinished[:] = data[at:]
         return events
+
+    def _add_messages(self, messages: list[Message], events: list[Event]) -> None:
+        if meta := self._meta:
+            messages[0], self._meta = replace(messages[0], attempt=meta.attempt), None
+        if events and isinstance(events[-1], list):
+            events[-1] += messages
+        else:
+            events.append(messages)
 
     def _still_unfinished(self, latest: bytes) -> bool:
         if self._needed:
@@ -168,6 +188,13 @@ def _parse_line(line: str) -> Event | None:
     return None
 
 
+def _parse_meta(json: bytes) -> MessageMeta:
+    try:
+        return msgspec.json.decode(json, type=MessageMeta)
+    except (ValueError, RecursionError):
+        raise _damaged("a META line that cannot be read") from None
+
+
 def _damaged(what: str) -> BrokerError:
     return BrokerError("disconnected", f"the broker sent {what}")
 
@@ -180,6 +207,10 @@ class SubscribeCommand:
     topic: str = "*"
     sql: bool = False
     durable: str | None = None
+    group: str | None = None
+    prefetch: int | None = None
+    ack_wait: float | None = None
+    attempts: int | None = None
 
     def __post_init__(self) -> None:
         _require(is_glob(self.topic), f"{self.topic!r} is not a topic's name, with * and ? as wildcards")
@@ -188,6 +219,8 @@ class SubscribeCommand:
             raise BrokerError("syntax", f"column {unsendable.end()}: a query cannot hold {unsendable[0]!a}")
         if self.durable is not None:
             _name(self.durable, "a durable subscription")
+        if self.group is not None:
+            _name(self.group, "a group")
 
     def subscribe(self, start: str | None) -> bytes:
         words = ["SUBSCRIBE", "--topic", self.topic]
@@ -195,12 +228,23 @@ class SubscribeCommand:
             words += ["--sql"]
         if self.durable:
             words += ["--durable", "--name", self.durable]
+        if self.group:
+            words += ["--group", self.group]
+        for option, count in (("--prefetch", self.prefetch), ("--attempts", self.attempts)):
+            if count is not None:
+                words += [option, f"{count:d}"]
+        if self.ack_wait is not None:
+            words += ["--ack-wait", f"{self.ack_wait:f}s"]
         if start is not None:
             words += ["--from", _word(start, "where to start")]
         return _line(*words, self.query.translate(_SPACES))
 
     def ack(self, position: int) -> bytes:
         return _line("ACK", str(self.durable), str(position))
+
+
+def answer(verb: str, group: str, positions: Iterable[int]) -> bytes:
+    return _line(verb, group, *map(str, positions))
 
 
 def auth(user: str, token: str) -> bytes:

@@ -7,16 +7,19 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import click
 
 from ...client import Client, GapError, Subscription
+from ...client.group import GroupSubscription
 from .. import options
 from ..connecting import Target, client_options, run
-from ..options import sql_option, topics_option
+from ..options import member_options, sql_option, topics_option
 from ..terminal import report
 
 STOP_TIMEOUT = 3  # seconds after a signal, for a write to end and the last acknowledgement to be stored
+PREFETCH = 100
 PIPE_CHECK_INTERVAL = 0.25  # seconds between two checks of standard output
 
 
@@ -26,6 +29,11 @@ PIPE_CHECK_INTERVAL = 0.25  # seconds between two checks of standard output
 @sql_option
 @click.option("--from", "start", metavar="WHERE", help="Replay from a position, earliest, a time or an age.")
 @click.option("--durable", metavar="NAME", help="Go on after what was last printed under this name.")
+@click.option(
+    "--group", metavar="NAME", help="Share the matches with this group, and acknowledge those printed."
+)
+@click.option("--prefetch", type=options.count, metavar="N", help="In a group, hold N at most. Default: 100.")
+@member_options
 @click.option("--count", type=options.count, metavar="N", help="Stop after N messages.")
 @client_options
 def command(
@@ -36,6 +44,7 @@ def command(
     durable: str | None,
     count: int | None,
     target: Target,
+    **member: Any,
 ) -> None:
     """Print the messages that match any of the queries.
 
@@ -43,6 +52,8 @@ def command(
     standard error.
     """
     query, client = _any_of(queries, sql), target.make(Client)
+    if member["group"] and member["prefetch"] is None and count:
+        member["prefetch"] = min(count, PREFETCH)
 
     async def follow() -> None:
         task = asyncio.current_task()
@@ -51,7 +62,7 @@ def command(
         watch = asyncio.create_task(_cancel_on_closed_pipe(task))
         try:
             subscription = await client.subscribe(
-                query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_report_gap
+                query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_report_gap, **member
             )
             await _copy(subscription, sys.maxsize if count is None else count, acknowledge=bool(durable))
         finally:
@@ -64,13 +75,19 @@ def command(
 
 async def _copy(subscription: Subscription, left: int, *, acknowledge: bool) -> None:
     """Print messages. Nothing is awaited between a write and its ACK, so no signal can separate them."""
-    while left and (messages := (await subscription.receive())[:left]):
+    while left and (received := await subscription.receive()):
+        messages = received[:left]
+        if isinstance(subscription, GroupSubscription):
+            subscription._give_back(received)  # if printing fails, that is no fault of theirs
         left -= len(messages)
         unwritten = memoryview(b"\n".join([*(message.body for message in messages), b""]))
         while unwritten:
             unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
         if acknowledge:
             subscription.ack(messages[-1])
+        elif isinstance(subscription, GroupSubscription):
+            for message in messages:
+                subscription.ack(message)
 
 
 def _report_gap(gap: GapError) -> None:

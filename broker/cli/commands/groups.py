@@ -1,0 +1,45 @@
+"""The commands `seshat-broker groups list` and `groups remove`."""
+
+from collections.abc import Iterable, Iterator
+
+import click
+
+from ..connecting import Target, client_options
+from ..listing import Json, full_name, items, show, table, written
+from ..options import json_option, owner_option
+
+COUNTS = ("members", "waiting", "unacknowledged", "dead")
+
+
+@click.group()
+def command() -> None:
+    """List and remove the groups at a broker."""
+
+
+@command.command("list")
+@owner_option
+@json_option
+@client_options
+def list_groups(owner: str | None, as_json: bool, target: Target) -> None:
+    """Show each group's members, and how many messages wait, are being worked on, and were given up."""
+    show(items(target.connect(), "groups.list", user=owner), as_json, _lines)
+
+
+@command.command("remove")
+@click.argument("name")
+@owner_option
+@client_options
+def remove_group(name: str, owner: str | None, target: Target) -> None:
+    """Forget a group and all that waits for it, and end its members' subscriptions."""
+    target.connect().call("groups.remove", name=name, user=owner)
+
+
+def _lines(found: Iterable[Json]) -> Iterator[str]:
+    groups = list(found)
+    rows = ((full_name(group), *(group[count] for count in COUNTS), written(group)) for group in groups)
+    headings, *lines = table(("NAME", *map(str.upper, COUNTS), "QUERY"), rows)
+    yield headings
+    for line, group in zip(lines, groups, strict=True):
+        yield line
+        if gap := group["last_gap"]:
+            yield f"  ! gaps: {group['gaps']:,}, the last from position {gap['from']} to {gap['to']}"
