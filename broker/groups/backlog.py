@@ -51,11 +51,6 @@ class Backlog:
         )
 
     @property
-    def unseen(self) -> int:
-        """How many matches have been read, but not yet looked at."""
-        return len(self._unseen)
-
-    @property
     def unfinished(self) -> int:
         """How many matches before the frontier are not done."""
         return len(self.jobs) + len(self._unread) + self._keys.parked_count

@@ -1,13 +1,11 @@
+"""Makes dead messages of those that a group gives up."""
+
 from seshat.filters.batch import Batch
-from seshat.overlay.dead import DEAD_PREFIX, ORIGIN, original_topic
+from seshat.overlay.dead import DEAD_PREFIX, ORIGIN
 from seshat.overlay.envelope import Envelope
 
 
-def is_dead(e):
-    return original_topic(e) is not None
-
-
-def as_dead(e, group):
-    return Envelope(
-        DEAD_PREFIX + group, e.batch.compact(), columns={ORIGIN: Batch.of([e.topic.encode()] * len(e))}
-    )
+def as_dead(envelope: Envelope, group: str) -> Envelope:
+    """Returns the messages as they are published on the group's topic for dead messages."""
+    origin = Batch.of([envelope.topic.encode()] * len(envelope))
+    return Envelope(DEAD_PREFIX + group, envelope.batch.compact(), columns={ORIGIN: origin})

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
+from seshat.overlay.dead import original_topic
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.stream import BatchReceipt, Locate, Page
@@ -20,7 +21,7 @@ from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..routing.router import Router
 from .backlog import Backlog
-from .dead import as_dead, is_dead
+from .dead import as_dead
 from .job import Job, indices_of, runs_of
 from .progress import Progress
 from .reader import GroupReader
@@ -268,7 +269,7 @@ class Group:
 
     def _give_up(self, jobs: list[Job]) -> None:
         for run in runs_of(filter(self._backlog.has, jobs)):
-            if is_dead(run[0].source):
+            if original_topic(run[0].source):  # a dead message is never given up a second time
                 self._sharing.retry(run)
             else:
                 dead = as_dead(run[0].source.take(indices_of(run)), self.name)

@@ -114,7 +114,7 @@ class Groups:
 
 def _first_state(since: Since | None) -> GroupState:
     if since is None or since.time is not None:
-        return GroupState(Progress(), start_time=since and since.time)
+        return GroupState(Progress(), start_time=since.time if since else None)
     return GroupState(Progress(), start_position=since.position or 0)
 
 

@@ -61,14 +61,14 @@ class GroupReader:
         backlog = self._backlog
         if self._router.idle:  # otherwise the cursor's position may be ahead of its deliveries
             backlog.reach(self._cursor.position)
-            if self._cursor.live and self._counter and self._counter.live:
-                self._counter.count = backlog.passed + backlog.unseen  # after a gap, it may be off
+            if self._cursor.live and self._counter and self._counter.live and not backlog.read_ahead:
+                self._counter.count = backlog.passed  # after a gap, it may be off
 
     def steer(self, *, attended: bool) -> None:
         """Moves, holds or releases the cursor. Without members, it goes only as far as the next match."""
         backlog, cursor = self._backlog, self._cursor
         self.skip_unmatched()
-        if not attended and backlog.unseen:
+        if not attended and backlog.read_ahead:
             cursor.hold()
             self._seek(backlog.put_back())
         elif (position := backlog.position_to_seek()) is not None:

@@ -6,6 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Iterable
 from itertools import accumulate, chain
 
+from seshat.overlay.dead import original_topic
 from seshat.overlay.envelope import Envelope
 
 TOPICS = 32
@@ -24,6 +25,8 @@ class Samples:
         self._sizes: dict[str, int] = {}
 
     def add(self, envelope: Envelope) -> None:
+        if envelope.columns and original_topic(envelope):  # not all who may read its topic may see it
+            return
         topic = envelope.topic
         if topic not in self._batches:
             if len(self._batches) == TOPICS:

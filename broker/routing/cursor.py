@@ -105,6 +105,7 @@ class Cursor:
         self.consumer = consumer
         self.grants = grants
         self.subscriptions: set[RoutedSubscription] = set()  # the table maintains this
+        self.is_link = False  # its subscriptions stand for those of the brokers below
         self.state = CursorState.NEW
         self.floor = 0  # it wants nothing below this; while it replays, this is the next position to read
         self.spent_up_to = 0.0  # how much of the allowance for matching time it has used

@@ -5,7 +5,9 @@ Cython compiles this module, with the types in `fan_out.pxd`.
 
 from bisect import bisect_left
 
-from .cursor import Cursor, CursorState, SubscriptionState
+from seshat.overlay.dead import DEAD_PREFIX, original_topic
+
+from .cursor import Cursor, CursorState, RoutedSubscription, SubscriptionState
 from .delivery import Delivery, RoutedBatch
 from .layout import Hit
 from .subscription_index import BatchMatches
@@ -18,6 +20,8 @@ def fan_out(
 ) -> list[tuple[Cursor, Delivery]]:
     """Returns the deliveries for the live cursors, or else for one that is replaying."""
     by_handle, subscriptions = matches
+    if batch.envelope.columns and (origin := original_topic(batch.envelope)):
+        subscriptions = _wanting_dead(matches, origin)
     topic, positions = batch.envelope.topic, batch.envelope.positions
     earliest, grants, allowed = positions[0] if by_handle else 0, None, False
     found: dict[Cursor, list[Hit]] = {}
@@ -39,3 +43,20 @@ def fan_out(
                     hits = found[cursor] = []
                 hits.append((subscription.serial, subscription.name, indices))
     return [(cursor, Delivery(batch, hits)) for cursor, hits in found.items()]
+
+
+def _wanting_dead(matches: BatchMatches, origin: str) -> dict[int, list[RoutedSubscription]]:
+    """Returns the subscriptions that ask for dead messages, and whose users may receive the originals.
+
+    A link need not ask, as its `*` may cover a subscription below that does.
+    """
+    by_handle, subscriptions = matches
+    return {
+        handle: [
+            each
+            for each in subscriptions.get(handle, ())
+            if (each.cursor.is_link or each.interest.topics.startswith(DEAD_PREFIX))
+            and each.cursor.grants.may_receive(origin)
+        ]
+        for handle in by_handle
+    }

@@ -26,6 +26,7 @@ class ChildBroker:
 
     def __init__(self, router: Router, link: Downstream, grants: Grants, limits: Limits) -> None:
         self.cursor = Cursor(router, self, grants)
+        self.cursor.is_link = True
         self.interests = ChildInterests(router, self.cursor, limits.interests)
         self._unsent_requests = 0
         self._limits = limits

@@ -76,6 +76,7 @@ class Message(NamedTuple):
     topic: str
     names: list
     body: bytes
+    meta: dict = {}  # noqa: RUF012 (it is never changed)
 
 
 class Peer:
@@ -85,6 +86,7 @@ class Peer:
         self.socket = socket.create_connection((HOST, port), timeout=TIMEOUT)
         self.file = self.socket.makefile("rb")
         self.messages, self.notices, self.items, self.positions = [], [], [], []
+        self.meta = {}
 
     def send(self, data):
         """Sends all the data. The timeout of `sendall` would expire even while a slow broker is reading."""
@@ -106,7 +108,10 @@ class Peer:
             position, topic, names, size = rest.split()
             body = self.file.read(int(size) + 1)
             assert body.endswith(b"\n")
-            self.messages.append(Message(int(position), topic, names.split(","), body[:-1]))
+            self.messages.append(Message(int(position), topic, names.split(","), body[:-1], self.meta))
+            self.meta = {}
+        elif kind == "META":
+            self.meta = json.loads(rest)
         elif kind == "POS":
             self.positions.append(int(rest))
         elif kind == "+":

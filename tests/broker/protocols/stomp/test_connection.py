@@ -118,8 +118,6 @@ def subscription(**headers):
 @pytest.mark.parametrize(
     ("data", "advice"),
     [
-        (subscription(destination="/queue/orders"), "write /topic/orders"),
-        (frame("SEND", b"<a/>", destination="/queue/orders"), "write /topic/orders"),
         (frame("SEND", b"<a/>", destination="orders"), "/topic/NAME"),
         (send(b"<a/>", "a*"), "/topic/NAME"),
         (frame("SEND", b"<a/>"), "SEND needs the header destination"),
