@@ -26,7 +26,7 @@ HISTORY = (
 COMPACT_AFTER = 16 << 20  # bytes read
 
 
-class Backlog:
+class GroupBacklog:
     def __init__(self, progress: Progress) -> None:
         self.frontier = progress.frontier
         self.jobs: dict[int, Job] = {}  # all that are before the frontier and in memory, by position

@@ -20,7 +20,7 @@ from ..access.grants import UNLIMITED, Grants
 from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..routing.router import Router
-from .backlog import Backlog
+from .backlog import GroupBacklog
 from .dead import as_dead
 from .job import Job, indices_of, runs_of
 from .progress import Progress
@@ -78,7 +78,11 @@ class Group:
         self.clients: dict[Member, MemberClient] = {}
         self._router, self._store, self._totals, self._throttle, max_held_size = services
         self._sharing = Sharing(
-            Backlog(self.state.progress), self._router.scheduler, max_held_size, self._wake, self._give_up
+            GroupBacklog(self.state.progress),
+            self._router.scheduler,
+            max_held_size,
+            self._wake,
+            self._give_up,
         )
         self._reader: GroupReader | None = None
         self._visible = grants.subscribe, grants.restrict
@@ -162,14 +166,14 @@ class Group:
     def remove(self) -> None:
         self._closed = True
         self._close_reader()
-        self._sharing.start_over(Backlog(Progress()))
+        self._sharing.start_over(GroupBacklog(Progress()))
         for client in list(self.clients.values()):
             client.removed()
 
     # Reading
 
     @property
-    def _backlog(self) -> Backlog:
+    def _backlog(self) -> GroupBacklog:
         return self._sharing.backlog
 
     def _open_reader(self) -> None:
@@ -187,7 +191,7 @@ class Group:
 
     def _start_over(self, progress: Progress) -> None:
         self._close_reader()
-        self._sharing.start_over(Backlog(progress))
+        self._sharing.start_over(GroupBacklog(progress))
         self._open_reader()
         self.note_change()
 
@@ -199,7 +203,7 @@ class Group:
         if not state.log:
             state.log, start = log.id, answer.first if state.start_position is None else state.start_position
             state.place, state.start_position, state.start_time = start, None, None
-            self._sharing.start_over(Backlog(Progress(start)))
+            self._sharing.start_over(GroupBacklog(Progress(start)))
             self.note_change()
         furthest = answer.first if state.log == log.id else log.start
         if state.log != log.id or self._backlog.frontier > furthest:
@@ -222,7 +226,7 @@ class Group:
         """Drops all positions, as they mean nothing in the log that the root has now."""
         former = self._backlog.next_read
         self.state.log, self.state.place = log, start
-        self._sharing.start_over(Backlog(Progress(start)))
+        self._sharing.start_over(GroupBacklog(Progress(start)))
         self._report_gap(former, max(former, start - 1))
 
     def _report_gap(self, first: int, last: int) -> None:

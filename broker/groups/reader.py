@@ -9,7 +9,7 @@ from ..access.grants import Grants
 from ..routing.cursor import Cursor
 from ..routing.delivery import Delivery
 from ..routing.router import Router
-from .backlog import Backlog
+from .backlog import GroupBacklog
 from .counter import MatchCounter
 
 MAX_READ_AHEAD = 1 << 20
@@ -42,7 +42,7 @@ class GroupReader:
         """How many matches the backlog has not got to."""
         return max(0, self._counter.count - self._backlog.passed) if self._counter else 0
 
-    def start(self, backlog: Backlog) -> None:
+    def start(self, backlog: GroupBacklog) -> None:
         self._backlog = backlog
         self._subscription.activate(0)
         self.count_again()

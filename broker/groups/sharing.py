@@ -10,7 +10,7 @@ from functools import partial
 from itertools import count, takewhile
 
 from ..common.scheduler import Scheduler
-from .backlog import Backlog
+from .backlog import GroupBacklog
 from .job import Job, runs_of
 
 MAX_PREFETCH = 65_535
@@ -52,7 +52,7 @@ class Sharing:
 
     def __init__(
         self,
-        backlog: Backlog,
+        backlog: GroupBacklog,
         scheduler: Scheduler,
         max_held_size: int,
         wake: Callable[[], None],
@@ -90,7 +90,7 @@ class Sharing:
             self._line.remove(member)
         self._line_up(member)
 
-    def start_over(self, backlog: Backlog) -> None:
+    def start_over(self, backlog: GroupBacklog) -> None:
         """Forgets every job, and goes on with another backlog."""
         self.backlog, self._retries, self._retry_size = backlog, {}, 0
         for member in self.members.values():

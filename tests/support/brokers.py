@@ -7,8 +7,8 @@ import os
 import socket
 import threading
 import time
+from collections import namedtuple
 from pathlib import Path
-from typing import NamedTuple
 
 from .forking import launch
 
@@ -71,12 +71,8 @@ def readings(numbers, size=0):
     ]
 
 
-class Message(NamedTuple):
-    position: int
-    topic: str
-    names: list
-    body: bytes
-    meta: dict = {}  # noqa: RUF012 (it is never changed)
+class Message(namedtuple("Message", "position topic names body")):
+    """What a MSG line brings. `meta` is the META line before it, and takes no part in comparisons."""
 
 
 class Peer:
@@ -108,8 +104,8 @@ class Peer:
             position, topic, names, size = rest.split()
             body = self.file.read(int(size) + 1)
             assert body.endswith(b"\n")
-            self.messages.append(Message(int(position), topic, names.split(","), body[:-1], self.meta))
-            self.meta = {}
+            self.messages.append(Message(int(position), topic, names.split(","), body[:-1]))
+            self.messages[-1].meta, self.meta = self.meta, {}
         elif kind == "META":
             self.meta = json.loads(rest)
         elif kind == "POS":

@@ -11,7 +11,7 @@ import pytest
 
 from seshat.broker.groups import backlog as backlog_module
 from seshat.broker.groups import key_order
-from seshat.broker.groups.backlog import Backlog
+from seshat.broker.groups.backlog import GroupBacklog
 from seshat.broker.groups.progress import Progress
 from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope
@@ -22,7 +22,7 @@ class Reading:
 
     def __init__(self, keys, progress=None, page=5):
         self.keys, self.positions, self.page = keys, list(keys), page
-        self.backlog = Backlog(progress or Progress(1))
+        self.backlog = GroupBacklog(progress or Progress(1))
         self.read = 0
 
     def take(self):
@@ -95,7 +95,7 @@ def test_an_ack_from_before_a_restart_holds_messages_back_until_it_is_stored():
     keys = {1: b"a", 2: b"a"}
     reading = Reading(keys)
     reading.take()
-    backlog = Backlog(reading.stored())
+    backlog = GroupBacklog(reading.stored())
     stored = backlog.finish([1])
     backlog.add(Envelope("t", Batch.of([b"<a/>", b"<b/>"]), range(1, 3)), keys.values())
     assert backlog.take() is None
