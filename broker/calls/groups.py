@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..access.grants import Grants
-from ..groups import Group, Groups
+from ..groups import Groups, WorkGroup
 from .calls import call
 from .stored import Listing, Owned, page_of
 
@@ -24,7 +24,7 @@ class GroupCalls:
         return {}
 
 
-def _describe(group: Group) -> object:
+def _describe(group: WorkGroup) -> object:
     query, state = group.query, group.state
     return {
         "name": group.name,

@@ -1,8 +1,8 @@
 """Groups: subscribers that share one subscription, so that each match goes to one of them."""
 
-from .group import Group
+from .group import WorkGroup
 from .groups import GroupRequest, Groups
 from .sharing import MAX_PREFETCH, Member, Terms
 from .store import GroupQuery
 
-__all__ = ["MAX_PREFETCH", "Group", "GroupQuery", "GroupRequest", "Groups", "Member", "Terms"]
+__all__ = ["MAX_PREFETCH", "GroupQuery", "GroupRequest", "Groups", "Member", "Terms", "WorkGroup"]

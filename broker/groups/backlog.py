@@ -18,7 +18,7 @@ from seshat.overlay.envelope import Envelope
 
 from .job import JOB_COST, Job, compact, jobs_of
 from .key_order import KeyOrder
-from .progress import Progress, Unfinished
+from .progress import GroupProgress, Unfinished
 
 HISTORY = (
     32_768  # at least so many of the latest positions are remembered, to tell a late ACK from a wrong one
@@ -27,7 +27,7 @@ COMPACT_AFTER = 16 << 20  # bytes read
 
 
 class GroupBacklog:
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: GroupProgress) -> None:
         self.frontier = progress.frontier
         self.jobs: dict[int, Job] = {}  # all that are before the frontier and in memory, by position
         self.passed = 0  # how many matches the frontier has passed
@@ -44,9 +44,9 @@ class GroupBacklog:
         self._history_start = self.frontier
         self._since_compacted = 0
 
-    def progress(self) -> Progress:
+    def progress(self) -> GroupProgress:
         unfinished = [Unfinished(job.position, job.attempt, job.failures) for job in self.jobs.values()]
-        return Progress(
+        return GroupProgress(
             self.frontier, self._first, [*unfinished, *self._unread.values()], self._keys.parked()
         )
 

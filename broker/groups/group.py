@@ -23,7 +23,7 @@ from ..routing.router import Router
 from .backlog import GroupBacklog
 from .dead import as_dead
 from .job import Job, indices_of, runs_of
-from .progress import Progress
+from .progress import GroupProgress
 from .reader import GroupReader
 from .sharing import Member, Sharing, Terms
 from .store import Committed, GroupQuery, GroupRecord, GroupStore
@@ -60,7 +60,7 @@ class GroupServices(NamedTuple):
     max_held_size: int  # the bytes that one member may hold
 
 
-class Group:
+class WorkGroup:
     """`interest` is None if the stored query can no longer be read. The group then waits for another."""
 
     def __init__(
@@ -166,7 +166,7 @@ class Group:
     def remove(self) -> None:
         self._closed = True
         self._close_reader()
-        self._sharing.start_over(GroupBacklog(Progress()))
+        self._sharing.start_over(GroupBacklog(GroupProgress()))
         for client in list(self.clients.values()):
             client.removed()
 
@@ -189,7 +189,7 @@ class Group:
             self._reader.close()
             self._reader = None
 
-    def _start_over(self, progress: Progress) -> None:
+    def _start_over(self, progress: GroupProgress) -> None:
         self._close_reader()
         self._sharing.start_over(GroupBacklog(progress))
         self._open_reader()
@@ -203,7 +203,7 @@ class Group:
         if not state.log:
             state.log, start = log.id, answer.first if state.start_position is None else state.start_position
             state.place, state.start_position, state.start_time = start, None, None
-            self._sharing.start_over(GroupBacklog(Progress(start)))
+            self._sharing.start_over(GroupBacklog(GroupProgress(start)))
             self.note_change()
         furthest = answer.first if state.log == log.id else log.start
         if state.log != log.id or self._backlog.frontier > furthest:
@@ -226,7 +226,7 @@ class Group:
         """Drops all positions, as they mean nothing in the log that the root has now."""
         former = self._backlog.next_read
         self.state.log, self.state.place = log, start
-        self._sharing.start_over(GroupBacklog(Progress(start)))
+        self._sharing.start_over(GroupBacklog(GroupProgress(start)))
         self._report_gap(former, max(former, start - 1))
 
     def _report_gap(self, first: int, last: int) -> None:

@@ -18,8 +18,8 @@ from ..routing.requests import awaitable
 from ..routing.router import Router
 from ..routing.subscriber import Since
 from ..storage import DataDir
-from .group import Group, GroupServices, GroupTotals
-from .progress import GroupState, Progress
+from .group import GroupServices, GroupTotals, WorkGroup
+from .progress import GroupProgress, GroupState
 from .store import GroupQuery, GroupStore
 
 
@@ -40,35 +40,35 @@ class Groups:
         self._users = users
         self._day_first = config.day_first
         self._limit = config.limits.groups
-        self._groups: defaultdict[str, dict[str, Group]] = defaultdict(dict)  # by user
+        self._groups: defaultdict[str, dict[str, WorkGroup]] = defaultdict(dict)  # by user
 
     async def open(self, data_dir: DataDir) -> None:
         for (user, name), record in (await self._store.open(data_dir)).items():
             grants, interest = self._users.grants_of(user), self._interest_of(record[0])
-            self._groups[user][name] = Group(self._services, grants, name, record, interest)
+            self._groups[user][name] = WorkGroup(self._services, grants, name, record, interest)
 
     async def close(self) -> None:
         await self._store.close()
 
-    def __iter__(self) -> Iterator[Group]:
+    def __iter__(self) -> Iterator[WorkGroup]:
         return (group for groups in self._groups.values() for group in groups.values())
 
-    def get(self, user: str, name: str) -> Group | None:
+    def get(self, user: str, name: str) -> WorkGroup | None:
         return self._groups.get(user, {}).get(name)
 
-    def find(self, user: str, name: str) -> Group:
+    def find(self, user: str, name: str) -> WorkGroup:
         if not (group := self.get(user, name)):
             raise BrokerError("not-found", f"there is no group called {name}")
         return group
 
-    def provide(self, grants: Grants, request: GroupRequest) -> Group:
+    def provide(self, grants: Grants, request: GroupRequest) -> WorkGroup:
         """Returns the group that a new member asks for. It is made, or given the query, if need be."""
         groups = self._groups[grants.user]
         if not (group := groups.get(request.name)):
             if len(groups) >= self._limit:
                 raise BrokerError("too-many", f"this user is at limits.groups, {self._limit}")
             record = request.query, _first_state(request.since)
-            group = groups[request.name] = Group(
+            group = groups[request.name] = WorkGroup(
                 self._services, grants, request.name, record, request.interest
             )
             group.note_change()
@@ -114,11 +114,11 @@ class Groups:
 
 def _first_state(since: Since | None) -> GroupState:
     if since is None or since.time is not None:
-        return GroupState(Progress(), start_time=since.time if since else None)
-    return GroupState(Progress(), start_position=since.position or 0)
+        return GroupState(GroupProgress(), start_time=since.time if since else None)
+    return GroupState(GroupProgress(), start_position=since.position or 0)
 
 
-def _conflict(group: Group) -> str:
+def _conflict(group: WorkGroup) -> str:
     query = group.query
     select = f" and selects {query.select}" if query.select else ""
     return (

@@ -18,7 +18,7 @@ class Parked(Struct, array_like=True, gc=False):
     count: int  # for listings only, as it is too high once the log has evicted some
 
 
-class Progress(Struct, array_like=True):
+class GroupProgress(Struct, array_like=True):
     """Every match before `frontier` is done, unless it is unfinished or parked.
 
     A frontier of 0 stands for the earliest position that the log has.
@@ -33,7 +33,7 @@ class Progress(Struct, array_like=True):
 class GroupState(Struct, array_like=True):
     """All that changes as a group works."""
 
-    progress: Progress
+    progress: GroupProgress
     log: str | None = None  # whose positions these are; None until the root has said where the group starts
     start_position: int | None = None  # where it was asked to start, until then; 0 for the earliest
     start_time: float | None = None

@@ -14,7 +14,7 @@ from ..access.users import Login, UserChanges, Users
 from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..durable import DurableRequest, Durables
-from ..groups import Group, GroupQuery, GroupRequest, Groups
+from ..groups import GroupQuery, GroupRequest, Groups, WorkGroup
 from ..publishing import Intake, Publisher
 from ..routing.cursor import RoutedSubscription
 from ..routing.subscriber import Subscriber
@@ -231,7 +231,7 @@ class Session:
         then(confirmed)
         membership.welcome(full=self._full)
 
-    def group_called(self, name: str) -> Group | None:
+    def group_called(self, name: str) -> WorkGroup | None:
         """Returns one of the user's groups, of which this session need not be a member."""
         self.grants.require_user()
         return self._sessions.groups.get(self.grants.user, name)

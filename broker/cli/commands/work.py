@@ -48,12 +48,12 @@ def command(
                 query, prefetch=prefetch, on_gap=lambda gap: report(f"gap: {gap}"), **rest
             )
             assert isinstance(subscription, GroupSubscription)
-            await Worker(subscription, command, jobs).run(sys.maxsize if count is None else count)
+            await CommandWorker(subscription, command, jobs).run(sys.maxsize if count is None else count)
 
     asyncio.run(work())
 
 
-class Worker:
+class CommandWorker:
     """Runs the command for the messages of a subscription, several at a time."""
 
     def __init__(self, subscription: GroupSubscription, command: Sequence[str], jobs: int) -> None:

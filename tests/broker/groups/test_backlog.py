@@ -12,7 +12,7 @@ import pytest
 from seshat.broker.groups import backlog as backlog_module
 from seshat.broker.groups import key_order
 from seshat.broker.groups.backlog import GroupBacklog
-from seshat.broker.groups.progress import Progress
+from seshat.broker.groups.progress import GroupProgress
 from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope
 
@@ -22,7 +22,7 @@ class Reading:
 
     def __init__(self, keys, progress=None, page=5):
         self.keys, self.positions, self.page = keys, list(keys), page
-        self.backlog = GroupBacklog(progress or Progress(1))
+        self.backlog = GroupBacklog(progress or GroupProgress(1))
         self.read = 0
 
     def take(self):
@@ -47,7 +47,7 @@ class Reading:
         self.backlog.finish([job.position for job in jobs])()
 
     def stored(self):
-        return msgspec.msgpack.decode(msgspec.msgpack.encode(self.backlog.progress()), type=Progress)
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(self.backlog.progress()), type=GroupProgress)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -79,7 +79,7 @@ def test_every_match_is_done_once_and_in_its_keys_order_through_crashes(seed, mo
             break
     assert done == keys.keys()
     assert reading.take() is None
-    assert reading.stored() == Progress(max(keys) + 1, min(keys))
+    assert reading.stored() == GroupProgress(max(keys) + 1, min(keys))
 
 
 def test_after_a_restart_only_the_pages_of_unfinished_messages_are_read():

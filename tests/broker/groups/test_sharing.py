@@ -3,7 +3,7 @@
 import math
 
 from seshat.broker.groups.backlog import GroupBacklog
-from seshat.broker.groups.progress import Progress
+from seshat.broker.groups.progress import GroupProgress
 from seshat.broker.groups.sharing import PATIENCE, Sharing, Terms
 from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope
@@ -17,7 +17,7 @@ class Workshop:
     def __init__(self, count, size=0, max_held_size=1 << 30):
         self.clock, self.dead, self.sent = Clock(), [], {}
         self.clock.time = lambda: self.clock.now
-        backlog = GroupBacklog(Progress(1))
+        backlog = GroupBacklog(GroupProgress(1))
         backlog.add(Envelope("t", Batch.of(readings(range(count), size)), range(1, count + 1)), None)
         self.sharing = Sharing(backlog, self.clock, max_held_size, self._wake, self._give_up)
 
