@@ -13,7 +13,7 @@ FORGOTTEN = BatchReceipt(failure="the root no longer knows whether it has stored
 
 
 @dataclass(slots=True)
-class Origin:
+class OriginReceipts:
     """The receipts of one child, from the first sequence that it has not confirmed."""
 
     settled: int = 0
@@ -22,7 +22,7 @@ class Origin:
 
 class Receipts:
     def __init__(self) -> None:
-        self._origins: OrderedDict[str, Origin] = OrderedDict()
+        self._origins: OrderedDict[str, OriginReceipts] = OrderedDict()
 
     def __iter__(self) -> Iterator[tuple[Ticket, BatchReceipt]]:
         """Yields the arguments of `record` that would rebuild this object."""
@@ -39,7 +39,7 @@ class Receipts:
         return origin.receipts.get(ticket.sequence)
 
     def record(self, ticket: Ticket, receipt: BatchReceipt) -> None:
-        origin = self._origins.setdefault(ticket.origin, Origin())
+        origin = self._origins.setdefault(ticket.origin, OriginReceipts())
         self._origins.move_to_end(ticket.origin)
         origin.receipts[ticket.sequence] = receipt
         origin.settled = max(origin.settled, ticket.settled)

@@ -22,6 +22,7 @@ from .table import SubscriptionTable
 
 STEP_LIMIT = 0.05  # seconds on the event loop
 THREAD_LIMIT = 0.3  # seconds in a thread, which is enough to see who is to blame
+MAX_ON_LOOP = 2 << 20  # bytes; merely listing the values of a larger message may overrun the limit
 BOOKING_INTERVAL = 0.002  # seconds of matching
 
 
@@ -44,6 +45,12 @@ class SharedMatcher:
         meter.deadline_cell[0] = started + STEP_LIMIT
         self._started = self._scheduler.time()
         try:
+            if (
+                replaying is None
+                and len(envelope.batch.data) > MAX_ON_LOOP
+                and envelope.batch.size > MAX_ON_LOOP
+            ):
+                raise OverBudgetError
             matches = self._index.match(envelope, meter, replaying)
         except OverBudgetError:
             self.slice_size.overran(len(envelope))
