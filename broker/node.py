@@ -189,7 +189,7 @@ class Node:
         apply_users = self._users.prepare(config)
         steps = [
             self._feeds.prepare(config),  # first, as only this step can still fail: a port may be taken
-            self._unique.prepare(config.topics),
+            partial(self.router.change_index, self._unique.prepare(config.topics)),
             self._sources.prepare(config.sources),
             self._saved.senders.prepare(config),
             *([self._dialler.prepare(config, tls.parent)] if self._dialler else []),
@@ -209,7 +209,9 @@ class Node:
         self._children.sign_out(changes)
 
     def _warn_of_idle_topics(self) -> None:
-        if self.config.parent and (topics := list(self._unique.recent)):
+        if self.config.parent and (
+            topics := [name for name, each in self.config.topics.items() if each.unique]
+        ):
             self._throttle.warning("unique has no effect at a child; set it at the root", topics=topics)
 
     def _listen(self, key: str, address: Address, protocol: Factory, refusal: Refusal) -> Address:

@@ -6,6 +6,8 @@ import io
 import os
 import signal
 import sys
+from collections import Counter
+from collections.abc import Iterator
 
 import click
 
@@ -40,6 +42,28 @@ class Commands(click.Group):
             gc.freeze()
             gc.enable()
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:  # which it is for the shell's completion
+            for flag, times in _repeated_options(command, rest, ctx):
+                report(f"{flag} takes one value and was given {times}; only the last counts")
+        return name, command, rest
+
+
+def _repeated_options(
+    command: click.Command, args: list[str], parent: click.Context
+) -> Iterator[tuple[str, int]]:
+    """Yield each option that takes one value and is given several, with their number."""
+    context = click.Context(command, parent, resilient_parsing=True)  # mistakes are left to the real parse
+    _, rest, given = command.make_parser(context).parse_args(list(args))
+    for option, times in Counter(given).items():
+        if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            yield max(option.opts, key=len), times
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(context, rest[0])):
+        yield from _repeated_options(inner, rest[1:], context)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

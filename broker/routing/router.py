@@ -85,6 +85,15 @@ class Router:
         """Brings each subscription's `seconds` up to date."""
         self._matcher.book()
 
+    def change_index(self, change: Callable[[], None]) -> None:
+        """Calls something that changes `index`: at once, or else when no thread is matching with it."""
+
+        def work() -> Work:
+            yield from self._matcher.apply_changes()
+            change()
+
+        self._backlog.add(work())
+
     # Towards the root
 
     def publish(self, envelope: Envelope, grants: Grants, then: Callable[[BatchReceipt], None]) -> None:

@@ -9,6 +9,8 @@ from ..values.literals import QUOTED, QUOTES
 Hints = tuple[tuple[str, str, str], ...]
 
 _SIGN = r"(?:[=<>!%]|\b(?:I?LIKE|MATCHES|INCLUDES)\s)\s*"
+_AFTER_FIELD = r"(?:/|\s*[=<>%\[]|\s*!=|\s+(?:NOT\s+)?(?:IN|IS|I?LIKE|BETWEEN|MATCHES|INCLUDES)\b)"
+_BACKTICKS = "a field named like a keyword goes in backticks"
 _SHARED: Hints = (
     ("", rf"(?!{QUOTED})[{QUOTES}]", "this string is never closed"),
     ("", "=>|≥", "write >="),
@@ -30,12 +32,9 @@ _SESHAT: Hints = (
     (r"\[\s*", r"\d+\s*\]", "a bracket holds a condition, not a position"),
     (r"\]", r"\[", "write one bracket, with & between the conditions"),
     (r"(?:\A|[&|(\[])\s*", rf"[\d{QUOTES}]", "the field goes on the left"),
-    (
-        r"(?:\A|[&|(\[])\s*(?:NOT\s*)?",
-        r"(?:AND|OR)\s*[=<>%]",
-        "a field named like a keyword goes in backticks",
-    ),
-    (r"\bNOT\s*", "[=<>%]", "a field named like a keyword goes in backticks"),
+    (r"(?:\A|[&|(\[]|\b(?:AND|OR|NOT)\s)\s*", rf"(?:AND|OR){_AFTER_FIELD}", _BACKTICKS),
+    (r"\bEXISTS\s+", r"(?:AND|OR)\s*(?:\Z|[&|)\]/\[])", _BACKTICKS),
+    (r"\bNOT\s*", r"[=<>%\[]|!=", _BACKTICKS),
     ("", r"!\s*[\w(]", "write NOT"),
     (r"\s", r"[-+*/]\s", "arithmetic needs the SQL dialect"),
     (r"\s", r"[\w@/]+\s*(?:[=<>!%]|(?:IN|LIKE|BETWEEN)\b)", "join conditions with & or |"),
@@ -48,6 +47,13 @@ _SESHAT: Hints = (
     ),
 )
 _SQL: Hints = (
+    (
+        r"(?:\A|\(|\b(?:AND|OR|NOT)\s)\s*",
+        rf"(?:AND|OR|BETWEEN|LIKE|IN|IS|NULL|ESCAPE){_AFTER_FIELD}",
+        _BACKTICKS,
+    ),
+    ("", r"(?:AND|OR|BETWEEN|LIKE|IN|ESCAPE)\s*[=<>]", _BACKTICKS),
+    (r"\bNOT\s*", r"[=<>\[]", _BACKTICKS),
     *_SHARED,
     ("", r"NULL\b", "write IS NULL or IS NOT NULL"),
     ("", "&", "write AND"),
@@ -56,7 +62,6 @@ _SQL: Hints = (
     ("", "!", "write <> or NOT"),
     ("", "%", "write LIKE '%text%'"),
     (r"\w/?", r"[/\[]", "a path goes in backticks"),
-    ("", r"(?:AND|OR|BETWEEN|LIKE|IN|ESCAPE)\s*[=<>]", "a field named like a keyword goes in backticks"),
     (r"\d", ":", "put a time in quotes"),
     (r"\s", r"\w+\s*[=<>]", "join conditions with AND or OR"),
 )

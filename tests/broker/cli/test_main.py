@@ -32,3 +32,12 @@ def test_a_count_may_be_larger_than_any_stream():
 def test_a_command_may_be_started_with_its_output_closed():
     done = subprocess.run("seshat-broker generate --count 1 >&-", shell=True, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_an_option_that_takes_one_value_says_when_it_is_given_several():
+    done = cli("filter", "-e", "x", "-e", "x", "--sql", "--sql", "--split", "a", "--split=b", stdin=b"")
+    assert b"--split takes one value and was given 2; only the last counts" in done.stderr
+    assert done.stderr.count(b"takes one value") == 1
+    done = cli("filter", "-e", "*", "--split", "a", "--split", "b", stdin=b"<a><b/></a>")
+    assert (done.returncode, done.stdout) == (0, b"<b/>\n")
+    assert b"--owner takes one value" in cli("durable", "list", "--owner=a", "--owner=b", "--help").stderr

@@ -72,6 +72,7 @@ def test_arithmetic_is_decimal_and_may_be_unknown(selector, expected):
         ("a % 'x'", 3, "write LIKE"),
         ("a/@b[c = 1] = 1", 5, "backticks"),
         ("like = 1", 1, "backticks"),
+        ("a = 1 AND null IS NULL", 11, "backticks"),
         ("a > 14:03", 7, "put a time in quotes"),
         ("a = 08", 5, "octal"),
         ("a + 'x' > 1", 5, "a number or a field"),
