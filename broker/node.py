@@ -187,7 +187,7 @@ class Node:
         if bool(tls.server) != bool(self.gate.tls):
             raise ConfigError("tls.cert: turning TLS on or off takes a restart")
         apply_users = self._users.prepare(config)
-        steps = [
+        steps: list[Callable[[], None]] = [
             self._feeds.prepare(config),  # first, as only this step can still fail: a port may be taken
             partial(self.router.change_index, self._unique.prepare(config.topics)),
             self._sources.prepare(config.sources),

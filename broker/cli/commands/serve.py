@@ -71,8 +71,8 @@ async def _serve(read: Callable[[], Config]) -> None:
             reason = describe(error) if isinstance(error, OSError) else str(error)
             logger.error("the reload failed, and the old settings stay active", reason=reason)
 
-    stop = stop_signal()
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    stop, loop, reload_once_started = stop_signal(), asyncio.get_running_loop(), asyncio.Event()
+    loop.add_signal_handler(signal.SIGHUP, reload_once_started.set)
     _tune()
     async with AsyncExitStack() as stack:
         starting = asyncio.create_task(stack.enter_async_context(broker := Broker(read())))
@@ -81,8 +81,11 @@ async def _serve(read: Callable[[], Config]) -> None:
         starting.cancel()  # if it still waits for its log's servers
         with suppress(asyncio.CancelledError):
             await starting
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reload)
+            loop.add_signal_handler(signal.SIGHUP, reload)
+            if reload_once_started.is_set():
+                reload()
         await stopping
+        loop.add_signal_handler(signal.SIGHUP, lambda: None)  # a broker that is stopping must start nothing
 
 
 def _tune() -> None:
