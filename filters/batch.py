@@ -76,13 +76,13 @@ class Batch:
     def headers_at(self, index: int) -> dict[str, str]:
         return {} if self.headers is None else decode_headers(self.headers[index])
 
-    def with_headers(self, encoded: bytes) -> "Batch":
-        """Return the messages, which have no headers yet, each with these."""
-        if not encoded:
-            return self
-        return Batch(
-            self.data, self.bounds, self.scan, Batch(encoded, array("I", (0, len(encoded))) * len(self))
-        )
+    def with_headers(self, encoded: bytes) -> Iterator["Batch"]:
+        """Yield the messages, each with these headers, in batches whose headers come to about a megabyte."""
+        step = (1 << 20) // max(len(encoded), 1)
+        for start in range(0, len(self), step):
+            part = self.take(array("I", range(start, min(start + step, len(self)))))
+            part.headers = Batch.of([encoded] * len(part)) if encoded else None
+            yield part
 
     def views(self) -> Iterator[memoryview]:
         """Yield each message without copying it."""
@@ -91,6 +91,11 @@ class Batch:
 
     def __repr__(self) -> str:
         return f"<Batch of {len(self)} messages, {self.size} bytes>"
+
+    @property
+    def body_size(self) -> int:
+        """The bytes of its messages."""
+        return offsets.total_size(self.bounds)
 
     @property
     def size(self) -> int:
@@ -119,7 +124,7 @@ class Batch:
     def compact(self) -> "Batch":
         """Return a batch of the same messages that keeps no other bytes alive, except separators."""
         headers = self.headers.compact() if self.headers and self.headers.size else None
-        if isinstance(self.data, bytes) and len(self.data) <= offsets.total_size(self.bounds) + len(self):
+        if isinstance(self.data, bytes) and len(self.data) <= self.body_size + len(self):
             return self if headers is self.headers else Batch(self.data, self.bounds, None, headers)
         return Batch(self.lines(), offsets.line_bounds(self.bounds), None, headers)
 

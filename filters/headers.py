@@ -26,7 +26,7 @@ def encode_headers(headers: Mapping[str, str]) -> bytes:
     except UnicodeEncodeError:
         raise HeaderError("a header is not valid Unicode") from None
     if len(encoded) > MAX_SIZE and len("".join([*headers, *headers.values()]).encode()) > MAX_SIZE:
-        raise HeaderSizeError(f"the headers are larger than {MAX_SIZE:,} bytes")
+        raise headers_too_large()
     return encoded
 
 
@@ -36,6 +36,25 @@ def decode_headers(encoded: bytes | str) -> dict[str, str]:
         return _decode(encoded) if encoded else {}
     except (msgspec.DecodeError, UnicodeError) as error:
         raise HeaderError(f"the headers must be a JSON object with strings for values: {error}") from None
+
+
+def recode_headers(written: bytes) -> bytes:
+    """Check headers that a publisher wrote as JSON, and return them encoded. Raises MessageError."""
+    if len(written) > MAX_ENCODED_SIZE:
+        raise headers_too_large()
+    return encode_headers(decode_headers(written))
+
+
+def are_encoded_headers(encoded: bytes) -> bool:
+    """Say whether `encode_headers` could have written these bytes, which the protocols then need not escape."""
+    try:
+        return recode_headers(encoded) == encoded
+    except HeaderError:
+        return False
+
+
+def headers_too_large() -> HeaderSizeError:
+    return HeaderSizeError(f"the headers are larger than {MAX_SIZE:,} bytes")
 
 
 def selector_names(header: str) -> list[str]:

@@ -151,7 +151,7 @@ def names(query: Query) -> set[str]:
 
 
 def with_fields(query: Query, change: Callable[[Field], Field]) -> Query:
-    """Returns the query with each field outside brackets changed. The result need not be canonical."""
+    """Returns the query with each field outside brackets changed."""
 
     def changed(operand: Operand) -> Operand:
         if isinstance(operand, Arithmetic):
@@ -162,7 +162,18 @@ def with_fields(query: Query, change: Callable[[Field], Field]) -> Query:
         return replace(query, subject=changed(query.subject), operands=tuple(map(changed, query.operands)))
     if isinstance(query, Not):
         return Not(with_fields(query.part, change))
-    return type(query)(tuple([with_fields(part, change) for part in query.parts]))
+    return (all_of if isinstance(query, And) else any_of)([with_fields(part, change) for part in query.parts])
+
+
+def without_header_fallback(query: Query) -> Query:
+    """Returns the query in which a selector's plain names read only the body."""
+
+    def in_body(field: Field) -> Field:
+        if field.steps and field.steps[0].target is StepTarget.FIELD_OR_HEADER:
+            return Field((replace(field.steps[0], target=StepTarget.EITHER),))
+        return field
+
+    return with_fields(query, in_body)
 
 
 def all_of(parts: Iterable[Query]) -> Query:

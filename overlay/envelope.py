@@ -14,6 +14,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from seshat.filters.batch import Batch
+from seshat.filters.headers import are_encoded_headers
 
 from .topics import is_topic
 
@@ -21,6 +22,7 @@ from .topics import is_topic
 MAX_NUMBER = 1 << 62
 Natural = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]
 
+HEADERS = "headers"  # the column in which a batch's headers are packed
 NO_COLUMNS: Mapping[str, Batch] = MappingProxyType({})
 
 
@@ -36,7 +38,7 @@ class Envelope:
     """A batch of messages on one topic, with all that is known about them.
 
     `positions` ascend, and are empty until the log assigns them, together with `time`. `columns` hold further
-    data about each message, such as its headers: each is a named batch with one item for every message.
+    data about each message, such as its key: each is a named batch with one item for every message.
 
     The other three fields are for the root. It stores them with the batch, and readers never get them.
     """
@@ -127,8 +129,9 @@ def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
     """Prepares an envelope for the log, whose records have the time already, or for a link."""
     batch, positions = envelope.batch, envelope.positions
     # The log tolerates a little unused data, to save a copy. A link must not carry other messages' bytes.
-    if not for_log or 8 * batch.size <= 7 * len(batch.data):
+    if not for_log or 8 * batch.body_size <= 7 * len(batch.data):
         batch = batch.compact()
+    columns = envelope.columns if batch.headers is None else {**envelope.columns, HEADERS: batch.headers}
     for_root = for_log or not positions  # a child that saw a ticket could forge the next one
     return PackedEnvelope(
         envelope.topic,
@@ -138,15 +141,16 @@ def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
         envelope.duplicates if for_log else 0,
         envelope.unique_keys if for_log else b"",
         0.0 if for_log else envelope.time,
-        {name: _packed_batch(column.compact()) for name, column in envelope.columns.items()},
+        {name: _packed_batch(column.compact()) for name, column in columns.items()},
     )
 
 
 def unpack(packed: PackedEnvelope, time: float = 0.0) -> Envelope:
     """Undoes `pack`. `time` is that of the log's record. Raises ValueError."""
-    columns = {name: _unpacked_batch(*column) for name, column in packed.columns.items()} or NO_COLUMNS
+    columns = {name: _unpacked_batch(*column) for name, column in packed.columns.items()}
     batch = _unpacked_batch(packed.data, packed.bounds)
-    envelope = Envelope(packed.topic, batch, (), packed.time or time, columns, packed.ticket)
+    batch.headers = columns.pop(HEADERS, None)
+    envelope = Envelope(packed.topic, batch, (), packed.time or time, columns or NO_COLUMNS, packed.ticket)
     if isinstance(packed.positions, int):
         envelope.assign(packed.positions, envelope.time)
     else:
@@ -159,7 +163,8 @@ def validate(envelope: Envelope, *, numbered: bool) -> None:
     """Raises ValueError unless an envelope from another broker is consistent."""
     if not is_topic(envelope.topic):
         raise ValueError("a batch without a valid topic")
-    for batch in (envelope.batch, *envelope.columns.values()):
+    headers = () if envelope.batch.headers is None else (envelope.batch.headers,)
+    for batch in (envelope.batch, *headers, *envelope.columns.values()):
         edges = batch.bounds.tolist()
         if (
             not edges
@@ -168,6 +173,8 @@ def validate(envelope: Envelope, *, numbered: bool) -> None:
             or edges != sorted(edges)
         ):
             raise ValueError("a batch whose messages do not lie in its data")
+    if headers and not all(map(are_encoded_headers, set(headers[0]))):
+        raise ValueError("a batch with malformed headers")
     if envelope.duplicates or envelope.unique_keys:
         raise ValueError("a batch with what only the log may have")
     positions = envelope.positions

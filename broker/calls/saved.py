@@ -10,6 +10,7 @@ from msgspec import Meta, field
 from seshat.filters.encoding import encode_message
 from seshat.filters.errors import MessageError
 from seshat.filters.scan import parse_message
+from seshat.filters.syntax import Dialect
 from seshat.filters.tree import Query
 from seshat.overlay.topics import is_glob, is_topic
 
@@ -137,7 +138,7 @@ class SavedQueryCalls:
         self.saved.check(destinations, since)
         day_first, now = self.parser.day_first, time.time()
         definition = Definition(
-            grants.user, new.name, new.query, new.sql, day_first, new.topic, now, destinations
+            grants.user, new.name, new.query, Dialect.of(new.sql), day_first, new.topic, now, destinations
         )
         return definition, query, since
 

@@ -160,16 +160,25 @@ class BlockingClient:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def publish(self, message: bytes | str, *, topic: str = "default") -> int:
+    def publish(
+        self, message: bytes | str, *, topic: str = "default", headers: Mapping[str, str] | None = None
+    ) -> int:
         """Publish a message. Return its position in the root's log, or 0 if it was dropped as a repeat."""
-        return self._loop_thread.run(self._client.publish(message, topic=topic))
+        return self._loop_thread.run(self._client.publish(message, topic=topic, headers=headers))
 
-    def publish_many(self, messages: Iterable[bytes | str], *, topic: str = "default") -> Receipt:
+    def publish_many(
+        self,
+        messages: Iterable[bytes | str],
+        *,
+        topic: str = "default",
+        headers: Mapping[str, str] | None = None,
+    ) -> Receipt:
         """Publish messages in order. A bad one is counted in the receipt, and does not stop the others."""
         receipt = Receipt()
         # The messages are read in the caller's thread, as a database cursor may be tied to that.
         for chunk in chunks(messages, CHUNK_SIZE):
-            receipt = _add(receipt, self._loop_thread.run(self._client.publish_many(chunk, topic=topic)))
+            publishing = self._client.publish_many(chunk, topic=topic, headers=headers)
+            receipt = _add(receipt, self._loop_thread.run(publishing))
         return receipt
 
     def subscribe(

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import ssl
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import msgspec
@@ -11,7 +11,7 @@ import msgspec
 from ..common.errors import BrokerError
 from ..config import DEFAULT_PORT
 from . import wire
-from .connection import ClientConnection, Connector, Unsolicited
+from .connection import BrokerInfo, ClientConnection, Connector, Unsolicited
 from .group import GroupSubscription
 from .resume_point import Start
 from .subscription import Subscription
@@ -65,19 +65,31 @@ class Client:
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def publish(self, message: bytes | str, *, topic: str = "default") -> int:
+    async def publish(
+        self, message: bytes | str, *, topic: str = "default", headers: Mapping[str, str] | None = None
+    ) -> int:
         """Publish a message. Return its position in the root's log, or 0 if it was dropped as a repeat."""
-        receipt = await self.publish_many([message], topic=topic)
+        receipt = await self.publish_many([message], topic=topic, headers=headers)
         if receipt.errors:
             raise receipt.errors[0]
         if receipt.rejected or receipt.refused:
             raise BrokerError("refused" if receipt.refused else "bad-xml", "the message was not accepted")
         return receipt.position
 
-    async def publish_many(self, messages: Iterable[bytes | str], *, topic: str = "default") -> Receipt:
-        """Publish messages in order. A bad one is counted in the receipt, and does not stop the others."""
+    async def publish_many(
+        self,
+        messages: Iterable[bytes | str],
+        *,
+        topic: str = "default",
+        headers: Mapping[str, str] | None = None,
+    ) -> Receipt:
+        """Publish messages in order. A bad one is counted in the receipt, and does not stop the others.
+
+        Each message gets the `headers`.
+        """
+        written = wire.headers(headers)
         async with self._send_lock:
-            outcome = await (await self._connect()).publish(messages, topic)
+            outcome = await (await self._connect()).publish(messages, topic, written)
         if isinstance(result := await outcome, BrokerError):
             raise BrokerError(result.code, result.reason)
         return result
@@ -141,7 +153,7 @@ class Client:
             connection, hello = await self._connector.connect(
                 self._publisher.connection if self._publisher else None
             )
-            self._publisher, self._message_size = PublishChannel(connection), hello.message_size
+            self._publisher, self._message_size = PublishChannel(connection, hello), hello.message_size
             if self._closed:  # meanwhile
                 connection.close()
         return self._publisher
@@ -158,25 +170,28 @@ class PublishChannel:
     only while every publication ends in an answered SYNC.
     """
 
-    def __init__(self, connection: ClientConnection) -> None:
+    def __init__(self, connection: ClientConnection, broker: BrokerInfo) -> None:
         self.connection = connection
+        self._broker = broker
         connection.listener = self._on_event
         self._topic: str | None = "default"
         self._totals: dict[str, int] = {}
         self._errors: list[BrokerError] = []
 
-    async def publish(self, messages: Iterable[bytes | str], topic: str) -> Outcome:
+    async def publish(self, messages: Iterable[bytes | str], topic: str, headers: bytes) -> Outcome:
         """Send the messages, and return a future of their receipt. Calls must not overlap."""
+        if headers and not self._broker.takes_headers:  # it would take the PUB for a query
+            raise BrokerError("refused", f"{self.connection.address} is too old to take headers")
         if topic != self._topic:
             command, self._topic = wire.topic(topic), None  # unknown, should the wait be cancelled
             await self.connection.ask(command)  # older brokers keep the previous topic after a refusal
             self._topic = topic
         outcome: Outcome = asyncio.get_running_loop().create_future()
         try:
-            for number, chunk in enumerate(wire.chunks(messages, WRITE_SIZE)):
+            for number, chunk in enumerate(wire.chunks(messages, WRITE_SIZE, len(headers))):
                 if number:
                     await asyncio.sleep(0)  # a broker that keeps up would never make us wait
-                await self.connection.write(wire.publish(chunk))
+                await self.connection.write(wire.publish(chunk, headers))
         finally:
             self.connection.send(wire.SYNC, lambda answer: self._settle(outcome, answer))
         return outcome

@@ -131,11 +131,17 @@ class BrokerInfo(NamedTuple):
     log: str | None
     position: int | None
     message_size: int | None
+    takes_headers: bool
 
     @classmethod
     def of(cls, text: str) -> "BrokerInfo":
         log, figures = fields(text).get("log", "-"), numbers(text)
-        return cls(None if log == "-" else log, figures.get("position"), figures.get("message_size"))
+        return cls(
+            None if log == "-" else log,
+            figures.get("position"),
+            figures.get("message_size"),
+            "header_size" in figures,
+        )
 
 
 class Connector:

@@ -13,6 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seshat.filters.encoding import encode_message
+from seshat.filters.errors import HeaderError
+from seshat.filters.headers import encode_headers
 from seshat.overlay.topics import is_glob, is_topic
 
 from ..common.errors import BrokerError
@@ -35,19 +37,27 @@ _SPACES = str.maketrans("\r\n", "  ")
 _UNSENDABLE = re.compile("[\0\x03\x04\ud800-\udfff]")  # a terminal's keys, and what UTF-8 cannot hold
 
 
-class Message(Struct, frozen=True, gc=False):
-    """A message that was delivered. `body` is the bytes that were published."""
+class Message(Struct, frozen=True, gc=False, repr_omit_defaults=True):
+    """A message that was delivered. `body` is the bytes that were published, or the selected fields."""
 
     position: int
     topic: str
     body: bytes
     attempt: int = 1  # above 1 if its group has handed it out before
+    headers: dict[str, str] = {}
+
+    def __hash__(self) -> int:
+        return hash((self.position, self.topic, self.body))
 
 
 class MessageMeta(Struct, frozen=True):
     """A `META` line, which says more about the message after it."""
 
     attempt: int = 1
+    headers: dict[str, str] = {}
+
+
+_decode_meta = msgspec.json.Decoder(MessageMeta).decode
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -130,7 +140,7 @@ class ReplyReader:
 
     def _add_messages(self, messages: list[Message], events: list[Event]) -> None:
         if meta := self._meta:
-            messages[0], self._meta = replace(messages[0], attempt=meta.attempt), None
+            messages[0], self._meta = replace(messages[0], attempt=meta.attempt, headers=meta.headers), None
         if events and isinstance(events[-1], list):
             events[-1] += messages
         else:
@@ -190,7 +200,7 @@ def _parse_line(line: str) -> Event | None:
 
 def _parse_meta(json: bytes) -> MessageMeta:
     try:
-        return msgspec.json.decode(json, type=MessageMeta)
+        return _decode_meta(json)
     except (ValueError, RecursionError):
         raise _damaged("a META line that cannot be read") from None
 
@@ -263,22 +273,30 @@ def call(name: str, arguments: Mapping[str, object]) -> bytes:
         raise BrokerError("syntax", f"the arguments of {name} are not text in UTF-8") from None
 
 
-def chunks(messages: Iterable[bytes | str], size: int) -> Iterator[list[bytes]]:
-    """Encode the messages, and group them in lists of about that many bytes."""
+def chunks(messages: Iterable[bytes | str], size: int, overhead: int = 0) -> Iterator[list[bytes]]:
+    """Encode the messages, and group them in lists of about that many bytes, with `overhead` for each."""
     if isinstance(messages, bytes | str):
         raise TypeError("expected several messages, got one")
     chunk, left = [], size
     for message in messages:
         chunk.append(body := encode_message(message) if isinstance(message, str) else message)
-        if (left := left - len(body) - 8) <= 0:
+        if (left := left - len(body) - overhead - 8) <= 0:
             yield chunk
             chunk, left = [], size
     if chunk:
         yield chunk
 
 
-def publish(bodies: Iterable[bytes]) -> bytes:
-    return b"".join([b"PUB %d\n%b\n" % (len(body), body) for body in bodies])
+def headers(given: Mapping[str, str] | None) -> bytes:
+    """Write headers as they follow the size in a PUB."""
+    try:
+        return b" " + encode_headers(given) if given else b""
+    except HeaderError as error:
+        raise BrokerError(error.code, str(error)) from None
+
+
+def publish(bodies: Iterable[bytes], written_headers: bytes = b"") -> bytes:
+    return b"".join([b"PUB %d%b\n%b\n" % (len(body), written_headers, body) for body in bodies])
 
 
 def _line(*words: str) -> bytes:

@@ -1,7 +1,6 @@
 """A broker's durable names, whatever protocol their subscribers speak."""
 
 import asyncio
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -10,7 +9,8 @@ from copy import copy
 from typing import NamedTuple
 
 from seshat.filters.errors import QueryError
-from seshat.filters.syntax import parse
+from seshat.filters.syntax import Dialect, parse_stored
+from seshat.filters.tree import without_header_fallback
 from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
@@ -61,10 +61,9 @@ class Durables:
         for record in await at_start(self._database.run(load_records)):
             name = self._add(record)
             with suppress(QueryError):
-                query = parse(
-                    record.query, sql=bool(record.sql), day_first=self._day_first, max_length=sys.maxsize - 1
+                name.interest = Interest(
+                    record.topics, parse_stored(record.query, record.sql, self._day_first)
                 )
-                name.interest = Interest(record.topics, query)
             self._release(name)
 
     async def close(self) -> None:
@@ -98,12 +97,20 @@ class Durables:
             name = self._names[user].get(request.name)
             if not name and len(self._names[user]) >= self._limit:
                 raise BrokerError("too-many", f"this user is at limits.durable_names, {self._limit}")
+            dialect, interest = Dialect.of(request.sql), request.interest
+            if (
+                name
+                and request.sql
+                and (name.record.query, name.record.sql) == (request.text, Dialect.SQL_ON_BODY)
+            ):
+                dialect = Dialect.SQL_ON_BODY  # it resumes with the meaning that it was stored with
+                interest = Interest(interest.topics, without_header_fallback(interest.query))
 
             def record() -> DurableRecord:
                 at = name.since if name and not moves else since
                 topics = request.interest.topics
                 return DurableRecord(
-                    user, request.name, request.text, request.sql, topics, at.log, at.position, at.time
+                    user, request.name, request.text, dialect, topics, at.log, at.position, at.time
                 )
 
             await for_client(database.run(write_records, [record()]))
@@ -112,11 +119,11 @@ class Durables:
                 name.record = record()  # it may have moved meanwhile
             else:
                 name = self._add(record())
-            name.interest = request.interest
+            name.interest = interest
             try:
                 if subscriber.closed:
                     raise BrokerError("shutdown", "the connection was closed")
-                subscriber.subscribe(request.name, request.interest, name.since, then, watcher=name)
+                subscriber.subscribe(request.name, interest, name.since, then, watcher=name)
             except BrokerError:
                 self._release(name)  # it is stored, and must advance like any other offline name
                 raise

@@ -41,7 +41,7 @@ class DurableRecord(Struct):
     user: str
     name: str
     query: str
-    sql: bool
+    sql: int  # a Dialect
     topics: str
     log: str | None
     position: int | None

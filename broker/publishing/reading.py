@@ -3,7 +3,9 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+
+from seshat.filters.batch import Batch
 
 from ..input import Decoder, Event, InputError
 from .publisher import Publisher
@@ -11,6 +13,8 @@ from .publisher import Publisher
 
 class InputReader:
     """Feeds one input to its decoder, and publishes what comes out. `observe` sees each event first.
+
+    Every message gets the encoded `headers`.
 
     There are two timeouts: for an idle input, and for the rest of a message that may have been cut off. Only
     time spent waiting for input counts towards them. So a broker that is busy neither drops a healthy feed
@@ -24,6 +28,7 @@ class InputReader:
         decoder: Decoder,
         observe: Callable[[Event], None],
         on_input: Callable[[], None] = lambda: None,
+        headers: bytes = b"",
     ) -> None:
         self.decoder = decoder
         self.idle_for = 0.0
@@ -31,6 +36,7 @@ class InputReader:
         self._topic = topic
         self._observe = observe
         self._on_input = on_input
+        self._headers = headers
         self._held_for = 0.0
 
     async def read_all(self, read: Callable[[], Awaitable[bytes]], idle_timeout: float | None = None) -> None:
@@ -64,7 +70,12 @@ class InputReader:
         await self.publish(self.decoder.finish())
 
     async def publish(self, events: Iterable[Event]) -> None:
+        events = self._with_headers(events) if self._headers else events
         await self._publisher.publish_all(self._topic, events, self._observe)
+
+    def _with_headers(self, events: Iterable[Event]) -> Iterator[Event]:
+        for event in events:
+            yield from event.with_headers(self._headers) if isinstance(event, Batch) and event else [event]
 
     @property
     def _hold_time_left(self) -> float:

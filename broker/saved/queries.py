@@ -2,14 +2,13 @@
 
 import asyncio
 import secrets
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from sqlite3 import Connection
 
 from seshat.filters.batch import Batch
-from seshat.filters.syntax import parse
+from seshat.filters.syntax import parse_stored
 from seshat.filters.tree import Query
 from seshat.overlay.interest import Interest
 
@@ -54,12 +53,7 @@ class SavedQueries:
         await at_start(database.run_bare(match_store.tune))
         self._runner = QueryRunner(self._router, database, self._throttle, self._wake)
         for id, definition, start in await at_start(database.run(query_store.load)):
-            query = parse(
-                definition.text,
-                sql=bool(definition.sql),
-                day_first=bool(definition.day_first),
-                max_length=sys.maxsize - 1,
-            )
+            query = parse_stored(definition.text, definition.sql, bool(definition.day_first))
             self._run(id, definition, query).start = start
         progress = await at_start(database.run(query_store.load_progress))
         self._database = database

@@ -65,7 +65,7 @@ class Definition(NamedTuple):
     user: str
     name: str
     text: str
-    sql: bool
+    sql: int  # a Dialect
     day_first: bool  # as when it was saved, so that its dates keep their meaning
     topics: str
     created: float

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Protocol
 
+from seshat.filters import headers
 from seshat.filters.tree import Query
 from seshat.overlay.interest import Interest
 
@@ -125,6 +126,7 @@ class Session:
         facts: dict[str, object] = {"name": self._sessions.broker_name, "log": log.id if log else "-"}
         if self.grants.signed_in:
             facts |= {"position": self._router.position, "message_size": self._sessions.limits.message_size}
+        facts["header_size"] = headers.MAX_SIZE
         return facts
 
     # Publishing

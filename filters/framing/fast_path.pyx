@@ -21,6 +21,7 @@ from ..batch import Batch
 cdef enum:
     RUN_BYTES = 4 << 20  # bounds the work of one call
     MAX_DECLARATIONS = 8 << 10
+    MAX_HEADERS = 8 << 10
 
 cdef array.array NO_BOUNDS = array.array("I")
 
@@ -110,8 +111,12 @@ cdef class FastPath:
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
 
     def counted(self, data, Py_ssize_t start, Py_ssize_t stop, bytes prefix not None):
-        """Frame messages that each follow a line of this lower-case prefix, in any case, and their size."""
+        """Frame messages that each follow a line of this lower-case prefix, in any case, and their size.
+
+        What follows the size after a space, if it starts with "{", is given as the message's headers, unchecked.
+        """
         cdef ByteSpan word = span_of(prefix)
+        cdef bint has_headers = False
         cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef Outcome outcome = WHOLE
@@ -120,8 +125,9 @@ cdef class FastPath:
             begin_run(&template)
             while outcome == WHOLE and at - base < start + RUN_BYTES:
                 at = past_space(at, end)
-                outcome = self.take_counted(scan, &template, &at, end, word)
-        return batch_of(scan, data, base), at - base, outcome == UNFINISHED
+                outcome = self.take_counted(scan, &template, &at, end, word, &has_headers)
+        headers = headers_before(scan, data, base, start) if has_headers and scan.count else None
+        return batch_of(scan, data, base, headers), at - base, outcome == UNFINISHED
 
     cdef inline Cursor limit(self, Cursor at, Cursor end) noexcept nogil:
         return at + min(self.size, end - at)
@@ -162,7 +168,7 @@ cdef class FastPath:
         return WHOLE
 
     cdef inline Outcome take_counted(
-        self, Scan scan, Template* template, Cursor* header, Cursor end, ByteSpan prefix
+        self, Scan scan, Template* template, Cursor* header, Cursor end, ByteSpan prefix, bint* has_headers
     ) noexcept nogil:
         cdef Cursor at = header[0], digits
         cdef Py_ssize_t length = 0
@@ -176,6 +182,10 @@ cdef class FastPath:
         while at < end and at - digits < 9 and c'0' <= at[0] <= c'9':
             length = 10 * length + at[0] - c'0'
             at += 1
+        if starts(at, end, " {", 2):
+            has_headers[0], at = True, <Cursor>memchr(at, c'\n', min(end - at, <Py_ssize_t>MAX_HEADERS))
+            if at == NULL:
+                return DOUBTFUL
         at += starts(at, end, "\r", 1)
         if at == end:
             return UNFINISHED
@@ -319,7 +329,21 @@ cdef bytes with_declarations(Scan scan, ByteSpan declarations):
     return data
 
 
-cdef batch_of(Scan scan, data, Cursor base):
+cdef headers_before(Scan scan, data, Cursor base, Py_ssize_t start):
+    """Return the batch of what stands from a "{" to the end of the line before each message."""
+    cdef array.array bounds = array.clone(NO_BOUNDS, 2 * scan.count, True)
+    cdef Cursor at = base + start, brace, text
+    cdef size_t index
+    for index in range(scan.count):
+        text = scan.messages[index].text
+        brace = <Cursor>memchr(at, c'{', text - at)
+        if brace != NULL:
+            bounds.data.as_uints[2 * index], bounds.data.as_uints[2 * index + 1] = brace - base, text - 1 - base
+        at = text + scan.messages[index].length
+    return Batch(data, bounds)
+
+
+cdef batch_of(Scan scan, data, Cursor base, headers=None):
     if scan.count == 0:
         return None
     cdef array.array bounds = array.clone(NO_BOUNDS, 2 * scan.count, False)
@@ -327,4 +351,4 @@ cdef batch_of(Scan scan, data, Cursor base):
     for index in range(scan.count):
         bounds.data.as_uints[2 * index] = scan.messages[index].text - base
         bounds.data.as_uints[2 * index + 1] = scan.messages[index].text - base + scan.messages[index].length
-    return Batch(data, bounds, scan) if isinstance(data, bytes) else Batch(data, bounds).compact()
+    return Batch(data, bounds, scan, headers) if isinstance(data, bytes) else Batch(data, bounds, None, headers).compact()

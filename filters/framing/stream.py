@@ -8,7 +8,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..batch import Batch
 from ..encoding import BOM, after_bom
-from ..errors import JsonError, MessageError, MessageSizeError
+from ..errors import HeaderError, JsonError, MessageError, MessageSizeError
+from ..headers import recode_headers
 from ..scan import MAX_DEPTH, SCANNER, Names, check_message
 from ..scan.doctype import ENTITY, expanded_size
 from ..scan.document import too_large
@@ -85,6 +86,7 @@ class MessageStream(ABC, Generic[Other]):
         self._expired_at = 0  # messages that start before this have waited long enough
         self._false_alarm = False
         self._walk_until = 0  # the fast path is not tried before this
+        self._counted_until = 0  # nor that for counted messages before this
         self._searched = -1, 0  # the start of the unfinished message, and how far it was searched
         self._rescanned = 0  # bytes of the unfinished message, over all runs
         self._held: Rejected | Other | None = None
@@ -192,13 +194,19 @@ class MessageStream(ABC, Generic[Other]):
 
     def run_counted(self, prefix: bytes) -> Generator[Step, None, bool]:
         """Frame messages that follow a line `<prefix><size>`. Return whether the first is unfinished."""
-        if not self._runner:
+        if not self._runner or self.at < self._counted_until:
             return False
         buffer = self.buffer
         batch, end, unfinished = self._runner.counted(
             buffer.data, self.at - buffer.base, len(buffer.data), prefix
         )
-        self.at = buffer.base + end
+        start, self.at = self.at, buffer.base + end
+        if batch and batch.headers is not None:
+            try:
+                batch.headers = _checked_headers(batch.headers)
+            except HeaderError:  # the slow path finds which they are, and the run is not tried again
+                self.at, self._counted_until = start, self.at
+                return False
         if batch:
             yield batch
         return unfinished and not batch
@@ -498,6 +506,13 @@ class MessageStream(ABC, Generic[Other]):
         self.at = skip.at
         if self.buffer.finished and self.at == self.buffer.end:
             self.in_array = False  # that it is cut off too needs no second report
+
+
+def _checked_headers(written: Batch) -> Batch:
+    """Encode the headers that a publisher wrote. Raises HeaderError."""
+    each = list(written)
+    encoded = {headers: recode_headers(headers) for headers in set(each)}
+    return Batch.of([encoded[headers] for headers in each])
 
 
 def _begins(head: bytes, mark: bytes) -> bool:

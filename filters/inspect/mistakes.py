@@ -53,7 +53,7 @@ class Outline:
 
 
 def _is_lone_name(path: Field) -> bool:
-    return len(path.steps) == 1 and path.steps[0].deep and path.steps[0].target is StepTarget.EITHER
+    return len(path.steps) == 1 and path.steps[0].deep and path.steps[0].target >= StepTarget.EITHER
 
 
 def _fields(query: Query) -> Iterator[tuple[Condition, Field]]:

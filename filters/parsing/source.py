@@ -20,6 +20,7 @@ class QueryText(str):
     """A text that carries the state of its parse, because pyparsing hands its elements nothing else."""
 
     day_first: bool
+    is_sql = False
     depth = 0
     brackets = 0
     weight = 0  # of the regular expressions so far

@@ -18,6 +18,8 @@ _MAX_LEVELS = 5 * (MAX_DEPTH + 2)  # a level of nesting is up to five of the tre
 _SHALLOW = f"nesting at most {MAX_DEPTH} deep"
 _LITERALS = {kind: f"a literal of kind {kind.name.lower()}" for kind in LiteralKind}
 _NAME = re.compile(r"\*|[^\W\d](?:[\w.$-]|[^\x00-\xb6\s])*")
+_SELECTOR_NAME = re.compile(r"[^\W\d](?:[\w$]|[^\x00-\xb6\s])*")
+_HEADER = re.compile(r"\^[^`]+")
 
 
 def encode(query: Query) -> bytes:
@@ -89,8 +91,10 @@ class _Checker:
     def field(self, field: Field, level: int, brackets: int) -> Field:
         _require(bool(field.steps or brackets), "a field outside brackets")
         lone = len(field.steps) == 1 and field.steps[0].where is None
-        if lone and field in self.lone_names:
+        if lone and field in self.lone_names and not (brackets and field.steps[0].target & StepTarget.HEADER):
             return self.lone_names[field]
+        if any(step.target & StepTarget.HEADER for step in field.steps):
+            return self.header(field, lone and not brackets)
         steps = []
         for number, step in enumerate(field.steps, 1):
             _require(step.target is StepTarget.ELEMENT or number == len(field.steps), "a path of elements")
@@ -101,6 +105,13 @@ class _Checker:
         if lone:
             self.lone_names[checked] = checked
         return checked
+
+    def header(self, field: Field, stands_alone: bool) -> Field:
+        step = field.steps[0]
+        name = _HEADER if step.target is StepTarget.HEADER else _SELECTOR_NAME
+        _require(stands_alone and step.deep and bool(name.fullmatch(step.name)), "a header's name alone")
+        self.lone_names[field] = tree.field_of([tree.step_of(step.name, step.target, deep=True)])
+        return self.lone_names[field]
 
     def arithmetic(self, arithmetic: Arithmetic, level: int, brackets: int) -> Arithmetic:
         signs, terms = set(arithmetic.signs), arithmetic.terms

@@ -83,11 +83,15 @@ def shortcut_condition(source: QueryText, at: int, match: re.Match[str]) -> Quer
     operator, negated = spellings(False, False)[spelling.upper()]
     literal = Written.of(typed, match.start("literal") + 1)
     return assemble(
-        source, _field(name), Predicate(operator, negated, [literal], match.start("operator") + 1)
+        source,
+        named_field(name, source.is_sql),
+        Predicate(operator, negated, [literal], match.start("operator") + 1),
     )
 
 
 @lru_cache(maxsize=4096)
-def _field(name: str) -> Field:
-    target = StepTarget.ATTRIBUTE if name.startswith("@") else StepTarget.EITHER
+def named_field(name: str, sql: bool) -> Field:
+    """Returns the field of a lone name. In a selector, one without a dot or an @ may also be a header."""
+    plain = StepTarget.FIELD_OR_HEADER if sql and "." not in name else StepTarget.EITHER
+    target = StepTarget.ATTRIBUTE if name.startswith("@") else plain
     return field_of([step_of(name.removeprefix("@"), target, deep=True)])

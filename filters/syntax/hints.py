@@ -60,6 +60,7 @@ _SQL: Hints = (
     ("", r"\|", "write OR"),
     ("=", "=", "write a single ="),
     ("", "!", "write <> or NOT"),
+    ("", r"\^", "a header goes in backticks, as in `^region`"),
     ("", "%", "write LIKE '%text%'"),
     (r"\w/?", r"[/\[]", "a path goes in backticks"),
     (r"\d", ":", "put a time in quotes"),
@@ -80,3 +81,4 @@ class SeshatText(QueryText):
 
 class SqlText(SeshatText):
     hints = _SQL
+    is_sql = True

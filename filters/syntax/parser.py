@@ -5,12 +5,32 @@ importing pyparsing, and a million such queries load many times sooner.
 """
 
 import re
+import sys
+from enum import IntEnum
 
 from ..errors import QueryError
 from ..operators.registry import cached_until_registration
 from ..parsing.source import MAX_DEPTH, MAX_LENGTH, QueryText
-from ..tree import Query, combine
+from ..tree import Query, combine, without_header_fallback
 from .conditions import WORD_CONNECTIVE, shortcut_condition, shortcut_pattern
+
+
+class Dialect(IntEnum):
+    """The way in which the text of a stored query is read. The numbers are part of the stored format."""
+
+    SESHAT = 0
+    SQL_ON_BODY = 1  # a selector that the first release stored, whose names are never headers
+    SQL = 2
+
+    @classmethod
+    def of(cls, sql: bool) -> "Dialect":
+        return cls.SQL if sql else cls.SESHAT
+
+
+def parse_stored(text: str, dialect: int, day_first: bool) -> Query:
+    """Parses a query that was accepted once, whatever the limit on its length is now. Raises QueryError."""
+    query = parse(text, sql=dialect != Dialect.SESHAT, day_first=day_first, max_length=sys.maxsize - 1)
+    return without_header_fallback(query) if dialect == Dialect.SQL_ON_BODY else query
 
 
 def parse(text: str, *, sql: bool = False, day_first: bool = False, max_length: int = MAX_LENGTH) -> Query:
@@ -32,6 +52,7 @@ def parse_by_shortcut(text: str, sql: bool, day_first: bool) -> Query | None:
     conjunctions: list[bool] = []
     outer: list[tuple[list[Query], list[bool]]] = []  # the same two, outside each open parenthesis
     pattern, at, source = _condition_and_connective(sql), 0, QueryText(text, day_first)
+    source.is_sql = sql
     while match := pattern.match(text, at):
         opening, closing, connective = match.group("opening", "closing", "connective")
         for _ in range(opening.count("(")) if opening else ():

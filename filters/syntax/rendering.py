@@ -20,15 +20,19 @@ from ..tree import (
 from ..values.literals import quote
 
 _KEYWORDS = {"AND", "OR", "NOT", "ALL", "TRUE", "FALSE", "ESCAPE"}
-_STARTS_NAME = re.compile(r"[`/]|@?(?:[^\W\d]|\*)")
-_SQL_NAME = re.compile(r"@?[^\W\d]\w*")
+_NEEDS_NO_QUOTES = re.compile(r"[`/]|@?(?:[^\W\d]|\*)|\^[\w.$:-]+\Z")
+_SQL_ATTRIBUTE = re.compile(r"@[^\W\d]\w*")
+_QUOTED = re.compile(r"`[^`]*`")
 
 
 def needs_sql(query: Query) -> bool:
-    """Says whether `render` writes the query as a selector, as only SQL has arithmetic."""
+    """Says whether `render` writes the query as a selector, as only SQL has arithmetic and names that
+    may be headers.
+    """
     return any(
         isinstance(condition.subject, Literal)
         or any(isinstance(operand, Arithmetic) for operand in (condition.subject, *condition.operands))
+        or any(map(_may_be_header, tree.fields_of(condition)))
         for condition in tree.conditions(query)
     )
 
@@ -83,9 +87,10 @@ class QueryWriter:
                 if operand.kind is LiteralKind.TEXT or (is_time and self.sql)
                 else operand.text
             )
-        path = self.path(operand)
+        path = operand.steps[0].name if _may_be_header(operand) else self.path(operand)
         if self.sql:
-            return path if _SQL_NAME.fullmatch(path) or path.startswith("`") else f"`{path}`"
+            is_bare = _may_be_header(operand) or _SQL_ATTRIBUTE.fullmatch(path)
+            return path if is_bare or _QUOTED.fullmatch(path) else f"`{path}`"
         return f"${path}" if on_right else path
 
     def arithmetic(self, arithmetic: Arithmetic) -> str:
@@ -111,10 +116,14 @@ class QueryWriter:
                 alone = len(field.steps) == 1 and step.where is None
                 name = f"`{name}`" if alone else f"//{name}"
             name = f"@{name}" if step.target is StepTarget.ATTRIBUTE else name
-            text += name if _STARTS_NAME.match(name) else f"`{name}`"  # made from a label, such as "€ each"
+            text += name if _NEEDS_NO_QUOTES.match(name) else f"`{name}`"
             if step.where is not None:
                 text += f"[{QueryWriter(in_bracket=True).query(step.where)}]"
         return text or "."
+
+
+def _may_be_header(field: Field) -> bool:
+    return bool(field.steps) and field.steps[0].target is StepTarget.FIELD_OR_HEADER
 
 
 def _is_keyword(name: str) -> bool:

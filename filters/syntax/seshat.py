@@ -22,7 +22,9 @@ _STEP = rf"(?P<at>@?)(?P<tick>`?)(?:{_NAME}:)?(?P<name>{_NAME}|\*)(?P=tick)"
 # A bracket with one word in it, as in `Price [EUR]`, is no condition.
 _NAMES = rf"(?:\.?//?\s*)?(?:@?(?:{_NAME}:)?(?:{_NAME}|\*)\s*(?://?\s*|(?=[`\[]))|(?!))++"
 _LIKE_PATH = rf"\s*(?:\.\s*`|\.?//?\s*@?`|{_NAMES}(?:@?`|\[(?!(?!\d+\])(?:%|[^\s\[\]=<>!%*()]*)\])))"
-_LABEL = rf"`(?!{_LIKE_PATH})(?P<label>[^`]+)`"
+_HEADER = rf"\^(?:[\w.$:-]|{FOREIGN})+"
+_QUOTED_HEADER = r"`\^[^`]+`"
+_LABEL = rf"`(?!\^|{_LIKE_PATH})(?P<label>[^`]+)`"
 _RESERVED = rf"(?ai:AND|OR|NOT){NAME_END}"
 
 
@@ -39,9 +41,10 @@ def grammar(shortcut: bool) -> SeshatGrammar:
     step = Rule(name + maybe(Nested("[]", queries, "&, |")), _step)
     steps = Separated(step, Terminal("//?", matched), need(step, "a name"))
     anchored = Terminal(r"\.?//?", matched) + need(steps, "a name")
-    path = First(Rule(First(steps, anchored), _path), Rule(Terminal(rf"\.{NAME_END}"), _itself))
+    header, quoted_header = (Rule(Terminal(each, matched), _header) for each in (_HEADER, _QUOTED_HEADER))
+    path = First(Rule(First(steps, anchored), _path), Rule(Terminal(rf"\.{NAME_END}"), _itself), header)
     ticked = Terminal("`") + need(path, "a field") + need(Terminal("`"), "a closing backtick")
-    quoted_path = First(Rule(Rule(label, _step), _path), ticked)
+    quoted_path = First(Rule(Rule(label, _step), _path), quoted_header, ticked)
     field = Terminal(f"(?!{_RESERVED})") + First(path, quoted_path)
 
     literal = Terminal(f"{QUOTED}|{BARE}", written)
@@ -69,6 +72,12 @@ def _step(source: QueryText, at: int, named: tuple[str, bool], where: Query | No
         StepTarget.ATTRIBUTE if is_attribute else StepTarget.ELEMENT if name == "*" else StepTarget.EITHER
     )
     return Step(name, target, True, where)
+
+
+def _header(source: QueryText, at: int, typed: str) -> Field:
+    if source.brackets:
+        raise QueryError("a header belongs to the whole message; write it outside the bracket", at + 1)
+    return field_of([step_of(typed.strip("`"), StepTarget.HEADER, deep=True)])
 
 
 def _itself(source: QueryText, at: int) -> Field:

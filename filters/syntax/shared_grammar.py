@@ -76,7 +76,7 @@ class SharedRules:
     def before_field(self) -> str:
         """Returns a look-ahead for a field. With it, `all = 1` and `exists = 1` need no backticks."""
         others = self.pattern([*spellings(self.sql, False), "AND", "OR"])
-        start = r"[^\W\d]|[@`]" if self.sql else r"[^\W\d]|[@`]|(?<=\s)[/*.]"
+        start = r"[^\W\d]|[@`]" if self.sql else r"[^\W\d]|[@`^]|(?<=\s)[/*.]"
         return rf"(?=\s*+(?!{others})(?:{start}))"
 
     def negations(self) -> ParserElement:

@@ -25,7 +25,7 @@ from ..values import write_number
 from ..values.literals import QUOTED, Argument, Written, for_equality, for_ordering
 from ..values.numbers import from_integer
 from . import seshat
-from .conditions import Predicate, assemble
+from .conditions import Predicate, assemble, named_field
 from .shared_grammar import FOREIGN, SQL_NAME_END, SharedRules, query_set, written
 
 Expression = Argument | Query
@@ -71,8 +71,7 @@ def grammar(shortcut: bool) -> Callable[[QueryText], Query]:
 
 
 def _field(match: re.Match[str]) -> Field:
-    target = StepTarget.ATTRIBUTE if match["at"] else StepTarget.EITHER
-    return tree.field_of([tree.step_of(match["name"], target, deep=True)])
+    return named_field(match["at"] + match["name"], sql=True)
 
 
 def _number(match: re.Match[str]) -> Written:

@@ -24,30 +24,50 @@ STEP = 0.01  # with --rate, the seconds' worth that is sent at once
 MAX_REASONS = 20
 
 
+def _header(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ValueError(f"expected NAME=VALUE, got {text!r}")
+    return name, value
+
+
 @click.command()
 @files_argument
 @click.option("--topic", default="default", metavar="NAME", help="Where to publish. Default: default.")
 @click.option("--rate", type=options.rate, metavar="N", help="Messages a second.")
+@click.option(
+    "--message-header",
+    "headers",
+    type=_header,
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A header for every message; repeatable.",
+)
 @input_options
 @client_options
 def command(
-    files: tuple[str, ...], topic: str, rate: float | None, input_options: InputOptions, target: Target
+    files: tuple[str, ...],
+    topic: str,
+    rate: float | None,
+    headers: tuple[tuple[str, str], ...],
+    input_options: InputOptions,
+    target: Target,
 ) -> None:
     """Publish the messages of files, or of standard input.
 
     Exits with 0 once the root has them all, and with 2 if any was not accepted.
     """
-    wire.topic(topic)  # a bad name is reported now, not when a pipe's first message comes
-    if not run(_publish(files, input_options, rate, target.make(Client), topic)):
+    wire.topic(topic)  # bad names are reported now, not when a pipe's first message comes
+    wire.headers(dict(headers))
+    if not run(_publish(files, input_options, rate, BatchSender(target.make(Client), topic, dict(headers)))):
         raise click.exceptions.Exit(2)
 
 
 async def _publish(
-    files: Sequence[str], reading: InputOptions, rate: float | None, client: Client, topic: str
+    files: Sequence[str], reading: InputOptions, rate: float | None, upload: "BatchSender"
 ) -> bool:
-    async with client:
+    async with upload.client as client:
         inputs = Inputs(files, reading, message_size=client.message_size or MESSAGE_SIZE)
-        upload = BatchSender(client, topic)
         await upload.send(iter(inputs) if rate is None else paced(inputs, rate))
     if lost := inputs.rejected + upload.lost:
         report(f"not accepted: {lost:,} of {lost + upload.confirmed:,} messages")
@@ -57,9 +77,10 @@ async def _publish(
 class BatchSender:
     """Publishes batches, several at a time, and counts what became of their messages."""
 
-    def __init__(self, client: Client, topic: str) -> None:
+    def __init__(self, client: Client, topic: str, headers: dict[str, str]) -> None:
         self.confirmed = self.lost = 0
-        self._client = client
+        self.client = client
+        self._headers = headers
         self._topic = topic
         self._window = asyncio.Semaphore(WINDOW)
         self._reasons: set[str] = set()
@@ -79,7 +100,7 @@ class BatchSender:
             raise first from None
 
     async def _send(self, batch: Iterable[bytes]) -> None:
-        receipt = await self._client.publish_many(batch, topic=self._topic)
+        receipt = await self.client.publish_many(batch, topic=self._topic, headers=self._headers)
         self._window.release()
         self.confirmed += receipt.accepted + receipt.duplicates
         self.lost += receipt.rejected + receipt.refused

@@ -6,7 +6,9 @@ from urllib.parse import parse_qsl
 
 from aiohttp import HttpVersion11, web
 
+from seshat.filters.errors import HeaderError
 from seshat.filters.framing import Rejected
+from seshat.filters.headers import encode_headers
 
 from ...common.errors import BrokerError
 from ...input import Event, InputError, InputOptions
@@ -31,6 +33,7 @@ async def publish(request: web.Request) -> web.Response:
     connection = await signed_in(request)
     topic = parse_name(request.match_info["topic"], "a topic's name")
     connection.session.grants.require_publish(topic)
+    headers = _message_headers(request)
     if request.headers.get("Content-Encoding", "identity").lower() not in CODINGS:
         return answers.json(answers.fault("syntax", "Content-Encoding expects gzip, or none"), 415)
     publisher, rejections, failure = connection.session.new_publisher(), list[dict[str, object]](), None
@@ -43,7 +46,7 @@ async def publish(request: web.Request) -> web.Response:
             rejections.append({"line": event.line} | answers.fault(event.code, event.reason))
 
     try:
-        await InputReader(publisher, topic, decoder, observe).read_all(
+        await InputReader(publisher, topic, decoder, observe, headers=headers).read_all(
             lambda: connection.read(decoder.buffered)
         )
     except InputError as error:
@@ -92,13 +95,29 @@ async def subscribe(request: web.Request) -> web.Response:
     return await asyncio.Future[web.Response]()
 
 
-def _parameters(request: web.Request) -> dict[str, str]:
+def _pairs(request: web.Request) -> list[tuple[str, str]]:
     try:  # aiohttp would put U+FFFD for a bad byte, and the query would silently match nothing
-        pairs = parse_qsl(request.rel_url.raw_query_string, keep_blank_values=True, errors="strict")
+        return parse_qsl(request.rel_url.raw_query_string, keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise BrokerError("syntax", "the parameters are not UTF-8 (write % as %25)") from None
+
+
+def _message_headers(request: web.Request) -> bytes:
+    """Encodes the parameters `header`. Others are ignored, as they always were."""
+    if "header" not in request.query:
+        return b""
+    written = [text.partition(":") for name, text in _pairs(request) if name == "header"]
+    if not all(colon for _, colon, _ in written):
+        raise BrokerError("syntax", "header expects NAME:VALUE, as in header=region:EU")
+    try:
+        return encode_headers({name: value for name, _, value in written})
+    except HeaderError as error:
+        raise BrokerError(error.code, str(error)) from None
+
+
+def _parameters(request: web.Request) -> dict[str, str]:
     given: dict[str, str] = {}
-    for name, value in pairs:
+    for name, value in _pairs(request):
         if name not in PARAMETERS:
             expected = ", ".join(PARAMETERS)
             raise BrokerError("syntax", f"unknown parameter {name!r}; expected {expected} (write & as %26)")

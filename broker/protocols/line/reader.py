@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from seshat.filters.batch import Batch
 from seshat.filters.encoding import UTF16_BOMS, decode_typed, transcode_message
-from seshat.filters.errors import MessageError
+from seshat.filters.errors import HeaderError, MessageError
 from seshat.filters.framing import PAUSE, STRIDE, FramingRules, MessageStream, Rejected, Step
+from seshat.filters.headers import MAX_ENCODED_SIZE, headers_too_large, recode_headers
 from seshat.filters.scan import Names
 from seshat.filters.scan.document import too_large
 
@@ -21,6 +22,9 @@ _ORDINARY = re.compile(rb"[^\n\0\x03\x04\xff]*")
 _TELNET = re.compile(rb"\xff(?:[\xfb-\xfe].|\xfa.{0,256}?\xff\xf0|[\xec-\xf9\xff])", re.DOTALL)
 _TELNET_BEGUN = re.compile(rb"\xff(?:[\xfb-\xfe]|\xfa.{0,257})?\Z", re.DOTALL)
 _PUB = re.compile(r"PUB[ \t]+([0-9]{1,18})", re.IGNORECASE)
+_PUB_WITH_HEADERS = re.compile(rb"(?i)PUB[ \t]{1,8}([0-9]{1,18})[ \t]{1,8}(?=[^\s\0\x03\x04\xff])")
+_PUB_BEGUN = re.compile(rb"(?i)P(?:U(?:B(?:[ \t]{1,8}(?:[0-9]{1,18}[ \t]{0,8})?)?)?)?\Z")
+_REST_OF_LINE = re.compile(rb"[^\n]*")
 _HTTP_REQUEST = re.compile(r"[A-Z-]+ (?:[/*]|[\w.-]+:)\S* HTTP/\d")
 _LONG_HTTP_REQUEST = re.compile(r"[A-Z-]+ /\S*\Z")
 
@@ -90,15 +94,20 @@ class LineReader(MessageStream[Line | Hangup]):
         yield from self._counted_run()
         if self.at > start:
             return
+        while self.buffer.match(_PUB_BEGUN, start) and not self.buffer.finished:
+            yield from self.await_input()
+        if counted := self.buffer.match(_PUB_WITH_HEADERS, start):
+            self.at += len(counted[0])
+            size = int(counted[1])
+            yield from self._body(size, (yield from self._headers()))
+            return
         line = yield from self._read_line(first=start == 0)
         if not line:
             return
         if start == 0 and _HTTP_REQUEST.match(line):
             yield Hangup("this port does not speak HTTP")
         elif pub := _PUB.fullmatch(line):
-            self._in_body = True
-            yield from self._body(int(pub[1]))
-            self._in_body = False
+            yield from self._body(int(pub[1]), b"")
         else:
             yield Line(line)
 
@@ -109,18 +118,38 @@ class LineReader(MessageStream[Line | Hangup]):
             yield from self.await_input()
             self._in_body = False
 
-    def _body(self, size: int) -> Iterator[Step]:
+    def _headers(self) -> Generator[Step, None, bytes | None]:
+        """Read the rest of a PUB line. Return the encoded headers, or None if the message has been rejected."""
+        buffer, start, fits = self.buffer, self.at, True
+        while True:
+            self.at = buffer.skip(_REST_OF_LINE, self.at)
+            if fits and not (fits := self.at - start <= MAX_ENCODED_SIZE):
+                yield self.reject(headers_too_large(), start)
+            if self.at < buffer.end or buffer.finished:
+                break
+            yield self.need_input(start if fits else None)
+        end, self.at = self.at, min(self.at + 1, buffer.end)
+        try:
+            return recode_headers(buffer.slice(start, end)) if fits else None
+        except HeaderError as error:
+            yield self.reject(error, start)
+            return None
+
+    def _body(self, size: int, headers: bytes | None) -> Iterator[Step]:
+        """Read a counted message. Without `headers`, only skip it."""
         buffer, start, end = self.buffer, self.at, self.at + size
-        wanted = size <= self.rules.size
-        if not wanted:
+        wanted = headers is not None and size <= self.rules.size
+        if headers is not None and not wanted:
             yield self.reject(too_large(self.rules.size), start)
+        self._in_body = True
         while buffer.end < end and not buffer.finished:
             yield self.need_input(start if wanted else buffer.end)
-        self.at = min(end, buffer.end)
+        self.at, self._in_body = min(end, buffer.end), False
         if wanted and end > buffer.end:
             yield self.reject(MessageError(f"the input ends after {self.at - start} of {size} bytes"), start)
         elif wanted:
-            yield self.check(buffer.slice(start, end), start)
+            checked = self.check(buffer.slice(start, end), start)
+            yield Batch.of([checked], [headers]) if headers and isinstance(checked, bytes) else checked
 
     def prepare(self, message: bytes) -> bytes:
         return super().prepare(transcode_message(message))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from seshat.filters.batch import Batch, bad_messages
 from seshat.filters.encoding import charset_in, transcode_message
 from seshat.filters.errors import MessageError
+from seshat.filters.headers import encode_headers
 from seshat.filters.scan import Names
 
 from ...common.errors import BrokerError
@@ -19,6 +20,7 @@ OPENING = ("CONNECT", "STOMP")
 MAX_RUN_SIZE = 256 << 10  # of input, for one batch,
 MAX_RUN_FRAMES = 2000  # and of frames
 SHORT_HEAD = 200
+NOT_OF_THE_MESSAGE = ("destination", "receipt", "transaction", "content-length", "content-type")
 
 _BETWEEN = re.compile(rb"[\r\n\0]*")
 _HEAD_END = re.compile(rb"\n\r?\n|\0")
@@ -34,6 +36,8 @@ class StompFrame(NamedTuple):
     headers: Mapping[str, str]
     length: int | None
     route: tuple[str | None, ...] | None  # SENDs with the same one may share a batch
+    message_headers: bytes = b""  # those of a SEND that go with its message, encoded
+    fault: BrokerError | None = None  # what is wrong with them
 
     @property
     def charset(self) -> str | None:
@@ -56,11 +60,12 @@ class Sends:
 
     frame: StompFrame
     bodies: list[bytes] = field(default_factory=list)
+    headers: list[bytes] = field(default_factory=list)
     receipts: dict[int, str] = field(default_factory=dict)  # by the body's index
 
     def checked(self, names: Names, limits: Limits) -> tuple[Batch, BrokerError | None]:
         """Scans the bodies. Returns those before the first bad one, and what is wrong with that."""
-        batch, fault = Batch.of(self.bodies), None
+        batch, fault = Batch.of(self.bodies, self.headers), None
         if self.frame.charset or 0 in batch.data:  # UTF-16 has zeros
             converted = []
             try:
@@ -68,9 +73,13 @@ class Sends:
                     converted.append(transcode_message(body, self.frame.charset))
             except MessageError as error:
                 fault = BrokerError(error.code, str(error))
-            batch = Batch.of(converted)
+            batch = Batch.of(converted, self.headers[: len(converted)])
         for index, bad in bad_messages(batch, names, limits.message_size, limits.depth).items():
-            reason = f"the body must be one XML message: {bad}" if bad.code == "bad-xml" else str(bad)
+            reason = (
+                f"the body must be one XML message or JSON object: {bad}"
+                if bad.code == "bad-xml"
+                else str(bad)
+            )
             return batch.take(array("I", range(index))), BrokerError(bad.code, reason)
         return batch, fault
 
@@ -112,6 +121,7 @@ class StompReader:
                 if "receipt" in frame.headers:
                     sends.receipts[len(sends.bodies)] = frame.headers["receipt"]
                 sends.bodies.append(body)
+                sends.headers.append(frame.message_headers)
         except BrokerError:
             if not sends:  # otherwise the next call comes to the same fault
                 raise
@@ -146,6 +156,8 @@ class StompReader:
 
     def _read_body(self, frame: StompFrame) -> bytes | None:
         data, start = self._data, self._at
+        if frame.fault:
+            raise frame.fault
         if frame.length is not None:
             end = start + frame.length
         elif (end := data.find(0, max(start, self._searched))) < 0:
@@ -189,8 +201,15 @@ def _parse(head: bytes, version: str | None) -> StompFrame:
     if length is not None and not re.fullmatch(r" *[0-9]{1,18} *", length):
         raise BrokerError("syntax", "content-length must be a number of bytes")
     charset = charset_in(headers["content-type"]) if "content-type" in headers else None
-    route = (headers.get("destination"), headers.get("transaction"), charset) if command == "SEND" else None
-    return StompFrame(command, headers, None if length is None else int(length), route)
+    size = None if length is None else int(length)
+    if command != "SEND":
+        return StompFrame(command, headers, size, None)
+    route = headers.get("destination"), headers.get("transaction"), charset
+    try:
+        own = encode_headers({name: text for name, text in headers.items() if name not in NOT_OF_THE_MESSAGE})
+    except MessageError as error:
+        return StompFrame(command, headers, size, route, fault=BrokerError(error.code, str(error)))
+    return StompFrame(command, headers, size, route, own)
 
 
 _parse_remembered = lru_cache(4096)(_parse)
