@@ -46,7 +46,7 @@ def recode_headers(written: bytes) -> bytes:
 
 
 def are_encoded_headers(encoded: bytes) -> bool:
-    """Say whether `encode_headers` could have written these bytes, which the protocols then need not escape."""
+    """Say whether `encode_headers` could have written these bytes, so that they can be passed on."""
     try:
         return recode_headers(encoded) == encoded
     except HeaderError:

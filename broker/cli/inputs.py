@@ -7,7 +7,13 @@ from io import FileIO
 from typing import TypeVar
 
 from seshat.filters.batch import Batch
-from seshat.filters.errors import ForbiddenCharacterError, MessageSizeError, NotUtf8Error, NotXmlError
+from seshat.filters.errors import (
+    ForbiddenCharacterError,
+    JsonEncodingError,
+    MessageSizeError,
+    NotUtf8Error,
+    NotXmlError,
+)
 from seshat.filters.framing import MESSAGE_SIZE, Rejected
 from seshat.filters.scan import Names
 
@@ -18,7 +24,11 @@ from .terminal import Progress, report
 T = TypeVar("T")
 
 STANDARD_INPUT = "(standard input)"
-HINTS = {ForbiddenCharacterError: "; --repair replaces it", NotUtf8Error: ", or given with --encoding"}
+HINTS = {
+    ForbiddenCharacterError: "; --repair replaces it",
+    NotUtf8Error: ", or given with --encoding",
+    JsonEncodingError: "; --encoding names another",
+}
 MAX_REPORTS = 50  # of bad messages in a row; after that, one a second
 
 
@@ -41,6 +51,7 @@ class Inputs:
         self.progress = Progress()
         self._split = options.split
         self._paths = paths or ["-"]
+        self.converted_json = any(options.format_for(path) == "jsonl" for path in self._paths)
         self._new_decoder = functools.partial(Decoder, options, names, message_size=message_size)
         self._allowance, self._allowed_at = float(MAX_REPORTS), time.monotonic()
         self._unreported = 0
@@ -70,7 +81,7 @@ class Inputs:
             finally:
                 self._report_unlisted(shown)
         if self._split and not (found or self.failed):
-            self._say(f"warning: --split found no element called {self._split}")
+            self._say(f"warning: --split found no element called {self._split}, nor an array under that key")
 
     def _reject(self, shown: str, rejected: Rejected) -> None:
         self.failed = True
@@ -87,9 +98,9 @@ class Inputs:
 
     def _hint(self, rejected: Rejected) -> str:
         if rejected.kind is NotXmlError and rejected.line == 1:
-            return "; input that is not XML needs --format"
+            return "; input that is neither XML nor JSON needs --format"
         if rejected.kind is MessageSizeError and not self._split:
-            return "; --split takes the records out of a large XML document"
+            return "; --split takes the records out of a large document"
         return HINTS.get(rejected.kind, "")
 
     def _report_unlisted(self, shown: str) -> None:

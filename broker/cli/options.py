@@ -44,8 +44,12 @@ topics_option = click.option(
 files_argument = click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(readable=False))
 
 _INPUT_OPTIONS = (
-    click.option("--format", type=click.Choice(list(FORMATS)), help="Default: by the file's name, else xml."),
-    click.option("--split", metavar="NAME", help="Take each outermost element of this name as a message."),
+    click.option(
+        "--format", type=click.Choice(list(FORMATS)), help="Default: by the file's name, else XML or JSON."
+    ),
+    click.option(
+        "--split", metavar="NAME", help="Take each element of this name, or each item under this key."
+    ),
     click.option("--repair", is_flag=True, help="Replace characters that XML forbids by U+FFFD."),
     click.option("--encoding", metavar="NAME", help="The input's encoding, where it cannot be detected."),
     click.option("--separator", metavar="CHAR", help="What separates a table's columns: ',', ';', tab, ..."),

@@ -20,6 +20,7 @@ from .meter import MatchMeter
 
 if TYPE_CHECKING:
     from .plain import Ids, PlainMatcher
+    from .writing import FieldOutput
 
 SAMPLE_ROOM = 32 << 20  # bytes, for each thread
 PROBE = 32  # one part in so many is done first, to learn what the rest will cost
@@ -139,6 +140,10 @@ class Index:
     def values(self, batch: Batch, fields: Sequence[Field]) -> list[list[list[str]]]:
         """Returns, for each message, the values of each field. Some query must be using those fields."""
         return self._matcher.values(self._matcher.prepare(batch), fields)
+
+    def write_fields(self, batch: Batch, outputs: Sequence[FieldOutput]) -> Batch:
+        """Returns a line of JSON for each message, or nothing for a malformed one. Otherwise as `values`."""
+        return self._matcher.write_fields(self._matcher.prepare(batch), outputs)
 
     def unseen_names(self) -> list[str]:
         """Returns, sorted, the names that a query uses and that no message has had so far."""

@@ -43,6 +43,7 @@ from .meter import MatchMeter, OverBudgetError
 from .names import NameUses
 from .pattern_sets import PatternSets
 from .quantities import Quantity, read_quantity
+from .writing import FieldOutput, write_line
 
 Ids = list[int | dict[int, None]]  # by handle, what to report: one id, or several in ascending order
 Rank = tuple[int, int]  # a quantity, whether exact or not
@@ -336,6 +337,18 @@ class PlainMatcher:
             Evaluation(parse_message(batch[at]), headers=batch.headers_at(at)) for at in range(len(batch))
         )
         return [[[value.text for value in each.values(field)] for field in fields] for each in evaluations]
+
+    def write_fields(self, batch: Batch, outputs: Sequence[FieldOutput]) -> Batch:
+        lines = []
+        for at, message in enumerate(batch):
+            try:
+                evaluation = Evaluation(parse_message(message), self._day_first, headers=batch.headers_at(at))
+            except MessageError:
+                lines.append(b"")
+            else:
+                self._unseen.difference_update(evaluation.names)
+                lines.append(write_line(evaluation, outputs, len(message)))
+        return Batch.of(lines)
 
     def unseen_names(self) -> list[str]:
         return list(self._unseen)

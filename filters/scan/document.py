@@ -54,6 +54,11 @@ class Element:
         self._last = len(self._pieces)
 
     @property
+    def is_text(self) -> bool:
+        """Whether it has no other type, as JSON's objects, numbers and booleans do."""
+        return True
+
+    @property
     def is_object(self) -> bool:
         """Whether it is a JSON object."""
         return False

@@ -84,7 +84,7 @@ def shortcut_condition(source: QueryText, at: int, match: re.Match[str]) -> Quer
     literal = Written.of(typed, match.start("literal") + 1)
     return assemble(
         source,
-        named_field(name, source.is_sql),
+        named_field(name, source.is_sql and not source.brackets),
         Predicate(operator, negated, [literal], match.start("operator") + 1),
     )
 

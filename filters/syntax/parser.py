@@ -8,10 +8,11 @@ import re
 import sys
 from enum import IntEnum
 
-from ..errors import QueryError
+from ..errors import QueryError, abridge
+from ..operators.presence import Exists
 from ..operators.registry import cached_until_registration
 from ..parsing.source import MAX_DEPTH, MAX_LENGTH, QueryText
-from ..tree import Query, combine, without_header_fallback
+from ..tree import Condition, Field, Query, combine, without_header_fallback
 from .conditions import WORD_CONNECTIVE, shortcut_condition, shortcut_pattern
 
 
@@ -44,6 +45,22 @@ def parse(text: str, *, sql: bool = False, day_first: bool = False, max_length: 
         raise QueryError(f"the query is longer than the limit of {max_length} bytes", fits + 1)
     simple = parse_by_shortcut(text, sql, day_first)
     return parse_by_grammar(text, sql, day_first) if simple is None else simple
+
+
+def parse_field(text: str, day_first: bool = False) -> Field:
+    """Parses a name, a path or a header, as a query writes it. Raises QueryError."""
+    keyword = "EXISTS "
+    try:
+        query = parse(keyword + text, day_first=day_first)
+    except QueryError as error:
+        if error.column > len(keyword) + len(text) - len(text.lstrip()) + 1:
+            raise QueryError(
+                error.reason.replace("&, | or the end", "the field to end"), error.column - len(keyword)
+            ) from None
+        query = None
+    if isinstance(query, Condition) and query.operator == Exists.name and isinstance(query.subject, Field):
+        return query.subject
+    raise QueryError(f"expected a field, found {abridge(text.strip()) or 'nothing'}")
 
 
 def parse_by_shortcut(text: str, sql: bool, day_first: bool) -> Query | None:

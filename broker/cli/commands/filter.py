@@ -1,34 +1,24 @@
-"""The command `seshat-broker filter`, and the warnings with which it ends."""
+"""The command `seshat-broker filter`."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from io import BufferedWriter, FileIO
-from itertools import islice
 
 import click
 
 from seshat.filters import QueryError
 from seshat.filters.batch import Batch
 from seshat.filters.encoding import decode_file
-from seshat.filters.errors import abridge
 from seshat.filters.index import Index
 from seshat.filters.syntax import parse
 
 from ...input import InputOptions
 from ...input.files import map_batches
 from ..inputs import Inputs
+from ..mismatches import MismatchWarnings, needs_json
 from ..options import day_first_option, files_argument, input_options, sql_option
+from ..selecting import csv_header, csv_rows, output_option, select_option, selection_of
 from ..terminal import report
-
-MAX_WARNINGS = 10  # of each kind
-SAMPLE = 256 << 10
-MAX_MESSAGES = 100  # in which paths are looked for
-MAX_QUERIES = 1000
-
-_NAME = r"""<(?:[\w.-]++:)?([\w.-]++)|\s(?:[\w.-]++:)?([\w.-]++)\s*+=\s*+["']"""
-_SLASHED_DATE = rb"/\d\d?\\?/\d{4}"  # JSON may have a backslash before each slash
-_DAY_SECOND = rb"/(?:1[3-9]|[23]\d)\\?/\d{4}"
 
 
 @click.command(short_help="Print the messages of files that match, with no broker.")
@@ -46,6 +36,8 @@ _DAY_SECOND = rb"/(?:1[3-9]|[23]\d)\\?/\d{4}"
 @click.option("-c", "--count", is_flag=True, help="Print only how many messages match.")
 @click.option("-v", "--invert", is_flag=True, help="Take the messages that do not match.")
 @sql_option
+@select_option
+@output_option
 @day_first_option
 @click.option(
     "--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Work in N threads. Order is kept."
@@ -58,6 +50,8 @@ def command(
     count: bool,
     invert: bool,
     sql: bool,
+    select: str | None,
+    output: str | None,
     day_first: bool,
     threads: int,
     input_options: InputOptions,
@@ -77,27 +71,39 @@ def command(
             raise click.ClickException(f"{where}: {error}") from None
     if not index:
         report("warning: there is no query, so nothing matches")
-    mismatches = MismatchWarnings()
+    selection, mismatches = selection_of(select, output, day_first), MismatchWarnings()
 
-    def select(batch: Batch) -> tuple[Batch, int, bytes]:
+    def choose(batch: Batch) -> tuple[Batch, int, bytes]:
         matched = index.select_any(batch)
         chosen = batch.without(matched) if invert else batch.take(matched)
-        return batch, len(chosen), b"" if count else chosen.lines()
+        if count or not chosen:
+            return batch, len(chosen), b""
+        shown = selection.apply(chosen) if selection else chosen
+        return batch, len(chosen), csv_rows(shown) if output == "csv" else shown.lines()
 
-    output = BufferedWriter(FileIO(1, "w", closefd=False))  # even under PYTHONUNBUFFERED, no write is partial
-    inputs, total, on_terminal = Inputs(files, input_options, index.names), 0, output.isatty()
-    for batch, chosen, lines in inputs.read(partial(map_batches, work=select, threads=threads)):
+    stdout = BufferedWriter(FileIO(1, "w", closefd=False))  # even under PYTHONUNBUFFERED, no write is partial
+    inputs, total, on_terminal = Inputs(files, input_options, index.names), 0, stdout.isatty()
+    if selection and output == "csv" and not count:
+        stdout.write(csv_header(selection.keys))
+        stdout.flush()
+    for batch, chosen, lines in inputs.read(partial(map_batches, work=choose, threads=threads)):
         mismatches.note(batch)
         total += chosen
         if lines:
             if on_terminal:
                 inputs.progress.clear()
-            output.write(lines)
-            output.flush()
+            stdout.write(lines)
+            stdout.flush()
     if count:
         print(total, flush=True)
     for warning in mismatches.warnings(index, matched=total > 0 or invert):
         report(f"warning: {warning}")
+    if selection and total and not count:
+        for warning in mismatches.missing(selection.index.unseen_names(), "match"):
+            report(f"warning: --select: {warning}")
+    shows_records = on_terminal and total and not (count or selection)
+    if inputs.converted_json and (shows_records or needs_json(index)):
+        report("note: this JSON was converted to XML; --format json keeps it, with its dotted and @ names")
     raise click.exceptions.Exit(2 if inputs.failed else 0 if total else 1)
 
 
@@ -114,68 +120,3 @@ def _queries(given: Sequence[str], files: Sequence[str]) -> Iterator[tuple[str, 
         for number, line in enumerate(lines, 1):
             if line.strip() and not line.lstrip().startswith("#"):
                 yield f"{path}:{number}", line.rstrip()
-
-
-class MismatchWarnings:
-    """Warns of fields that never occurred, of values that could not be read, and of dates in doubt.
-
-    It keeps ever rarer samples of the input, in which to look for the name that was meant.
-    """
-
-    def __init__(self) -> None:
-        self._samples: list[bytes] = []
-        self._sampled = self._passed = 0  # bytes
-        self._first: list[bytes] = []  # whole messages
-
-    def note(self, batch: Batch) -> None:
-        start, end = batch.bounds[0], batch.bounds[-1]
-        if self._passed < SAMPLE:
-            count = min(len(batch), MAX_MESSAGES - len(self._first))
-            self._first += [batch[at] for at in range(count) if batch.bounds[2 * at] - start < SAMPLE]
-        if self._sampled < SAMPLE or self._passed >> self._sampled // SAMPLE > SAMPLE:
-            self._samples.append(bytes(batch.data[start : min(end, start + SAMPLE)]))
-            self._sampled += len(self._samples[-1])
-        self._passed += end - start
-
-    def warnings(self, index: Index, *, matched: bool) -> Iterator[str]:
-        if not self._samples:
-            return
-        if missing := index.unseen_names():
-            yield from self._missing(missing)
-        elif not matched:
-            yield from islice(self._misplaced(index), MAX_WARNINGS)
-        if samples := index.samples():
-            yield from islice(self._unreadable(index, samples), MAX_WARNINGS)
-        if any(re.search(_SLASHED_DATE, message) for message in self._first):
-            yield from islice(self._date_order(index), MAX_WARNINGS)
-
-    def _date_order(self, index: Index) -> Iterator[str]:
-        from seshat.filters.inspect.date_order import date_order_warnings
-
-        confirmed = any(re.search(_DAY_SECOND, sample) for sample in self._samples)
-        queries = islice(index, MAX_QUERIES)
-        return date_order_warnings(queries, self._first, index.day_first, confirmed=confirmed)
-
-    def _unreadable(self, index: Index, samples: list[bytes]) -> Iterator[str]:
-        from seshat.filters.inspect.mistakes import unreadable_values
-
-        for field, value in unreadable_values(list(index), samples, index.day_first).items():
-            path = "/".join(step.name for step in field.steps) or "."
-            yield f'{path} has values that could not be read for comparing, such as "{abridge(value)}"'
-
-    def _misplaced(self, index: Index) -> Iterator[str]:
-        from seshat.filters.inspect.mistakes import misplaced
-
-        for path, meant in misplaced(islice(index, MAX_QUERIES), self._first):
-            yield f"the first messages have no field {abridge(path, 100)}; did you mean {meant}?"
-
-    def _missing(self, names: list[str]) -> Iterator[str]:
-        from seshat.filters.inspect import near_name
-
-        text = b"".join(self._samples).decode(errors="replace")
-        known = {element or attribute for element, attribute in set(re.findall(_NAME, text))}
-        for name in names[:MAX_WARNINGS]:
-            near = near_name(name, known)
-            yield f"no message has a field {name}" + (f"; did you mean {near}?" if near else "")
-        if len(names) > MAX_WARNINGS:
-            yield f"more fields that no message has: {len(names) - MAX_WARNINGS:,}"

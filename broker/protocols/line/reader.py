@@ -119,7 +119,7 @@ class LineReader(MessageStream[Line | Hangup]):
             self._in_body = False
 
     def _headers(self) -> Generator[Step, None, bytes | None]:
-        """Read the rest of a PUB line. Return the encoded headers, or None if the message has been rejected."""
+        """Read the rest of a PUB line. Return the encoded headers, or None after rejecting them."""
         buffer, start, fits = self.buffer, self.at, True
         while True:
             self.at = buffer.skip(_REST_OF_LINE, self.at)

@@ -22,6 +22,7 @@ from .values.message cimport NONE, LoadedMessage, Memo, NameState, Text, free_sc
 from .verification.checks cimport CompiledCheck, CompiledPath
 from .verification.evaluator cimport resolve
 from .verification.store cimport CheckStore
+from .writing cimport LineWriter
 
 import array
 
@@ -164,6 +165,20 @@ cdef class CompiledMatcher:
             return [worker.read_fields(index, paths, json_paths) for index in range(scan.count)]
         finally:
             self.return_worker(worker)
+
+    def write_fields(self, Scan scan not None, outputs):
+        cdef LineWriter writer = LineWriter(outputs, self.checks.paths)
+        cdef Worker worker = self.take_worker(scan)
+        cdef LoadedMessage* message = &worker.walk.message
+        cdef Scanned scanned
+        try:
+            for scanned in scan.messages[:scan.count]:
+                if scanned.count:
+                    load(message, scanned.text, scanned.length, scan.records.items + scanned.first, scanned.count)
+                writer.write(message if scanned.count else NULL, scanned.length)
+        finally:
+            self.return_worker(worker)
+        return writer.batch()
 
     def unseen_names(self):
         return [name for name, number in self.numbers.by_name.items() if number and not self.numbers.has_seen(number)]

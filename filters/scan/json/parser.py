@@ -39,6 +39,10 @@ class JsonElement(Element):
         self.close()
 
     @property
+    def is_text(self) -> bool:
+        return type(self.value) is str
+
+    @property
     def is_object(self) -> bool:
         return isinstance(self.value, tuple)
 

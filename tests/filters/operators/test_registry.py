@@ -45,7 +45,7 @@ def examples():
 )
 def test_it_is_parsed_in_both_dialects_written_back_and_sent_over_a_link(text, matches, sql):
     query = parse(text, sql=sql)
-    assert parse(render(query)) == decode(encode(query)) == query
+    assert parse(render(query), sql=sql) == decode(encode(query)) == query
     engine = Engine()
     engine.add(text, sql=sql)
     assert engine.matches(MESSAGE) == matches

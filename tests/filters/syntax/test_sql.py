@@ -1,6 +1,7 @@
 import pytest
 
 from seshat.filters.syntax import parse
+from seshat.filters.tree import without_header_fallback
 from support.language import holding, refusal, verdict
 
 MESSAGE = holding("", "3", "100", n="7", tenth="0.1", on="true", off="0", word="N/A", day="2021-03-07")
@@ -27,7 +28,7 @@ MESSAGE = holding("", "3", "100", n="7", tenth="0.1", on="true", off="0", word="
     ],
 )
 def test_both_dialects_give_one_tree(selector, same):
-    assert parse(selector, sql=True) == parse(same)
+    assert without_header_fallback(parse(selector, sql=True)) == parse(same)
 
 
 @pytest.mark.parametrize(
