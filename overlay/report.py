@@ -21,6 +21,7 @@ class LinkReport(Struct):
     rate: float
     share: float  # of the root's recent stream
     backlog: int  # how many positions it lags behind the parent
+    left_out: int = 0  # messages that the child wanted, but is too old to take
 
 
 class SourceReport(Struct):

@@ -51,6 +51,7 @@ class BatchReceipt(Struct, frozen=True, array_like=True):
     duplicates: Natural = 0
     position: Natural = 0  # of the last accepted message
     failure: str | None = None  # why the log could not store it
+    reason: str | None = None  # why some were refused, unless for a grant or `accept`
 
 
 class Locate(Struct, frozen=True, array_like=True, tag=True):

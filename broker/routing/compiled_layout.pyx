@@ -6,13 +6,15 @@ from cpython cimport array
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
+
+from seshat.filters.scan.json.tokens cimport is_json
 
 import array
 
 cdef enum:  # as in `Slot`
-    MESSAGE, SIZE, POSITION, TOPIC, NAMES
+    MESSAGE, SIZE, POSITION, TOPIC, NAMES, CONTENT_TYPE
 
 cdef array.array NUMBERS = array.array("I")
 cdef uint32_t ONLY_HIT = 0
@@ -68,7 +70,9 @@ def fill(tuple layouts not None, envelope, list hits not None, array.array indic
         raise IndexError(stop)
     batch = envelope.batch
     writer.layouts, writer.envelope, writer.hits, writer.indices = layouts, envelope, hits, indices
-    writer.bounds = batch.bounds
+    writer.bounds, writer.headers = batch.bounds, batch.headers
+    if writer.headers is not None:
+        writer.written_headers = {}
     if by_message is not None:
         writer.ends, writer.numbers = by_message
     PyObject_GetBuffer(batch.data, &writer.data, PyBUF_SIMPLE)
@@ -93,6 +97,8 @@ cdef class Writer:
     cdef list hits
     cdef array.array bounds, indices, ends, numbers
     cdef Py_buffer data
+    cdef object headers
+    cdef dict written_headers  # by the part and the message's index, so that both passes write the same
     cdef char* out
     cdef Py_ssize_t size
     # These two are looked up when a layout first needs them.
@@ -129,6 +135,10 @@ cdef class Writer:
             if type(part) is bytes:
                 self.put(PyBytes_AS_STRING(part), PyBytes_GET_SIZE(part))
                 continue
+            if not isinstance(part, int):
+                if self.headers is not None:
+                    self.put_headers(part, index)
+                continue
             slot = part
             if slot == MESSAGE:
                 self.put(<const char*>self.data.buf + begin, end - begin)
@@ -140,10 +150,22 @@ cdef class Writer:
                 if self.topic is None:
                     self.topic = self.envelope.topic
                 self.put_text(self.topic)
+            elif slot == CONTENT_TYPE and is_json(<const uint8_t*>self.data.buf + begin, end - begin):
+                self.put("application/json", 16)
+            elif slot == CONTENT_TYPE:
+                self.put("application/xml", 15)
             elif slot == NAMES:
                 for at in range(count):
                     self.put(",", at > 0)
                     self.put_text((<tuple>self.hits[numbers[at]])[1])
+        return 0
+
+    cdef int put_headers(self, write, size_t index) except -1:
+        cdef bytes written = self.written_headers.get(key := (write, index))
+        if written is None:
+            encoded = self.headers[index]
+            written = self.written_headers[key] = write(encoded) if encoded else b""
+        self.put(written, len(written))
         return 0
 
     cdef uint64_t position_of(self, size_t index) except? 0:

@@ -2,6 +2,8 @@ cimport cython
 
 cdef Py_ssize_t SHARED_SIZE
 
+cdef Py_ssize_t _size_of(batch, indices) except -1
+
 
 @cython.final
 cdef class RoutedBatch:

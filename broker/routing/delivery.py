@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from seshat.filters.batch import Batch
 from seshat.filters.scan import SCANNER
 from seshat.overlay.envelope import Envelope
 
@@ -25,9 +26,7 @@ RENDER_BUDGET = 8 << 20  # for all deliveries of one batch that are rendered at 
 PIECE_SIZE = 64 << 10  # so little is always rendered at once
 SHARED_SIZE = 16 << 10  # less is rendered again sooner than it is looked up
 
-Row = tuple[int, Piece, Sequence[str]]  # a position, its message, and the subscriptions that it matched
-# A renderer is given a topic and rows. It yields each message as a piece of its own, so that none is copied.
-Renderer = Callable[[str, Iterable[Row]], Iterable[Piece]]
+Renderer = Callable[[Envelope], Iterable[Piece]]
 # Renders the messages of a delivery from one row up to another.
 RunRenderer = Callable[[int, int], Iterable[Piece]]
 
@@ -120,7 +119,7 @@ class Delivery:
         """
         source, count = self.batch.envelope, len(self.indices)
         matches = count if self._by_message is None else len(self._by_message[1])
-        size = size_of(source.batch.bounds, self.indices) + count
+        size = _size_of(source.batch, self.indices) + count
         size = (size if len(layouts) == 1 else size * matches // count) + overhead * matches
         if size <= SHARED_SIZE:
             return fill(layouts, source, self.hits, self.indices, self._by_message, 0, count)
@@ -130,7 +129,7 @@ class Delivery:
     def render(self, renderer: Renderer, overhead: int) -> "bytes | LazyRendering":
         """Renders the messages by Python code, for a format that no layout can describe."""
         size = self.envelope.batch.size + overhead * sum([len(indices) for _, _, indices in self.hits])
-        return self._share(renderer, True, size, partial(self._render_run, renderer, self.names()))
+        return self._share(renderer, False, size, partial(self._render_run, renderer))
 
     def _share(self, how: Hashable, named: bool, size: int, render: RunRenderer) -> "bytes | LazyRendering":
         """Renders the messages, unless an equal delivery has been rendered or the budget is used up."""
@@ -156,17 +155,19 @@ class Delivery:
         if stop - start == len(self) and size <= max(PIECE_SIZE, self.batch.budget):
             return [fill(*run)]
         copies = 1 if len(layouts) == 1 else len(self.hits)
-        small = copies * size_of(source.batch.bounds, self.indices[start:stop]) <= 4 * PIECE_SIZE
+        small = copies * _size_of(source.batch, self.indices[start:stop]) <= 4 * PIECE_SIZE
         return [fill(*run)] if small else pieces(*run)
 
-    def _render_run(
-        self, renderer: Renderer, names: Sequence[Sequence[str]], start: int, stop: int
-    ) -> Iterable[Piece]:
-        run = self.envelope.slice(start, stop)
-        return renderer(run.topic, zip(run.positions, run.batch.views(), names[start:stop], strict=True))
+    def _render_run(self, renderer: Renderer, start: int, stop: int) -> Iterable[Piece]:
+        return renderer(self.envelope.slice(start, stop))
 
 
 ONLY_LINES = (LINES,)
+
+
+def _size_of(batch: Batch, indices: "array[int]") -> int:
+    size = size_of(batch.bounds, indices)
+    return size if batch.headers is None else size + size_of(batch.headers.bounds, indices)
 
 
 class LazyRendering:

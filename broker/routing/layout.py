@@ -4,10 +4,11 @@
 """
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from itertools import accumulate, chain
 
+from seshat.filters.scan import content_type
 from seshat.overlay.envelope import Envelope
 
 
@@ -19,9 +20,12 @@ class Slot(IntEnum):
     POSITION = 2
     TOPIC = 3
     NAMES = 4  # of the subscriptions that matched, separated by commas
+    CONTENT_TYPE = 5
 
 
-Layout = tuple[bytes | Slot, ...]
+# Writes a message's encoded headers as a protocol has them. It is not called for a message that has none.
+HeaderWriter = Callable[[bytes], bytes]
+Layout = tuple[bytes | Slot | HeaderWriter, ...]
 Piece = bytes | memoryview
 # One subscription's matches in a batch: its serial number, its name, and the indices of its messages.
 Hit = tuple[int, str, "array[int]"]
@@ -76,6 +80,11 @@ def pieces(
             for part in layouts[0 if len(layouts) == 1 else named[0]]:
                 if isinstance(part, bytes):
                     yield part
+                elif callable(part):
+                    headers = envelope.batch.headers and envelope.batch.headers[index]
+                    yield part(headers) if headers else b""
+                elif part is Slot.CONTENT_TYPE:
+                    yield content_type(message).encode()
                 elif part is Slot.MESSAGE:
                     yield message
                 elif part is Slot.TOPIC:

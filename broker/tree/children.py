@@ -98,6 +98,7 @@ class ChildConnection(LinkConnection):
             rate=round(self._sent.rate, 1),
             share=round(self._share, 4),
             backlog=max(0, self._children.router.position - cursor.position) if cursor.started else 0,
+            left_out=self.end.left_out,
         )
         return replace(self.end.report, link=link)
 

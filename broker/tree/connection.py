@@ -5,6 +5,7 @@ from typing import Any
 
 from seshat.overlay.link import TICK, LinkEnd
 
+from ..common.logger import logger
 from ..config import Limits
 from ..network.input import CooperativeProtocol
 
@@ -50,6 +51,9 @@ class LinkConnection(CooperativeProtocol):
         self.transport.close()
         asyncio.get_running_loop().call_later(CLOSE_TIMEOUT, self.transport.abort)
         self.closed.set_result(reason)
+
+    def warn(self, text: str) -> None:
+        logger.warning(text, peer=self.peer)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.end.end("the connection broke" if exc else "the other end closed the connection")

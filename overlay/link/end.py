@@ -1,11 +1,14 @@
 """What both ends of a link do alike: read frames, keep a heartbeat, and end with a named reason."""
 
 from abc import ABC, abstractmethod
+from itertools import chain
 from typing import Generic, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from .frames import CAPABILITIES, F, Goodbye, Hello, LinkError, LinkFrameReader, encode
+from ..envelope import Envelope
+from .first_release import unreadable
+from .frames import CAPABILITIES, ENVELOPES, F, Goodbye, Hello, LinkError, LinkFrameReader, encode
 
 TICK = 0.5  # seconds between heartbeats
 SILENCE_TIMEOUT = 5.0
@@ -28,6 +31,9 @@ class Wire(Protocol):
     def close(self, reason: str) -> None:
         """Ends the connection, after what was written."""
 
+    def warn(self, text: str) -> None:
+        """Writes a warning about this link to the broker's log."""
+
 
 class LinkEnd(ABC, Generic[F]):
     """One end of a link, without I/O.
@@ -42,6 +48,7 @@ class LinkEnd(ABC, Generic[F]):
         self._wire = wire
         self._reader = LinkFrameReader[F](frames, max_frame_size)
         self._silent_ticks = 0
+        self._warned: set[str] = set()
         self.ended = False
 
     @property
@@ -93,6 +100,18 @@ class LinkEnd(ABC, Generic[F]):
             self.ended = True
             self._release()
             self._wire.close(reason)
+
+    def _fit_for_peer(self, envelope: Envelope) -> tuple[Envelope, str]:
+        """Leaves out what a broker of the first release cannot take, and names the kinds of that."""
+        if ENVELOPES in self._peer.capabilities:
+            return envelope, ""
+        kinds = unreadable(envelope)
+        fitting = envelope.without(chain(*kinds.values())) if kinds else envelope
+        has_headers = fitting.batch.headers is not None and fitting.batch.headers.size
+        for kind in {*kinds, *["headers"] * bool(has_headers)} - self._warned:
+            self._warned.add(kind)
+            self._wire.warn(f"{kind} are left out on a link to a broker of the first release")
+        return fitting, " or ".join(kinds)
 
     def _say_hello(self) -> None:
         settings = self._settings

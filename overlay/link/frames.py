@@ -52,13 +52,17 @@ class Hello(LinkFrame):
 
 
 class Register(LinkFrame):
+    """An interest. A parent of the first release reads only `tree`, which may stand in for `exact_tree`."""
+
     topics: str
     tree: bytes
+    exact_tree: bytes = b""
 
 
 class Withdraw(LinkFrame):
     topics: str
     tree: bytes
+    exact_tree: bytes = b""
 
 
 class Resume(LinkFrame):

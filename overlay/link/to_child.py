@@ -10,7 +10,7 @@ from seshat.filters.tree import ALWAYS
 
 from ..interest import Interest
 from ..report import Report, trimmed
-from ..stream import BatchReceipt, Downstream, Locate, Page, RootStatus, Upstream
+from ..stream import BatchReceipt, Downstream, Fetch, Locate, Page, RootStatus, Upstream
 from ..topics import is_glob
 from .end import LinkEnd, LinkSettings, Wire
 from .frames import (
@@ -63,6 +63,7 @@ class LinkToChild(LinkEnd[Up]):
         self.received = 0
         self.report = Report("")
         self.messages_sent = self.bytes_sent = 0
+        self.left_out = 0  # messages that it wanted, but is too old to take
 
     def root_changed(self, status: RootStatus, position: int) -> None:
         self._status, self.received = status, position
@@ -70,7 +71,7 @@ class LinkToChild(LinkEnd[Up]):
 
     def receive(self, page: Page) -> None:
         assert self._broker
-        size = self.send(page)
+        size = self.send(page := self._readable(page))
         self.received = page.last
         self.messages_sent += sum(map(len, page.envelopes))
         self.bytes_sent += size
@@ -106,10 +107,10 @@ class LinkToChild(LinkEnd[Up]):
             self._on_hello(frame)
             return
         match frame:
-            case Register(topics, tree):
-                broker.register(self._interest(topics, tree))
-            case Withdraw(topics, tree):
-                broker.withdraw(self._interest(topics, tree))
+            case Register(topics, tree, exact_tree):
+                broker.register(self._interest(topics, exact_tree or tree))
+            case Withdraw(topics, tree, exact_tree):
+                broker.withdraw(self._interest(topics, exact_tree or tree))
             case Resume(log, position) if not self._started and self._status.log:
                 self._started = True
                 broker.start(log, position)
@@ -117,7 +118,7 @@ class LinkToChild(LinkEnd[Up]):
                 broker.request(request, lambda page: self._answer(number, page))
             case Ask(number, request) if self._open_reads < MAX_OPEN_READS:
                 self._open_reads += 1
-                broker.request(request, partial(self._answer_read, number))
+                broker.request(request, partial(self._answer_read, number, isinstance(request, Fetch)))
             case Submit(number, envelope) if self._room > 0:
                 self._room -= size
                 broker.submit(envelope, partial(self._settle, number, size))
@@ -143,9 +144,17 @@ class LinkToChild(LinkEnd[Up]):
     def _answer(self, number: int, page: Page) -> None:
         self.send(Answer(number, page))
 
-    def _answer_read(self, number: int, page: Page) -> None:
+    def _readable(self, page: Page, *, counted: bool = True) -> Page:
+        if ENVELOPES in self._peer.capabilities:
+            return page
+        fitting = [self._fit_for_peer(envelope)[0] for envelope in page.envelopes]
+        if counted:
+            self.left_out += sum(map(len, page.envelopes)) - sum(map(len, fitting))
+        return Page(page.first, page.last, list(filter(None, fitting)))
+
+    def _answer_read(self, number: int, is_replay: bool, page: Page) -> None:
         self._open_reads -= 1
-        self._answer(number, page)
+        self._answer(number, self._readable(page, counted=is_replay))
 
     def _settle(self, number: int, size: int, receipt: BatchReceipt) -> None:
         self._room += size

@@ -15,13 +15,12 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from seshat.filters.syntax import encode
-
 from ..envelope import Envelope, Ticket
 from ..interest import EVERYTHING, Change, Cover, Interest
 from ..report import Report
 from ..stream import BatchReceipt, Downstream, Locate, Page, RootRequest, RootStatus
 from .end import LinkEnd, LinkSettings, Wire
+from .first_release import trees_of
 from .frames import (
     MAX_NEEDS,
     MAX_OPEN_READS,
@@ -160,7 +159,7 @@ class LinkToParent(LinkEnd[Down]):
         self._asked: set[int] = set()
         self._open_reads: set[int] = set()
         self._waiting_reads: deque[Ask] = deque()
-        self._in_flight: dict[int, tuple[int, int]] = {}  # each Submit's size, and how many it left out
+        self._in_flight: dict[int, tuple[int, BatchReceipt]] = {}  # each Submit's size, and what it left out
         self._room = WINDOW
         self._waiting_envelopes: deque[tuple[int, Envelope]] = deque()
 
@@ -175,9 +174,9 @@ class LinkToParent(LinkEnd[Down]):
 
     def announce(self, change: Change) -> None:
         for interest in change.register:
-            self.send(Register(interest.topics, encode(interest.query)))
+            self.send(Register(interest.topics, *trees_of(interest.query)))
         for interest in change.withdraw:
-            self.send(Withdraw(interest.topics, encode(interest.query)))
+            self.send(Withdraw(interest.topics, *trees_of(interest.query)))
 
     def ask(self, number: int, request: RootRequest) -> None:
         if not self._resumed:
@@ -235,7 +234,14 @@ class LinkToParent(LinkEnd[Down]):
             case Settle(number, receipt) if number in self._in_flight:
                 sent, left_out = self._in_flight.pop(number)
                 self._room += sent
-                uplink.settled(number, replace(receipt, refused=receipt.refused + left_out))
+                uplink.settled(
+                    number,
+                    replace(
+                        receipt,
+                        refused=receipt.refused + left_out.refused,
+                        reason=left_out.reason or receipt.reason,
+                    ),
+                )
                 self._send_waiting()
             case _:
                 raise LinkError(f"a {type(frame).__name__} frame was not expected")
@@ -277,15 +283,14 @@ class LinkToParent(LinkEnd[Down]):
 
     def _send_envelope(self, number: int, envelope: Envelope) -> None:
         """Sends the messages that the parent can take. A far larger one would make it end the link."""
-        fitting, limit = envelope, self._peer.message_size
+        (fitting, kinds), limit = self._fit_for_peer(envelope), self._peer.message_size
         if 0 < limit < envelope.batch.size:
-            fitting = envelope.without(
-                at for at, message in enumerate(envelope.batch) if len(message) > limit
-            )
-        left_out = len(envelope) - len(fitting)
+            fitting = fitting.without(at for at, message in enumerate(fitting.batch) if len(message) > limit)
+        reason = f"a broker above is of the first release, which does not take {kinds}" if kinds else None
+        left_out = BatchReceipt(refused=len(envelope) - len(fitting), reason=reason)
         if fitting:
             size = self.send(Submit(number, fitting))
             self._in_flight[number] = size, left_out
             self._room -= size
         else:
-            self._uplink.settled(number, BatchReceipt(refused=left_out))
+            self._uplink.settled(number, left_out)

@@ -46,11 +46,21 @@ def _counters(broker: Json) -> Iterator[str]:
     if damage := broker.get("damage"):
         yield one_line(f"DAMAGE    {damage}")
     yield from _sources(broker, "")
+    yield from _left_out(broker)
     yield f"position  {broker['position']}"
     yield (
         "messages  {messages_in:,} in, {messages_out:,} out, "
         "{rejected:,} rejected, {refused:,} refused, {duplicates:,} duplicates"
     ).format_map(broker)
+
+
+def _left_out(broker: Json) -> Iterator[str]:
+    for child in broker["children"]:
+        if count := (child.get("link") or {}).get("left_out"):
+            yield one_line(
+                f"LEFT OUT  {count:,} messages, such as JSON, that {child['name']} is too old to take"
+            )
+        yield from _left_out(child)
 
 
 def _sources(broker: Json, where: str) -> Iterator[str]:

@@ -8,14 +8,17 @@ import random
 import re
 import time
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import repeat
 
 import msgspec
 
 from seshat.filters.encoding import decode_message
+from seshat.overlay.envelope import Envelope
 
 from ...network.output import OutputQueue
-from ...routing.delivery import PIECE_SIZE, Delivery, RoutedBatch, Row
+from ...routing.delivery import PIECE_SIZE, Delivery, RoutedBatch
+from ...routing.layout import Piece
 from ...session import Session
 from . import answers
 
@@ -148,11 +151,15 @@ class Sampler:
         return report
 
 
-def _events(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
+def _events(envelope: Envelope) -> Iterator[bytes]:
     """Yields the events of messages. A large message is converted a piece at a time, as it is written."""
-    encoded = topic.encode()
-    for position, message, _ in rows:
-        head = b"id: %d\ntopic: %b\ndata: " % (position, encoded)
+    topic, batch = envelope.topic.encode(), envelope.batch
+    message: Piece
+    for position, message, headers in zip(
+        envelope.positions, batch.views(), batch.headers or repeat(b""), strict=False
+    ):
+        meta = headers and b'meta: {"headers":%b}\n' % headers
+        head = b"id: %d\ntopic: %b\n%bdata: " % (position, topic, meta)
         if _OTHER_ENCODING.match(message):
             message = decode_message(bytes(message)).encode()
         start = 0
@@ -163,8 +170,8 @@ def _events(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
         yield b"%b%b\n\n" % (head, b"\ndata: ".join(bytes(message[start:]).splitlines()))
 
 
-def _chunked_events(topic: str, rows: Iterable[Row]) -> Iterator[bytes]:
-    return map(_chunk, _events(topic, rows))
+def _chunked_events(envelope: Envelope) -> Iterator[bytes]:
+    return map(_chunk, _events(envelope))
 
 
 def _chunk(data: bytes) -> bytes:

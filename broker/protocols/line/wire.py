@@ -5,13 +5,23 @@ from collections.abc import Iterable, Mapping
 from ...common.errors import one_line, short_line
 from ...routing.layout import LINES, Layout, Slot
 
-FRAMED: Layout = (b"MSG ", Slot.POSITION, b" ", Slot.TOPIC, b" ", Slot.NAMES, b" ", Slot.SIZE, b"\n", *LINES)
+_MSG: Layout = (b"MSG ", Slot.POSITION, b" ", Slot.TOPIC, b" ", Slot.NAMES, b" ", Slot.SIZE, b"\n", *LINES)
+FRAMED: Layout = (lambda headers: b'META {"headers":%b}\n' % headers, *_MSG)
 FRAME_OVERHEAD = 48  # about
 
 
 def framed_again(attempt: int) -> Layout:
     """Returns the layout of a message that a group has handed out before."""
-    return b'META {"attempt":%d}\n' % attempt, *FRAMED
+    return _framed_with(b'"attempt":%d' % attempt)
+
+
+def _framed_with(*member: bytes) -> Layout:
+    """Returns the layout of a message whose META has this member, beside any headers."""
+    return b"META {", *member, _headers_member, b"}\n", *_MSG
+
+
+def _headers_member(headers: bytes) -> bytes:
+    return b',"headers":' + headers
 
 
 def ok(text: str = "") -> bytes:

@@ -172,9 +172,8 @@ class StompConnection(SessionConnection):
         request = SubscribeRequest(name, selector or "*", topics, bool(selector), since, bool(durable))
         if queue:
             request.group, request.terms, request.since = queue, requests.terms_of(frame), since or Since()
-        label = wire.Label(
-            wire.escaped(given_id, self._version), mode != "auto", b"queue" if queue else b"topic"
-        )
+        escaped_id, write_headers = wire.escaped(given_id, self._version), wire.header_writer(self._version)
+        label = wire.Label(escaped_id, mode != "auto", write_headers, b"queue" if queue else b"topic")
         self._subscriptions.add(subscription := StompSubscription(given_id, name, mode, label, bool(durable)))
         reply, query = self.replies.reserve(), None
 

@@ -1,11 +1,14 @@
 """The frames that the broker writes."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
+
+from seshat.filters.headers import decode_headers
 
 from ...common.errors import short_line
 from ...routing.delivery import Delivery, LazyRendering
-from ...routing.layout import Layout, Slot
+from ...routing.layout import HeaderWriter, Layout, Slot
 
 VERSIONS = ("1.1", "1.2")
 MESSAGE_OVERHEAD = 200  # about
@@ -13,9 +16,31 @@ MESSAGE_OVERHEAD = 200  # about
 _ESCAPES = {"1.1": str.maketrans({"\\": "\\\\", ":": "\\c", "\n": "\\n"})}
 _ESCAPES["1.2"] = {**_ESCAPES["1.1"], ord("\r"): "\\r"}
 
+# A publisher's header of such a name is left out, or it could pass for the broker's own.
+_OWN_HEADERS = frozenset(
+    {"subscription", "destination", "message-id", "ack", "content-type", "content-length"}
+    | {"warning", "event", "redelivered"}
+)
+_REMEMBERED_SIZE = 1000  # bytes of headers
+
 
 def escaped(text: str, version: str | None) -> bytes:
     return text.translate(_ESCAPES[version or "1.1"]).encode()
+
+
+@cache
+def header_writer(version: str | None, hidden: frozenset[str] = _OWN_HEADERS) -> HeaderWriter:
+    """Returns the function that writes a message's headers. NUL has no escape, so it is replaced."""
+    escapes = {**_ESCAPES[version or "1.1"], 0: "\ufffd"}
+
+    def write(encoded: bytes) -> bytes:
+        shown = (each for each in decode_headers(encoded).items() if each[0].strip().lower() not in hidden)
+        return "".join(
+            [f"{name.translate(escapes)}:{text.translate(escapes)}\n" for name, text in shown]
+        ).encode()
+
+    remembered = lru_cache(4096)(write)
+    return lambda encoded: (remembered if len(encoded) < _REMEMBERED_SIZE else write)(encoded)
 
 
 def frame(command: str, headers: Mapping[str, str | None], version: str | None, body: bytes = b"") -> bytes:
@@ -50,20 +75,23 @@ class Label(NamedTuple):
 
     id: bytes  # escaped
     acknowledged: bool
+    write_headers: HeaderWriter
     kind: bytes = b"topic"  # or queue
 
 
 def gap(label: Label, topics: str, first: int, last: int) -> bytes:
     """Reports a gap in a message of its own. STOMP has no warnings, and an ERROR would end the stream."""
     body = b'<gap xmlns="urn:seshat-broker" from="%d" to="%d"/>' % (first, last)
-    values = {
+    values: dict[object, bytes] = {
         Slot.TOPIC: topics.encode(),
         Slot.POSITION: b"gap.%d.%d" % (first, last),
         Slot.SIZE: b"%d" % len(body),
         Slot.MESSAGE: body,
+        Slot.CONTENT_TYPE: b"application/xml",
     }
     return b"".join(
-        values[part] if isinstance(part, Slot) else part for part in _layout(label, b"warning:gap\n")
+        part if isinstance(part, bytes) else values.get(part, b"")
+        for part in _layout(label, b"warning:gap\n")
     )
 
 
@@ -81,5 +109,6 @@ def _layout(label: Label, extra: bytes = b"") -> Layout:
     return (
         *(b"MESSAGE\nsubscription:%b\ndestination:/%b/" % (label.id, label.kind), Slot.TOPIC),
         *(b"\nmessage-id:", Slot.POSITION, b"\n" + extra, *ack),
-        *(b"content-type:application/xml\ncontent-length:", Slot.SIZE, b"\n\n", Slot.MESSAGE, b"\0"),
+        *(b"content-type:", Slot.CONTENT_TYPE, b"\ncontent-length:", Slot.SIZE, b"\n"),
+        *(label.write_headers, b"\n", Slot.MESSAGE, b"\0"),
     )

@@ -106,7 +106,7 @@ def test_a_deep_query_that_is_wrong_gets_its_error():
 
 def test_runs_of_not_and_of_signs_are_not_nesting():
     assert parse("NOT " * 10_001 + "a = 1") == parse("a ! 1")
-    assert parse("a = " + "- " * 10_001 + "1", sql=True) == parse("a = -1")
+    assert parse("a = " + "- " * 10_001 + "1", sql=True) == parse("a = -1", sql=True)
 
 
 def test_length_is_limited_in_bytes():

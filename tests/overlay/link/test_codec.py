@@ -55,13 +55,13 @@ def test_a_number_that_could_overflow_later_ends_the_link_that_brought_it(what):
 
 @pytest.mark.parametrize("positions", [range(5, 8), array("q", [5, 6, 9])])
 def test_each_message_keeps_its_position_time_and_columns_through_selection_and_a_link(positions):
-    columns = {"headers": Batch.of([b"a", b"", b"c"])}
+    columns = {"notes": Batch.of([b"a", b"", b"c"])}
     whole = Envelope("t", Batch.of([b"<a/>", b"<secret/>", b"<c/>"]), positions, 1.5, columns)
     page = Page(5, 9, [whole.take(array("I", [0, 2])), whole.between(7, 9)])
     assert b"secret" not in encode(page)
     some, last = received(page).envelopes
     assert (list(some.positions), list(some.batch)) == ([5, positions[2]], [b"<a/>", b"<c/>"])
-    assert (some.time, list(some.columns["headers"]), list(last.columns["headers"])) == (
+    assert (some.time, list(some.columns["notes"]), list(last.columns["notes"])) == (
         1.5,
         [b"a", b"c"],
         [b"c"],
@@ -82,7 +82,7 @@ def test_a_ticket_goes_up_and_never_down(capabilities):
     [
         Submit(1, Envelope("t", BATCH, range(1, 2))),
         Submit(1, Envelope("a/b", BATCH)),
-        Submit(1, Envelope("t", BATCH, columns={"headers": Batch.of([b"a", b"b"])})),
+        Submit(1, Envelope("t", BATCH, columns={"notes": Batch.of([b"a", b"b"])})),
         Page(1, 1, [Envelope("t", BATCH)]),
         Page(1, 2, [Envelope("t", Batch.of([b"<a/>", b"<b/>"]), array("q", [2, 1]))]),
     ],

@@ -70,9 +70,10 @@ def test_a_body_may_come_as_files_and_clients_have_it(web, topic, body, headers,
         (b"<a/>", {"Expect": "\xff"}, 417, "100-continue"),
         (b"<a/>", {"Content-Type": "text/xml; charset=klingon"}, 400, "klingon"),
         (gzip.compress(b"<a/>")[:-4], {}, 400, "cut off"),
-        (b'{"a": 1}', {}, 400, "outside any message"),
+        (b"a=1", {}, 400, "outside any message"),
+        (b'{"a": 1,}', {}, 400, "column 9"),
     ],
-    ids=["coding", "expect", "charset", "gzip", "json"],
+    ids=["coding", "expect", "charset", "gzip", "form", "json"],
 )
 def test_a_body_that_cannot_be_read_is_told_why(web, topic, body, headers, status, words):
     answer = web.publish(body, topic, headers)
