@@ -7,7 +7,18 @@ from ..figures import Findings
 from ..measuring import Bench
 
 WITHOUT_SOCKETS = ("paper", "filter", "kinds", "split", "scale")
-USUAL = (*WITHOUT_SOCKETS, "text", "broker", "selectors", "client", "disk", "cluster", "tree", "costs")
+USUAL = (
+    *WITHOUT_SOCKETS,
+    "text",
+    "broker",
+    "selectors",
+    "client",
+    "groups",
+    "disk",
+    "cluster",
+    "tree",
+    "costs",
+)
 SUITES = (*USUAL, "soak")
 
 

@@ -3,6 +3,7 @@
 import { connection } from "./api.js";
 import { find } from "./dom.js";
 import { startFields } from "./fields.js";
+import { startGroups } from "./groups.js";
 import { LiveMatches } from "./matches.js";
 import { QueryBox } from "./query-box.js";
 import { SavedQueries } from "./saved.js";
@@ -35,6 +36,7 @@ const box = new QueryBox();
 const why = new Why(box);
 if (me.admin) startTree();
 if (me.admin || subscribes) new SavedQueries(box, why, me);
+if (me.admin || subscribes) startGroups(box, me);
 if (subscribes) {
   new LiveMatches(box, why);
   startFields(box);

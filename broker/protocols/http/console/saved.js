@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { element, find } from "./dom.js";
+import { KeyedList } from "./keyed-list.js";
 import { SavedQuery } from "./saved-query.js";
 import { latest, poll } from "./timing.js";
 
@@ -10,7 +11,7 @@ const MOST = 200;
 export class SavedQueries {
   #form = find("#saved form");
   #note = element("li.quiet");
-  #rows = new Map();
+  #list = new KeyedList(this.#note, (item) => new SavedQuery(item, this.#context));
   #refresh = latest(0, (signal) => this.#load(signal));
   #context;
 
@@ -44,7 +45,7 @@ export class SavedQueries {
       const { items, next } = await call("queries.list", { limit: MOST }, signal);
       if (!this.#form.elements.destination.length) await this.#offerDestinations(signal);
       if (signal.aborted) return;
-      this.#show(items);
+      this.#list.show(items, ({ user, name, created }) => [user, name, created]);
       this.#tell(next ? `These are the first ${MOST}; seshat-broker queries list shows all.` : items.length ? "" : "None yet.");
     } catch (error) {
       if (error.code === "no-data-dir") this.#form.hidden = true;
@@ -56,22 +57,6 @@ export class SavedQueries {
     const { items } = await call("destinations.list", {}, signal);
     const options = items.map(({ name }) => new Option(`To ${name}`, name));
     this.#form.elements.destination.replaceChildren(new Option("Store only", ""), ...options);
-  }
-
-  /** Updates the list. Rows are reused, which keeps the focus and what is unfolded. */
-  #show(items) {
-    const before = this.#rows;
-    this.#rows = new Map();
-    let following = this.#note;
-    for (const item of items.toReversed()) {
-      const key = JSON.stringify([item.user, item.name, item.created]);
-      const row = before.get(key) ?? new SavedQuery(item, this.#context);
-      if (!before.delete(key)) following.before(row.element);
-      row.update(item);
-      this.#rows.set(key, row);
-      following = row.element;
-    }
-    for (const gone of before.values()) gone.element.remove();
   }
 
   #tell(text) {

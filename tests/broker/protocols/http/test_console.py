@@ -150,6 +150,24 @@ def test_a_saved_query_shows_its_matches_and_the_state_of_its_destination(serve_
     assert web.call("queries.list").json["items"] == []
 
 
+def test_a_group_shows_its_counts_and_its_dead_messages_and_can_be_removed(web, visit):
+    page = visit(web)
+    groups = page.locator("#groups")
+    member = web.broker.subscriber(f"--group g --prefetch 1 --attempts 1 Price > 100 | a = '{MARKUP}'")
+    web.publish([QUOTE] * 3)
+    expect(groups).to_contain_text("1 member · 2 waiting · 1 unacknowledged")
+    expect(groups.locator("code")).to_contain_text(MARKUP)
+    groups.get_by_role("button", name="Watch dead").click()
+    expect(page.locator("#flow")).to_have_text("Waiting for a match")
+    member.close()
+    expect(groups).to_contain_text("0 members · 2 waiting · 0 unacknowledged nobody is working")
+    expect(groups).to_contain_text("1 given up, and published to dead.g.")
+    expect(page.locator("#matches pre")).to_contain_text("<Price>120</Price>")
+    page.once("dialog", lambda dialog: dialog.accept())
+    groups.get_by_role("button", name="Remove").click()
+    expect(groups).to_be_hidden()
+
+
 def test_a_user_signs_in_and_sees_what_the_grants_allow(serve_web, visit):
     web = serve_web(config=users(alice={"subscribe": ["*"], "publish": ["*"], "restrict": "parity = odd"}))
     page = visit(web)
