@@ -192,7 +192,8 @@ def _is_utf8(data: bytes, final: bool = True) -> bool:
 # Enough text to tell UTF-8 from a code page. It stops where a message may end, so that none is delayed.
 _FIRST_TEXT = re.compile(rb"[\x80-\xff][^>}\r\n]{0,63}(?P<next>.)?", re.DOTALL)
 _NEITHER_MARK_NOR_WIDE = re.compile(rb"[^\0\xef\xfe\xff][^\0]")
-_MARKUP = re.compile(rb"<!\[CDATA\[|\]\]>|<\?xml\s[^<>]{0,200}>")
+_DECLARATION_MARKUP = re.compile(rb"<\?xml\s[^<>]{0,200}>")
+_MARKUP = re.compile(rb"<!\[CDATA\[|\]\]>|" + _DECLARATION_MARKUP.pattern)
 _UNFINISHED_MARKUP = re.compile(rb"(?:<[^<>]{0,206}|\]\]?)\Z")
 
 
@@ -244,8 +245,8 @@ class Transcoder:
             return self._check_hint(data, final) if self._hint_unchecked else self._by_charset(data, final)
         if not self._decoder:
             return data
-        pieces = self._split(self._recode(data, final), final)
-        return b"".join(declare_utf8(piece) if is_declaration else piece for piece, is_declaration in pieces)
+        data = self._recode(data, final)
+        return self._declarations.declare_utf8(data, final) if self._declarations else data
 
     def _start(self, head: bytes) -> None:
         """Choose a codec from the first bytes. With none, the stream passes unchanged."""
@@ -320,18 +321,36 @@ class _DeclarationFinder:
 
     def split(self, data: bytes, final: bool) -> Iterator[tuple[bytes, bool]]:
         """Cut the next bytes into pieces, and say of each whether it is a declaration."""
-        data, at = self.unfinished + data, 0
+        return self._pieces(self._finished(data, final))
+
+    def declare_utf8(self, data: bytes, final: bool) -> bytes:
+        """Make each declaration in the next bytes name UTF-8."""
+        data = self._finished(data, final)
+        if not self._in_cdata and b"<![" not in data:  # then those that are alike can be replaced at once
+            if not (first := _DECLARATION_MARKUP.search(data)):
+                return data
+            if len(others := data.split(first[0])) - 1 == data.count(b"<?xml"):
+                return declare_utf8(first[0]).join(others)
+        pieces = self._pieces(data)
+        return b"".join(declare_utf8(piece) if is_declaration else piece for piece, is_declaration in pieces)
+
+    def _finished(self, data: bytes, final: bool) -> bytes:
+        data = self.unfinished + data
         unfinished = None if final else _UNFINISHED_MARKUP.search(data, max(len(data) - 256, 0))
         end = unfinished.start() if unfinished else len(data)
         self.unfinished = data[end:]
-        for markup in _MARKUP.finditer(data, 0, end):
+        return data[:end]
+
+    def _pieces(self, data: bytes) -> Iterator[tuple[bytes, bool]]:
+        at = 0
+        for markup in _MARKUP.finditer(data):
             if not markup[0].startswith(b"<?"):
                 self._in_cdata = markup[0] != b"]]>"
             elif not self._in_cdata:
                 yield data[at : markup.start()], False
                 yield markup[0], True
                 at = markup.end()
-        yield data[at:end], False
+        yield data[at:], False
 
 
 def _hinted_codec(charset: str) -> str | None:

@@ -10,6 +10,8 @@ from .shapes import AUCTION_QUERIES, auction
 from .workload import NAMESPACE, Query, Workload
 
 DECLARATION = b'<?xml version="1.0" encoding="UTF-8"?>\n'
+DOCTYPE = b'<!DOCTYPE Quote SYSTEM "quote.dtd">\n'
+WESTERN_NAMES = ("Société Générale", "Müller und Söhne", "Señal Ibérica")
 NAMES = (
     "Société Générale d’Électricité",
     "Московская биржа металлов",
@@ -46,6 +48,12 @@ def kinds() -> dict[str, Workload]:
             ],
         ),
         "XML declarations": Workload([DECLARATION + quote for quote in plain], [QUERY]),
+        "ISO-8859-1": asking(
+            "Issuer = 'Société Générale' & CurrentPrice > 200",
+            "//Issuer = 'Société Générale' and //CurrentPrice > 200",
+            [_in_latin_1(_with(quote, "Issuer", chance.choice(WESTERN_NAMES))) for quote in plain],
+        ),
+        "DOCTYPE": Workload([DECLARATION + DOCTYPE + quote for quote in plain], [QUERY]),
         "50 KB messages": Workload(
             [auction(chance, number, 58) for number in range(20)], AUCTION_QUERIES[:1]
         ),
@@ -81,6 +89,10 @@ def _indented(quote: bytes) -> bytes:
     root = etree.fromstring(quote)
     etree.indent(root, "    ")
     return etree.tostring(root)
+
+
+def _in_latin_1(quote: bytes) -> bytes:
+    return DECLARATION.replace(b"UTF-8", b"ISO-8859-1") + quote.decode().encode("latin-1")
 
 
 def _with(quote: bytes, name: str, markup: str) -> bytes:

@@ -5,16 +5,17 @@ A run stops before anything else, and leaves that to the framer. It holds no GIL
 
 from cpython cimport array
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from ..scan.batch_scan cimport Scan, Scanned
 from ..scan.formats cimport scan_any_in_run, scan_any_next_in_run
-from ..scan.lexical cimport BAD, Cursor, is_letter, is_space, past_name, past_space, starts
+from ..scan.lexical cimport BAD, Cursor, is_letter, is_space, past_name, past_space, past_unicode, starts
 from ..scan.names cimport Names
 from ..scan.prolog cimport is_ascii, past_comment
 from ..scan.scanner cimport DOUBTFUL, UNFINISHED, WHOLE, Outcome
 from ..scan.templates cimport Template, begin_run
+from ..scan.transcoding cimport inherit_encoding
 
 from ..batch import Batch
 
@@ -71,7 +72,7 @@ cdef class FastPath:
             begin_run(&template)
             while outcome == WHOLE and at - base < start + RUN_BYTES:
                 at = self.past_separators(at, end)
-                outcome = self.take(scan, &template, &at, end, False) if opens_message(at, end) else DOUBTFUL
+                outcome = self.take(scan, &template, base, &at, end) if opens_message(at, end) else DOUBTFUL
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
 
     def objects(self, data, Py_ssize_t start, Py_ssize_t stop):
@@ -83,11 +84,11 @@ cdef class FastPath:
             while outcome == WHOLE and at - base < start + RUN_BYTES:
                 while at < end and (is_space(at[0]) or at[0] in b",\0\x1e"):
                     at += 1
-                outcome = self.take(scan, NULL, &at, end, False) if starts(at, end, "{", 1) else DOUBTFUL
+                outcome = self.take(scan, NULL, base, &at, end) if starts(at, end, "{", 1) else DOUBTFUL
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
 
     def records(self, data, Py_ssize_t start, Py_ssize_t stop, bytes record not None, scope):
-        """Frame the elements with that local name, and give each the namespace declarations of the scope."""
+        """Frame the elements with that local name, each in UTF-8 and with the namespace declarations of the scope."""
         cdef bytes declarations = scope.declarations, wrapper = scope.name
         if len(declarations) > MAX_DECLARATIONS:
             return None, start, False
@@ -95,17 +96,17 @@ cdef class FastPath:
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef ByteSpan record_name = span_of(record), wrapper_name = span_of(wrapper)
         cdef Py_ssize_t added = len(declarations)
-        cdef bint ascii_only = scope.codec != "utf-8"
         cdef Outcome outcome = WHOLE
         cdef Template template
+        inherit_encoding(&scan.converter, scope.codec)
         with nogil:
             begin_run(&template)
             while outcome == WHOLE and at - base + added * <Py_ssize_t>scan.count < start + RUN_BYTES:
                 if self.find_record(&at, end, record_name, wrapper_name):
-                    outcome = self.take(scan, &template, &at, end, ascii_only, added)
+                    outcome = self.take(scan, &template, base, &at, end, added)
                 else:
                     outcome = DOUBTFUL
-        if added and scan.count:
+        if scan.count and (added or scan.converter.expected):
             data = with_declarations(scan, span_of(declarations))
             return batch_of(scan, data, <bytes>data), at - base, outcome == UNFINISHED
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
@@ -151,18 +152,21 @@ cdef class FastPath:
         return at
 
     cdef inline Outcome take(
-        self, Scan scan, Template* template, Cursor* at, Cursor end, bint ascii_only, Py_ssize_t growth=0
+        self, Scan scan, Template* template, Cursor base, Cursor* at, Cursor end, Py_ssize_t growth=0
     ) noexcept nogil:
         cdef size_t first = scan.records.count
         cdef Cursor after, limit = self.limit(at[0], end)
         cdef Outcome outcome = scan_any_next_in_run(
-            template, at[0], limit, self.depth, &self.names.table, &scan.records, &after
+            &scan.converter, template, at[0], limit, self.depth, &self.names.table, &scan.records, &after
         )
         if outcome != WHOLE:
             return outcome if limit == end else DOUBTFUL
-        if after - at[0] + growth > self.size or (ascii_only and not is_ascii(at[0], after)):
+        if scan.converter.inherited or growth:  # what is delivered is a copy
+            if <Py_ssize_t>scan.converter.length + growth > self.size:
+                return DOUBTFUL
+        elif scan.converter.text != at[0] and bom_may_overrule(base, at[0], after):
             return DOUBTFUL
-        if not scan.append(at[0], after - at[0], first):
+        if not add_message(scan, at[0], after, first):
             return DOUBTFUL
         at[0] = after
         return WHOLE
@@ -194,9 +198,10 @@ cdef class FastPath:
         at += 1
         if end - at < length:
             return UNFINISHED
-        if scan_any_in_run(template, at, length, end, self.depth, &self.names.table, &scan.records) != WHOLE:
-            return DOUBTFUL
-        if not scan.append(at, length, first):
+        cdef Outcome outcome = scan_any_in_run(
+            &scan.converter, template, at, length, end, self.depth, &self.names.table, &scan.records
+        )
+        if outcome != WHOLE or not add_message(scan, at, at + length, first):
             return DOUBTFUL
         header[0] = at + length
         return WHOLE
@@ -230,6 +235,24 @@ cdef Cursor address(data, Py_ssize_t start, Py_ssize_t stop) except NULL:
     if not 0 <= start <= stop <= len(data):
         raise ValueError("the span lies outside the data")
     return data
+
+
+cdef inline bint add_message(Scan scan, Cursor start, Cursor end, size_t first) noexcept nogil:
+    """Add the message that has just been scanned. Return False if memory has run out."""
+    if not scan.append(scan.converter.text, scan.converter.length, first):
+        return False
+    scan.messages[scan.count - 1].start, scan.messages[scan.count - 1].end = start, end
+    return True
+
+
+cdef bint bom_may_overrule(Cursor base, Cursor at, Cursor end) noexcept nogil:
+    """Whether a message that declares another encoding is valid UTF-8, and may follow a byte order mark."""
+    cdef uint32_t code
+    if (at - base >= 3 and not starts(at - 3, at, b"\xef\xbb\xbf", 3)) or is_ascii(at, end):
+        return False
+    while at != BAD and at < end:
+        at = past_unicode(at, end, &code)
+    return at != BAD
 
 
 cdef inline bint opens_message(Cursor at, Cursor end) noexcept nogil:
@@ -293,7 +316,7 @@ cdef inline uint8_t* put_inherited(uint8_t* out, ByteSpan declarations, Cursor t
     """Write the declarations that the tag does not make itself."""
     cdef Cursor at = declarations.start, after
     cdef ByteSpan name = ByteSpan(at + 1, at + 6)  # "xmlns"
-    if not has_attribute(tag, end, name, True):
+    if at == declarations.end or not has_attribute(tag, end, name, True):
         return put(out, at, declarations.end)
     while at < declarations.end:
         after = next_attribute(at, declarations.end, &name)
@@ -323,7 +346,7 @@ cdef bytes with_declarations(Scan scan, ByteSpan declarations):
             for position in range(message.first, message.first + message.count):
                 scan.records.items[position].start += growth
                 scan.records.items[position].end += growth
-            message.text, message.length = copy, out - copy
+            message.text, message.length, message.start, message.end = copy, out - copy, copy, out
     memset(out, c' ', <Cursor>PyBytes_AS_STRING(data) + room - out)
     scan.owners = [data]
     return data
@@ -335,11 +358,11 @@ cdef headers_before(Scan scan, data, Cursor base, Py_ssize_t start):
     cdef Cursor at = base + start, brace, text
     cdef size_t index
     for index in range(scan.count):
-        text = scan.messages[index].text
+        text = scan.messages[index].start
         brace = <Cursor>memchr(at, c'{', text - at)
         if brace != NULL:
             bounds.data.as_uints[2 * index], bounds.data.as_uints[2 * index + 1] = brace - base, text - 1 - base
-        at = text + scan.messages[index].length
+        at = scan.messages[index].end
     return Batch(data, bounds)
 
 
@@ -349,6 +372,6 @@ cdef batch_of(Scan scan, data, Cursor base, headers=None):
     cdef array.array bounds = array.clone(NO_BOUNDS, 2 * scan.count, False)
     cdef size_t index
     for index in range(scan.count):
-        bounds.data.as_uints[2 * index] = scan.messages[index].text - base
-        bounds.data.as_uints[2 * index + 1] = scan.messages[index].text - base + scan.messages[index].length
+        bounds.data.as_uints[2 * index] = scan.messages[index].start - base
+        bounds.data.as_uints[2 * index + 1] = scan.messages[index].end - base
     return Batch(data, bounds, scan, headers) if isinstance(data, bytes) else Batch(data, bounds, None, headers).compact()

@@ -17,8 +17,8 @@ def date_order_warnings(
 
     `confirmed` says that some date of the input can be read only in the order that was used.
     """
-    evaluations = [Evaluation(parse_message(message), day_first) for message in messages]
-    compared = (each for query in queries for each in conditions(query) if _may_compare_dates(each))
+    compared = [each for query in queries for each in conditions(query) if _may_compare_dates(each)]
+    evaluations = [Evaluation(parse_message(message), day_first) for message in messages if compared]
     used, other = ("day", "month") if day_first else ("month", "day")
     for field in dict.fromkeys(field for each in compared for field in fields_of(each)):
         readings = _differing_readings(field, evaluations, day_first)

@@ -4,19 +4,25 @@
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from .decoding cimport decode
-from .formats cimport scan_any, scan_any_in_run
+from .formats cimport scan_any, scan_any_in_run, scan_plain
 from .headers cimport add_header_records
 from .records cimport ALSO_ATTRIBUTE, ATTRIBUTE, ENCODED, append_record
 from .scanner cimport MAX_DEPTH, WHOLE
 from .templates cimport Template, begin_run
+from .transcoding cimport free_copies
 
+from array import array
 from copy import copy
 
 from ..errors import MessageError
+from .doctype import expanded_size, without_entities
 from .parsers import parser_for
+
+cdef enum:
+    MAX_INFLATION = 16  # how many times its own size a message may keep in a scan, once its entities are expanded
 
 cdef Names NO_NAMES = Names()
 
@@ -33,6 +39,7 @@ cdef class Scan:
 
     def __dealloc__(self):
         free(self.messages)
+        free_copies(&self.converter)
         if not self.is_part:
             free(self.records.items)
 
@@ -44,7 +51,7 @@ cdef class Scan:
             if grown == NULL:
                 return False
             self.messages, self.capacity = grown, 2 * self.capacity + 16
-        self.messages[self.count] = Scanned(text, length, self.records.count - first, first)
+        self.messages[self.count] = Scanned(text, length, self.records.count - first, first, NULL, NULL)
         self.count += 1
         return True
 
@@ -54,14 +61,31 @@ cdef class Scan:
         cdef size_t first = self.records.count
         cdef bytes plain = message.text[:message.length]
         try:
+            if (expanded_size(plain) or 0) > MAX_INFLATION * len(plain):
+                parser_for(plain).check(plain, self.depth)
+                self.deferred = self.deferred or {}
+                self.deferred[index] = b""
+                return 0
             plain = parser_for(plain).stand_in(plain, self.depth)
         except MessageError as error:
             self.errors[index] = copy(error)  # without the traceback, which holds the message
             return 0
         self.owners.append(plain)
-        scan_any(plain, len(plain), &self.names.table, &self.records, MAX_DEPTH)
-        message[0] = Scanned(plain, len(plain), self.records.count - first, first)
+        scan_plain(plain, len(plain), &self.names.table, &self.records, MAX_DEPTH)
+        message.text, message.length, message.count, message.first = plain, len(plain), self.records.count - first, first
         return 0
+
+    cdef Scan expanded(self, size_t index):
+        """Returns a scan of just that message, or None unless it is deferred.
+
+        Entities make such a message so large that a batch of them would not fit in memory all at once.
+        """
+        if not self.deferred or index not in self.deferred:
+            return None
+        cdef Scanned* message = &self.messages[index]
+        plain, headers = without_entities(message.text[:message.length]), self.deferred[index]
+        cdef Scan alone = scan_batch(plain, array("I", (0, len(plain))), self.names, self.depth)
+        return with_headers(alone, headers, array("I", (0, len(headers)))) if headers else alone
 
     def take(self, const uint32_t[::1] indices):
         """The scan of some of the messages. It shares this one's records."""
@@ -76,8 +100,13 @@ cdef class Scan:
             if indices[at] >= self.count:
                 raise IndexError(indices[at])
             part.messages[at] = self.messages[indices[at]]
-            if part.messages[at].count == 0:
+            if part.messages[at].count:
+                continue
+            if indices[at] in self.errors:
                 part.errors[at] = self.errors[indices[at]]
+            else:
+                part.deferred = part.deferred or {}
+                part.deferred[at] = self.deferred[indices[at]]
         part.count = part.capacity = indices.shape[0]
         return part
 
@@ -85,6 +114,8 @@ cdef class Scan:
         """List a message's records as (name's number, is an attribute, parent, depth, value)."""
         if index >= self.count:
             raise IndexError(index)
+        if (alone := self.expanded(index)) is not None:
+            return alone.fields(0, separate)
         cdef Scanned* message = &self.messages[index]
         cdef bytearray out = bytearray(message.length)
         cdef Record record
@@ -123,6 +154,7 @@ cdef Scan with_headers(Scan scan, const uint8_t[::1] data, const uint32_t[::1] b
     if <size_t>bounds.shape[0] != 2 * scan.count:
         raise ValueError("the headers do not fit their batch")
     joined.errors, joined.has_headers = scan.errors, True
+    joined.deferred = scan.deferred and {at: bytes(data[bounds[2 * at]:bounds[2 * at + 1]]) for at in scan.deferred}
     for index in range(scan.count):
         if not bounds[2 * index] <= bounds[2 * index + 1] <= <size_t>data.shape[0]:
             raise ValueError("headers lie outside their batch")
@@ -149,6 +181,7 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
     cdef Scan scan = Scan(names, data, depth)
     cdef size_t count = bounds.shape[0] // 2, index, first, start, end
     cdef Cursor base = &data[0], readable = base + data.shape[0]
+    cdef Converter* converter = &scan.converter
     cdef Template template
     with nogil:
         begin_run(&template)
@@ -156,8 +189,11 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
             start, end, first = bounds[2 * index], bounds[2 * index + 1], scan.records.count
             if not start <= end <= <size_t>data.shape[0]:
                 raise ValueError("a message lies outside its batch")
-            scan_any_in_run(&template, base + start, end - start, readable, depth, &names.table, &scan.records)
-            if not scan.append(base + start, end - start, first):
+            if scan_any_in_run(
+                converter, &template, base + start, end - start, readable, depth, &names.table, &scan.records
+            ) != WHOLE:
+                converter.text, converter.length = base + start, end - start
+            if not scan.append(converter.text, converter.length, first):
                 raise MemoryError
     for index in range(count):
         if scan.messages[index].count == 0:
@@ -168,6 +204,9 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
 def is_plainly_well_formed(bytes message not None, int depth=MAX_DEPTH):
     """Whether the scanner alone can tell that this is one well-formed message."""
     cdef Records records = Records(NULL, 0, 0)
-    cdef bint whole = scan_any(message, len(message), &NO_NAMES.table, &records, depth) == WHOLE
+    cdef Converter converter
+    memset(&converter, 0, sizeof(converter))
+    cdef bint whole = scan_any(&converter, message, len(message), &NO_NAMES.table, &records, depth) == WHOLE
+    free_copies(&converter)
     free(records.items)
     return whole

@@ -74,6 +74,24 @@ static inline size_t plain_name(const uint8_t *at) {
     return leading(within(b | 0x20, 'a', 'z') | (within(b, '-', '9') ^ (b == '/')) | (b == '_'));
 }
 
+/* ASCII, before a "<" that `second` follows. Reads WIDTH + 1 bytes. */
+static inline size_t ascii_before_tag(const uint8_t *at, uint8_t second) {
+    Bytes b = load(at);
+    return before_first(((Flags)b < 0) | ((b == '<') & (load(at + 1) == second)));
+}
+
+/* Writes the low bytes of WIDTH / 2 units of UTF-16, and says how many of them, from the first, are ASCII. */
+static inline size_t narrow_ascii(const uint8_t *at, int big_endian, uint8_t *out) {
+    typedef uint16_t Units __attribute__((vector_size(WIDTH)));
+    typedef uint8_t Half __attribute__((vector_size(WIDTH / 2)));
+    Units units = (Units)load(at);
+    if (!big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
+        units = units << 8 | units >> 8;
+    Half low = __builtin_convertvector(units, Half);
+    memcpy(out, &low, WIDTH / 2);
+    return before_first((Flags)(units > 0x7F)) / 2;
+}
+
 static inline size_t equal_bytes(const uint8_t *one, const uint8_t *other) {
     return leading(load(one) == load(other));
 }

@@ -34,10 +34,8 @@ def test_a_wrong_count_gives_no_figure(tmp_path):
 
 
 def test_a_fallback_to_lxml_is_noticed(tmp_path):
-    declaration = b'<?xml version="1.0" encoding="Shift_JIS"?>'
-    foreign = [
-        declaration + quote.replace(b"XNAS", "東証".encode("shift_jis")) for quote in selective().messages
-    ]
+    declaration = b'<?xml version="1.0" encoding="GB18030"?>'
+    foreign = [declaration + quote.replace(b"XNAS", "😀".encode("gb18030")) for quote in selective().messages]
     command = Filter.over(tmp_path / "quotes.xml", Workload(foreign, [QUERY]), 0)
     command.rate()
     assert command.loaded_lxml

@@ -10,10 +10,11 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from ...scan.batch_scan cimport Scan, Scanned
-from ...scan.formats cimport scan_any
+from ...scan.formats cimport scan_any, scan_plain
 from ...scan.names cimport Names, NameTable
 from ...scan.records cimport JSON, Records
 from ...scan.scanner cimport MAX_DEPTH, WHOLE
+from ...scan.transcoding cimport Converter, free_copies
 from .selection.tree cimport TOP, Tree, child_of, handle_of
 from .selection.walk cimport TreeWalk, find_matches
 from .support.memory cimport NumberList, append, reserve
@@ -170,12 +171,10 @@ cdef class CompiledMatcher:
         cdef LineWriter writer = LineWriter(outputs, self.checks.paths)
         cdef Worker worker = self.take_worker(scan)
         cdef LoadedMessage* message = &worker.walk.message
-        cdef Scanned scanned
+        cdef size_t index
         try:
-            for scanned in scan.messages[:scan.count]:
-                if scanned.count:
-                    load(message, scanned.text, scanned.length, scan.records.items + scanned.first, scanned.count)
-                writer.write(message if scanned.count else NULL, scanned.length)
+            for index in range(scan.count):
+                writer.write(message if worker.load_scanned(scan, index) else NULL, scan.messages[index].length)
         finally:
             self.return_worker(worker)
         return writer.batch()
@@ -199,10 +198,8 @@ cdef class CompiledMatcher:
         reserve(&walk.message.names, &walk.message.name_capacity, self.numbers.limit, sizeof(NameState))
         reserve(&walk.message.memos, &walk.message.memo_capacity, self.checks.limit, sizeof(Memo))
         reserve(&walk.tried, &walk.tried_capacity, len(self.filed), sizeof(walk.tried[0]))
-        worker.scanned, worker.meter, walk.one_is_enough = NULL, meter, False
+        worker.scan, worker.meter, walk.one_is_enough = scan, meter, False
         start_timing(&walk.message.timer, meter)
-        if scan is not None:
-            worker.scanned, worker.scanned_records = scan.messages, scan.records
         return worker
 
     cdef int return_worker(self, Worker worker) except -1:
@@ -218,12 +215,12 @@ cdef class Worker:
     # For each message that matched anything: its index, and where its handles end in `walk.found`.
     cdef NumberList hits
     # What the current run reads: a batch's scan, or else loose messages, which it scans itself.
-    cdef const Scanned* scanned
-    cdef Records scanned_records
+    cdef Scan scan
     cdef Text* texts
     cdef size_t text_capacity
     cdef Records records
-    cdef bytes stand_in
+    cdef Converter converter
+    cdef object stand_in  # owns the text of the loaded message, if nothing else does
     cdef const NameTable* names
     cdef uint32_t* tallies  # by handle; all zero between runs
     cdef size_t tally_capacity
@@ -279,13 +276,11 @@ cdef class Worker:
     cdef list read_fields(self, size_t index, list paths, list json_paths):
         """Returns the values of each path in one scanned message, as text."""
         cdef LoadedMessage* message = &self.walk.message
-        cdef const Scanned* scanned = &self.scanned[index]
         cdef const Text* text
         cdef CompiledPath path
         cdef size_t at
         cdef list fields = [[] for _ in paths]
-        if scanned.count:
-            load(message, scanned.text, scanned.length, self.scanned_records.items + scanned.first, scanned.count)
+        if self.load_scanned(self.scan, index):
             for path, values in zip(json_paths if message.records.flags & JSON else paths, fields):
                 resolve(message, &path.path, NONE)
                 for at in range(message.stack.count):
@@ -304,7 +299,8 @@ cdef class Worker:
             self.meter.charge(handle_of(self.walk.index, charges[at]), charges[at + 1] * 1e-6)
         self.meter, self.walk.box_count = None, 0
         self.values.clear()
-        self.stand_in = None
+        self.scan = self.stand_in = None
+        free_copies(&self.converter)
         cdef size_t kept = message.arena.size + message.texts.size + message.older_texts.size
         if kept + message.value_capacity * sizeof(message.values[0]) > MAX_KEPT:
             free_scratch(message)
@@ -348,21 +344,14 @@ cdef class Worker:
     cdef Py_ssize_t advance(self, size_t index, size_t stop, bint until_asked) except -1 nogil:
         """Matches messages from `index` on, and returns the index of the first that is not done."""
         cdef TreeWalk* walk = &self.walk
-        cdef const Scanned* scanned
         cdef size_t found
         for index in range(index, stop):
             if until_asked and walk.message.asked:
                 return index
-            if self.scanned:
-                scanned = &self.scanned[index]
-                if scanned.count == 0:
-                    continue
-                load(
-                    &walk.message, scanned.text, scanned.length,
-                    self.scanned_records.items + scanned.first, scanned.count,
-                )
-            else:
+            if self.scan is None:
                 self.load_loose(index)
+            elif not self.load_scanned(self.scan, index):
+                continue
             found = walk.found.count
             find_matches(walk)
             if walk.found.count > found:
@@ -370,21 +359,34 @@ cdef class Worker:
                 append(&self.hits, walk.found.count)
         return stop
 
+    cdef inline bint load_scanned(self, Scan scan, size_t index) except -1 nogil:
+        """Makes a message of a batch the current one. Returns False if it is malformed."""
+        cdef const Scanned* scanned = &scan.messages[index]
+        if scanned.count == 0:
+            return self.load_deferred(scan, index)
+        load(&self.walk.message, scanned.text, scanned.length, scan.records.items + scanned.first, scanned.count)
+        return True
+
+    cdef bint load_deferred(self, Scan scan, size_t index) except -1 with gil:
+        self.stand_in = scan.expanded(index)
+        return self.stand_in is not None and self.load_scanned(self.stand_in, 0)
+
     cdef int load_loose(self, size_t index) except -1 nogil:
         cdef Text text = self.texts[index]
+        cdef Converter* converter = &self.converter
         self.records.count = 0
-        if scan_any(text.start, text.length, self.names, &self.records, MAX_DEPTH) == WHOLE:
-            return load(&self.walk.message, text.start, text.length, self.records.items, self.records.count)
+        if scan_any(converter, text.start, text.length, self.names, &self.records, MAX_DEPTH) == WHOLE:
+            return load(&self.walk.message, converter.text, converter.length, self.records.items, self.records.count)
         with gil:
             return self.load_stand_in(index)
 
     cdef int load_stand_in(self, size_t index) except -1:
         cdef bytes message = self.texts[index].start[:self.texts[index].length]
         self.walk.message.asked = True
-        self.stand_in = parser_for(message).stand_in(message, MAX_DEPTH)
-        if scan_any(self.stand_in, len(self.stand_in), self.names, &self.records, MAX_DEPTH) != WHOLE:
+        self.stand_in = message = parser_for(message).stand_in(message, MAX_DEPTH)
+        if scan_plain(message, len(message), self.names, &self.records, MAX_DEPTH) != WHOLE:
             raise MemoryError  # the scanner accepts every stand-in that it has room for
-        return load(&self.walk.message, self.stand_in, len(self.stand_in), self.records.items, self.records.count)
+        return load(&self.walk.message, message, len(message), self.records.items, self.records.count)
 
     cdef object indices(self):
         """Returns the indices of the messages that matched."""

@@ -1,6 +1,8 @@
 """Entities that are plain text are expanded for matching, and all others are refused."""
 
 import random
+import tracemalloc
+from array import array
 from xml.etree import ElementTree
 
 import pytest
@@ -8,7 +10,10 @@ import pytest
 from seshat.filters import Engine, MessageError
 from seshat.filters.batch import Batch, bad_messages, expanded_sizes
 from seshat.filters.framing import Framer
+from seshat.filters.headers import encode_headers
+from seshat.filters.index import Index
 from seshat.filters.scan import Names, check_message, parse_message
+from seshat.filters.syntax import parse
 from support.framing import read
 
 VALUES = ["", " ", "\n", "\r\n", "x", "é", "]", ">", "'", "&#34;", "&#13;", "&#9;", "&lt;", "&#38;#10;", "/"]
@@ -89,6 +94,23 @@ def test_the_size_limit_applies_to_the_expanded_message():
 def test_an_expansion_of_gigabytes_is_refused_without_being_made():
     with pytest.raises(MessageError, match="entities would add more than"):
         parse_message(defining("x" * 1_000_000, f"<a>{'&e;' * 100_000}</a>"))
+
+
+def test_a_batch_of_messages_that_inflate_is_matched_one_at_a_time():
+    bodies = (f"<a><n>{n}</n><text>{'&e;' * 1000}!</text></a>" for n in range(40))
+    messages = [defining("x" * 1000, body) for body in bodies]
+    headers = [encode_headers({"odd": str(n % 2)}) for n in range(42)]
+    batch, index = Batch.of([*messages, b"<a>", messages[0][:-1]], headers), Index()
+    index.add(parse("text % x! & n > 33"))
+    tracemalloc.start()
+    try:
+        assert list(bad_messages(batch, index.names, 2 << 20, 9)) == [40, 41]
+        assert list(index.select_any(batch.take(array("I", range(1, 40))))) == list(range(33, 39))
+        assert tracemalloc.get_traced_memory()[1] < 15 << 20
+    finally:
+        tracemalloc.stop()
+    index.add(parse("^odd = 1 & n < 4"), "headers")
+    assert list(index.select_any(batch, "headers")) == [1, 3]
 
 
 def test_only_a_doctype_defines_entities():

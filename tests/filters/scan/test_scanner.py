@@ -54,9 +54,8 @@ def test_no_beginning_of_a_message_passes_for_a_whole_one():
 @pytest.mark.parametrize(
     "xml",
     [
-        '<?xml version="1.0" encoding="ISO-8859-1"?><a b="é">Ã©</a>'.encode("latin-1"),
-        '<?xml version="1.0" encoding="Shift_JIS"?><a>ソ表</a>'.encode("shift_jis"),
-        "<a>é</a>".encode("utf-16"),
+        '<?xml version="1.0" encoding="GB18030"?><a>😀</a>'.encode("gb18030"),
+        "<a>é</a>".encode("utf-32"),
         b'<!DOCTYPE a [<!ATTLIST a b CDATA "x">]><a p:c="1&#10;">&#13;<p:item/></a>',
         b"<a>1</a><!-- end -->",
     ],
