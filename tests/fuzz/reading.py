@@ -1,7 +1,8 @@
 """The oracle for every reader of a stream of messages."""
 
 from seshat.filters.batch import Batch
-from seshat.filters.scan import SCANNER, Names, lxml_parser
+from seshat.filters.scan import SCANNER, Names
+from seshat.filters.scan.parsers import parser_for
 from support.framing import in_pieces, one_by_one, read
 from support.scanning import assert_same_records
 
@@ -32,7 +33,7 @@ def events_however_read(make_reader, data, size):
 def assert_within_limits(messages, size, depth):
     for message in messages:
         assert len(message) <= size
-        lxml_parser.check(message, depth)
+        parser_for(message).check(message, depth)
 
 
 def read_with_timeouts(reader, data, size):

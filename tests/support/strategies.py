@@ -4,6 +4,7 @@
 from one seed, which is far quicker than drawing every choice. The `random_` functions take a `Random`.
 """
 
+import json
 from random import Random
 from xml.sax.saxutils import escape, quoteattr
 
@@ -91,6 +92,8 @@ def random_query_text(random):
 
 
 def random_message(random):
+    if random.random() < 0.4:
+        return _object(random, 3, random.randint(1, 6)).encode()
     return _element(random, random.choice(["m", "m", "a"]), 3, random.randint(1, 6)).encode()
 
 
@@ -119,6 +122,27 @@ def _element(random, name, depth, children):
         spellings.append("".join(f"&#{ord(character)};" for character in text))
         parts.insert(random.randint(0, len(parts)), random.choice(spellings))
     return f"<{name}{attributes}>{''.join(parts)}</{name}>"
+
+
+def random_headers(random):
+    return {name: _value(random) for name in random.sample([*NAMES, "type"], random.choice([0, 1, 3]))}
+
+
+def _object(random, depth, count):
+    keys = random.choices([*NAMES, "m", "@a", "@g", "a.b", "@g.a.b", "x:b"], [4] * 4 + [1] * 6, k=count)
+    return "{" + ", ".join(f'"{key}": {_json_value(random, depth - 1)}' for key in keys) + "}"
+
+
+def _json_value(random, depth):
+    if depth and random.random() < 0.4:
+        count = random.choice([0, 1, 2, 3])
+        if random.random() < 0.6:
+            return _object(random, depth, count)
+        return "[" + ",".join(_json_value(random, depth - 1) for _ in range(count)) + "]"
+    if random.random() < 0.3:
+        return random.choice(["null", "true", "false", "0", "1", "5", "-1", "2.50", "5e-1", *ODD_NUMBERS])
+    text = random.choice(["{}"] * 12 + ["\x1b{}\0", "é\x01{}\uffff", "\x0c{}"]).format(_value(random))
+    return json.dumps(text, ensure_ascii=random.random() < 0.5)
 
 
 def _quoted(text):
@@ -209,6 +233,9 @@ class _Queries:
         return f"({text})" if self.chance(0.5) else text
 
     def field(self, depth):
+        if self.chance(0.08):
+            name = self.pick(["a.b", "a.b", "g.a", "@g.a"] + ([] if self.in_bracket else ["^a", "^b"]))
+            return f"`{name}`" if self.sql and name[0] == "^" else name
         if self.chance(0.6):
             return "." if self.in_bracket and self.chance(0.25) else self.pick(NAMES)
         path = self.pick(["", "", "", "./" if self.in_bracket else self.pick(["/m/", "/*/", "/"])])
@@ -218,7 +245,9 @@ class _Queries:
         return f"`{path}`" if self.sql else path
 
     def step(self, depth):
-        return self.pick([*NAMES, *NAMES, "*"]) + (self.bracket(depth) if self.chance(0.25) else "")
+        return self.pick([*NAMES, *NAMES, *NAMES, "*", "*", "a.b"]) + (
+            self.bracket(depth) if self.chance(0.25) else ""
+        )
 
     def bracket(self, depth):
         return f"[{_Queries(self.random, sql=False, in_bracket=True).query(max(depth - 1, 0))}]"

@@ -22,6 +22,7 @@ FLOODS = [
     b"<w xmlns:a='b'>",
     b"plain text ",
 ]
+JSON_FLOODS = [b'{"a":\n', b'{"a":[\n{}\n', b'{"a":"', b"{", b"[", b'{"a":01}', b'{"a":[\n{},\n', b"\n[{},"]
 
 
 @pytest.fixture
@@ -63,3 +64,19 @@ def test_four_times_the_damage_is_four_times_the_work(framer, work, flood, split
         for times in (200, 800)
     )
     assert many[0] < 5 * few[0] and many[1] < 5 * few[1]
+
+
+@pytest.mark.parametrize("flood", JSON_FLOODS)
+def test_four_times_the_broken_json_is_four_times_the_work(framer, work, flood):
+    few, many = (
+        work(framer(), in_pieces(b"{}" + flood * times, 25 * len(flood) + 1)) for times in (600, 2400)
+    )
+    assert many[0] < 5.5 * few[0] and many[1] < 5.5 * few[1]
+
+
+def test_many_broken_objects_around_a_long_one_do_not_each_read_it(framer, work):
+    few, many = (
+        work(framer(), [b'{"a":\n' * times + b"[%b01]" % (b"1," * 50_000) + b"}" * times])
+        for times in (20, 200)
+    )
+    assert many[1] < 1.5 * few[1]
