@@ -37,6 +37,7 @@ from .saved import SavedQueries
 from .session import QueryParser, Sessions
 from .session.fields import Fields
 from .sources import Sources
+from .state import CurrentState
 from .storage import DataDir
 from .storage.quarantine import Quarantine
 from .tree import Children, Dialler
@@ -69,6 +70,7 @@ class Node:
         self._root: Root | None = None
         self._dialler: Dialler | None = None
         self._unique = UniqueTopics(config.topics, index, limits.unique_keys, throttle.warning)
+        self._state = CurrentState(config, index, throttle.warning)
         if config.parent:
             router.upstream = uplink = Uplink(
                 router, router.id, router.admission.admit_page, mirror=config.mirror, defer=loop.call_soon
@@ -76,7 +78,7 @@ class Node:
             self._dialler = Dialler(config, uplink, tls.parent)
         else:
             router.upstream = self._root = Root(
-                router, log_for(config, self._data_dir, throttle), loop, self._unique.recent
+                router, log_for(config, self._data_dir, throttle), loop, self._unique.recent, self._state
             )
 
         parser, intake = QueryParser(config.day_first, limits.query_length), Intake(router, limits)
@@ -92,9 +94,15 @@ class Node:
         self._children = children = Children(router, limits, self._link_settings, budgets.input, throttle)
         self._feeds = Feeds(config, self.gate, sessions, budgets)
         self._warn_of_idle_topics()
-        log = self._root.log if self._root else None
         self._monitor = Monitor(
-            router, sessions, self._sources, children, budgets.output, log, self._dialler, self._data_dir
+            router,
+            sessions,
+            self._sources,
+            children,
+            budgets.output,
+            self._root,
+            self._dialler,
+            self._data_dir,
         )
         self._calls = Calls(
             self._monitor,
@@ -190,6 +198,8 @@ class Node:
         steps: list[Callable[[], None]] = [
             self._feeds.prepare(config),  # first, as only this step can still fail: a port may be taken
             partial(self.router.change_index, self._unique.prepare(config.topics)),
+            partial(self.router.change_index, self._state.prepare(config.topics)),
+            *([partial(self.router.change_index, self._root.apply_keys)] if self._root else []),
             self._sources.prepare(config.sources),
             self._saved.senders.prepare(config),
             *([self._dialler.prepare(config, tls.parent)] if self._dialler else []),
@@ -209,10 +219,11 @@ class Node:
         self._children.sign_out(changes)
 
     def _warn_of_idle_topics(self) -> None:
-        if self.config.parent and (
-            topics := [name for name, each in self.config.topics.items() if each.unique]
-        ):
-            self._throttle.warning("unique has no effect at a child; set it at the root", topics=topics)
+        for setting in ("unique", "key") if self.config.parent else ():
+            if topics := [name for name, each in self.config.topics.items() if getattr(each, setting)]:
+                self._throttle.warning(
+                    f"{setting} has no effect at a child; set it at the root", topics=topics
+                )
 
     def _listen(self, key: str, address: Address, protocol: Factory, refusal: Refusal) -> Address:
         self.addresses[key] = self.gate.listen(key, address, protocol, refusal).address

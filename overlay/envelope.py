@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from operator import lt
 from types import MappingProxyType
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -22,7 +22,7 @@ from .topics import is_topic
 MAX_NUMBER = 1 << 62
 Natural = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]
 
-HEADERS = "headers"  # the column in which a batch's headers are packed
+HEADERS = "headers"  # the column in which a batch's headers are packed; those of a column go in NAME.headers
 NO_COLUMNS: Mapping[str, Batch] = MappingProxyType({})
 
 
@@ -34,16 +34,34 @@ class Ticket(Struct, frozen=True, array_like=True):
     settled: Natural  # the origin has its receipts for all sequences below this one
 
 
+class Refusal(Struct, frozen=True, array_like=True):
+    """How many messages the root left out of a batch, and why."""
+
+    count: Natural
+    reason: str
+
+
 class Envelope:
     """A batch of messages on one topic, with all that is known about them.
 
     `positions` ascend, and are empty until the log assigns them, together with `time`. `columns` hold further
     data about each message, such as its key: each is a named batch with one item for every message.
 
-    The other three fields are for the root. It stores them with the batch, and readers never get them.
+    The other fields are for the root. It stores them with the batch, and readers never get them.
     """
 
-    __slots__ = ("batch", "columns", "duplicates", "positions", "ticket", "time", "topic", "unique_keys")
+    __slots__ = (
+        "batch",
+        "columns",
+        "duplicates",
+        "positions",
+        "refusal",
+        "state_copy",
+        "ticket",
+        "time",
+        "topic",
+        "unique_keys",
+    )
 
     def __init__(
         self,
@@ -62,6 +80,8 @@ class Envelope:
         self.ticket = ticket
         self.duplicates = 0  # how many repeats the root dropped from the batch
         self.unique_keys = b""  # by which later messages are repeats of these
+        self.refusal: Refusal | None = None
+        self.state_copy = b""  # some of the topic's current state, in an envelope without messages
 
     def __len__(self) -> int:
         return len(self.batch.bounds) // 2
@@ -123,6 +143,8 @@ class PackedEnvelope(Struct, array_like=True, omit_defaults=True):
     unique_keys: bytes
     time: float = 0.0
     columns: dict[str, tuple[bytes, bytes]] = {}
+    refusal: Refusal | None = None
+    state_copy: bytes = b""
 
 
 def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
@@ -132,6 +154,11 @@ def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
     if not for_log or 8 * batch.body_size <= 7 * len(batch.data):
         batch = batch.compact()
     columns = envelope.columns if batch.headers is None else {**envelope.columns, HEADERS: batch.headers}
+    if envelope.columns:
+        columns = {
+            **columns,
+            **{f"{name}.{HEADERS}": each.headers for name, each in columns.items() if each.headers},
+        }
     for_root = for_log or not positions  # a child that saw a ticket could forge the next one
     return PackedEnvelope(
         envelope.topic,
@@ -142,6 +169,8 @@ def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
         envelope.unique_keys if for_log else b"",
         0.0 if for_log else envelope.time,
         {name: _packed_batch(column.compact()) for name, column in columns.items()},
+        envelope.refusal if for_log else None,
+        envelope.state_copy if for_log else b"",
     )
 
 
@@ -150,12 +179,16 @@ def unpack(packed: PackedEnvelope, time: float = 0.0) -> Envelope:
     columns = {name: _unpacked_batch(*column) for name, column in packed.columns.items()}
     batch = _unpacked_batch(packed.data, packed.bounds)
     batch.headers = columns.pop(HEADERS, None)
+    for name in list(columns):
+        if name in columns:
+            columns[name].headers = columns.pop(f"{name}.{HEADERS}", None)
     envelope = Envelope(packed.topic, batch, (), packed.time or time, columns or NO_COLUMNS, packed.ticket)
     if isinstance(packed.positions, int):
         envelope.assign(packed.positions, envelope.time)
     else:
         envelope.positions = from_bytes("q", packed.positions)
     envelope.duplicates, envelope.unique_keys = packed.duplicates, packed.unique_keys
+    envelope.refusal, envelope.state_copy = packed.refusal, packed.state_copy
     return envelope
 
 
@@ -163,7 +196,9 @@ def validate(envelope: Envelope, *, numbered: bool) -> None:
     """Raises ValueError unless an envelope from another broker is consistent."""
     if not is_topic(envelope.topic):
         raise ValueError("a batch without a valid topic")
-    headers = () if envelope.batch.headers is None else (envelope.batch.headers,)
+    headers = [
+        each.headers for each in (envelope.batch, *envelope.columns.values()) if each.headers is not None
+    ]
     for batch in (envelope.batch, *headers, *envelope.columns.values()):
         edges = batch.bounds.tolist()
         if (
@@ -173,9 +208,9 @@ def validate(envelope: Envelope, *, numbered: bool) -> None:
             or edges != sorted(edges)
         ):
             raise ValueError("a batch whose messages do not lie in its data")
-    if headers and not all(map(are_encoded_headers, set(headers[0]))):
+    if not all(are_encoded_headers(item) for each in headers for item in set(each)):
         raise ValueError("a batch with malformed headers")
-    if envelope.duplicates or envelope.unique_keys:
+    if envelope.duplicates or envelope.unique_keys or envelope.refusal or envelope.state_copy:
         raise ValueError("a batch with what only the log may have")
     positions = envelope.positions
     if len(positions) != (len(envelope) if numbered else 0):
@@ -186,15 +221,15 @@ def validate(envelope: Envelope, *, numbered: bool) -> None:
         raise ValueError("positions out of range")
 
 
-def to_bytes(code: str, numbers: Iterable[int]) -> bytes:
+def to_bytes(code: str, numbers: Iterable[float]) -> bytes:
     return _little_endian(array(code, numbers)).tobytes()
 
 
-def from_bytes(code: str, data: bytes) -> array[int]:
+def from_bytes(code: str, data: bytes | bytearray) -> array[Any]:
     return _little_endian(array(code, data))
 
 
-def _little_endian(numbers: array[int]) -> array[int]:
+def _little_endian(numbers: array[Any]) -> array[Any]:
     if sys.byteorder == "big":
         numbers.byteswap()
     return numbers

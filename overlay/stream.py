@@ -41,6 +41,11 @@ class RootStatus(Struct, frozen=True, array_like=True, tag="Reach"):
     path: tuple[str, ...] = ()  # the ids of the brokers above, the highest first
     log: LogInfo | None = None  # the one last seen, even while the broker is disconnected
     connected: bool = False
+    # The topics that have a key, each with an epoch. What was learnt of a topic's state holds for one epoch.
+    keyed: dict[str, int] = {}
+    lacking: dict[
+        str, str
+    ] = {}  # the capabilities that some broker above lacks, each with that broker's name
 
 
 class BatchReceipt(Struct, frozen=True, array_like=True):
@@ -76,7 +81,24 @@ class Sample(Struct, frozen=True, array_like=True, tag=True):
     after: int
 
 
-RootRequest = Locate | Fetch | Sample
+class Snapshot(Struct, frozen=True, array_like=True, tag=True):
+    """A request for the next page of the messages that were current at one position.
+
+    Without `after` it opens a snapshot, and the answer is an empty page that ends at that position. The other
+    answers have one envelope for each topic, and may include messages that do not match. The page that ends
+    at the snapshot's position is the last. A request after MAX_NUMBER closes the snapshot. Once it is closed,
+    or the root has had to drop it, the answer is a page that ends at MAX_NUMBER.
+    """
+
+    id: Annotated[str, Meta(max_length=64)]  # chosen at random by the reader
+    topics: str
+    tree: bytes  # the encoded query
+    after: Natural | None = None
+
+
+NO_SNAPSHOT = Page(MAX_NUMBER, MAX_NUMBER)
+
+RootRequest = Locate | Fetch | Sample | Snapshot
 
 
 class Upstream(Protocol):

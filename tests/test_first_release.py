@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.brokers import brokers, readings, wait_for
+from support.state import TRACKS, track
 
 FIRST_RELEASE = "5b3979b"
 PROJECT = Path(__file__).parents[1]
@@ -75,3 +76,15 @@ def test_a_data_directory_that_the_first_release_wrote_opens_whole(old, tmp_path
         holder = after.subscriber("--durable --name job *")
         assert holder.bodies(3) == readings([4, 5, 7])
         wait_for(lambda: len(json.loads(holder.ok("CALL matches.list"))["items"]) == 4)
+
+
+def test_current_state_is_refused_below_the_first_release_and_ordinary_readers_there_go_on(old, tmp_path):
+    with brokers(tmp_path) as serve:
+        root = serve(config=TRACKS)
+        middle = serve("--parent", root.address, "--name", "elder", env=old).connected()
+        leaf = serve("--parent", serve("--parent", middle.address, "--mirror").address).connected()
+        refusal = leaf.connect().ask("SUBSCRIBE --current *")
+        assert refusal.startswith("-ERR refused") and "elder" in refusal
+        reader = leaf.subscriber("*")
+        leaf.publish(sent := [track("a", 1), track("b", 1, replaces="a"), track("b", 2)], "t")
+        assert reader.bodies(3) == sent

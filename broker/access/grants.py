@@ -36,7 +36,7 @@ class Grants:
         """Adds the user's `restrict` to an interest."""
         if self.restrict == ALWAYS:
             return interest
-        return Interest(interest.topics, all_of([interest.query, self.restrict]))
+        return Interest(interest.topics, all_of([interest.query, self.restrict]), interest.changes)
 
     def require_user(self) -> None:
         if not self.signed_in:

@@ -9,8 +9,8 @@ from seshat.overlay.report import Report
 from ..access.grants import Grants
 from ..common.meter import Meter
 from ..common.version import VERSION
-from ..log import Log
 from ..network.output import OutputBudget
+from ..root import Root
 from ..routing.router import Router
 from ..session import Sessions
 from ..sources import Sources
@@ -21,14 +21,14 @@ from .calls import Arguments, call
 
 @dataclass
 class Monitor:
-    """Reads the counters of a broker's parts. A root has a `log`, and a child has a `dialler`."""
+    """Reads the counters of a broker's parts. It has either a `root` or a `dialler`."""
 
     router: Router
     sessions: Sessions
     sources: Sources
     children: Children
     output: OutputBudget
-    log: Log | None
+    root: Root | None
     dialler: Dialler | None
     data_dir: DataDir | None
     _rate_in: Meter = field(default_factory=Meter)
@@ -77,10 +77,12 @@ class Monitor:
         yield "group_unacknowledged", sum(each.unacknowledged for each in groups), "Matches with a member."
         if self.dialler:
             yield "parent_queries", len(self.dialler.uplink.interests), "Queries registered with the parent."
-        if self.log:
-            log = self.log.report()
+        if self.root:
+            log, state = self.root.log.report(), self.root.state.report().values()
             yield "log_size_bytes", log.bytes, "What the log holds."
             yield "log_age_seconds", log.seconds, "How far back the log reaches."
+            yield "state_keys", sum(topic.keys for topic in state), "Keys that have a current message."
+            yield "state_size_bytes", sum(topic.bytes for topic in state), "What current state holds."
 
     @call("stats")
     async def stats(self, grants: Grants, arguments: Arguments) -> object:
@@ -102,7 +104,8 @@ class Monitor:
             "sources": report.sources,
             "children": report.children,
             "parent": parent,
-            "log": self.log and self.log.report(),
+            "log": self.root and self.root.log.report(),
+            "state": self.root and self.root.state.report(),
             "damage": self.data_dir and self.data_dir.damage,
         }
 

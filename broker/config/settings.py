@@ -33,6 +33,8 @@ class Limits(Section, frozen=True):
     pending_total: Size = Size(1 << 30)
     partial_total: Size = Size(512 << 20)
     unique_keys: Count = 1_000_000
+    keys: Count = 10_000_000
+    state_size: Size = Size(2 << 30)
     handshake_timeout: Duration = Duration(10)
 
     def __post_init__(self) -> None:
@@ -126,6 +128,16 @@ class DestinationSettings(Section, frozen=True):
 class Topic(Section, frozen=True):
     unique: tuple[str, ...] = ()
     unique_for: Duration = Duration(3600)
+    key: tuple[str, ...] = ()
+    expires: str | None = None
+    keep_for: Duration | None = None
+    delete: str | None = None
+    removes: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("expires", "keep_for", "delete", "removes"):
+            if getattr(self, name) is not None and not self.key:
+                raise ValueError(f"{name} needs key")
 
 
 class Config(Section, frozen=True):

@@ -21,6 +21,7 @@ from ..config import Config
 from ..routing.requests import awaitable
 from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
+from ..routing.watch import Watch
 from ..storage import Database, DataDir, at_start, for_client
 from .name import SCHEMA, DurableName, DurableRecord, NameHolder, delete_record, load_records, write_records
 from .offline import OfflineCursor
@@ -32,6 +33,7 @@ class DurableRequest(NamedTuple):
     sql: bool
     interest: Interest
     since: Since | None = None
+    watch: Watch | None = None
 
 
 class Durables:
@@ -123,7 +125,7 @@ class Durables:
             try:
                 if subscriber.closed:
                     raise BrokerError("shutdown", "the connection was closed")
-                subscriber.subscribe(request.name, interest, name.since, then, watcher=name)
+                subscriber.subscribe(request.name, interest, name.since, then, name, request.watch)
             except BrokerError:
                 self._release(name)  # it is stored, and must advance like any other offline name
                 raise

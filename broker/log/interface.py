@@ -42,6 +42,14 @@ class Follower(Protocol):
     def restore(self, checkpoint: bytes) -> None:
         """Loads a checkpoint instead of the envelopes before it. Those after it are then committed again."""
 
+    def state_from(self) -> int | None:
+        """Returns the position after which all records are needed to rebuild current state, if there is any.
+
+        A log evicts none of these. After `restore`, it passes `recall` those that precede the checkpoint.
+        """
+
+    def recall(self, envelope: Envelope) -> None: ...
+
     def passed(self, position: int, *, lost: bool) -> None:
         """Moves the head without envelopes: there were none, or they were evicted before it had them."""
 

@@ -91,9 +91,10 @@ class Publisher:
         self.intake = intake
         self.grants = grants
         self.totals = Totals()
+        self.refusal_reason: str | None = None  # the latest that the root has given
         self.outstanding = 0  # batches that await their receipt
         self.blocked = False  # it is waiting for the intake to have room
-        self.on_refusal: Callable[[int], None] | None = None  # is told how many were refused
+        self.on_refusal: Callable[[int, str | None], None] | None = None  # is told how many, and perhaps why
         self._warn = warn
         self._settled: asyncio.Event | None = None
         self._failure: str | None = None
@@ -169,8 +170,9 @@ class Publisher:
         totals.duplicates += receipt.duplicates
         totals.position = max(totals.position, receipt.position)
         self._failure = receipt.failure or self._failure
+        self.refusal_reason = receipt.reason or self.refusal_reason
         if receipt.refused and self.on_refusal:
-            self.on_refusal(receipt.refused)
+            self.on_refusal(receipt.refused, receipt.reason)
         self.intake.release(count, cost)
         self.outstanding -= 1
         if self._settled and not self.outstanding:

@@ -13,6 +13,9 @@ from typing import assert_never
 
 import msgspec
 
+from seshat.filters.batch import Batch
+from seshat.filters.index import Index
+from seshat.overlay.changes import message_count, published
 from seshat.overlay.envelope import Envelope, Ticket
 from seshat.overlay.interest import Interest
 from seshat.overlay.stream import (
@@ -24,10 +27,14 @@ from seshat.overlay.stream import (
     RootRequest,
     RootStatus,
     Sample,
+    Snapshot,
 )
 
+from ..common.logger import logger
 from ..common.scheduler import Scheduler
+from ..config import Config
 from ..log import Log, OvertakenError, StorageError, cost_of
+from ..state import CurrentState, Snapshots, StateDraft
 from .receipts import Receipts
 from .samples import Samples
 from .unique import KeyBucket, RecentKeys
@@ -36,6 +43,7 @@ GROUP_SIZE = 4 << 20
 LINK_TIMEOUT = 10.0  # how long publishers wait for a link that needs what they would evict
 RECHECK_INTERVAL = 0.01
 SAMPLE_TIMEOUT = 5.0
+UPKEEP_INTERVAL = 0.2  # between two looks for messages that have expired
 
 
 class Submission(msgspec.Struct):
@@ -53,15 +61,25 @@ class RootCheckpoint(msgspec.Struct):
     receipts: list[tuple[Ticket, BatchReceipt]]
     keys: dict[str, list[KeyBucket]]
     samples: dict[str, int]
+    state_from: int | None = None
 
 
 class Root:
     """The `Upstream` of a broker without a parent, and the `Follower` of its log."""
 
     def __init__(
-        self, downstream: Downstream, log: Log, scheduler: Scheduler, unique: Mapping[str, RecentKeys] = {}
+        self,
+        downstream: Downstream,
+        log: Log,
+        scheduler: Scheduler,
+        unique: Mapping[str, RecentKeys] = {},
+        state: CurrentState | None = None,
     ) -> None:
         self.log = log
+        self.state = state or CurrentState(Config(), Index(), logger.warning)
+        self._snapshots = Snapshots(self.state, scheduler)
+        self._ticking = self._upkeep_queued = False
+        self._status = RootStatus()
         self.paused = False
         self._unique = unique
         self._downstream = downstream
@@ -79,12 +97,24 @@ class Root:
     async def open(self) -> None:
         await self.log.open(self)
         await self._read_samples()
+        if self.state.compare_settings():  # or the first subscribers would be reset at once
+            stored: asyncio.Future[BatchReceipt] = asyncio.get_running_loop().create_future()
+            self._queue_upkeep(stored.set_result)
+            await stored
         self.start()
 
     def start(self) -> None:
         """Starts the stream, once the log has been opened with this root as its follower."""
         self._started = True
-        self._downstream.root_changed(RootStatus(log=self.log.info, connected=True), self.log.head)
+        self.apply_keys()
+
+    def apply_keys(self) -> None:
+        """Starts the state of a topic afresh if the settings give it another key than the log has."""
+        has_state = self.state.compare_settings() or self.state.topics
+        self._report_status()
+        if has_state and not self._ticking:
+            self._ticking = True
+            self._tick()
 
     # As an Upstream
 
@@ -103,6 +133,10 @@ class Root:
                 self.log.read(first, then)
             case Sample(after):
                 then(Page(head + 1, head, self._samples.sample() if head != after else ()))
+            case Snapshot(after=None):
+                self.log.refresh(lambda: then(self._snapshots.open(request, self.log.head)))
+            case Snapshot():
+                self._snapshots.read(request, then)
             case _:
                 assert_never(request)
 
@@ -124,7 +158,7 @@ class Root:
     def checkpoint(self) -> bytes:
         keys = {topic: list(recent.buckets) for topic, recent in self._unique.items()}
         samples = self._samples.starts() if self._started else self._sample_starts | self._samples.starts()
-        return msgspec.msgpack.encode(RootCheckpoint(list(self._receipts), keys, samples))
+        return msgspec.msgpack.encode(RootCheckpoint(list(self._receipts), keys, samples, self.state_from()))
 
     def restore(self, checkpoint: bytes) -> None:
         restored = msgspec.msgpack.decode(checkpoint, type=RootCheckpoint)
@@ -133,6 +167,14 @@ class Root:
             self._receipts.record(ticket, receipt)
         for topic, recent in self._unique.items():
             recent.restore(restored.keys.get(topic, ()))
+        self._snapshots.drop_all()
+        self.state.clear(restored.state_from)
+
+    def state_from(self) -> int | None:
+        return self.state.stored_from
+
+    def recall(self, envelope: Envelope) -> None:
+        self.state.apply(envelope)
 
     def passed(self, position: int, *, lost: bool) -> None:
         if self._started:
@@ -143,8 +185,13 @@ class Root:
             self._receipts.record(envelope.ticket, _receipt_for(envelope))
         if envelope.unique_keys and (recent := self._unique.get(envelope.topic)):
             recent.add(envelope.unique_keys, envelope.time)
+        if envelope.columns or envelope.state_copy or self.state.topics:
+            self.state.apply(envelope)
+            if envelope.state_copy and self._started:
+                self._report_status()
         if envelope.positions:
-            self._samples.add(envelope)
+            if messages := published(envelope):
+                self._samples.add(messages)
             if self._started:
                 self._downstream.receive(
                     Page(self._downstream.received + 1, envelope.positions[-1], [envelope])
@@ -159,13 +206,42 @@ class Root:
             self.log.read(position, page.set_result)
             if not (await asyncio.wait([page], timeout=max(0, deadline - loop.time())))[0]:
                 return
-            self._samples.restore(each for each in page.result().envelopes if each.topic == topic and each)
+            found = (published(each) for each in page.result().envelopes if each.topic == topic)
+            self._samples.restore(filter(None, found))
+
+    def _report_status(self) -> None:
+        status = RootStatus(log=self.log.info, connected=True, keyed=self.state.epochs)
+        if status != self._status:
+            self._status = status
+            self._downstream.root_changed(status, self.log.head)
 
     def _locate(self, moment: float | None, then: Callable[[int], None]) -> None:
         if moment is None:
             then(self.log.head + 1)
         else:
             self.log.locate(moment, then)
+
+    # Current state
+
+    def _tick(self) -> None:
+        self._scheduler.call_later(UPKEEP_INTERVAL, self._tick)
+        self._snapshots.drop_unwanted()
+        self._keep_up()
+
+    def _keep_up(self) -> None:
+        if not self._upkeep_queued and self.state.needs_upkeep(on_disk=self.log.info.on_disk):
+            self._upkeep_queued = True
+            self._queue_upkeep(self._kept_up)
+
+    def _kept_up(self, receipt: BatchReceipt) -> None:
+        self._upkeep_queued = False
+        if not receipt.failure:
+            self._scheduler.call_soon(self._keep_up)
+
+    def _queue_upkeep(self, then: Callable[[BatchReceipt], None]) -> None:
+        """Causes an append, as each append begins with the expiries and copies of state that are due."""
+        self._queue.append(Submission(Envelope("", Batch.of(())), then, (), time.monotonic()))
+        self._drain_queue()
 
     # Appending
 
@@ -220,25 +296,40 @@ class Root:
 
     def _append(self, group: list[Submission]) -> None:
         pending: dict[str, set[bytes]] = defaultdict(set)
-        outcomes = [self._deduplicate(submission, pending) for submission in group]
+        draft = StateDraft(self.state) if self.state.topics or self.state.rules else None
+        envelopes = draft.upkeep(self.log.head, on_disk=self.log.info.on_disk) if draft else []
+        outcomes = [self._prepare(submission, pending, draft) for submission in group]
         # An emptied envelope is stored if it has a ticket, so that its receipt can be given again.
-        if envelopes := [each for each in outcomes if isinstance(each, Envelope) and (each.ticket or each)]:
-            self.log.append(envelopes, group[0].since, partial(self._appended, group, outcomes))
+        envelopes += [each for each in outcomes if isinstance(each, Envelope) and (each.ticket or each)]
+        if envelopes:
+            self.log.append(envelopes, group[0].since, partial(self._appended, group, outcomes, draft))
         else:
-            self._appended(group, outcomes, None)
+            self._appended(group, outcomes, draft, None)
 
-    def _deduplicate(self, submission: Submission, pending: dict[str, set[bytes]]) -> Envelope | BatchReceipt:
-        """Returns what is new in a submission, or its receipt if all of it has been stored before."""
+    def _prepare(
+        self, submission: Submission, pending: dict[str, set[bytes]], draft: StateDraft | None
+    ) -> Envelope | BatchReceipt:
+        """Returns what the log is to store of a submission, or its receipt if it has been stored before."""
         envelope = submission.envelope
         if known := envelope.ticket and self._receipts.find(envelope.ticket):
             return known
         if submission.keys and (recent := self._unique.get(envelope.topic)):  # a reload may have removed it
-            return recent.drop_repeats(envelope, submission.keys, pending[envelope.topic], time.time())
+            envelope = recent.drop_repeats(envelope, submission.keys, pending[envelope.topic], time.time())
+        if draft:
+            envelope, refused = draft.add(envelope)
+            if refused and envelope.unique_keys:
+                self._unique[envelope.topic].take_back(envelope, refused, pending[envelope.topic])
         return envelope
 
     def _appended(
-        self, group: list[Submission], outcomes: list[Envelope | BatchReceipt], error: StorageError | None
+        self,
+        group: list[Submission],
+        outcomes: list[Envelope | BatchReceipt],
+        draft: StateDraft | None,
+        error: StorageError | None,
     ) -> None:
+        if draft and not error:
+            draft.committed()
         if isinstance(error, OvertakenError):
             self._queue.extendleft(reversed(group))
         else:
@@ -250,5 +341,8 @@ class Root:
 
 
 def _receipt_for(envelope: Envelope) -> BatchReceipt:
-    positions = envelope.positions
-    return BatchReceipt(len(positions), 0, envelope.duplicates, positions[-1] if positions else 0)
+    positions, refusal = envelope.positions, envelope.refusal
+    accepted, last = message_count(envelope), positions[-1] if positions else 0
+    if refusal:
+        return BatchReceipt(accepted, refusal.count, envelope.duplicates, last, reason=refusal.reason)
+    return BatchReceipt(accepted, 0, envelope.duplicates, last)

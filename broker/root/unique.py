@@ -8,22 +8,20 @@ import math
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from hashlib import blake2b
 
 from msgspec import Struct
 
 from seshat.filters.batch import Batch
-from seshat.filters.errors import QueryError
 from seshat.filters.index import Index
 from seshat.filters.operators.presence import Exists
-from seshat.filters.syntax import parse
 from seshat.filters.tree import Condition, Field
 from seshat.overlay.envelope import Envelope
 
 from ..common.errors import keyed
 from ..config import Topic
+from ..state import parse_field
 
 KEY_SIZE = 16
 WHOLE_MESSAGE = "*"
@@ -110,6 +108,12 @@ class RecentKeys:
         kept.duplicates, kept.unique_keys = len(envelope) - len(new), b"".join(new_keys)
         return kept
 
+    def take_back(self, envelope: Envelope, refused: Batch, pending: set[bytes]) -> None:
+        """Drops the keys of messages that were refused after `drop_repeats`, so they may be sent again."""
+        unwanted = set(self.maker.keys_of(refused))
+        envelope.unique_keys = b"".join(key for key in _split(envelope.unique_keys) if key not in unwanted)
+        pending -= unwanted
+
     def add(self, keys: bytes, time: float) -> None:
         self._expire(time)
         buckets, length = self.buckets, self._seconds / BUCKETS
@@ -171,15 +175,7 @@ class UniqueTopics:
 
 
 def _fields_of(paths: Sequence[str]) -> list[Field]:
-    return [_field(path) for path in paths if path != WHOLE_MESSAGE]
-
-
-def _field(path: str) -> Field:
-    with suppress(QueryError):
-        match parse(f"EXISTS {path}"):
-            case Condition(Exists.name, Field() as field):
-                return field
-    raise ValueError(f'expected a field such as /alert/identifier or @id, or "*", got {path!r}')
+    return [parse_field(path) for path in paths if path != WHOLE_MESSAGE]
 
 
 def _split(keys: bytes) -> Iterator[bytes]:

@@ -3,11 +3,12 @@
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
-from seshat.filters.tree import ALWAYS, Query
+from seshat.filters.index.single import matching
+from seshat.filters.tree import Query
+from seshat.overlay.changes import FORMER, filled, formers_of, revealing
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Page
 
@@ -39,6 +40,7 @@ class Admission:
         quarantine: Callable[[Batch], None] | None,
     ) -> None:
         self._index = index
+        self.accept = accept
         self._filters = bool(accept)
         self.counters = counters
         self._quarantine = quarantine
@@ -51,10 +53,13 @@ class Admission:
         if not self._filters:
             return envelope
         accepted = self._index.select_any(envelope.batch, self)
-        self.counters.refused += len(envelope) - len(accepted)
-        if self._quarantine and len(accepted) < len(envelope):
-            self._quarantine(envelope.batch.without(accepted))
-        return envelope.take(accepted)
+        if len(accepted) < len(envelope):
+            refused = envelope.batch.without(accepted)
+            refused = refused.take(filled(refused)) if FORMER in envelope.columns else refused
+            self.counters.refused += len(refused)
+            if self._quarantine and refused:
+                self._quarantine(refused)
+        return self._take(envelope, accepted)
 
     def admit_page(self, page: Page) -> Page:
         """Admits each envelope in a page of the stream from the parent."""
@@ -63,27 +68,21 @@ class Admission:
 
     def filter(self, envelope: Envelope) -> Envelope:
         """Returns the accepted messages of an envelope from the log, which are not counted a second time."""
-        return envelope.take(self._index.select_any(envelope.batch, self)) if self._filters else envelope
+        return (
+            self._take(envelope, self._index.select_any(envelope.batch, self)) if self._filters else envelope
+        )
 
     def visible(self, sample: Sequence[Envelope], grants: Grants) -> list[Envelope]:
-        """Returns the part of the root's sample that a user of this broker may see."""
+        """Returns the part of a sample or a snapshot that a user of this broker may see."""
         accepted = [self.filter(envelope) for envelope in sample if grants.may_receive(envelope.topic)]
         day_first = self._index.day_first
-        visible = [each.take(within_restriction(each.batch, grants, day_first)) for each in accepted]
+        visible = [each.take(matching(each.batch, grants.restrict, day_first)) for each in accepted]
         for envelope in sample:
             envelope.batch.scan = None  # the root keeps these for long
         return [envelope for envelope in visible if envelope]
 
-
-def within_restriction(batch: Batch, grants: Grants, day_first: bool) -> "array[int]":
-    """Returns the indices of the messages that match a user's `restrict`."""
-    if grants.restrict == ALWAYS:
-        return array("I", range(len(batch)))
-    return _index_of(grants.restrict, day_first).select_any(batch)
-
-
-@lru_cache(maxsize=64)
-def _index_of(query: Query, day_first: bool) -> Index:
-    index = Index(day_first)
-    index.add(query)
-    return index
+    def _take(self, envelope: Envelope, accepted: "array[int]") -> Envelope:
+        """Returns the accepted messages. A key whose new message is not accepted has left every query."""
+        if FORMER not in envelope.columns:
+            return envelope.take(accepted)
+        return revealing(envelope, accepted, self._index.select_any(formers_of(envelope), self))

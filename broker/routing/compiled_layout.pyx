@@ -135,6 +135,9 @@ cdef class Writer:
             if type(part) is bytes:
                 self.put(PyBytes_AS_STRING(part), PyBytes_GET_SIZE(part))
                 continue
+            if type(part) is str:
+                self.put_item(self.envelope.columns[part], index)
+                continue
             if not isinstance(part, int):
                 if self.headers is not None:
                     self.put_headers(part, index)
@@ -166,6 +169,21 @@ cdef class Writer:
             encoded = self.headers[index]
             written = self.written_headers[key] = write(encoded) if encoded else b""
         self.put(written, len(written))
+        return 0
+
+    cdef int put_item(self, column, size_t index) except -1:
+        cdef array.array bounds = column.bounds
+        cdef Py_buffer data
+        if index >= <size_t>len(bounds) // 2:
+            raise IndexError(index)
+        cdef uint32_t begin = bounds.data.as_uints[2 * index], end = bounds.data.as_uints[2 * index + 1]
+        PyObject_GetBuffer(column.data, &data, PyBUF_SIMPLE)
+        try:
+            if not begin <= end <= data.len:
+                raise ValueError("an item lies outside its column")
+            self.put(<const char*>data.buf + begin, end - begin)
+        finally:
+            PyBuffer_Release(&data)
         return 0
 
     cdef uint64_t position_of(self, size_t index) except? 0:

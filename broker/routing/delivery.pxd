@@ -11,6 +11,7 @@ cdef class RoutedBatch:
     cdef readonly bint can_wait
     cdef readonly Py_ssize_t budget, attempt
     cdef readonly dict renderings, compact_envelopes
+    cdef public object changes
 
 
 @cython.final

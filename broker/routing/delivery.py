@@ -7,13 +7,14 @@ Cython compiles this module, with the types in `delivery.pxd`.
 """
 
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from seshat.filters.batch import Batch
 from seshat.filters.scan import SCANNER
+from seshat.overlay.changes import ChangedRows
 from seshat.overlay.envelope import Envelope
 
 from .layout import LINES, Hit, HitsByMessage, Layout, Piece, Slot, fill, merge, numbers_of, pieces, size_of
@@ -25,6 +26,8 @@ if SCANNER == "compiled" and not TYPE_CHECKING:  # the twins serve as their type
 RENDER_BUDGET = 8 << 20  # for all deliveries of one batch that are rendered at once
 PIECE_SIZE = 64 << 10  # so little is always rendered at once
 SHARED_SIZE = 16 << 10  # less is rendered again sooner than it is looked up
+
+NO_CHANGES: Mapping[int, ChangedRows] = {}
 
 Renderer = Callable[[Envelope], Iterable[Piece]]
 # Renders the messages of a delivery from one row up to another.
@@ -44,6 +47,7 @@ class RoutedBatch:
         self.budget = budget  # the bytes that may still be rendered at once
         self.renderings: dict[Hashable, bytes] = {}
         self.compact_envelopes: dict[bytes, Envelope] = {}
+        self.changes: Mapping[int, ChangedRows] = NO_CHANGES  # by serial, of subscriptions that follow keys
 
 
 class Delivery:

@@ -5,6 +5,7 @@ Cython compiles this module, with the types in `fan_out.pxd`.
 
 from bisect import bisect_left
 
+from seshat.overlay.changes import ChangedRows
 from seshat.overlay.dead import DEAD_PREFIX, original_topic
 
 from .cursor import Cursor, CursorState, RoutedSubscription, SubscriptionState
@@ -19,12 +20,13 @@ def fan_out(
     batch: RoutedBatch, matches: BatchMatches, replaying: Cursor | None
 ) -> list[tuple[Cursor, Delivery]]:
     """Returns the deliveries for the live cursors, or else for one that is replaying."""
-    by_handle, subscriptions = matches
+    by_handle, subscriptions, changes = matches
     if batch.envelope.columns and (origin := original_topic(batch.envelope)):
         subscriptions = _wanting_dead(matches, origin)
     topic, positions = batch.envelope.topic, batch.envelope.positions
     earliest, grants, allowed = positions[0] if by_handle else 0, None, False
     found: dict[Cursor, list[Hit]] = {}
+    changed: dict[int, ChangedRows] = {}
     for handle, matched in by_handle.items():
         for subscription in subscriptions.get(handle, ()):
             cursor, start, indices = subscription.cursor, subscription.start, matched
@@ -42,6 +44,10 @@ def fan_out(
                 if (hits := found.get(cursor)) is None:
                     hits = found[cursor] = []
                 hits.append((subscription.serial, subscription.name, indices))
+                if changes and (rows := changes.get(handle)) is not None:
+                    changed[subscription.serial] = rows.since(indices[0]) if start > earliest else rows
+    if changes:
+        batch.changes = changed
     return [(cursor, Delivery(batch, hits)) for cursor, hits in found.items()]
 
 
@@ -50,7 +56,7 @@ def _wanting_dead(matches: BatchMatches, origin: str) -> dict[int, list[RoutedSu
 
     A link need not ask, as its `*` may cover a subscription below that does.
     """
-    by_handle, subscriptions = matches
+    by_handle, subscriptions, _ = matches
     return {
         handle: [
             each

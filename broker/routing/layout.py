@@ -25,7 +25,7 @@ class Slot(IntEnum):
 
 # Writes a message's encoded headers as a protocol has them. It is not called for a message that has none.
 HeaderWriter = Callable[[bytes], bytes]
-Layout = tuple[bytes | Slot | HeaderWriter, ...]
+Layout = tuple[bytes | Slot | HeaderWriter | str, ...]  # a str is the name of one of the envelope's columns
 Piece = bytes | memoryview
 # One subscription's matches in a batch: its serial number, its name, and the indices of its messages.
 Hit = tuple[int, str, "array[int]"]
@@ -85,6 +85,8 @@ def pieces(
                     yield part(headers) if headers else b""
                 elif part is Slot.CONTENT_TYPE:
                     yield content_type(message).encode()
+                elif isinstance(part, str):
+                    yield envelope.columns[part][index]
                 elif part is Slot.MESSAGE:
                     yield message
                 elif part is Slot.TOPIC:

@@ -65,6 +65,7 @@ class Router:
         self.cursors: set[Cursor] = set()
         self.retaining: set[Cursor] = set()  # the log keeps what these need, even if publishers must wait
         self.children: dict[ChildLink, None] = {}
+        self.observers: set[Callable[[], None]] = set()  # they hear of changes to `root_status` and to grants
         self._cancelled: list[RoutedSubscription] = []
         self._pausers: set[object] = set()
         self._backlog = Backlog(scheduler, lambda behind: (self.pause if behind else self.resume)(self))
@@ -133,6 +134,8 @@ class Router:
             self.table.restrict_again(subscription)
             self._register(subscription.interest)
             self.upstream.withdraw(before)
+        self._tell_children()
+        self._tell_observers()
 
     def pause(self, who: object) -> None:
         """Stops the stream at this broker, until all who paused it have resumed it."""
@@ -146,6 +149,8 @@ class Router:
 
     def _settle(self, refused: int, then: Callable[[BatchReceipt], None], receipt: BatchReceipt) -> None:
         self.counters.duplicates += receipt.duplicates
+        if receipt.reason:
+            self.counters.refused += receipt.refused
         then(replace(receipt, refused=receipt.refused + refused) if refused else receipt)
 
     def _register(self, interest: Interest) -> None:
@@ -185,11 +190,19 @@ class Router:
             owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.started]
             self.received = self.position = position
         self.root_status = status
-        for child in list(self.children):
-            child.root_changed(status, self.position)
+        self._tell_children()
         if former_log and status.log != former_log:
             self._start_over(owed)
         self.requests.set_connected(status.connected)
+        self._tell_observers()
+
+    def _tell_children(self) -> None:
+        for child in list(self.children):
+            child.root_changed(self.root_status, self.position)
+
+    def _tell_observers(self) -> None:
+        for observer in list(self.observers):
+            observer()
 
     def receive(self, page: Page) -> None:
         self.received = max(self.received, page.last)

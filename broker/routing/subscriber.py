@@ -1,7 +1,7 @@
 """One client's subscriptions, whatever its protocol.
 
 They share a cursor, so a message arrives once however many of them it matches. A replay has a cursor of its
-own until it has caught up.
+own until it has caught up, and a subscription to current state has one for good.
 """
 
 from collections.abc import Callable, Iterable
@@ -17,6 +17,8 @@ from ..common.errors import BrokerError
 from .cursor import Cursor, RoutedSubscription
 from .delivery import Delivery
 from .router import Router
+from .snapshot import SnapshotReader
+from .watch import Watch, keyed_topics
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Subscriber:
         self._replays: dict[Cursor, RoutedSubscription] = {}
         self._watchers: dict[str, ProgressWatcher] = {}
         self._located: dict[str, int] = {}  # where each replay from a time began
+        self._watches: dict[str, Watch] = {}  # of the subscriptions that follow keys
+        self._snapshots: dict[str, SnapshotReader] = {}
         self._full = False
 
     @property
@@ -91,13 +95,19 @@ class Subscriber:
         since: Since | None,
         then: Callable[[bool], None],
         watcher: ProgressWatcher | None = None,
+        watch: Watch | None = None,
     ) -> None:
-        """Adds a subscription, or raises BrokerError.
+        """Adds a subscription, or raises BrokerError. An interest in changes needs a `watch`.
 
         `then` is called before its first message, and is told whether the root has confirmed it.
         """
         self.grants.require_subscribe(interest.topics)
         self.require_room(name)
+        if watch:
+            self._add_watch(watch)
+            if watch.options.current:
+                self._subscribe_to_current(watch, interest, then)
+                return
         if watcher:
             self._watchers[name] = watcher
         cursor = Cursor(self._router, self, self.grants, owner=self) if since else self._cursor
@@ -120,6 +130,8 @@ class Subscriber:
                 watcher.ended(subscription.cursor.position)
             if self._replays.pop(subscription.cursor, None):
                 subscription.cursor.close()
+            if subscription.name in self._watches:
+                self._remove_watch(subscription.name)
         self._router.unsubscribe(ended)
 
     def close(self) -> None:
@@ -135,10 +147,19 @@ class Subscriber:
                 cursor.release()
             elif cursor is not self._cursor or self._router.log_on_disk:
                 cursor.hold()
+        for watch in self._watches.values():
+            if watch.pacer:
+                watch.pacer.set_full(full)
+        for snapshot in list(self._snapshots.values()):
+            snapshot.set_full(self._full)
 
     # As the consumer of its cursors
 
     def deliver(self, delivery: Delivery) -> None:
+        if self._watches:
+            if not (others := self._deliver_changes(delivery)):
+                return
+            delivery = others
         if self._watchers:
             for name, first, last in delivery.spans():
                 if watcher := self._watchers.get(name):
@@ -199,3 +220,64 @@ class Subscriber:
         if watcher := self._watchers.get(name):
             watcher.rewound(position)
             watcher.missed(position, position)
+
+    # Subscriptions that follow keys
+
+    def _add_watch(self, watch: Watch) -> None:
+        status = self._router.root_status
+        if status.connected:
+            watch.basis = keyed_topics(status, watch.topics, self.grants), self.grants.restrict
+        watch.on_failure = partial(self._lose, watch)
+        self._watches[watch.name] = watch
+        self._router.observers.add(self._check_watches)
+
+    def _remove_watch(self, name: str) -> None:
+        if pacer := self._watches.pop(name).pacer:
+            pacer.clear()
+        if snapshot := self._snapshots.pop(name, None):
+            snapshot.close()
+        if not self._watches:
+            self._router.observers.discard(self._check_watches)
+
+    def _subscribe_to_current(self, watch: Watch, interest: Interest, then: Callable[[bool], None]) -> None:
+        def confirmed(start: int | None) -> None:
+            then(start is not None)
+            snapshot.start()
+
+        snapshot = self._snapshots[watch.name] = SnapshotReader(self._router, watch, self.grants, self)
+        snapshot.subscription = self._router.subscribe(snapshot.cursor, watch.name, interest)
+        self.subscriptions[watch.name] = snapshot.subscription
+        snapshot.set_full(self._full)
+        self._router.requests.confirm(confirmed)
+
+    def _deliver_changes(self, delivery: Delivery) -> Delivery | None:
+        """Passes on the hits of subscriptions that follow keys, and returns the others."""
+        batch, others = delivery.batch, []
+        for hit in delivery.hits:
+            serial, name, _ = hit
+            if (rows := batch.changes.get(serial)) is None:
+                others.append(hit)
+            elif (watch := self._watches.get(name)) and (changes := watch.pick(batch, rows)):
+                if watcher := self._watchers.get(name):
+                    watcher.delivered(*changes.span())
+                watch.send(changes, rows.entering)
+        return Delivery(batch, others) if others and not self.closed else None
+
+    def _check_watches(self) -> None:
+        """Ends the subscriptions that have lost their keyed topics, and renews snapshots that are void."""
+        if not (status := self._router.root_status).connected:
+            return
+        for name, watch in list(self._watches.items()):
+            try:
+                basis = keyed_topics(status, watch.topics, self.grants), self.grants.restrict
+            except BrokerError as error:
+                self._lose(watch, error)
+                continue
+            if watch.basis not in (None, basis) and name in self._snapshots:
+                self._snapshots[name].start_again()
+            watch.basis = basis
+
+    def _lose(self, watch: Watch, error: BrokerError) -> None:
+        if self._watches.get(watch.name) is watch:
+            self.unsubscribe([watch.name])
+            watch.sink.subscription_lost(watch.name, error.code, error.reason)

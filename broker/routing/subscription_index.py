@@ -1,15 +1,17 @@
 """Subscriptions, filed by topic and query.
 
 The topic comes first. Each distinct glob has its own partition of the index, and only the partitions whose
-glob fits a batch's topic are searched.
+glob fits a batch's topic are searched. Interests in changes have partitions apart from the others.
 """
 
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from seshat.filters.index import Index, MatchMeter
+from seshat.overlay.changes import FORMER, ChangedRows, select_changes
 from seshat.overlay.envelope import Envelope
+from seshat.overlay.interest import Interest
 from seshat.overlay.topics import TopicIndex
 
 from .cursor import Cursor, RoutedSubscription
@@ -19,10 +21,13 @@ MAX_LISTED = 1000
 
 
 class BatchMatches(NamedTuple):
-    """What the queries found in a batch. Both mappings are by the handle of a query."""
+    """What the queries found in a batch. All mappings are by the handle of a query."""
 
     indices: dict[int, "array[int]"]
     subscriptions: Mapping[int, Iterable[RoutedSubscription]]
+    changes: Mapping[
+        int, ChangedRows
+    ] = {}  # for interests in changes, whose `indices` are the rows concerned
 
 
 NO_MATCHES = BatchMatches({}, {})
@@ -43,6 +48,7 @@ class SubscriptionIndex:
         self.by_handle: dict[int, list[RoutedSubscription]] = {}
         self._index = index
         self._topics = TopicIndex()
+        self._topics_of_changes = TopicIndex()
         self._places: dict[
             RoutedSubscription, tuple[int, int]
         ] = {}  # each one's handle, and place in its list
@@ -65,8 +71,8 @@ class SubscriptionIndex:
             self._remove(subscription)
         if filed:
             interest = subscription.interest
-            handle = self._index.add(interest.query, interest.topics)
-            self._topics.add(interest.topics)
+            handle = self._index.add(interest.query, _partition_of(interest))
+            (self._topics_of_changes if interest.changes else self._topics).add(interest.topics)
             alike = self.by_handle.setdefault(handle, [])
             self._places[subscription] = handle, len(alike)
             alike.append(subscription)
@@ -75,19 +81,39 @@ class SubscriptionIndex:
         self, envelope: Envelope, meter: MatchMeter | None, replaying: Cursor | None = None
     ) -> BatchMatches:
         """Runs all queries of the envelope's topic, or only those of one cursor. Raises OverBudgetError."""
-        if not (globs := self._topics.matching(envelope.topic)):
+        globs = self._topics.matching(envelope.topic)
+        if FORMER in envelope.columns and (keyed := self._topics_of_changes.matching(envelope.topic)):
+            return self._match_changes(envelope, globs, [(FORMER, glob) for glob in keyed], meter, replaying)
+        if not globs:
             return NO_MATCHES
         subscriptions, only = self.by_handle, None
         if replaying and len(replaying.subscriptions) <= MAX_LISTED:
             subscriptions = only = self._listed(replaying.subscriptions, set(globs))
         return BatchMatches(self._index.select(envelope.batch, globs, only, meter), subscriptions)
 
+    def _match_changes(
+        self,
+        envelope: Envelope,
+        globs: Sequence[str],
+        partitions: Sequence[Hashable],
+        meter: MatchMeter | None,
+        replaying: Cursor | None,
+    ) -> BatchMatches:
+        subscriptions, plain, keyed = self.by_handle, None, None
+        if replaying and len(replaying.subscriptions) <= MAX_LISTED:
+            plain, keyed = (self._listed(replaying.subscriptions, set(each)) for each in (globs, partitions))
+            subscriptions = plain | keyed
+        indices = self._index.select(envelope.batch, globs, plain, meter) if globs else {}
+        changes = select_changes(self._index, envelope, partitions, keyed, meter)
+        indices |= {handle: rows.concerned for handle, rows in changes.items()}
+        return BatchMatches(indices, subscriptions, changes)
+
     def _listed(
-        self, subscriptions: Iterable[RoutedSubscription], globs: set[str]
+        self, subscriptions: Iterable[RoutedSubscription], partitions: set[Hashable]
     ) -> dict[int, list[RoutedSubscription]]:
         found: dict[int, list[RoutedSubscription]] = {}
         for subscription in subscriptions:
-            if subscription.interest.topics in globs and subscription in self._places:
+            if _partition_of(subscription.interest) in partitions and subscription in self._places:
                 found.setdefault(self._places[subscription][0], []).append(subscription)
         return found
 
@@ -99,5 +125,10 @@ class SubscriptionIndex:
         if not alike:
             del self.by_handle[handle]
             self.meter.spent.pop(handle, None)  # the next query with this handle must not pay for it
-        self._index.remove(handle, subscription.interest.topics)
-        self._topics.remove(subscription.interest.topics)
+        interest = subscription.interest
+        self._index.remove(handle, _partition_of(interest))
+        (self._topics_of_changes if interest.changes else self._topics).remove(interest.topics)
+
+
+def _partition_of(interest: Interest) -> Hashable:
+    return (FORMER, interest.topics) if interest.changes else interest.topics

@@ -8,6 +8,7 @@ from collections.abc import Container, Sequence
 from sqlite3 import Connection
 
 from seshat.filters.batch import Batch
+from seshat.filters.index.single import matching
 from seshat.filters.syntax import parse_stored
 from seshat.filters.tree import Query
 from seshat.overlay.interest import Interest
@@ -18,7 +19,6 @@ from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..config import Config
 from ..destinations import Match, make_destination
-from ..routing.admission import within_restriction
 from ..routing.router import Router
 from ..routing.subscriber import Since
 from ..storage import Database, DataDir, at_start, for_client
@@ -205,7 +205,7 @@ class SavedQueries:
         """Returns the stored matches that a user may see, by the grants as they are now."""
         refs = [ref for ref, match in matches.items() if grants.may_receive(match.topic)]
         batch = Batch.of(matches[ref].message for ref in refs)
-        allowed = within_restriction(batch, grants, self._config.day_first) if refs else ()
+        allowed = matching(batch, grants.restrict, self._config.day_first) if refs else ()
         return {refs[index]: matches[refs[index]] for index in allowed}
 
 

@@ -5,6 +5,7 @@ In the functions here, `what` is the protocol's own name for the parameter, for 
 
 import asyncio
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -18,9 +19,13 @@ from seshat.overlay.topics import is_glob, is_topic
 from ..common.errors import BrokerError
 from ..config import Duration
 from ..groups import Terms
+from ..routing.changes import ChangeOptions
 from ..routing.subscriber import Since
 
 SHORT_QUERY = 500  # a longer one is parsed in a thread, so that nobody else waits for it
+SWITCHES = {"": True, "1": True, "true": True, "0": False, "false": False}
+CHANGE_SWITCHES = ("current", "gone", "entering")
+NO_OPTIONS = ChangeOptions()
 
 
 @dataclass(slots=True)
@@ -33,6 +38,7 @@ class SubscribeRequest:
     durable: bool = False
     group: str = ""
     terms: Terms = field(default_factory=Terms)
+    changes: ChangeOptions = NO_OPTIONS
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,23 @@ def parse_glob(text: str, what: str) -> str:
     if not is_glob(text):
         raise BrokerError("syntax", f"{what} expects a topic's name, in which * and ? are wildcards")
     return text
+
+
+def parse_switch(text: str, what: str) -> bool:
+    if text.lower() not in SWITCHES:
+        raise BrokerError("syntax", f"{what} expects true or false")
+    return SWITCHES[text.lower()]
+
+
+def parse_change_options(given: Mapping[str, str], prefix: str = "") -> ChangeOptions:
+    """Reads `current`, `gone`, `entering` and `every`. The protocol writes `prefix` before these names."""
+    switches = (parse_switch(given.get(name, "false"), prefix + name) for name in CHANGE_SWITCHES)
+    try:
+        every = Duration.parse(given["every"]) if "every" in given else 0.0
+    except ValueError:
+        raise BrokerError("syntax", f"{prefix}every expects a duration, such as 1s or 250ms") from None
+    current, gone, entering = switches
+    return ChangeOptions(current, gone, entering, every)
 
 
 def is_position(text: str) -> bool:

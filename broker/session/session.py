@@ -17,14 +17,16 @@ from ..common.logger import Throttle
 from ..durable import DurableRequest, Durables
 from ..groups import GroupQuery, GroupRequest, Groups, WorkGroup
 from ..publishing import Intake, Publisher
+from ..routing.changes import ChangeSink
 from ..routing.cursor import RoutedSubscription
 from ..routing.subscriber import Subscriber
+from ..routing.watch import Watch, keyed_topics
 from .fields import Fields
 from .memberships import Membership, MemberSink
 from .requests import QueryParser, SubscribeRequest
 
 
-class SessionClient(MemberSink, Protocol):
+class SessionClient(MemberSink, ChangeSink, Protocol):
     """The protocol's side of a session. It turns the session's events into frames."""
 
     def tick(self) -> None:
@@ -157,21 +159,35 @@ class Session:
         `then` is called before its first message, and is told whether the root has confirmed it.
         """
         self.grants.require_subscribe(request.topics)  # first, as parsing may be costly
+        watch = self._watch_for(request) if request.changes else None
         query = None if self.closed else await self._sessions.parser.parse(request.query, sql=request.sql)
         if query is None or self.closed:
             return None
-        interest = Interest(request.topics, query)
+        interest = Interest(request.topics, query, changes=watch is not None)
         if request.name in self.memberships:
             raise BrokerError("exists", f"there is a subscription called {request.name} already")
         if request.group:
             await self._join(request, interest, then)
         elif request.durable:
-            durable = DurableRequest(request.name, request.query, request.sql, interest, request.since)
+            durable = DurableRequest(request.name, request.query, request.sql, interest, request.since, watch)
             on_loss = partial(self.client.subscription_lost, request.name)
             await self._sessions.durables.subscribe(self._subscriber, durable, then, on_loss)
         else:
-            self._subscriber.subscribe(request.name, interest, request.since, then)
+            self._subscriber.subscribe(request.name, interest, request.since, then, watch=watch)
         return query
+
+    def _watch_for(self, request: SubscribeRequest) -> Watch:
+        options = request.changes
+        if request.group:
+            raise BrokerError("syntax", "a member of a group cannot have current, gone, entering or every")
+        if (options.current or options.every) and (request.since or request.durable):
+            name = "current" if options.current else "every"
+            raise BrokerError("syntax", f"a subscription with {name} can neither replay nor be durable")
+        status = self._router.root_status
+        if status.connected:  # a durable name must not be stored for nothing
+            keyed_topics(status, request.topics, self.grants)
+        limit = self._sessions.limits.pending
+        return Watch(request.name, request.topics, options, self.client, self._router.scheduler, limit)
 
     def follow(self, name: str, interest: Interest, then: Callable[[bool], None]) -> None:
         """Adds a live subscription whose query is parsed already."""

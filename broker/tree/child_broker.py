@@ -1,10 +1,14 @@
 """One child as its parent's router sees it: a cursor with the child's interests, and a publisher."""
 
+import zlib
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from seshat.filters.batch import bad_messages
+from seshat.filters.syntax import encode
+from seshat.filters.tree import ALWAYS
+from seshat.overlay.changes import FORMER, published, revealing
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import LinkError
@@ -58,7 +62,7 @@ class ChildBroker:
             wanted: list[Delivery] = []
             try:
                 *_, last = router.replayer.replay(page, self.cursor, wanted.append)
-                answer = Page(page.first, last, [delivery.envelope for delivery in wanted])
+                answer = Page(page.first, last, [self._envelope_of(delivery) for delivery in wanted])
             except Exception as error:
                 router.report_failure(error)
                 answer = Page(page.last + 1, page.last)  # a gap
@@ -112,9 +116,16 @@ class ChildBroker:
     # Calls from the router
 
     def root_changed(self, status: RootStatus, position: int) -> None:
-        self._link.root_changed(
-            RootStatus((*status.path, self._router.id), status.log, status.connected), position
-        )
+        # What this broker hides is part of each epoch, as state seen through other filters is another state.
+        grants, filters = self.cursor.grants, [*self._router.admission.accept]
+        filters += [] if grants.restrict == ALWAYS else [grants.restrict]
+        hidden = b"".join(map(encode, filters))
+        keyed = {
+            topic: zlib.crc32(hidden, epoch)
+            for topic, epoch in status.keyed.items()
+            if grants.may_receive(topic)
+        }
+        self._link.root_changed(replace(status, path=(*status.path, self._router.id), keyed=keyed), position)
 
     def needs(self) -> Iterable[int]:
         return self._link.needs()
@@ -123,7 +134,7 @@ class ChildBroker:
         self._link.poll()
 
     def deliver(self, delivery: Delivery) -> None:
-        self._send(delivery.last_position, delivery.compact())
+        self._send(delivery.last_position, self._envelope_of(delivery))
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
         if first - 1 > self._sent and first <= last:
@@ -133,6 +144,22 @@ class ChildBroker:
 
     def caught_up(self, cursor: Cursor) -> None:
         pass
+
+    def _envelope_of(self, delivery: Delivery) -> Envelope:
+        """Returns what crosses the link. Of a change, that is only the side which the child has asked for."""
+        batch = delivery.batch
+        if FORMER not in batch.envelope.columns:
+            return delivery.compact()
+        if not any(serial in batch.changes for serial, _, _ in delivery.hits):
+            return published(batch.envelope, delivery.indices)
+        messages, formers = set[int](), set[int]()
+        for serial, _, indices in delivery.hits:
+            if rows := batch.changes.get(serial):
+                messages.update(rows.kept)
+                formers.update(set(indices).difference(rows.entering))
+            else:
+                messages.update(indices)
+        return revealing(batch.envelope, messages, formers)
 
     def _send(self, last: int, *envelopes: Envelope) -> None:
         first, self._sent = self._sent + 1, last

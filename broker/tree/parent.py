@@ -4,6 +4,7 @@ A link begins as a command of the line protocol, so one port serves clients and 
 """
 
 import asyncio
+import re
 import ssl
 from collections.abc import Callable
 from functools import partial
@@ -48,7 +49,7 @@ class Dialler:
             self.address = self._failover.next_address()
             user, connected_for = self._config.parent_user, 0.0
             try:
-                connection = await self._connect(user)
+                connection, name = await self._connect(user)
             except TimeoutError:
                 reason = f"no answer within {HANDSHAKE_TIMEOUT:g} s"
             except OSError as error:
@@ -56,7 +57,7 @@ class Dialler:
             except LinkError as error:
                 reason = str(error)
             else:
-                connection.end = LinkToParent(connection, self.uplink, report, settings)
+                connection.end = LinkToParent(connection, self.uplink, report, settings, name)
                 connected_for = await self._watch(connection, user)
                 reason = connection.closed.result()
             if self._logged.get(self.address) != reason:  # one line, however long it lasts
@@ -67,7 +68,8 @@ class Dialler:
     def _apply(self, config: Config, tls: ssl.SSLContext | None, token: str | None) -> None:
         self._config, self._tls, self._token = config, tls or self._tls, token
 
-    async def _connect(self, user: str | None) -> LinkConnection:
+    async def _connect(self, user: str | None) -> tuple[LinkConnection, str]:
+        """Returns a connection on which the link can begin, and the parent's name."""
         async with asyncio.timeout(HANDSHAKE_TIMEOUT):
             transport, handshake = await asyncio.get_running_loop().create_connection(
                 LinkHandshake, self.address.host, self.address.port, ssl=self._tls
@@ -75,6 +77,7 @@ class Dialler:
             try:
                 if user:
                     await handshake.command(transport, f"AUTH {user} {self._token}")
+                name = re.search(r" name=(\S+)", await handshake.command(transport, "HELLO"))
                 await handshake.command(transport, f"{LINK_COMMAND} {VERSION}")
                 if transport.is_closing():
                     raise LinkError("it closed the connection")
@@ -83,7 +86,7 @@ class Dialler:
                 raise
         connection = LinkConnection(self._limits)
         connection.take_over(transport)
-        return connection
+        return connection, f"{name[1]} ({self.address})" if name else str(self.address)
 
     async def _watch(self, connection: LinkConnection, user: str | None) -> float:
         """Waits for the link to end, and returns for how many seconds it was connected to the root."""
@@ -119,8 +122,8 @@ class LinkHandshake(asyncio.Protocol):
         self._received = b""
         self._replied = asyncio.Event()
 
-    async def command(self, transport: asyncio.Transport, command: str) -> None:
-        """Sends one command, and raises LinkError unless the reply is +OK."""
+    async def command(self, transport: asyncio.Transport, command: str) -> str:
+        """Sends one command and returns the reply. Raises LinkError unless that is +OK."""
         if transport.is_closing():
             raise LinkError("it closed the connection")
         transport.write(f"{command}\n".encode())
@@ -131,10 +134,11 @@ class LinkHandshake(asyncio.Protocol):
             raise LinkError(f"it refused the link: {reply[5:200]}")
         if not reply:
             raise LinkError("it closed the connection (does it expect TLS, or a client certificate?)")
-        if reply != "+OK":
+        if reply.split()[0] != "+OK":
             # An echo of AUTH would hold the token.
             said = "something else" if command.startswith("AUTH") else repr(reply[:60])
             raise LinkError(f"it is not a seshat broker: in place of +OK it said {said}")
+        return reply
 
     def data_received(self, data: bytes) -> None:
         self._received = (self._received + data)[:MAX_REPLY_LENGTH]

@@ -145,6 +145,10 @@ class Index:
         """Returns a line of JSON for each message, or nothing for a malformed one. Otherwise as `values`."""
         return self._matcher.write_fields(self._matcher.prepare(batch), outputs)
 
+    def first_values(self, batch: Batch, field: Field) -> Batch:
+        """Returns each message's first non-empty value of a field, in UTF-8. A query must be using it."""
+        return self._matcher.first_values(self._matcher.prepare(batch), field)
+
     def unseen_names(self) -> list[str]:
         """Returns, sorted, the names that a query uses and that no message has had so far."""
         unseen = set(self._matcher.unseen_names()) - {"*", JSON_ROOT, TOP_LEVEL}

@@ -350,6 +350,9 @@ class PlainMatcher:
                 lines.append(write_line(evaluation, outputs, len(message)))
         return Batch.of(lines)
 
+    def first_values(self, batch: Batch, field: Field) -> Batch:
+        return Batch.of(next(filter(None, texts), "").encode() for [texts] in self.values(batch, [field]))
+
     def unseen_names(self) -> list[str]:
         return list(self._unseen)
 

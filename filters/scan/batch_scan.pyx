@@ -25,6 +25,7 @@ cdef enum:
     MAX_INFLATION = 16  # how many times its own size a message may keep in a scan, once its entities are expanded
 
 cdef Names NO_NAMES = Names()
+cdef object EMPTY = MessageError("the message is empty")
 
 
 cdef class Scan:
@@ -196,7 +197,9 @@ cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names 
             if not scan.append(converter.text, converter.length, first):
                 raise MemoryError
     for index in range(count):
-        if scan.messages[index].count == 0:
+        if scan.messages[index].length == 0:  # the rows of a keyed topic have many of these
+            scan.errors[index] = EMPTY
+        elif scan.messages[index].count == 0:
             scan.stand_in(index)
     return scan
 

@@ -22,10 +22,15 @@ MAX_COMMON_PARTS = 16
 
 
 class Interest(Struct, frozen=True, gc=False, cache_hash=True, array_like=True):
-    """The messages that match `query`, on the topics that match the glob `topics`."""
+    """The messages that match `query`, on the topics that match the glob `topics`.
+
+    With `changes`, it is instead the rows of keyed topics whose message or former message matches. Covering
+    ignores that flag, so one `Cover` holds interests of only one kind.
+    """
 
     topics: str
     query: Query
+    changes: bool = False
 
 
 EVERYTHING = Interest("*", ALWAYS)

@@ -13,6 +13,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Meta, Struct
 
+from ..changes import validate_changes
 from ..envelope import Envelope, Natural, PackedEnvelope, pack, to_bytes, unpack, validate
 from ..report import Report
 from ..stream import BatchReceipt, Page, RootRequest, RootStatus
@@ -21,7 +22,8 @@ VERSION = 1
 
 # What this release can do beyond the first. Each end uses only what the other has listed.
 ENVELOPES = "envelopes"  # it reads `PackedEnvelope`, and a `Hello` from its parent
-CAPABILITIES = frozenset({ENVELOPES})
+STATE = "state"  # it takes `Snapshot`, and interests in changes
+CAPABILITIES = frozenset({ENVELOPES, STATE})
 
 WINDOW = 8 << 20  # the bytes of messages that may be in flight in each direction
 MAX_OPEN_READS = 4  # open requests that are answered with messages; it bounds what answers can queue
@@ -57,12 +59,14 @@ class Register(LinkFrame):
     topics: str
     tree: bytes
     exact_tree: bytes = b""
+    changes: bool = False
 
 
 class Withdraw(LinkFrame):
     topics: str
     tree: bytes
     exact_tree: bytes = b""
+    changes: bool = False
 
 
 class Resume(LinkFrame):
@@ -148,6 +152,8 @@ class LinkFrameReader(Generic[F]):
         def read_envelope(kind: type, value: object) -> Envelope:
             envelope = unpack(_packed(value))
             validate(envelope, numbered=numbered)
+            if envelope.columns:
+                validate_changes(envelope, from_root=numbered)
             return envelope
 
         self._decoder = msgspec.msgpack.Decoder(frames, dec_hook=read_envelope)

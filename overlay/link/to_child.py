@@ -107,10 +107,10 @@ class LinkToChild(LinkEnd[Up]):
             self._on_hello(frame)
             return
         match frame:
-            case Register(topics, tree, exact_tree):
-                broker.register(self._interest(topics, exact_tree or tree))
-            case Withdraw(topics, tree, exact_tree):
-                broker.withdraw(self._interest(topics, exact_tree or tree))
+            case Register():
+                broker.register(self._interest(frame))
+            case Withdraw():
+                broker.withdraw(self._interest(frame))
             case Resume(log, position) if not self._started and self._status.log:
                 self._started = True
                 broker.start(log, position)
@@ -160,11 +160,12 @@ class LinkToChild(LinkEnd[Up]):
         self._room += size
         self.send(Settle(number, receipt))
 
-    def _interest(self, topics: str, tree: bytes) -> Interest:
-        if not is_glob(topics):
+    def _interest(self, frame: Register | Withdraw) -> Interest:
+        if not is_glob(frame.topics):
             raise LinkError("an interest has no valid topic glob")
         try:
-            return Interest(topics, decode(tree, max_length=self._settings.query_length))
+            query = decode(frame.exact_tree or frame.tree, max_length=self._settings.query_length)
         except QueryError:
             # Too long for this broker, or from a later release. The child filters for itself anyway.
-            return Interest(topics, ALWAYS)
+            query = ALWAYS
+        return Interest(frame.topics, query, frame.changes)

@@ -15,15 +15,19 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from seshat.filters.syntax import encode
+
 from ..envelope import Envelope, Ticket
 from ..interest import EVERYTHING, Change, Cover, Interest
 from ..report import Report
-from ..stream import BatchReceipt, Downstream, Locate, Page, RootRequest, RootStatus
+from ..stream import NO_SNAPSHOT, BatchReceipt, Downstream, Locate, Page, RootRequest, RootStatus, Snapshot
 from .end import LinkEnd, LinkSettings, Wire
 from .first_release import trees_of
 from .frames import (
+    CAPABILITIES,
     MAX_NEEDS,
     MAX_OPEN_READS,
+    STATE,
     WINDOW,
     Answer,
     Ask,
@@ -68,6 +72,7 @@ class Uplink:
         self.status = RootStatus()
         self.paused = False
         self.interests = Cover(MAX_COVER_MOVES if defer else None)
+        self.interests_in_changes = Cover(MAX_COVER_MOVES if defer else None)
         self.requests: dict[int, tuple[RootRequest, Callable[[Page], None]]] = {}
         self.submitted: dict[int, tuple[Envelope, Callable[[BatchReceipt], None]]] = {}
         self._origin = secrets.token_hex(8)  # not the id, which children learn and so could misuse
@@ -78,16 +83,19 @@ class Uplink:
         self._will_tidy = False
         if mirror:
             self.interests.add(EVERYTHING)
+            self.interests_in_changes.add(EVERYTHING)
 
     def register(self, interest: Interest) -> None:
         if not self._mirror:
-            self._announce(self.interests.add(interest))
+            self._update(Cover.add, interest)
 
     def withdraw(self, interest: Interest) -> None:
         if not self._mirror:
-            self._announce(self.interests.remove(interest))
+            self._update(Cover.remove, interest)
 
     def request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
+        if self._mirror and isinstance(request, Snapshot):
+            request = replace(request, topics=EVERYTHING.topics, tree=encode(EVERYTHING.query))
         number = next(self._numbers)
         self.requests[number] = request, then
         if self.link:
@@ -130,27 +138,46 @@ class Uplink:
         self.status = status
         self.downstream.root_changed(status, position)
 
-    def _announce(self, change: Change) -> None:
+    def _update(self, update: Callable[[Cover, Interest], Change], interest: Interest) -> None:
+        if interest.changes:
+            change = update(self.interests_in_changes, Interest(interest.topics, interest.query))
+        else:
+            change = update(self.interests, interest)
+        self._announce(change, changes=interest.changes)
+
+    def _announce(self, change: Change, *, changes: bool = False) -> None:
         if self.link:
-            self.link.announce(change)
-        if self._defer and not (self.interests.is_tidy or self._will_tidy):
+            self.link.announce(change, changes=changes)
+        if self._defer and not (
+            (self.interests.is_tidy and self.interests_in_changes.is_tidy) or self._will_tidy
+        ):
             self._will_tidy = True
             self._defer(self._tidy)
 
     def _tidy(self) -> None:
         self._will_tidy = False
         self._announce(self.interests.tidy())
+        self._announce(self.interests_in_changes.tidy(), changes=True)
 
 
 class LinkToParent(LinkEnd[Down]):
-    """A child's end of one link. It carries the calls of the uplink."""
+    """A child's end of one link. It carries the calls of the uplink.
+
+    `parent_name` is for errors about a parent of the first release, which does not say its name on a link.
+    """
 
     def __init__(
-        self, wire: Wire, uplink: Uplink, report: Callable[[], Report], settings: LinkSettings
+        self,
+        wire: Wire,
+        uplink: Uplink,
+        report: Callable[[], Report],
+        settings: LinkSettings,
+        parent_name: str = "",
     ) -> None:
         super().__init__(wire, Down, MAX_FRAME_SIZE, settings)
         self._uplink = uplink
         self._report = report
+        self._parent_name = parent_name
         self._parent = RootStatus()
         self._opening = False  # the opening request has been sent
         self._resumed = False  # and answered
@@ -172,14 +199,19 @@ class LinkToParent(LinkEnd[Down]):
         """Whether the parent has said that it is not connected to the root."""
         return bool(self._parent.path) and not self._parent.connected
 
-    def announce(self, change: Change) -> None:
+    def announce(self, change: Change, *, changes: bool = False) -> None:
+        if changes and STATE not in self._peer.capabilities:
+            return  # they are all announced when the parent lists that
         for interest in change.register:
-            self.send(Register(interest.topics, *trees_of(interest.query)))
+            self.send(Register(interest.topics, *trees_of(interest.query), changes))
         for interest in change.withdraw:
-            self.send(Withdraw(interest.topics, *trees_of(interest.query)))
+            self.send(Withdraw(interest.topics, *trees_of(interest.query), changes))
 
     def ask(self, number: int, request: RootRequest) -> None:
         if not self._resumed:
+            return
+        if isinstance(request, Snapshot) and STATE not in self._peer.capabilities:
+            self._uplink.answered(number, NO_SNAPSHOT)
             return
         self._asked.add(number)
         if isinstance(request, Locate):
@@ -219,6 +251,7 @@ class LinkToParent(LinkEnd[Down]):
                     self.give_credit()
             case Hello() if not self._parent.path:
                 self._peer = frame
+                self.announce(Change(list(uplink.interests_in_changes), ()), changes=True)
             case RootStatus():
                 self._on_status(frame)
             case Poll():
@@ -249,6 +282,9 @@ class LinkToParent(LinkEnd[Down]):
     def _on_status(self, parent: RootStatus) -> None:
         if self._uplink.broker_id in parent.path:
             raise LinkError("this link would close a loop")
+        if lacking := CAPABILITIES - self._peer.capabilities:
+            name = self._peer.name or self._parent_name
+            parent = replace(parent, lacking=parent.lacking | dict.fromkeys(lacking, name))
         self._parent = parent
         if self._resumed:
             self._uplink.root_changed(parent)
@@ -266,7 +302,7 @@ class LinkToParent(LinkEnd[Down]):
         self.send(Resume(self._parent.log.id, uplink.downstream.received))
         self._resumed = True
         self.give_credit()
-        for number, (request, _) in uplink.requests.items():
+        for number, (request, _) in list(uplink.requests.items()):
             self.ask(number, request)
         self._waiting_envelopes.extend(
             (number, envelope) for number, (envelope, _) in uplink.submitted.items()

@@ -10,6 +10,7 @@ from seshat.broker.common.scheduler import RunningLoop
 from seshat.broker.config import make_config
 from seshat.broker.log import log_for
 from seshat.broker.root import Root, UniqueTopics
+from seshat.broker.state import CurrentState
 from seshat.broker.storage import DataDir
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
@@ -53,7 +54,9 @@ class OpenRoot:
         self.log = log_for(config, self.data_dir, Throttle())
         self.warnings = []
         unique = UniqueTopics(config.topics, Index(), config.limits.unique_keys, self._warn)
-        self.root = Root(self, self.log, RunningLoop(), unique.recent)
+        self.root = Root(
+            self, self.log, RunningLoop(), unique.recent, CurrentState(config, Index(), self._warn)
+        )
         self.delivered, self.gaps, self.needed = [], [], []
 
     def _warn(self, text, **details):

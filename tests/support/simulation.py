@@ -6,10 +6,11 @@ from functools import partial
 from random import Random
 
 from seshat.broker.access.grants import UNLIMITED
-from seshat.broker.config import Limits
+from seshat.broker.config import Config, Limits
 from seshat.broker.log import MemoryLog, StorageError
 from seshat.broker.root import Root
 from seshat.broker.routing.router import Router
+from seshat.broker.state import CurrentState
 from seshat.broker.tree.child_broker import ChildBroker
 from seshat.filters.index import Index
 from seshat.overlay.link import TICK, Failover, LinkSettings, LinkToChild, LinkToParent, Uplink
@@ -128,6 +129,7 @@ class SlowLog(MemoryLog):
         self.info = LogInfo(f"log-{number}", (number + 1) * 10**6, on_disk)
         self._tail.first, self._tail.head = self.info.start, self.info.start - 1
         self.world, self.envelopes = world, []
+        self.times = {}  # when the root asked for each envelope to be appended, by its id
         world.logs.append(self)
 
     def attach(self, root, life):
@@ -143,6 +145,7 @@ class SlowLog(MemoryLog):
                 self.envelopes += envelopes
                 super(SlowLog, self).append(envelopes, since, then)
 
+        self.times |= {id(envelope): self.world.clock.now for envelope in envelopes}
         self._eventually(commit)
 
     def read(self, first, then):
@@ -171,8 +174,11 @@ class SimulatedBroker:
             self._failover = Failover(self.parents)
             self.life.call_soon(self._dial)
         else:
-            log = self.world.next_log()
-            self.router.upstream = root = Root(self.router, log, self.life)
+            log, clock = self.world.next_log(), self.world.clock
+            state = CurrentState(
+                self.world.config, self.router.index, lambda *_, **__: None, lambda: clock.now
+            )
+            self.router.upstream = root = Root(self.router, log, self.life, state=state)
             log.attach(root, self.life)
             root.start()
 
@@ -215,7 +221,10 @@ class SimulatedBroker:
 
 
 class World:
-    def __init__(self, chance, *, retain, on_disk):
+    config = Config()
+
+    def __init__(self, chance, *, retain, on_disk, config=config):
+        self.config = config
         self.chance, self.clock = chance, Clock()
         self.retain, self.on_disk = retain, on_disk
         self.logs, self.reasons = [], set()

@@ -45,6 +45,12 @@ def _counters(broker: Json) -> Iterator[str]:
         yield f"log       the last {log['seconds']:,.0f} s, {log['bytes'] / 2**20:,.1f} MiB ({log['kind']})"
     if damage := broker.get("damage"):
         yield one_line(f"DAMAGE    {damage}")
+    for topic, state in (broker.get("state") or {}).items():
+        yield (
+            f"state     {topic}: {state['keys']:,} keys, {state['bytes'] / 2**20:,.1f} MiB; "
+            "{without_key:,} messages without their key, {unreadable_expiry:,} with an unreadable expiry, "
+            "{refused:,} refused".format_map(state)
+        )
     yield from _sources(broker, "")
     yield from _left_out(broker)
     yield f"position  {broker['position']}"

@@ -91,6 +91,13 @@ class Archive:
                 low, stride = header.number + 1, 4 * stride
         return found
 
+    async def first_after(self, position: int) -> Header:
+        """Finds the first record written once the head had reached that position, else the newest."""
+        found = await self.search(lambda state: state.head >= position) or self.newest
+        if found.before.head >= position or found.number >= self.newest.number:
+            return found
+        return await self._store.header(found.number + 1) or self.newest
+
     async def oldest_to_keep(self, cutoff: float) -> Header | None:
         """Finds the oldest record that retention keeps, or None if all of them may go."""
         floor = self.newest.after.size - self._retain

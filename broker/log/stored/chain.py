@@ -50,7 +50,7 @@ class Chain:
             raise StorageError(f"record {last.checkpoint} is missing")
         chain = cls(store, follower, Archive(store, oldest, checkpoint, retain), retain)
         if not (store.shared and checkpoint.latest_checkpoint):  # or another root has evicted it just now
-            await chain._restore(last.checkpoint)
+            await chain._restore(last.checkpoint, checkpoint)
         if is_lost := chain._needs_restore and not store.shared:  # the records that are left have to do
             start = replace(oldest, number=oldest.previous, after=oldest.before)
             chain = cls(store, follower, Archive(store, oldest, start, retain), retain)
@@ -63,6 +63,11 @@ class Chain:
     @property
     def needs_checkpoint(self) -> bool:
         return self._to_replay > max(MAX_REPLAY, 8 * self.checkpoint_size)
+
+    async def oldest_needed(self) -> Header | None:
+        """Returns the first record that the follower needs to rebuild current state, if there is any."""
+        position = self._follower.state_from()
+        return None if position is None else await self.archive.first_after(position)
 
     async def append(self, envelopes: Sequence[Envelope], since: float) -> None:
         """Appends one record. An empty one moves the head past every position that may have been used."""
@@ -112,7 +117,7 @@ class Chain:
                 if record.header.previous != archive.newest.number:
                     self._skip_to(record.header)
                 if self._needs_restore and not record.header.latest_checkpoint:
-                    await self._restore(record.header.number)
+                    await self._restore(record.header.number, record.header)
                 self._take(record)
         if (
             self._needs_restore
@@ -128,10 +133,26 @@ class Chain:
         header.number = await self._store.write(header, body, since)
         return header
 
-    async def _restore(self, number: int) -> None:
+    async def _restore(self, number: int, header: Header) -> None:
         if checkpoint := await self._store.checkpoint(number):
             self._follower.restore(checkpoint)
+            if (position := self._follower.state_from()) is not None:
+                await self._recall(position, header, checkpoint)
             self.checkpoint_size, self._needs_restore = len(checkpoint), False
+
+    async def _recall(self, position: int, end: Header, checkpoint: bytes) -> None:
+        """Passes the follower the envelopes between a position and the record of its checkpoint."""
+        oldest = await self._store.header(0) or end
+        number = (await Archive(self._store, oldest, end, 0).first_after(position)).previous
+        while number < end.previous and (records := await self._store.read(number + 1)):
+            for header, envelopes in records:
+                if header.number >= end.number:
+                    return
+                if header.previous != number and self._store.shared:
+                    self._follower.restore(checkpoint)  # evicted meanwhile, so what is left has all the state
+                for envelope in envelopes:
+                    self._follower.recall(envelope)
+                number = header.number
 
     def _skip_to(self, header: Header) -> None:
         """Jumps to a record, as those before it were evicted before this root had read them."""

@@ -238,7 +238,9 @@ class StoredLog:
                     await chain.write_checkpoint()
             if archive.size <= self._retain and (archive.is_empty or archive.oldest.after.time >= cutoff):
                 return False
-            kept = await archive.oldest_to_keep(cutoff)
+            kept, needed = await archive.oldest_to_keep(cutoff), await chain.oldest_needed()
+            if needed and (not kept or needed.number < kept.number):
+                kept = needed
             if not kept or kept.number > archive.newest.checkpoint:
                 if archive.oldest.number == archive.newest.checkpoint:
                     await chain.write_checkpoint()

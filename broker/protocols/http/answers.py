@@ -1,5 +1,7 @@
 """What the broker answers over HTTP: JSON, and for an error the line protocol's code with the reason."""
 
+from http import HTTPStatus
+
 import msgspec
 from aiohttp import web
 
@@ -54,6 +56,10 @@ def head(status: str, headers: dict[str, str]) -> bytes:
 
 
 def turned_away(reason: str) -> bytes:
-    body = msgspec.json.encode(fault("too-many", reason)) + b"\n"
-    headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
-    return head("503 Service Unavailable", headers) + body
+    return last_answer(503, msgspec.json.encode(fault("too-many", reason)) + b"\n", {})
+
+
+def last_answer(status: int, body: bytes, headers: dict[str, str]) -> bytes:
+    """Writes a whole answer in JSON, without aiohttp."""
+    headers = headers | {"Content-Type": "application/json", "Content-Length": str(len(body))}
+    return head(f"{status} {HTTPStatus(status).phrase}", headers) + body

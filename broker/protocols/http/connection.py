@@ -12,8 +12,10 @@ from aiohttp.http import HttpProcessingError, HttpRequestParser
 from ...common.errors import BrokerError
 from ...config import Address
 from ...network.output import CLOSE_TIMEOUT, LINGER, Budgets, OutputQueue
+from ...routing.changes import Changes
 from ...routing.delivery import Delivery
 from ...session import Sessions
+from .changes import ChangeStream
 from .event_stream import EventStream
 
 MALFORMED = "the body's chunks are malformed"
@@ -160,6 +162,18 @@ class HttpConnection(asyncio.Protocol):
     def deliver(self, delivery: Delivery) -> None:
         assert self.stream
         self.stream.deliver(delivery)
+
+    def deliver_changes(self, changes: Changes) -> None:
+        assert isinstance(self.stream, ChangeStream)
+        self.stream.deliver_changes(changes)
+
+    def live(self, name: str, position: int) -> None:
+        assert isinstance(self.stream, ChangeStream)
+        self.stream.live(position)
+
+    def reset(self, name: str) -> None:
+        assert isinstance(self.stream, ChangeStream)
+        self.stream.reset()
 
     def gap(self, name: str, first: int, last: int) -> None:
         assert self.stream

@@ -36,6 +36,8 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 class EventStream:
     """Writes one subscription's events. With `sample`, it writes at most so many messages a second."""
 
+    content_type = "text/event-stream; charset=utf-8"
+
     def __init__(
         self,
         session: Session,
@@ -104,14 +106,14 @@ class EventStream:
     def _begin(self) -> None:
         if not self.begun.is_set():
             self.begun.set()
-            headers = {"Content-Type": "text/event-stream; charset=utf-8", "X-Accel-Buffering": "no"}
+            headers = {"Content-Type": self.content_type, "X-Accel-Buffering": "no"}
             framing = {"Transfer-Encoding": "chunked"} if self._chunked else {}
             self._output.write(answers.head("200 OK", headers | framing | self._headers))
 
-    def _send(self, events: bytes) -> None:
+    def _send(self, events: bytes, *, can_wait: bool = False) -> None:
         self._begin()
         self._silence = 0
-        self._output.write(_chunk(events) if self._chunked else events)
+        self._output.write(_chunk(events) if self._chunked else events, can_wait=can_wait)
 
 
 class Sampler:
@@ -151,14 +153,20 @@ class Sampler:
         return report
 
 
-def _events(envelope: Envelope) -> Iterator[bytes]:
+def message_event(envelope: Envelope, row: int, key: bytes) -> bytes:
+    """Returns the event of one message, with its key."""
+    return b"".join(_events(envelope.slice(row, row + 1), b'"key":' + key))
+
+
+def _events(envelope: Envelope, member: bytes = b"") -> Iterator[bytes]:
     """Yields the events of messages. A large message is converted a piece at a time, as it is written."""
     topic, batch = envelope.topic.encode(), envelope.batch
     message: Piece
     for position, message, headers in zip(
         envelope.positions, batch.views(), batch.headers or repeat(b""), strict=False
     ):
-        meta = headers and b'meta: {"headers":%b}\n' % headers
+        members = b",".join(filter(None, (member, b'"headers":' + headers))) if headers else member
+        meta = members and b"meta: {%b}\n" % members
         head = b"id: %d\ntopic: %b\n%bdata: " % (position, topic, meta)
         if _OTHER_ENCODING.match(message):
             message = decode_message(bytes(message)).encode()

@@ -36,6 +36,7 @@ async def connection_factory(
         [
             web.post("/topics/{topic}/messages", messages.publish),
             web.get("/events", messages.subscribe, allow_head=False),
+            web.get("/current", messages.current, allow_head=False),
             web.get("/api/{call}", call),
             web.post("/api/{call}", call),
             web.get("/healthz", partial(_health, monitor)),

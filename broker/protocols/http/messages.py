@@ -1,6 +1,7 @@
-"""The routes for messages: `POST /topics/NAME/messages` publishes, and `GET /events` subscribes."""
+"""The routes for messages: `POST /topics/NAME/messages` publishes, and `GET /events` and `/current` read."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import asdict
 from urllib.parse import parse_qsl
 
@@ -9,22 +10,33 @@ from aiohttp import HttpVersion11, web
 from seshat.filters.errors import HeaderError
 from seshat.filters.framing import Rejected
 from seshat.filters.headers import encode_headers
+from seshat.filters.tree import Query
 
 from ...common.errors import BrokerError
 from ...input import Event, InputError, InputOptions
 from ...network.sockets import limit_unsent
 from ...publishing import InputReader
+from ...routing.changes import ChangeOptions
 from ...routing.subscriber import Since
 from ...session import SubscribeRequest
-from ...session.requests import is_position, parse_glob, parse_name, parse_since
+from ...session.requests import (
+    is_position,
+    parse_change_options,
+    parse_glob,
+    parse_name,
+    parse_since,
+    parse_switch,
+)
 from . import answers
+from .changes import ChangeStream, CurrentLines
+from .connection import HttpConnection
 from .event_stream import EventStream
 from .guard import signed_in
 
 CODINGS = ("identity", "gzip", "x-gzip")
 MAX_REJECTIONS = 100  # that an answer lists
-PARAMETERS = ("query", "topic", "sql", "from", "sample")
-SWITCHES = {"": True, "1": True, "true": True, "0": False, "false": False}
+PARAMETERS = ("query", "topic", "sql", "from", "sample", "current", "gone", "entering", "every")
+CURRENT_PARAMETERS = ("query", "topic", "sql")
 MAX_SAMPLE = 1000
 
 
@@ -65,34 +77,64 @@ async def publish(request: web.Request) -> web.Response:
         first = rejections[0]
         fault = answers.fault(str(first["code"]), f"line {first['line']}: {first['reason']}")
         return answers.json(fault | totals | {"rejections": rejections}, 400)
-    return answers.json(totals)
+    return answers.json(totals | {"reason": publisher.refusal_reason} if publisher.refusal_reason else totals)
 
 
 async def subscribe(request: web.Request) -> web.Response:
     """Streams a query's matches. It writes its own answer, and is cancelled when the connection ends."""
     connection = await signed_in(request)
-    session, given = connection.session, _parameters(request)
-    topics = parse_glob(given.get("topic", "*"), "topic")
-    since = _resumed(request) or (parse_since(given["from"], "from") if "from" in given else None)
+    session, given = connection.session, _parameters(request, PARAMETERS)
+    wanted, resumed = _request_of(given), _resumed(request)
+    wanted.since = parse_since(given["from"], "from") if "from" in given else None
+    options = wanted.changes = parse_change_options(given)
     sample = _sample(given["sample"]) if "sample" in given else None
-    if (sql := SWITCHES.get(given.get("sql", "false").lower())) is None:
-        raise BrokerError("syntax", "sql expects true or false")
-    if connection.ending:
-        raise connection.ending
-    wanted = SubscribeRequest("events", given["query"], topics, sql, since)
-    stream = connection.stream = EventStream(
+    if sample and options:
+        raise BrokerError("syntax", "sample cannot go with current, gone, entering or every")
+    stream = (ChangeStream if options else EventStream)(
         session, connection.output, sample, connection.cors_headers, chunked=request.version >= HttpVersion11
     )
-    try:
-        query = await session.subscribe(wanted, stream.subscribed)
-    except BrokerError:
-        connection.stream = None  # it has written nothing
-        raise
-    limit_unsent(connection.transport)
+    if isinstance(stream, ChangeStream) and (options.current or options.every):
+        stream.current = options.current
+        stream.resumed_after = resumed.position - 1 if resumed and resumed.position else None
+    elif resumed:
+        wanted.since = resumed
+    query = await _begin(connection, wanted, stream)
     for hint in await session.spelling_hints(query) if query else ():
         await stream.begun.wait()
         stream.comment(hint)
     return await asyncio.Future[web.Response]()
+
+
+async def current(request: web.Request) -> web.Response:
+    """Answers with the current messages that match, as JSON Lines."""
+    connection = await signed_in(request)
+    wanted = _request_of(_parameters(request, CURRENT_PARAMETERS))
+    wanted.changes = ChangeOptions(current=True)
+    chunked = request.version >= HttpVersion11
+    lines = CurrentLines(
+        connection.session, connection.output, None, connection.cors_headers, chunked=chunked
+    )
+    await _begin(connection, wanted, lines)
+    return await asyncio.Future[web.Response]()
+
+
+def _request_of(given: dict[str, str]) -> SubscribeRequest:
+    topics = parse_glob(given.get("topic", "*"), "topic")
+    return SubscribeRequest("events", given["query"], topics, parse_switch(given.get("sql", "false"), "sql"))
+
+
+async def _begin(connection: HttpConnection, wanted: SubscribeRequest, stream: EventStream) -> Query | None:
+    """Subscribes, and leaves the rest of the answer to the stream."""
+    if connection.ending:
+        raise connection.ending
+    connection.stream = stream
+    try:
+        query = await connection.session.subscribe(wanted, stream.subscribed)
+    except BrokerError:
+        connection.stream = None  # it has written nothing
+        raise
+    limit_unsent(connection.transport)
+    return query
 
 
 def _pairs(request: web.Request) -> list[tuple[str, str]]:
@@ -115,17 +157,17 @@ def _message_headers(request: web.Request) -> bytes:
         raise BrokerError(error.code, str(error)) from None
 
 
-def _parameters(request: web.Request) -> dict[str, str]:
+def _parameters(request: web.Request, known: Sequence[str]) -> dict[str, str]:
     given: dict[str, str] = {}
     for name, value in _pairs(request):
-        if name not in PARAMETERS:
-            expected = ", ".join(PARAMETERS)
+        if name not in known:
+            expected = ", ".join(known)
             raise BrokerError("syntax", f"unknown parameter {name!r}; expected {expected} (write & as %26)")
         if name in given:
             raise BrokerError("syntax", f"{name} is given twice")
         given[name] = value
     if "query" not in given:
-        raise BrokerError("syntax", "expected /events?query=QUERY; the query * matches every message")
+        raise BrokerError("syntax", f"expected {request.path}?query=QUERY; the query * matches every message")
     return given
 
 

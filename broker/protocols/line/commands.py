@@ -97,6 +97,7 @@ class CommandConnection(SessionConnection):
 
     @command(
         "SUBSCRIBE [--name N] [--topic GLOB] [--sql] [--from WHERE] [--durable] "
+        "[--current] [--gone] [--entering] [--every TIME] "
         "[--group G [--prefetch N] [--ack-wait TIME] [--attempts N]] QUERY",
         "receive what matches; WHERE is a position, earliest, a time or an age; a group's members share it",
     )

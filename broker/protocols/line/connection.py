@@ -13,6 +13,7 @@ from seshat.filters.framing import Rejected
 from ...calls import Calls
 from ...common.errors import BrokerError
 from ...network.output import Budgets, OutputQueue
+from ...routing.changes import Changes
 from ...routing.delivery import Delivery
 from ...session import Sessions
 from ...tree import Children
@@ -144,14 +145,16 @@ class LineConnection(CommandConnection):
         publisher = self.session.publisher
         return not (publisher.totals.accepted or publisher.outstanding or self.suspended)
 
-    def _on_refusal(self, count: int) -> None:
+    def _on_refusal(self, count: int, reason: str | None) -> None:
         try:
             if self.topic:
                 self.session.grants.require_publish(self.topic)
         except BrokerError as error:
             self._warnings.add(error.code, f"{_messages(count)} not published: {error}")
         else:
-            self._warnings.add("refused", f"{_messages(count)} not admitted")
+            self._warnings.add(
+                "refused", f"{_messages(count)} not admitted" + (f": {reason}" if reason else "")
+            )
 
     # Output
 
@@ -162,6 +165,16 @@ class LineConnection(CommandConnection):
             self._told_position = delivery.last_position
         else:
             self.output.write(delivery.lines(), can_wait=delivery.can_wait)
+
+    def deliver_changes(self, changes: Changes) -> None:
+        layouts = wire.FRAMED_CHANGES if self.framed else wire.RAW_CHANGES
+        self.output.write(changes.fill_in(layouts, wire.CHANGE_OVERHEAD), can_wait=changes.batch.can_wait)
+
+    def live(self, name: str, position: int) -> None:
+        self.output.write(wire.live(name, position))
+
+    def reset(self, name: str) -> None:
+        self.output.write(wire.reset(name))
 
     def gap(self, name: str, first: int, last: int) -> None:
         self.output.write(wire.warning("gap", f"name={name} from={first} to={last}"))

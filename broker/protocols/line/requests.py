@@ -7,7 +7,9 @@ from typing import Any
 from ...common.errors import BrokerError
 from ...groups import MAX_PREFETCH, Terms
 from ...session.requests import (
+    CHANGE_SWITCHES,
     SubscribeRequest,
+    parse_change_options,
     parse_count,
     parse_duration,
     parse_glob,
@@ -17,6 +19,7 @@ from ...session.requests import (
 )
 
 OPTIONS: tuple[str, ...] = ("--name", "--topic", "--sql", "--from", "--durable")
+OPTIONS += ("--current", "--gone", "--entering", "--every")
 OPTIONS += ("--group", "--prefetch", "--ack-wait", "--attempts")
 MAX_ATTEMPTS = 1_000_000
 
@@ -55,11 +58,14 @@ def split_command(line: str, commands: Container[str], is_sign_in: Callable[[str
 
 
 def parse_subscribe(text: str) -> SubscribeRequest:
-    request, terms, at = SubscribeRequest(), dict[str, Any](), 0
+    request, terms, of_changes, at = SubscribeRequest(), dict[str, Any](), dict[str, str](), 0
     while option := _OPTION.match(text, at):
         name, at = option[1].lower(), option.end()
         if name in ("sql", "durable") and not option[2]:
             setattr(request, name, True)
+            continue
+        if name in CHANGE_SWITCHES and not option[2]:
+            of_changes[name] = "true"
             continue
         quoted = _VALUE.match(text, at)
         assert quoted  # the empty text matches
@@ -79,7 +85,9 @@ def parse_subscribe(text: str) -> SubscribeRequest:
                 terms["ack_wait"] = parse_duration(value, "--ack-wait")
             case "attempts":
                 terms["attempts"] = parse_count(value, "--attempts", MAX_ATTEMPTS)
-            case "sql" | "durable":
+            case "every":
+                of_changes[name] = value
+            case "sql" | "durable" | "current" | "gone" | "entering":
                 raise BrokerError("syntax", f"--{name} takes no value")
             case _:
                 raise BrokerError("syntax", f"unknown option --{name}; expected {', '.join(OPTIONS)}")
@@ -87,6 +95,7 @@ def parse_subscribe(text: str) -> SubscribeRequest:
         _make_member(request, terms)
     if request.durable and not request.name:
         raise BrokerError("syntax", "--durable needs --name")
+    request.changes = parse_change_options(of_changes, "--")
     request.query = text[at:]
     return request
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from seshat.overlay.changes import KEY
+
 from ...common.errors import one_line, short_line
+from ...routing.changes import ChangeLayouts
 from ...routing.layout import LINES, Layout, Slot
 
 _MSG: Layout = (b"MSG ", Slot.POSITION, b" ", Slot.TOPIC, b" ", Slot.NAMES, b" ", Slot.SIZE, b"\n", *LINES)
@@ -15,13 +18,22 @@ def framed_again(attempt: int) -> Layout:
     return _framed_with(b'"attempt":%d' % attempt)
 
 
-def _framed_with(*member: bytes) -> Layout:
+def _framed_with(*member: bytes | str) -> Layout:
     """Returns the layout of a message whose META has this member, beside any headers."""
     return b"META {", *member, _headers_member, b"}\n", *_MSG
 
 
 def _headers_member(headers: bytes) -> bytes:
     return b',"headers":' + headers
+
+
+def _gone(reason: bytes | str) -> Layout:
+    return b"GONE ", Slot.POSITION, b" ", Slot.TOPIC, b" ", Slot.NAMES, b" ", reason, b" ", KEY, b"\n"
+
+
+RAW_CHANGES = ChangeLayouts.of(LINES, _gone)
+FRAMED_CHANGES = ChangeLayouts.of(_framed_with(b'"key":', KEY), _gone)
+CHANGE_OVERHEAD = 96
 
 
 def ok(text: str = "") -> bytes:
@@ -50,6 +62,14 @@ def goodbye(code: str, text: str) -> bytes:
 
 def position(reached: int) -> bytes:
     return b"POS %d\n" % reached
+
+
+def live(name: str, position: int) -> bytes:
+    return f"LIVE {position} {name}\n".encode()
+
+
+def reset(name: str) -> bytes:
+    return f"RESET {name}\n".encode()
 
 
 def _coded(kind: str, code: str, text: str) -> bytes:

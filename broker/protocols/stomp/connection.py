@@ -5,16 +5,19 @@ specification demands: every frame before the one at fault has taken effect, and
 """
 
 import asyncio
+from array import array
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
 from ...common.errors import BrokerError
 from ...common.version import VERSION
-from ...network.output import Budgets
+from ...network.output import Budgets, Output
+from ...routing.changes import Changes
 from ...routing.delivery import Delivery
 from ...routing.subscriber import Since
 from ...session import Sessions, SubscribeRequest
+from ...session.requests import parse_change_options
 from ..connection import SessionConnection
 from . import requests, wire
 from .heartbeats import Heartbeats
@@ -165,11 +168,17 @@ class StompConnection(SessionConnection):
     async def _subscribe(self, frame: StompFrame) -> None:
         given_id, mode = requests.id_of(frame), requests.ack_mode_of(frame)
         topics, selector = requests.topic_of(frame), requests.selector_of(frame)
-        since, queue = requests.since_of(frame), requests.queue_of(frame)
+        since, queue, changes = (
+            requests.since_of(frame),
+            requests.queue_of(frame),
+            parse_change_options(frame.headers),
+        )
         implied = bool(mode != "auto" and self._client_id and self.session.can_be_durable)
+        implied &= not (changes.current or changes.every)
         durable = None if queue else requests.durable_name_of(frame, self._client_id, implied=implied)
         name = durable or f"id\t{given_id}"  # no durable name has a tab
         request = SubscribeRequest(name, selector or "*", topics, bool(selector), since, bool(durable))
+        request.changes = changes
         if queue:
             request.group, request.terms, request.since = queue, requests.terms_of(frame), since or Since()
         escaped_id, write_headers = wire.escaped(given_id, self._version), wire.header_writer(self._version)
@@ -218,7 +227,8 @@ class StompConnection(SessionConnection):
             return
         if refused := (await self.session.publisher.sync()).refused:
             reason = f"{refused} of the messages since the last receipt were not admitted, or not permitted"
-            raise BrokerError("refused", reason)
+            why = self.session.publisher.refusal_reason
+            raise BrokerError("refused", f"{reason}: {why}" if why else reason)
         await self._subscriptions.stored()
         if self._subscriptions.any_queue:
             await self.session.groups_stored()
@@ -229,7 +239,29 @@ class StompConnection(SessionConnection):
     def deliver(self, delivery: Delivery) -> None:
         self._note_written()  # in a long backlog, the queue is empty only just before a delivery
         frames = wire.messages(delivery, self._subscriptions.delivering(delivery))
-        self.output.write(frames, can_wait=delivery.can_wait)
+        self._write_messages(frames, can_wait=delivery.can_wait)
+
+    def deliver_changes(self, changes: Changes) -> None:
+        self._note_written()
+        rows = array("I", sorted(changes.messages + changes.gone)) if changes.gone else changes.messages
+        [label] = self._subscriptions.delivering(Delivery(changes.batch, [(0, changes.name, rows)]))
+        self._write_messages(wire.changes(changes, label, self._version), can_wait=changes.batch.can_wait)
+
+    def live(self, name: str, position: int) -> None:
+        self._notify(name, "live", position)
+
+    def reset(self, name: str) -> None:
+        self._notify(name, "reset", self.session.position)
+
+    def _notify(self, name: str, event: str, position: int) -> None:
+        label, topics = (
+            self._subscriptions.by_name[name].label,
+            self.session.subscriptions[name].requested.topics,
+        )
+        self.output.write(wire.event(label, topics, event, position))
+
+    def _write_messages(self, frames: Output, *, can_wait: bool) -> None:
+        self.output.write(frames, can_wait=can_wait)
         self._note_written()
         if self._subscriptions.unacknowledged_size > (limit := self.limits.pending):
             self.output.cut_off(

@@ -15,7 +15,7 @@ from .wire import Label
 
 UNACKNOWLEDGED_COST = 9  # bytes for a message that awaits an ACK of its own
 
-_ACK_ID = re.compile(r"(?:([0-9]{1,18})|gap\.[0-9.]+)(?:-(.*))?", re.DOTALL)
+_ACK_ID = re.compile(r"(?:([0-9]{1,18})|(?:gap|live|reset)\.[0-9.]+)(?:-(.*))?", re.DOTALL)
 
 
 class Unacknowledged:
@@ -97,7 +97,7 @@ class StompSubscriptions:
         for _, name, indices in delivery.hits:
             subscription = self.by_name[name]
             labels.append(subscription.label)
-            subscription.sent = positions[indices[-1]]
+            subscription.sent = max(subscription.sent, positions[indices[-1]])
             if subscription.unacknowledged is not None:
                 subscription.unacknowledged.add([positions[index] for index in indices])
                 self.unacknowledged_size += UNACKNOWLEDGED_COST * len(indices)

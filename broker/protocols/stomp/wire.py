@@ -4,14 +4,21 @@ from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from seshat.filters.batch import Batch
 from seshat.filters.headers import decode_headers
+from seshat.overlay.changes import KEY
+from seshat.overlay.envelope import Envelope
 
 from ...common.errors import short_line
-from ...routing.delivery import Delivery, LazyRendering
+from ...routing.changes import ChangeLayouts, Changes
+from ...routing.delivery import Delivery, LazyRendering, RoutedBatch
 from ...routing.layout import HeaderWriter, Layout, Slot
 
 VERSIONS = ("1.1", "1.2")
 MESSAGE_OVERHEAD = 200  # about
+GONE_BODY = b'<gone xmlns="urn:seshat-broker"/>'
 
 _ESCAPES = {"1.1": str.maketrans({"\\": "\\\\", ":": "\\c", "\n": "\\n"})}
 _ESCAPES["1.2"] = {**_ESCAPES["1.1"], ord("\r"): "\\r"}
@@ -82,17 +89,46 @@ class Label(NamedTuple):
 def gap(label: Label, topics: str, first: int, last: int) -> bytes:
     """Reports a gap in a message of its own. STOMP has no warnings, and an ERROR would end the stream."""
     body = b'<gap xmlns="urn:seshat-broker" from="%d" to="%d"/>' % (first, last)
-    values: dict[object, bytes] = {
-        Slot.TOPIC: topics.encode(),
-        Slot.POSITION: b"gap.%d.%d" % (first, last),
-        Slot.SIZE: b"%d" % len(body),
-        Slot.MESSAGE: body,
-        Slot.CONTENT_TYPE: b"application/xml",
-    }
-    return b"".join(
-        part if isinstance(part, bytes) else values.get(part, b"")
-        for part in _layout(label, b"warning:gap\n")
-    )
+    return _notice(label, topics, b"gap.%d.%d" % (first, last), b"warning:gap\n", body)
+
+
+def event(label: Label, topics: str, kind: str, position: int) -> bytes:
+    """Reports the end of a snapshot, or that a new one follows."""
+    body = b'<%b xmlns="urn:seshat-broker"/>' % kind.encode()
+    return _notice(label, topics, b"%b.%d" % (kind.encode(), position), b"event:%b\n" % kind.encode(), body)
+
+
+def changes(changes: Changes, label: Label, version: str | None) -> bytes | LazyRendering:
+    """Renders a frame for each message, and for each key that has gone."""
+    envelope = changes.batch.envelope
+    if b":" in (text := bytes(envelope.columns[KEY].data)) or b"\\" in text:
+        rows = {*changes.messages, *changes.gone}
+        keys = (
+            escaped(key.decode(), version) if row in rows else b""
+            for row, key in enumerate(envelope.columns[KEY])
+        )
+        columns = {**envelope.columns, KEY: Batch.of(keys)}
+        envelope = Envelope(envelope.topic, envelope.batch, envelope.positions, columns=columns)
+        changes = replace(changes, batch=RoutedBatch(envelope, 0, changes.batch.can_wait))
+
+    def gone(reason: bytes | str) -> Layout:
+        return _with_body(_layout(label, b"event:gone\nreason:", reason, b"\nkey:", KEY, b"\n"), GONE_BODY)
+
+    layouts = ChangeLayouts.of(_layout(label, b"key:", KEY, b"\n"), gone)
+    return changes.fill_in(layouts, MESSAGE_OVERHEAD + 2 * len(label.id))
+
+
+def _notice(label: Label, topics: str, message_id: bytes, header: bytes, body: bytes) -> bytes:
+    values: dict[object, bytes] = {Slot.TOPIC: topics.encode(), Slot.POSITION: message_id}
+    parts = _with_body(_layout(label, header), body)
+    return b"".join(part if isinstance(part, bytes) else values[part] for part in parts)
+
+
+def _with_body(layout: Layout, body: bytes) -> Layout:
+    """Puts a body of the broker's own in place of the message and its headers."""
+    values: dict[object, bytes] = {Slot.SIZE: b"%d" % len(body), Slot.MESSAGE: body}
+    values[Slot.CONTENT_TYPE] = b"application/xml"
+    return tuple(values.get(part, part) for part in layout if not callable(part))
 
 
 def messages(delivery: Delivery, labels: Sequence[Label]) -> bytes | LazyRendering:
@@ -103,12 +139,12 @@ def messages(delivery: Delivery, labels: Sequence[Label]) -> bytes | LazyRenderi
     return delivery.fill_in(tuple(map(_layout, labels)), overhead)
 
 
-def _layout(label: Label, extra: bytes = b"") -> Layout:
+def _layout(label: Label, *extra: bytes | str) -> Layout:
     """Returns the layout of a subscription's MESSAGE frames, with any `extra` headers."""
     ack: Layout = (b"ack:", Slot.POSITION, b"-%b\n" % label.id) if label.acknowledged else ()
     return (
         *(b"MESSAGE\nsubscription:%b\ndestination:/%b/" % (label.id, label.kind), Slot.TOPIC),
-        *(b"\nmessage-id:", Slot.POSITION, b"\n" + extra, *ack),
+        *(b"\nmessage-id:", Slot.POSITION, b"\n", *extra, *ack),
         *(b"content-type:", Slot.CONTENT_TYPE, b"\ncontent-length:", Slot.SIZE, b"\n"),
         *(label.write_headers, b"\n", Slot.MESSAGE, b"\0"),
     )

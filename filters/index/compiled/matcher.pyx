@@ -27,7 +27,7 @@ from .writing cimport LineWriter
 
 import array
 
-from ...batch import as_bytes
+from ...batch import Batch, as_bytes
 from ...nesting import for_json
 from ...scan.batch_scan import records_of
 from ...scan.parsers import parser_for
@@ -179,6 +179,13 @@ cdef class CompiledMatcher:
             self.return_worker(worker)
         return writer.batch()
 
+    def first_values(self, Scan scan not None, field):
+        cdef Worker worker = self.take_worker(scan)
+        try:
+            return worker.read_first_values(scan.count, self.checks.paths[field], self.checks.paths[for_json(field)])
+        finally:
+            self.return_worker(worker)
+
     def unseen_names(self):
         return [name for name, number in self.numbers.by_name.items() if number and not self.numbers.has_seen(number)]
 
@@ -288,6 +295,25 @@ cdef class Worker:
                     values.append(text.start[:text.length].decode())
                 message.stack.count = 0
         return fields
+
+    cdef object read_first_values(self, size_t count, CompiledPath path, CompiledPath json_path):
+        """Returns a batch with the first value of a path in each scanned message that is not empty."""
+        cdef LoadedMessage* message = &self.walk.message
+        cdef const Text* text
+        cdef size_t index, at
+        cdef array.array data = array.array("B"), bounds = array.clone(INDICES, 2 * count, False)
+        for index in range(count):
+            bounds.data.as_uints[2 * index] = len(data)
+            if self.load_scanned(self.scan, index):
+                resolve(message, &json_path.path if message.records.flags & JSON else &path.path, NONE)
+                for at in range(message.stack.count):
+                    text = text_of(message, message.stack.items[at])
+                    if text.length:
+                        array.extend_buffer(data, <char*>text.start, text.length)
+                        break
+                message.stack.count = 0
+            bounds.data.as_uints[2 * index + 1] = len(data)
+        return Batch(data.tobytes(), bounds)
 
     cdef int finish(self) except -1:
         """Reports to the meter, and frees the memory that an unusually large run has left."""

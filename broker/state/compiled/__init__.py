@@ -1,0 +1,1 @@
+"""The compiled twin of `plain.py`, which describes what each method does."""
