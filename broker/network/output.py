@@ -91,6 +91,7 @@ class OutputQueue:
     def __init__(self, transport: asyncio.Transport, owner: OutputOwner, budget: OutputBudget) -> None:
         self.full = False
         self.closing = False
+        self.more_replies_follow = False  # so each can wait for the next, until the event loop's next turn
         self._transport = transport
         self._owner = owner
         self._budget = budget
@@ -141,7 +142,10 @@ class OutputQueue:
 
     def reply(self, data: bytes) -> None:
         """Queues a reply. It never pauses the stream, so the owner must stop taking commands when overdue."""
-        self._put(data, can_wait=False)
+        if self.more_replies_follow and self._queue is None and not self.closing:
+            self._gather(data)
+        else:
+            self._put(data, can_wait=False)
 
     def flush(self) -> None:
         """Writes what it has gathered."""
@@ -188,7 +192,7 @@ class OutputQueue:
     def _gather(self, data: bytes) -> None:
         writes = self._writes
         if self._gathered is None:
-            if writes.may_write_now():
+            if not self.more_replies_follow and writes.may_write_now():
                 self._write(data)
                 return
             self._gathered = []

@@ -18,6 +18,7 @@ from ..routing.router import Router
 
 MAX_CHECKED = 16  # names of one query, and as many paths
 REFRESH_COST_FACTOR = 20  # a sample is kept for this many times as long as it took to make
+QUIET_GRACE = 0.02  # and for so many seconds more, while no message is known to have come
 SAMPLE_TIMEOUT = 5.0
 
 
@@ -36,6 +37,13 @@ class KnownFields:
 
     def misplaced(self, query: Query) -> list[tuple[str, str]]:
         return list(self.outline.misplaced([query], MAX_CHECKED))
+
+    def has_doubts(self, query: Query) -> bool:
+        return bool(self.unseen(query) or self.misplaced(query))
+
+    def guesses(self, query: Query) -> list[tuple[str, str]]:
+        guesses = ((name, self.survey.near(name)) for name in self.unseen(query)[:MAX_CHECKED])
+        return [(name, near) for name, near in guesses if near] + self.misplaced(query)
 
 
 class Fields:
@@ -57,19 +65,27 @@ class Fields:
         """Drops all samples, because users' grants have changed."""
         self._known.clear()
 
+    def may_be_misspelt(self, query: Query, grants: Grants) -> bool:
+        """Returns whether `misspelt` would find anything, or would need a new sample to tell."""
+        known = self._known[grants]
+        return bool(known.guesses(query) if self._is_fresh(known) else known.has_doubts(query))
+
     async def misspelt(self, query: Query, grants: Grants) -> list[tuple[str, str]]:
         """Returns the query's names and paths that no recent message has, each with a similar one."""
         known = self._known[grants]
-        if not (known.unseen(query) or known.misplaced(query)):
+        if not known.has_doubts(query):
             return []
         async with known.lock:
-            if time.monotonic() > known.good_until:
+            if not self._is_fresh(known):
                 try:
                     await self._refresh(known, grants)
                 except BrokerError:
                     return []
-        guesses = ((name, known.survey.near(name)) for name in known.unseen(query)[:MAX_CHECKED])
-        return [(name, near) for name, near in guesses if near] + known.misplaced(query)
+        return known.guesses(query)
+
+    def _is_fresh(self, known: KnownFields) -> bool:
+        unchanged = known.position == self._router.position
+        return time.monotonic() < known.good_until + QUIET_GRACE * unchanged
 
     async def _refresh(self, known: KnownFields, grants: Grants) -> None:
         started = time.monotonic()

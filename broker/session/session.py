@@ -206,6 +206,10 @@ class Session:
         for membership in self.memberships.values():
             membership.set_full(full)
 
+    def may_be_misspelt(self, query: Query) -> bool:
+        """Returns False if it is clear, without asking the root, that there will be no spelling hints."""
+        return self._sessions.fields.may_be_misspelt(query, self.grants)
+
     async def spelling_hints(self, query: Query) -> list[str]:
         """Returns a warning for each field of a query that looks misspelt."""
         misspelt = await self._sessions.fields.misspelt(query, self.grants)

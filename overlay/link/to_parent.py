@@ -4,6 +4,9 @@ A new link says hello and registers the child's interests. Once the parent repor
 root, the child sends a request to the root. The answer proves that the whole way works, and that every broker
 on it has the interests. Only then does the child resume the stream, and send again whatever no earlier link
 got an answer to.
+
+A child with many interests would wait long for that. It asks for all messages of their topics instead, and
+registers the interests while the stream is flowing.
 """
 
 from __future__ import annotations
@@ -11,11 +14,12 @@ from __future__ import annotations
 import itertools
 import secrets
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from seshat.filters.syntax import encode
+from seshat.filters.tree import ALWAYS
 
 from ..envelope import Envelope, Ticket
 from ..interest import EVERYTHING, Change, Cover, Interest
@@ -44,6 +48,7 @@ from .frames import (
 )
 
 MAX_COVER_MOVES = 100  # in one slice, which then takes about 10 ms
+MAX_REGISTERED_AT_ONCE = 200  # the parent takes about 20 ms for so many interests
 OPENING_REQUEST = 0  # its number; an uplink counts from 1
 # A child takes whatever the root has accepted, whatever its own limit. No limit is above 1 GiB.
 MAX_FRAME_SIZE = (2 << 30) + 4 * WINDOW
@@ -192,7 +197,10 @@ class LinkToParent(LinkEnd[Down]):
 
         uplink.link = self
         self._say_hello()
-        self.announce(Change(list(uplink.interests), ()))
+        interests = list(uplink.interests)
+        self._unsent = dict.fromkeys(interests) if len(interests) > MAX_REGISTERED_AT_ONCE else {}
+        self._stand_ins = _stand_ins_for(self._unsent)
+        self.announce(Change(self._stand_ins or interests, ()))
 
     @property
     def parent_is_orphan(self) -> bool:
@@ -205,7 +213,10 @@ class LinkToParent(LinkEnd[Down]):
         for interest in change.register:
             self.send(Register(interest.topics, *trees_of(interest.query), changes))
         for interest in change.withdraw:
-            self.send(Withdraw(interest.topics, *trees_of(interest.query), changes))
+            if interest in self._unsent and not changes:
+                del self._unsent[interest]
+            else:
+                self.send(Withdraw(interest.topics, *trees_of(interest.query), changes))
 
     def ask(self, number: int, request: RootRequest) -> None:
         if not self._resumed:
@@ -308,6 +319,16 @@ class LinkToParent(LinkEnd[Down]):
             (number, envelope) for number, (envelope, _) in uplink.submitted.items()
         )
         self._send_waiting()
+        self._register_more()
+
+    def _register_more(self) -> None:
+        """Registers some unsent interests for each round trip, and at last withdraws their stand-ins."""
+        if self._unsent and not self.ended:
+            count = min(len(self._unsent), MAX_REGISTERED_AT_ONCE)
+            self.announce(Change([self._unsent.popitem()[0] for _ in range(count)], ()))
+            self._uplink.request(Locate(), lambda _: self._register_more())
+        else:
+            self.announce(Change((), self._stand_ins))
 
     def _send_waiting(self) -> None:
         while self._waiting_reads and len(self._open_reads) < MAX_OPEN_READS:
@@ -330,3 +351,11 @@ class LinkToParent(LinkEnd[Down]):
             self._room -= size
         else:
             self._uplink.settled(number, left_out)
+
+
+def _stand_ins_for(interests: Iterable[Interest]) -> list[Interest]:
+    """Returns a few interests that cover all of these."""
+    wide = {replace(interest, query=ALWAYS) for interest in interests}
+    if len(wide) > MAX_REGISTERED_AT_ONCE:
+        wide = {replace(interest, topics="*") for interest in wide}
+    return list(wide)

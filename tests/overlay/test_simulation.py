@@ -238,6 +238,7 @@ def narrow_links(monkeypatch):
     """So that a few small messages run out of credit, and a replay takes many pages."""
     monkeypatch.setattr("seshat.overlay.link.to_child.WINDOW", 900)
     monkeypatch.setattr("seshat.overlay.link.to_parent.WINDOW", 900)
+    monkeypatch.setattr("seshat.overlay.link.to_parent.MAX_REGISTERED_AT_ONCE", 1)
     monkeypatch.setattr("seshat.broker.log.memory.PAGE_SIZE", 2000)
 
 

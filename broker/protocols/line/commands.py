@@ -122,8 +122,9 @@ class CommandConnection(SessionConnection):
             return
         self.queries[name] = argument
         self._last_number = number if numbered else self._last_number
-        self._spelling_checks.add(check := asyncio.create_task(self._check_spelling(name, query)))
-        check.add_done_callback(self._spelling_checks.discard)
+        if self.session.may_be_misspelt(query):
+            self._spelling_checks.add(check := asyncio.create_task(self._check_spelling(name, query)))
+            check.add_done_callback(self._spelling_checks.discard)
 
     async def _check_spelling(self, name: str, query: Query) -> None:
         for hint in await self.session.spelling_hints(query):

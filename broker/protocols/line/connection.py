@@ -1,10 +1,11 @@
 """One connection on the line protocol.
 
-A batch is published at once, and a command runs as a task. SUBSCRIBEs overlap, as each takes a round
+A batch is published at once, and commands run in a task. SUBSCRIBEs overlap, as each takes a round
 trip to the root, and so do the ACKs to groups, as each waits for the disk.
 """
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from seshat.filters.batch import Batch
@@ -12,6 +13,7 @@ from seshat.filters.framing import Rejected
 
 from ...calls import Calls
 from ...common.errors import BrokerError
+from ...network.input import INPUT_TIME_SLICE
 from ...network.output import Budgets, OutputQueue
 from ...routing.changes import Changes
 from ...routing.delivery import Delivery
@@ -39,6 +41,7 @@ class LineConnection(CommandConnection):
             line_length=self.limits.query_length + OPTIONS_LENGTH,
         )
         self._cut_off_timer: asyncio.TimerHandle | None = None
+        self._next_event: Batch | Rejected | Line | Hangup | None = None  # one that was read ahead
         self._published = False
         self._told_position = 0
 
@@ -64,12 +67,14 @@ class LineConnection(CommandConnection):
     def step(self) -> bool:
         if self.done_reading:
             return False
-        event = self._reader.next_event()
+        event, self._next_event = self._next_event, None
+        if event is None:
+            event = self._reader.next_event()
         if event is None:
             self._out_of_input()
         elif isinstance(event, Line):
             self._warnings.release()
-            self.run(self.handle_command(event))
+            self.run(self._handle_commands(event))
         elif self.subscribing:
             self.run(self._take_after_subscriptions(event))
         else:
@@ -77,6 +82,23 @@ class LineConnection(CommandConnection):
             if not self.intake.has_room:
                 self.run(self.intake.room())
         return event is not None
+
+    async def _handle_commands(self, line: Line) -> None:
+        """Carries out a command, and for one time slice those that follow, in one task and one write."""
+        deadline = time.perf_counter() + INPUT_TIME_SLICE
+        try:
+            await self.handle_command(line)
+            while self._may_go_on() and time.perf_counter() < deadline:
+                if not isinstance(event := self._reader.next_event(), Line):
+                    self._next_event = event
+                    break
+                self.output.more_replies_follow = True
+                await self.handle_command(event)
+        finally:
+            self.output.more_replies_follow = False
+
+    def _may_go_on(self) -> bool:
+        return self.trusted and not (self.done_reading or self.output.backed_up or self._spelling_checks)
 
     def _take(self, event: Batch | Rejected | Hangup) -> None:
         if isinstance(event, Batch):
