@@ -73,27 +73,48 @@ def filtering(route: Route, workload: Workload, seconds: float) -> Measure:
     return throughput(route, workload.messages, workload.wanted, seconds)
 
 
-def latency(route: Route, message: bytes, seconds: float) -> Measure:
-    """Measures the median time from write to read, at the steady rate. A late message delays no later one."""
-    published, delivered = route.published([message], [message]), route.delivered([message])
-    (subscriber,), count = route.subscribers, round(STEADY_RATE * seconds)
+def round_trip(route: Route, message: bytes, seconds: float) -> Measure:
+    """Measures the median time from write to read, when each message is sent once the last has arrived."""
+    published, size = route.published([message], [message]), len(route.delivered([message]))
+    (subscriber,) = route.subscribers
 
     def measure() -> float:
-        sent, arrived, received = list[float](), list[float](), bytearray()
-        start = time.perf_counter()
-        while len(arrived) < count:
-            now = time.perf_counter()
-            if select.select([subscriber], [], [], 0)[0]:
-                received += subscriber.take()
-                arrived += [time.perf_counter()] * (len(received) // len(delivered) - len(arrived))
-            elif len(sent) < count and now >= start + len(sent) / STEADY_RATE:
-                sent.append(time.perf_counter())
-                route.publisher.sendall(published)
-            elif now > start + seconds + 60:
-                raise BenchError(f"only {len(arrived)} of {count} messages arrived")
-            else:
-                os.sched_yield()  # sleeping would add this process's waking to every figure
-        expect("the bytes received", received, delivered * count)
-        return statistics.median(end - begin for begin, end in zip(sent, arrived, strict=True))
+        times, end = list[float](), time.perf_counter() + seconds
+        while (start := time.perf_counter()) < end or not times:
+            route.publisher.sendall(published)
+            subscriber.skip(size)
+            times.append(time.perf_counter() - start)
+        route.check_drained()
+        return statistics.median(times)
 
     return measure
+
+
+def latency(route: Route, message: bytes, seconds: float) -> Measure:
+    """Measures the median time from write to read, at the steady rate."""
+    return lambda: statistics.median(latencies(route, message, STEADY_RATE, seconds))
+
+
+def latencies(route: Route, message: bytes, rate: int, seconds: float) -> list[float]:
+    """Returns each message's time from write to read. A late message delays no later one.
+
+    Messages that have fallen due since the last write go out together.
+    """
+    published, delivered = route.published([message], [message]), route.delivered([message])
+    (subscriber,), count = route.subscribers, round(rate * seconds)
+    sent, arrived, received = list[float](), list[float](), bytearray()
+    start = time.perf_counter()
+    while len(arrived) < count:
+        now = time.perf_counter()
+        if (due := min(count, int((now - start) * rate) + 1) - len(sent)) > 0:
+            sent += [now] * due
+            route.publisher.sendall(published * due)
+        if select.select([subscriber], [], [], 0)[0]:
+            received += subscriber.take()
+            arrived += [time.perf_counter()] * (len(received) // len(delivered) - len(arrived))
+        elif now > start + seconds + 60:
+            raise BenchError(f"only {len(arrived)} of {count} messages arrived")
+        else:
+            os.sched_yield()  # sleeping would add this process's waking to every figure
+    expect("the bytes received", received, delivered * count)
+    return [end - begin for begin, end in zip(sent, arrived, strict=True)]

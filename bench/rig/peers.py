@@ -5,11 +5,11 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..measuring import Bench
-from .servers import HOST, Server, serving
+from .servers import HOST, Server, free_port, serving
 
 ACTIVEMQ = Path("/usr/share/activemq")
 
@@ -25,6 +25,19 @@ def nats(bench: Bench, *options: str) -> Iterator[Server | None]:
     bench.findings.versions.add(f"nats-server {version.removeprefix('v')}")
     with serving(bench, lambda port: [program, f"--addr={HOST}", f"--port={port}", *options]) as server:
         yield server
+
+
+@contextmanager
+def nats_chain(bench: Bench, length: int) -> Iterator[list[Server]]:
+    """Starts NATS servers, each a leaf node of the one before. The list is empty if NATS is absent."""
+    with ExitStack() as stack:
+        servers, above = list[Server](), ""
+        for _ in range(length):
+            config = bench.scratch / f"leaves-{(port := free_port())}.conf"
+            config.write_text(f'leafnodes {{\nlisten: "{HOST}:{port}"\n{above}\n}}\n')
+            servers += filter(None, [stack.enter_context(nats(bench, f"--config={config}"))])
+            above = f'remotes: [{{ url: "nats://{HOST}:{port}" }}]'
+        yield servers
 
 
 @contextmanager

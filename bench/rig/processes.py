@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -29,6 +30,13 @@ def peak_memory(pid: int) -> int:
 
 def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # what clock_getcpuclockid(3) gives, which Python lacks
+
+
+def allow_many_sockets() -> int:
+    """Raises the limit on descriptors for this process and those that it starts, and returns it."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return most
 
 
 def until(holds: Callable[[], object], what: str, seconds: float = 60) -> None:

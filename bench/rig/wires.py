@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from ..data.workload import lines
 from ..measuring import BenchError, expect
 from .servers import HOST
 
@@ -78,11 +77,18 @@ class Route:
     publisher: Wire
     subscribers: list[Wire]
 
+    def published_on(self, subject: bytes, message: bytes) -> bytes:
+        return message + b"\n"
+
+    def delivered_on(self, subject: bytes, message: bytes) -> bytes:
+        return message + b"\n"
+
     def published(self, messages: list[bytes], wanted: list[bytes]) -> bytes:
-        return lines(messages)
+        subjects = dict.fromkeys(messages, b"no") | dict.fromkeys(wanted, b"ok")
+        return b"".join(self.published_on(subjects[message], message) for message in messages)
 
     def delivered(self, wanted: list[bytes]) -> bytes:
-        return lines(wanted)
+        return b"".join(self.delivered_on(b"ok", message) for message in wanted)
 
     def check_drained(self) -> None:
         for subscriber in self.subscribers:
@@ -92,12 +98,11 @@ class Route:
 class NatsRoute(Route):
     """A route through NATS, which cannot read a message, so the publisher puts the verdict in the subject."""
 
-    def published(self, messages: list[bytes], wanted: list[bytes]) -> bytes:
-        subjects = dict.fromkeys(messages, b"no") | dict.fromkeys(wanted, b"ok")
-        return b"".join(b"PUB %s %d\r\n%s\r\n" % (subjects[body], len(body), body) for body in messages)
+    def published_on(self, subject: bytes, message: bytes) -> bytes:
+        return b"PUB %s %d\r\n%s\r\n" % (subject, len(message), message)
 
-    def delivered(self, wanted: list[bytes]) -> bytes:
-        return b"".join(b"MSG ok 1 %d\r\n%s\r\n" % (len(body), body) for body in wanted)
+    def delivered_on(self, subject: bytes, message: bytes) -> bytes:
+        return b"MSG %s 1 %d\r\n%s\r\n" % (subject, len(message), message)
 
     def check_drained(self) -> None:
         for subscriber in self.subscribers:
@@ -124,9 +129,13 @@ def nats_wire(stack: ExitStack, port: int, request: bytes = b"") -> Wire:
     return wire
 
 
-def nats_route(stack: ExitStack, port: int, subscribers: int) -> Route:
-    wires = [nats_wire(stack, port, b"SUB ok 1\r\n") for _ in range(subscribers)]
-    for wire in wires:  # an early PING would upset the count of bytes; the next is two minutes away
+def nats_route(stack: ExitStack, source: int, sink: int, subjects: Iterable[bytes]) -> Route:
+    """Connects a publisher to `source`, and a subscriber for each subject to `sink`."""
+    wires = [nats_wire(stack, sink, b"SUB %s 1\r\n" % subject) for subject in subjects]
+    publisher = nats_wire(stack, source)
+    # An early PING would upset the count of bytes; the next is two minutes away. It comes after two seconds,
+    # by when the subjects have also reached the other servers.
+    for wire in wires:
         wire.ask(b"", b"PING\r\n")
         wire.sendall(b"PONG\r\n")
-    return NatsRoute(nats_wire(stack, port), wires)
+    return NatsRoute(publisher, wires)

@@ -11,6 +11,7 @@ USUAL = (
     *WITHOUT_SOCKETS,
     "text",
     "broker",
+    "delivery",
     "selectors",
     "client",
     "groups",

@@ -26,7 +26,11 @@ def run(bench: Bench) -> None:
         name: str, queries: list[str], load: Callable[[Route], Measure], target: Target, unit: Unit = RATE
     ) -> None:
         with seshat(bench) as ours, nats(bench) as theirs, ExitStack() as stack:
-            peer = theirs and Side("NATS", load(nats_route(stack, theirs.port, len(queries))), is_peer=True)
+            peer = theirs and Side(
+                "NATS",
+                load(nats_route(stack, theirs.port, theirs.port, [b"ok"] * len(queries))),
+                is_peer=True,
+            )
             measure = load(route(stack, ours.port, ours.port, queries))
             bench.measure(name, measure, peer, unit=unit, target=peer and target, peak=ours.peak_memory)
 

@@ -27,7 +27,9 @@ def run(bench: Bench) -> None:
     bench.findings.versions.add(f"nats-py {version('nats-py')}")
     with seshat(bench) as ours, nats(bench) as theirs, ExitStack() as stack:
         peer = theirs and Side(
-            "nats-py", _rate(theirs, nats_route(stack, theirs.port, 0), messages, _by_callback), is_peer=True
+            "nats-py",
+            _rate(theirs, nats_route(stack, theirs.port, theirs.port, [b"ok"] * 0), messages, _by_callback),
+            is_peer=True,
         )
         rate = _rate(ours, route(stack, ours.port, ours.port, []), messages, _by_iteration)
         bench.measure("Receiving with `async for`", rate, peer, target=peer and Target(least=1))

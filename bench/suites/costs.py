@@ -1,7 +1,6 @@
 """CPU time and memory for each message, query, subscriber and link: what sizing a tree needs."""
 
 import asyncio
-import resource
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from functools import partial
@@ -13,8 +12,9 @@ from seshat.broker import BlockingClient, Broker
 
 from ..data.quotes import QUERY, near_misses, selective
 from ..data.workload import lines
-from ..figures import KILOBYTES, MICROSECONDS, PERCENT
-from ..measuring import Bench, Side, expect
+from ..figures import KILOBYTES, MICROSECONDS, PERCENT, RATE, Target
+from ..measuring import Bench, Side, expect, timed
+from ..rig.processes import allow_many_sockets
 from ..rig.servers import HOST, Server, seshat
 from ..rig.wires import Route, Wire, route
 
@@ -22,6 +22,7 @@ from ..rig.wires import Route, Wire, route
 def run(bench: Bench) -> None:
     _messages(bench)
     _queries(bench)
+    _subscribing(bench)
     _subscribers(bench)
     with seshat(bench) as root:
         asyncio.run(_links(bench, root))
@@ -93,10 +94,19 @@ def _queries(bench: Bench) -> None:
             expect("queries registered at the root", client.stats()["parent"]["queries"], count + 100)
 
 
+def _subscribing(bench: Bench) -> None:
+    count = bench.size(20_000, quick=500)
+    commands = (f"SUBSCRIBE {query.text}" for query in near_misses())
+    with seshat(bench) as root, Wire(root.port) as wire:
+        wire.command(*islice(commands, 100))
+        groups = [list(islice(commands, 500)) for _ in range(count // 500)]
+        with _cost(bench, root, "A subscription, at a root", count):
+            seconds = sum(timed(partial(wire.command, *group)) for group in groups)
+        bench.record("Subscribing on one connection", count / seconds, RATE, Target(least=10_000))
+
+
 def _subscribers(bench: Bench) -> None:
-    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
-    count = min(bench.size(2000, quick=50), hard_limit // 2)
+    count = min(bench.size(2000, quick=50), allow_many_sockets() // 2)
     with seshat(bench) as server, ExitStack() as stack:
         route(stack, server.port, server.port, [QUERY.text])
         with _cost(bench, server, "A subscriber's connection, with a shared query", count):

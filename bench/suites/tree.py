@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from itertools import islice
 
 from seshat.broker import BlockingClient
 
@@ -12,7 +13,7 @@ from ..measuring import Bench, Side, expect
 from ..rig.load import STEADY_RATE, filtering, latency, throughput
 from ..rig.processes import until
 from ..rig.servers import seshat
-from ..rig.wires import route
+from ..rig.wires import Wire, route
 
 
 def run(bench: Bench) -> None:
@@ -24,6 +25,9 @@ def run(bench: Bench) -> None:
         unit=MILLISECONDS,
         target=Target(most=1),
     )
+    count = bench.size(100_000, quick=500)
+    name = f"From a new link to the next message, at a child with {count:,} queries"
+    bench.record(name, _relinking(bench, workload, count), MILLISECONDS, Target(most=1))
     copies = bench.size(200, quick=2)
     ours, mirrored = (_link_bytes(bench, workload, copies, flag) for flag in ("--no-mirror", "--mirror"))
     name = f"Bytes down a link for {copies * len(workload.messages):,} quotes"
@@ -82,6 +86,26 @@ def _recovery(bench: Bench, workload: Workload) -> float:
         elapsed = time.perf_counter() - start
         expect("what came after the failure", received, wanted)
         return elapsed
+
+
+def _relinking(bench: Bench, workload: Workload, count: int) -> float:
+    """Returns the seconds from killing a child's parent to its first message from another."""
+    commands = (f"SUBSCRIBE Symbol = N{n}" for n in range(count))
+    with (
+        seshat(bench) as root,
+        seshat(bench, "--mirror", parents=[root]) as parent,
+        seshat(bench, parents=[parent, root]) as child,
+        ExitStack() as stack,
+    ):
+        way, crowd = route(stack, root.port, child.port, [QUERY.text]), stack.enter_context(Wire(child.port))
+        while group := list(islice(commands, 500)):
+            crowd.command(*group)
+        start, message = time.perf_counter(), lines(workload.wanted[:1])
+        parent.process.kill()
+        parent.process.wait()
+        way.publisher.sendall(message)
+        expect("what came after the failure", way.subscribers[0].ask(b""), message)
+        return time.perf_counter() - start
 
 
 def _link_bytes(bench: Bench, workload: Workload, copies: int, flag: str) -> Figure:

@@ -1,0 +1,46 @@
+"""Real brokers, and a query that is costly on one large message however it is indexed."""
+
+import json
+
+from support.brokers import Relay, readings, wait_for
+
+COSTLY = "v MATCHES '^[a-z][0-9]$' | n >= 0"
+MANY_VALUES = b"<m>" + b"".join(b"<v>%d</v>" % n for n in range(400_000)) + b"</m>"
+
+
+def test_a_costly_subscriber_is_isolated_and_everybody_gets_everything_in_order(serve):
+    broker = serve()
+    heavy, light = broker.subscriber(COSTLY), broker.subscriber("n >= 0")
+    broker.publish([*readings([1]), MANY_VALUES, *readings([2]), MANY_VALUES, *readings([3])])
+    assert light.bodies(3) == heavy.bodies(3) == readings([1, 2, 3])
+    assert broker.log.count("isolating a subscriber with costly queries") == 1
+
+
+def test_a_costly_child_is_sent_more_and_filters_it_itself(serve):
+    root = serve()
+    child = serve("--parent", root.address).connected()
+    heavy = child.subscriber(COSTLY)
+    root.publish([MANY_VALUES, MANY_VALUES, b"<unwanted/>", *readings([1])])
+    assert heavy.bodies(1) == readings([1])
+    assert "sending a child more, in place of its costly queries" in root.log
+    assert child.stats()["messages_in"] >= 2
+
+
+def test_a_child_with_many_queries_resumes_with_everything_and_is_then_selective_again(serve):
+    root = serve()
+    with Relay(root.port) as relay:
+        child = serve("--parent", relay.address).connected()
+        reader, asker = child.subscriber(*(f"n = {n}" for n in range(450))), root.connect()
+        relay.cut()
+        child.connected(False)
+        root.publish(readings([7, 1000]))
+        relay.upward.clear()
+        relay.mend()
+        assert reader.bodies(1) == readings([7])
+        assert relay.upward[: relay.upward.index(b"Resume")].count(b"Register") == 1
+        wait_for(lambda: b"Withdraw" in relay.upward)
+        reader.ok("n = -1")  # the root has then dealt with all that came before
+        assert [node["link"]["queries"] for node in json.loads(asker.ok("CALL tree"))["children"]] == [451]
+        before = child.stats()["messages_in"]
+        root.publish(readings([1001, 8]))
+        assert (reader.bodies(1), child.stats()["messages_in"]) == (readings([8]), before + 1)
