@@ -90,6 +90,7 @@ class MessageStream(ABC, Generic[Other]):
         self._searched = -1, 0  # the start of the unfinished message, and how far it was searched
         self._rescanned = 0  # bytes of the unfinished message, over all runs
         self._held: Rejected | Other | None = None
+        self._unnoted: Batch | None = None  # a run that has been returned, but not yet remembered
         self._steps: Iterator[Step | Other] = self._read()
 
     @property
@@ -114,7 +115,8 @@ class MessageStream(ABC, Generic[Other]):
         Dropping the stream is not enough: it and its walks are cycles, through their generators.
         """
         self._steps, self._broken, self._held = repeat(MORE), None, None
-        self.waiting = False
+        self.waiting = self._between = False
+        self._unnoted = None
         self.buffer.clear()
 
     def expire(self) -> None:
@@ -146,6 +148,26 @@ class MessageStream(ABC, Generic[Other]):
             return step
         self._held = step
         return _gathered(parts)
+
+    def next_ordinary_event(self) -> Batch | Rejected | Other | None:
+        """Like `next_event`, but quicker where a read holds whole, ordinary messages, as a lone one does.
+
+        It is for a subclass that leaves the finding of messages to this class.
+        """
+        if self._unnoted is not None:  # only now, as its delivery did not have to wait for that
+            self._remember_run(self._unnoted)
+            self._unnoted = None
+        buffer, at = self.buffer, self.at
+        if self._between and self._runner and not (self._held or self._broken or self._broken_objects):
+            if at == buffer.end and not buffer.finished:
+                self.need_input()
+                return None
+            if at >= self._walk_until:
+                batch, end, _ = self._runner.messages(buffer.data, at - buffer.base, len(buffer.data))
+                if batch is not None:
+                    self.at, self._unnoted = buffer.base + end, batch
+                    return batch
+        return MessageStream.next_event(self)
 
     # What a subclass overrides.
 

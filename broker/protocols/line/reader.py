@@ -66,21 +66,24 @@ class LineReader(MessageStream[Line | Hangup]):
     def feed(self, data: bytes | memoryview) -> None:
         if self._hung_up:
             return
-        # A person may give up in the middle of a message. Such a key comes in a read of its own.
-        after_line = self.buffer.data.endswith(b"\n")
-        if not self._in_body and (data == TELNET_CTRL_C or (data == b"\x04" and after_line)):
+        if len(data) <= len(TELNET_CTRL_C) and self._is_interrupt(data):
             self._interrupted = True
             self.finish()
         else:
-            super().feed(data)
+            self.buffer.feed(data)
+
+    def _is_interrupt(self, read: bytes | memoryview) -> bool:
+        """A person may give up in the middle of a message. Such a key comes in a read of its own."""
+        after_line = self.buffer.data.endswith(b"\n")
+        return not self._in_body and (read == TELNET_CTRL_C or (read == b"\x04" and after_line))
 
     def next_event(self) -> Batch | Rejected | Line | Hangup | None:
         if self._hung_up:
             return None
-        event = super().next_event()
+        event = self.next_ordinary_event()
         if event is None and self._interrupted:
             event = Hangup("interrupted at the terminal")
-        self._hung_up = isinstance(event, Hangup)
+        self._hung_up = type(event) is Hangup
         return event
 
     def read_other(self) -> Iterator[Step | Line | Hangup]:
