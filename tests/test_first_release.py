@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.brokers import brokers, readings, wait_for
+from support.programs import cli
 from support.state import TRACKS, track
 
 FIRST_RELEASE = "5b3979b"
@@ -88,3 +89,24 @@ def test_current_state_is_refused_below_the_first_release_and_ordinary_readers_t
         reader = leaf.subscriber("*")
         leaf.publish(sent := [track("a", 1), track("b", 1, replaces="a"), track("b", 2)], "t")
         assert reader.bodies(3) == sent
+
+
+def test_a_backup_made_before_an_upgrade_still_opens_in_the_first_release(old, tmp_path):
+    with brokers(tmp_path) as serve:
+        serve("--data-dir", tmp_path / "data", env=old).publish(readings(range(3)))
+        assert cli("backup", tmp_path / "data", tmp_path / "copy").returncode == 0
+        restored = serve("--data-dir", tmp_path / "copy", env=old)
+        assert restored.subscriber("--from earliest *").bodies(3) == readings(range(3))
+
+
+def test_a_message_that_defines_entities_crosses_no_link_to_the_first_release(old, tmp_path):
+    defining = b'<!DOCTYPE a [<!ENTITY e "text">]><a>&e;</a>'
+    with brokers(tmp_path) as serve:
+        root = serve()
+        middle = serve("--parent", root.address, env=old).connected()
+        new_child, leaf = (serve("--parent", each.address).connected() for each in (root, middle))
+        reached, spared = new_child.subscriber("a = text"), leaf.subscriber("*")
+        assert new_child.publish([defining, b"<end/>"])["accepted"] == 2
+        assert (reached.bodies(1), spared.bodies(1)) == ([defining], [b"<end/>"])
+        assert "define entities" in root.log and '"left_out": 1' in json.dumps(root.stats())
+        assert leaf.publish([defining])["refused"] == 1

@@ -7,6 +7,16 @@ from ..common.errors import ConfigError, describe
 from .database import Database
 from .schema import Schema, sync_folder
 
+LOCK = "lock"
+UNFINISHED_BACKUP = "unfinished-backup"  # a folder that exists until a backup is whole
+
+
+def require_finished(path: Path) -> None:
+    if (path / UNFINISHED_BACKUP).exists():
+        raise ConfigError(
+            f"data_dir: {path} is a backup that was never finished; delete it, and make another"
+        )
+
 
 class DataDir:
     def __init__(self, path: Path) -> None:
@@ -30,7 +40,8 @@ class DataDir:
                 sync_folder(self.path.parent)
             if not self.path.is_dir():
                 raise ConfigError(f"data_dir: {self.path} is not a directory")
-            self._lock = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o644)
+            require_finished(self.path)
+            self._lock = os.open(self.path / LOCK, os.O_RDWR | os.O_CREAT, 0o644)
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise ConfigError(f"data_dir: {self.path} is in use by another broker") from None

@@ -14,6 +14,7 @@ from ...log.sqlite.salvage import LogCheck
 from ...saved.salvage import SavedCheck
 from ...sources.file import SCHEMA as SOURCES
 from ...storage import DataDir, StorageError
+from ...storage.directory import require_finished
 from ...storage.salvage import FileCheck
 
 
@@ -31,6 +32,7 @@ def command(folder: Path, new_folder: Path | None) -> None:
 
     The exit status is 1 if there is damage, and 0 if there is none or it has been salvaged.
     """
+    require_finished(folder)
     with ExitStack() as stack:
         if new_folder:
             if new_folder.exists() and any(new_folder.iterdir()):

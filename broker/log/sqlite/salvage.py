@@ -8,9 +8,10 @@ from sqlite3 import Connection
 from msgspec.structs import astuple
 
 from ...storage import DamageError
+from ...storage.integrity import READ_ERRORS
 from ...storage.salvage import FileCheck
 from ..stored import Header, LostHeader
-from .table import SCHEMA, RecordTable
+from .table import SCHEMA, RecordTable, is_backup, mark_as_backup
 
 
 class LogCheck(FileCheck):
@@ -34,6 +35,9 @@ class LogCheck(FileCheck):
         for header, body in self._records(old):
             new.add(LostHeader(*astuple(header)) if body is None else header, body or b"")
             yield from _loss(header) if body is None else ()
+        with suppress(*READ_ERRORS):
+            if is_backup(source):
+                mark_as_backup(target)
         if not header:
             yield "nothing could be read, so a new log will begin"
         elif checkpoint := old.checkpoint(header.checkpoint):

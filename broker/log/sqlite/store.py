@@ -8,12 +8,13 @@ from typing import NoReturn, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from ...common.logger import logger
 from ...storage import DamageError, DataDir, StorageError
 from ...storage.integrity import MAX_KEY
 from ..interface import PAGE_SIZE
-from ..stored import Header, LogRecord, Store
+from ..stored import Header, LogRecord, LostHeader, Store
 from .compression import LARGE_BODY
-from .table import SCHEMA, RecordTable
+from .table import SCHEMA, RecordTable, is_backup, lost_until_now
 
 T = TypeVar("T")
 
@@ -100,16 +101,24 @@ class SqliteStore(Store):
         return await self._database.run_bare(lambda sql: work())
 
     def _prepare(self, sql: sqlite3.Connection) -> None:
-        """If the end of the log is lost, this appends a record that stands for it, so that it stays a gap."""
+        """If damage or a restore has lost the log's end, this appends a record that keeps it a gap."""
         sql.execute(f"PRAGMA wal_autocheckpoint = {WAL_SIZE // SCHEMA.page_size}")
         sql.execute("PRAGMA busy_timeout = 0")
         self._table = RecordTable(sql, self._database.report_damage)
         if lost := self._table.lost_end(self._database.marker.read()):
-            [end] = sql.execute("SELECT ifnull(max(number), 0) FROM records").fetchone()
-            if not lost.previous <= end < MAX_KEY // 2:
-                raise DamageError("its last records are out of order")
-            self._table.add(lost := replace(lost, number=end + 1), b"")
-            self._database.marker.write(msgspec.msgpack.encode(lost))
+            self._add_lost(sql, lost)
+        if is_backup(sql):
+            if last := self._table.last():
+                self._add_lost(sql, lost_until_now(last))
+                logger.warning("a backup was restored; what came after it is a gap", position=last.after.head)
+            sql.execute("DROP TABLE backup")
+
+    def _add_lost(self, sql: sqlite3.Connection, lost: LostHeader) -> None:
+        [end] = sql.execute("SELECT ifnull(max(number), 0) FROM records").fetchone()
+        if not lost.previous <= end < MAX_KEY // 2:
+            raise DamageError("its last records are out of order")
+        self._table.add(lost := replace(lost, number=end + 1), b"")
+        self._database.marker.write(msgspec.msgpack.encode(lost))
 
     def _nothing_from(self, number: int) -> NoReturn:
         """Raises, as the log asks only for records that it has written."""

@@ -14,8 +14,10 @@ from zlib import crc32
 import msgspec
 from msgspec.structs import astuple, replace
 
+from seshat.overlay.stream import LogInfo
+
 from ...storage import DamageError, Schema
-from ...storage.integrity import MAX_KEY, READ_ERRORS, is_damage, skip_damage
+from ...storage.integrity import MAX_KEY, READ_ERRORS, is_damage, skip_damage, tables
 from ..stored import Header, LogRecord, LostHeader, State, unpack
 from .compression import compressed, decompressed
 
@@ -131,16 +133,12 @@ class RecordTable:
                 self._report(
                     f"the last {count} of its records are missing, as after damage to {SCHEMA.file}-wal"
                 )
-            log, end = acknowledged.log, acknowledged.after
-        elif self._failures == failures:
+            return _lost_until(last, acknowledged.log, acknowledged.after)
+        if self._failures == failures:
             return None
-        elif last:  # with no marker, any position up to the clock may have been given out
-            latest = max(time.time_ns() // 1000, last.after.head + 1)
-            log, end = last.log, State(latest, latest, max(time.time(), last.after.time), last.after.size)
-        else:
-            raise DamageError("none of its records can be read")
-        number = last.number + 1 if last else 1
-        return _lost_between(last, Header(log, number, 0, end.time, end, end))
+        if last:  # with no marker, any position up to the clock may have been given out
+            return lost_until_now(last)
+        raise DamageError("none of its records can be read")
 
     def delete(self, start: int, stop: int) -> None:
         """Deletes the records in that range, but for those that damage makes impossible to delete."""
@@ -188,6 +186,26 @@ class RecordTable:
     def _tolerating(self) -> Iterator[None]:
         with suppress(DamageError), self._reporting():
             yield
+
+
+def mark_as_backup(sql: Connection) -> None:
+    """Notes in a copy that the original may have gone on. The table is no part of the format."""
+    sql.execute("CREATE TABLE IF NOT EXISTS backup (unused)")
+
+
+def is_backup(sql: Connection) -> bool:
+    return "backup" in tables(sql)
+
+
+def lost_until_now(last: Header) -> LostHeader:
+    """Returns what stands for every position that may have been given out after that record."""
+    latest = max(time.time_ns() // 1000, last.after.head + 1)
+    end = State(latest, latest, max(time.time(), last.after.time), last.after.size)
+    return _lost_until(last, last.log, end)
+
+
+def _lost_until(last: Header | None, log: LogInfo, end: State) -> LostHeader:
+    return _lost_between(last, Header(log, last.number + 1 if last else 1, 0, end.time, end, end))
 
 
 def _checked(what: str, row: tuple[object, bytes | None] | None) -> bytes:

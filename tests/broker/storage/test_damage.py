@@ -228,7 +228,8 @@ def test_a_damaged_match_is_never_shown_or_sent(history, serve, tmp_path):
 def test_a_file_whose_header_is_damaged_is_salvaged_whole(history, tmp_path, name):
     flip((state := history.copy(tmp_path, f"{name}.sqlite")) / f"{name}.sqlite", 3)
     salvage = cli("check", state, "--salvage", tmp_path / "new").stdout.decode()
-    assert f"{name}.sqlite: DAMAGED" in salvage and salvage.count("copied whole") == 4
+    assert f"{name}.sqlite: DAMAGED" in salvage
+    assert salvage.count("copied whole") == len(list(state.glob("*.sqlite")))
 
 
 def test_a_directory_in_use_can_be_checked_but_not_salvaged(keeper, tmp_path):
