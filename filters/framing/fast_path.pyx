@@ -80,11 +80,13 @@ cdef class FastPath:
         cdef Scan scan = Scan(self.names, data, self.depth)
         cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
         cdef Outcome outcome = WHOLE
+        cdef Template template
         with nogil:
+            begin_run(&template)
             while outcome == WHOLE and at - base < start + RUN_BYTES:
                 while at < end and (is_space(at[0]) or at[0] in b",\0\x1e"):
                     at += 1
-                outcome = self.take(scan, NULL, base, &at, end) if starts(at, end, "{", 1) else DOUBTFUL
+                outcome = self.take(scan, &template, base, &at, end) if starts(at, end, "{", 1) else DOUBTFUL
         return batch_of(scan, data, base), at - base, outcome == UNFINISHED
 
     def records(self, data, Py_ssize_t start, Py_ssize_t stop, bytes record not None, scope):

@@ -19,7 +19,7 @@ cdef inline Outcome scan_plain(
 ) noexcept nogil:
     """For a message that is known to be UTF-8."""
     if is_json(message, length):
-        return scan_object(message, length, names, records, max_depth)
+        return scan_object(NULL, message, length, names, records, max_depth)
     return scan_message(message, length, names, records, max_depth)
 
 
@@ -44,7 +44,7 @@ cdef inline Outcome scan_any_in_run(
 ) noexcept nogil:
     converter.text, converter.length = message, length
     if is_json(message, length):
-        return scan_object(message, length, names, records, max_depth)
+        return scan_object(&template.keys, message, length, names, records, max_depth)
     if likely(not expects_copy(converter, message, message + length)):
         if likely(scan_message_in_run(template, message, length, readable, max_depth, names, records) == WHOLE):
             return WHOLE
@@ -61,7 +61,7 @@ cdef inline Outcome scan_any_next_in_run(
     cdef size_t first = records.count
     cdef Outcome outcome = DOUBTFUL
     if start[0] == c'{':
-        outcome = scan_next_object(start, end, max_depth, names, records, after)
+        outcome = scan_next_object(&template.keys, start, end, max_depth, names, records, after)
     elif likely(not expects_copy(converter, start, end)):
         outcome = scan_next_in_run(template, start, end, max_depth, names, records, after)
     if likely(outcome == WHOLE and (not converter.inherited or is_ascii(start, after[0]))):

@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
+from .json.known_keys cimport KnownKeys
 from .lexical cimport Cursor
 from .names cimport NameTable
 from .records cimport Record, Records
@@ -33,6 +34,7 @@ cdef struct Template:
     Piece pieces[MAX_PIECES]
     Slot slots[MAX_RECORDS]
     uint8_t markup[MAX_MARKUP + SLACK]
+    KnownKeys keys  # what serves the same end for the run's JSON
 
 # A template serves one run of messages, with one of these two functions, one depth and one table of names.
 

@@ -9,6 +9,7 @@ scanner.
 from libc.stdlib cimport realloc
 from libc.string cimport memchr, memcpy
 
+from .json.known_keys cimport forget_keys
 from .lexical cimport BAD, WIDTH, equal_bytes, likely, past_space, plain_text, plain_value, starts
 from .scanner cimport WHOLE, scan_message, scan_next
 
@@ -20,6 +21,7 @@ cdef enum:
 
 
 cdef void begin_run(Template* template) noexcept nogil:
+    forget_keys(&template.keys)
     template.credit = -1
     template.wait = template.next_wait = FIRST_WAIT
 

@@ -2,6 +2,7 @@
 
 from random import Random
 
+from support import objects
 from support.messages import DEBRIS, SECTIONS, TEXTS, message
 
 
@@ -23,6 +24,14 @@ XML = [
     *(text.encode() for text in TEXTS + SECTIONS if text),
     *words("""<m> </m> <a/> <item> </item> --> ?> ]]>]]> <!ENTITY <!DOCTYPE xmlns:p="u" xml:space= &#x"""),
     *words("""version="1.1" standalone="no" encoding=" utf-8 utf-16 us-ascii latin1 utf-7 gbk cp037"""),
+]
+
+OBJECTS = [objects.random_object(Random(seed), depth=2) for seed in range(24)]
+
+JSON = [
+    *objects.DEBRIS,
+    *(b'"%b":' % key.encode(errors="surrogatepass") for key in objects.KEYS if len(key) < 20),
+    *words('{"a": "a":[ },{ ]} null false -0 1e5 1.50 \\u002e \\ude00 \\" \\\\ \\n Infinity'),
 ]
 
 VALUES = [

@@ -33,3 +33,31 @@ static inline size_t leading_spaces(const uint8_t *at) { return leading(load(at)
 static inline size_t plain_string_characters(const uint8_t *text, size_t length) {
     return characters_before(text, length, '"', '\\', '\\');
 }
+
+/* How many of the first 2 * WIDTH bytes are equal. */
+static inline size_t equal_prefix(const uint8_t *one, const uint8_t *other) {
+    return lowest_bit(~(bits_of(load(one) == load(other)) | bits_of(load(one + WIDTH) == load(other + WIDTH)) << WIDTH));
+}
+
+#define SCALAR_ROOM (2 * WIDTH + 2)
+
+/* Skips the commonest values, given more than SCALAR_ROOM bytes: an ASCII string without escapes, a short number
+ * without an exponent, true, false and null. Returns NULL for any other value, valid or not.
+ */
+__attribute__((always_inline)) static inline const uint8_t *past_plain_scalar(const uint8_t *at, const uint8_t *end) {
+    if (at[0] == '"') {
+        size_t run = plain_string(++at);
+        while (run == 2 * WIDTH && end - (at + run) > 2 * WIDTH) run = plain_string(at += 2 * WIDTH);
+        return at[run] == '"' ? at + run + 1 : NULL;
+    }
+    if (at[0] > '9')
+        return !memcmp(at, "null", 4) || !memcmp(at, "true", 4) ? at + 4 : !memcmp(at, "false", 5) ? at + 5 : NULL;
+    at += at[0] == '-';
+    uint64_t others = ~(bits_of(within(load(at), '0', '9')) | bits_of(within(load(at + WIDTH), '0', '9')) << WIDTH);
+    size_t whole = lowest_bit(others), length = whole;
+    if (whole == 0 || whole >= 2 * WIDTH - 1 || (at[0] == '0' && whole > 1))
+        return NULL;
+    if (at[whole] == '.' && (length = lowest_bit(others & (others - 1))) == whole + 1)
+        return NULL;
+    return length < 2 * WIDTH && (at[length] | 0x20) != 'e' ? at + length : NULL;
+}

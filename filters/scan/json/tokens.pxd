@@ -9,6 +9,9 @@ from libc.string cimport memcmp
 from ..lexical cimport BAD, WIDTH, Cursor, is_letter, is_space, likely, past_unicode, starts
 
 cdef extern from "json_vector.h" nogil:
+    enum: SCALAR_ROOM
+    Cursor past_plain_scalar(Cursor at, Cursor end)
+    size_t equal_prefix(Cursor one, Cursor other)
     size_t plain_string(Cursor at)
     size_t unescaped(Cursor at)
     size_t plain_key(Cursor at)

@@ -4,12 +4,13 @@ from random import Random
 
 import pytest
 
+from seshat.filters.batch import Batch
 from seshat.filters.errors import JsonError, MessageLimitError
-from seshat.filters.scan import check_message, parse_message
+from seshat.filters.scan import Names, check_message, parse_message
 from seshat.filters.scan.backend import is_plainly_well_formed
 from seshat.filters.scan.json import parser
 from support.objects import KEYS, damaged, random_object
-from support.scanning import assert_agreement
+from support.scanning import assert_agreement, assert_same_records
 
 
 @pytest.mark.parametrize("wanted", [(), ("a", "größe", "n" * 16), ("*", "item"), ("/*", "b")])
@@ -19,6 +20,23 @@ def test_valid_objects_give_the_librarys_values_without_its_help(compiled, wante
         message = random_object(chance)
         assert is_plainly_well_formed(message), message
         assert_agreement(message, wanted)
+
+
+@pytest.mark.parametrize("wanted", [(), ("a", "größe"), ("*",), ("/*", "item")])
+def test_a_run_of_alike_objects_gives_what_each_does_alone(compiled, wanted):
+    chance, names = Random(5), Names()
+    for name in wanted:
+        names.add(name)
+    for _ in range(60):
+        model = b'{"x":%b,"y":%b}' % (random_object(chance), random_object(chance))
+        run = [damaged(chance, model) if chance.random() < 0.5 else model for _ in range(30)]
+        assert_same_records(Batch.of(run), names)
+
+
+def test_more_keys_than_are_remembered_are_all_found(compiled):
+    (names := Names()).add("k999")
+    message = b"{%b}" % b",".join(b'"k%d": %d' % (number, number) for number in range(1100))
+    assert_same_records(Batch.of([message] * 4), names)
 
 
 def test_damaged_objects_get_the_librarys_verdict(compiled):

@@ -28,6 +28,7 @@ FILES = {
         "a\tb\n1\t2\n".encode("utf-16"),
     ],
     "jsonl": [b'{"a": [1, {"b c": null}], "d": "\\u00e9<"}\n{"a": 1e5}\n', b'[\n{"a": true},\n{"a": []}\n]'],
+    "json": [b'// note\n{"a": [1, {"b c": null}]},\n{"a": bad}\n[\n{"a": true},\n{"a": []}\n]'],
     "mail": [LETTER, b"Subject: one\n\n>From here\n"],
     "text": [b"\xef\xbb\xbfone & two\r\n\r\nthree\x0c\n"],
 }

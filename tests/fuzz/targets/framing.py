@@ -1,4 +1,4 @@
-"""A byte of options, the size of a read, then a stream of XML."""
+"""A byte of options, the size of a read, then a stream of XML and JSON."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ from seshat.filters.scan import MAX_DEPTH, Names
 from support.framing import messages
 
 from ..reading import assert_within_limits, events_however_read, read_with_timeouts
-from ..vocabulary import MESSAGES, XML
+from ..vocabulary import JSON, MESSAGES, XML
 
 SPLIT, REPAIR, SMALL, SHALLOW = 1, 2, 4, 8
 
@@ -18,12 +18,14 @@ STREAMS = [
     b"<?xml version='1.0' encoding='latin1'?><all xmlns='\xe9'><a>\xfc</a><a>e</a>",
     b"<aversi]]all\"xmlns='d' &#x110ing=\"UTFg><</cut\n<a/><+ll>",
     b"<all x\x06<?\x89ing='UTF-16'?>\n<g b=nm'=\"sl\xe9'><a>:</a><a>e</a>",
+    b'{"a": 1}\n{"a": [\n{"b": "}"}\n{"a": "cut\n<m/>{"a": 01}{}\0{\n"a": {"b": [1,\n{}]}\n}',
+    b'[\n {"a": [{"b": 1}]}, 5,\n {"a": bad},\n {"a": [[{}]]}\n]\n{"x": "a", "a": [{}, {"a": [{}]}]}',
 ]
 SEEDS = [
     *(bytes([options, 2]) + stream for stream in STREAMS for options in (0, SPLIT, REPAIR | SMALL | SHALLOW)),
     *(bytes([0, 6]) + message + b"\n<m/>" for message in MESSAGES),
 ]
-WORDS = [*XML, b"\n<m>", b"\n<?xml version='1.0'?>"]
+WORDS = [*XML, *JSON, b'\n{"a":', b"\n<m>", b"\n<?xml version='1.0'?>"]
 
 
 def check(data):

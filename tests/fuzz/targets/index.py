@@ -23,6 +23,9 @@ MESSAGE = (
     "<m b='2014-10-03'><a>ice</a><b> 2.50 </b><c>10.1.2.3</c><a>14:30</a>"
     "<g a='1'>fog<b>1</b><c>r&#97;in</c></g><not/></m>"
 )
+OBJECT = (
+    '{"@b": "2014-10-03", "a": ["ice", ["14:30"]], "b": 2.50, "g": {"a": 1, "c": "r\\u0061in"}, "g.b": 1}'
+)
 COMPARED = {
     "2.5": "25e-1\n0x10\n-.5\n9007199254740993",
     "1e400": "10e399\n+00473.000",
@@ -35,6 +38,7 @@ COMPARED = {
 }
 SEEDS = [
     *(f"\0{query}\0{MESSAGE}".encode() for query in [*QUERIES, "\n".join(QUERIES)]),
+    *(f"\0{query}\0{OBJECT}".encode() for query in [*QUERIES, "g.b = 1 | /*/c % rain", "`x y` = 1"]),
     *(f"{SQL:c}{selector}\0{MESSAGE}".encode() for selector in SELECTORS),
     *(f"{LITERAL:c}{literal}\0{values}".encode() for literal, values in COMPARED.items()),
 ]

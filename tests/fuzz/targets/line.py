@@ -12,7 +12,7 @@ from seshat.overlay.topics import is_glob
 from support.framing import in_pieces, messages
 
 from ..reading import assert_within_limits, events_however_read, read_with_timeouts
-from ..vocabulary import XML, words
+from ..vocabulary import JSON, XML, words
 
 SMALL, SHORT = 1, 2
 KEYS = {b"\x04", TELNET_CTRL_C}  # in a read of their own they end the input, on purpose
@@ -23,12 +23,14 @@ SESSIONS = [
     b"subscribe --from 2026-01-31T09:00Z *\nSUBSCRIBE --from earliest *\nlist IN (1)\nACK n 7",
     b"<m><a>cut\nPING\n<m><b></m>\nUNSUBSCRIBE *\n<m/>",
     b"\xff\xfd\x03\xff\xfa\x18\x00x\xff\xf0caf\xe9 = 1\r\0\xff\xf4",
+    b'{"a": 1}\n{(a = 1)}\n{"a": [\nSYNC\nPUB 2 {"r": "EU"}\r\n{}\npub 4  {"r": 1}\n<m/>PUB 2 {"": ""}\n{}',
     b"POST /topics HTTP/1.1\r\n\r\n<m/>",
     b"PUB 10\n" + "<m/>".encode("utf-16"),
 ]
 SEEDS = [bytes([options, 2]) + session for session in SESSIONS for options in (0, SMALL | SHORT)]
 WORDS = [
     *XML,
+    *JSON,
     *(b"\n%s " % name.encode() for name in COMMANDS),
     *words("--name --topic --from --sql --durable earliest 1e9d 0001-01-01 +23:59 HTTP/1.1 inf nan"),
     *[b"\nPUB 4\n", b"\nSYNC\n", b"\r\n", b"\xff\xfb\x01", b"\xff\xfa", b"\xff\xf0", b"\xff\xff"],
