@@ -17,6 +17,7 @@ from support.programs import require
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
 PROJECT = Path(__file__).parent.parent
+SERVERS = ("jetstream", "kafka", "mqtt", "postgres", "stomp")  # the extras that are clients of one
 QUICKLY = {"CFLAGS": "-O0"}
 
 
@@ -79,12 +80,12 @@ def test_the_wheel_has_every_module_and_runs_compiled(source, wheel, serve, tmp_
 def test_the_oldest_allowed_libraries_pass_the_tests_that_lean_on_them(source, wheel, tmp_path):
     project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    floors = [*project["dependencies"], *extras["jetstream"], *extras["postgres"]]
+    floors = [*project["dependencies"], *(floor for name in SERVERS for floor in extras[name])]
     oldest = tmp_path / "oldest.txt"
     oldest.write_text("\n".join(re.sub(r"(\[.*\])?>=", "==", floor) for floor in floors))
     tools = ("aiosmtpd", "hypothesis", "playwright", "pytest", "pytest-timeout", "pytest-xdist", "trustme")
     venv = tmp_path / "venv"
-    install(venv, f"{wheel}[bench]", *tools, constraints=oldest)
+    install(venv, f"{wheel}[bench]", *tools, "websockets", constraints=oldest)
     parts = ("broker/cli", "broker/destinations", "broker/protocols/http", "filters/syntax", "overlay/link")
     env = {"PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
     run(venv / "bin/pytest", "-n", 2, *(f"tests/{part}" for part in parts), env=env, cwd=source)

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from typing import NamedTuple
 
-import stomp  # type: ignore[import-untyped]
+import stomp
 
 from ..data.quotes import quotes
 from ..data.workload import Query, Workload

@@ -2,7 +2,7 @@
 
 from .loading import load, make_config
 from .settings import Config, DestinationSettings, Limits, SourceSettings, Tls, Topic, User
-from .values import DEFAULT_PORT, Address, Duration, Size, StreamUrl, Url
+from .values import DEFAULT_PORT, Address, Duration, Size, StreamUrl, Url, flattened
 
 __all__ = [
     "DEFAULT_PORT",
@@ -18,6 +18,7 @@ __all__ = [
     "Topic",
     "Url",
     "User",
+    "flattened",
     "load",
     "make_config",
 ]

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -86,6 +86,13 @@ class SourceSettings(InputOptions, Section, frozen=True, kw_only=True):
     ca: Path | None = None
     cert: Path | None = None
     key: Path | None = None
+    password_env: str | None = None
+    token_env: str | None = None
+    headers: dict[str, str] = {}
+    send: tuple[str, ...] = ()
+    group: str | None = None
+    start: Literal["latest", "earliest"] | None = None
+    options: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,6 +100,8 @@ class SourceSettings(InputOptions, Section, frozen=True, kw_only=True):
             raise ValueError("topic must be letters, digits, '.', '_' and '-'")
         if self.key and not self.cert:
             raise ValueError("key needs cert")
+        if self.group is not None and not is_topic(self.group):
+            raise ValueError("group must be letters, digits, '.', '_' and '-'")
 
 
 class Feed(Section, frozen=True):
@@ -113,6 +122,9 @@ class DestinationSettings(Section, frozen=True):
     password_env: str | None = None
     token_env: str | None = None
     ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+    options: dict[str, Any] = {}
     timeout: Duration = Duration(30)
     subject: str | None = None
     text: str | None = None
@@ -121,6 +133,8 @@ class DestinationSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.url_env):
             raise ValueError("expected either url or url_env")
+        if self.key and not self.cert:
+            raise ValueError("key needs cert")
         if self.text is not None and self.json is not None:
             raise ValueError("expected text or json, not both")
 
@@ -214,6 +228,11 @@ class Config(Section, frozen=True):
             if not (address.is_loopback or self.users or self.allow_anonymous):
                 raise ValueError(
                     f"{key}: {address} is beyond loopback, which needs [users] or allow_anonymous"
+                )
+        for number, url in enumerate(source.url for source in self.sources):
+            if url.scheme == "udp" and not (Address(url.host, 0).is_loopback or self.allow_anonymous):
+                raise ValueError(
+                    f"sources[{number}].url: anybody can send to {url}, so it needs allow_anonymous"
                 )
         if names := [name for name in self.users if not is_topic(name.replace("@", ""))]:
             raise ValueError(f"users.{names[0]}: a name is letters, digits, '.', '_', '-' and '@'")

@@ -4,7 +4,7 @@ import ipaddress
 import math
 import re
 from asyncio import BaseTransport
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -119,6 +119,19 @@ class Origin(str):
         return cls(f"{scheme}://{Address(host, port)}".removesuffix(f":{usual_port}"))
 
 
+def flattened(options: Mapping[str, object]) -> dict[str, str]:
+    """Returns another system's options as text. A name with dots is whole again, quoted or not."""
+    flat: dict[str, str] = {}
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{name}.{inner}": text for inner, text in flattened(value).items()}
+        elif isinstance(value, list):
+            flat[name] = ",".join(map(str, value))
+        else:
+            flat[name] = str(value).lower() if isinstance(value, bool) else str(value)
+    return flat
+
+
 def parse_path(value: object, folder: Path) -> Path:
     """Resolve a path from a folder. A Windows path is refused, as it would name an unintended file."""
     if not (value and isinstance(value, str | Path)):
@@ -158,6 +171,16 @@ class Url:
         """The URL without its user and password. Its path may still be a secret."""
         return self._parts._replace(netloc=self._parts.netloc.rpartition("@")[2]).geturl()
 
+    @property
+    def hosts(self) -> str:
+        """The hosts and ports as they are written, with commas between them."""
+        return self.secret_text.partition("//")[2].partition("/")[0].rpartition("@")[2]
+
+    @property
+    def after_host(self) -> str:
+        """All that follows the host's slash, such as a topic. In it, `#` and `?` are only characters."""
+        return unquote(self.secret_text.partition("//")[2].partition("/")[2])
+
     def options(self, *known: str) -> dict[str, str]:
         """Parse the query, with repeats joined by commas. A `+` stays, as mail addresses have them."""
         options: dict[str, str] = {}
@@ -194,8 +217,8 @@ class Url:
 
 
 def _with_one_host(url: str) -> str:
-    """Drops all but the first of the hosts that a PostgreSQL URL may list."""
-    return re.sub(r"^(postgres(?:ql)?://(?:[^/?#]*@)?[^/?#,@]*),[^/?#@]*(?=[/?#]|$)", r"\1", url)
+    """Drops all but the first of the hosts that a PostgreSQL or Kafka URL may list."""
+    return re.sub(r"^((?:postgres(?:ql)?|kafka)://(?:[^/?#]*@)?[^/?#,@]*),[^/?#@]*(?=[/?#]|$)", r"\1", url)
 
 
 class StreamUrl:

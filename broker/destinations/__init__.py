@@ -8,6 +8,9 @@ from .match import Match, iso_time
 
 __all__ = ["Match", "iso_time", "make_destination"]
 
+TLS = ("ca", "cert", "key")
+BRIDGE = ("password_env", "text", "json")
+
 KINDS = {
     "http": Kind("webhook:Webhook", ("password_env", "token_env", "text", "json")),
     "https": Kind("webhook:Webhook", ("password_env", "token_env", "ca", "text", "json")),
@@ -17,6 +20,10 @@ KINDS = {
     "sqlite": Kind("sqlite:Sqlite"),
     "postgresql": Kind("postgres:Postgres", ("password_env", "ca"), extra="postgres"),
     "postgres": Kind("postgres:Postgres", ("password_env", "ca"), extra="postgres"),
+    "kafka": Kind("kafka:Kafka", (*BRIDGE, *TLS, "token_env", "options"), extra="kafka"),
+    "mqtt": Kind("mqtt:Mqtt", BRIDGE, extra="mqtt"),
+    "mqtts": Kind("mqtt:Mqtt", (*BRIDGE, *TLS), extra="mqtt"),
+    "nats": Kind("nats:Nats", (*BRIDGE, *TLS, "token_env"), extra="nats"),
 }
 
 

@@ -6,11 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Self
 
+from seshat.filters.scan import content_type
+
+from ..access.credentials import Credentials
 from ..access.secrets import secret
 from ..access.tls import client_context
 from ..common.errors import describe, keyed
 from ..common.scheduler import in_own_thread
-from ..config import DestinationSettings, Url
+from ..config import DestinationSettings, Url, flattened
 from .match import Match
 from .template import JsonTemplate, MatchValues, Template
 
@@ -29,6 +32,14 @@ class RefusedError(Exception):
     """The destination will never take one of these matches, and has taken none of the others."""
 
 
+class SomeRefusedError(RefusedError):
+    """The destination has taken all of these matches but some, which it never will. `reasons` is by index."""
+
+    def __init__(self, reasons: dict[int, str]) -> None:
+        super().__init__(next(iter(reasons.values())))
+        self.reasons = reasons
+
+
 class Endpoint:
     """A destination's settings, with the secrets read from the environment and the templates parsed."""
 
@@ -36,13 +47,11 @@ class Endpoint:
         with keyed(f"{key}.url_env: "):
             self.url = settings.url or Url(secret(f"{key}.url_env", settings.url_env or ""))
         self.timeout = settings.timeout
-        self.user, self.password = self.url.user, self.url.password
-        if settings.password_env:
-            self.password = secret(f"{key}.password_env", settings.password_env)
-        self.token = secret(f"{key}.token_env", settings.token_env) if settings.token_env else ""
-        self.ca = settings.ca
+        self.ca, self.cert, self.key = settings.ca, settings.cert, settings.key
+        self.options = flattened(settings.options)
         self.day_first = day_first
         with keyed(f"{key}."):
+            self.login = Credentials(self.url, settings.password_env, settings.token_env)
             self.subject = Template("subject", settings.subject, day_first) if settings.subject else None
             self.text = Template("text", settings.text, day_first) if settings.text else None
             self.json = JsonTemplate("json", settings.json, day_first) if settings.json else None
@@ -51,8 +60,19 @@ class Endpoint:
         """Returns what fills the templates in. That parses the message, so it belongs in a thread."""
         return MatchValues(match, self.day_first)
 
+    def body(self, match: Match) -> bytes:
+        """Returns the message, or what a template makes of it. That too belongs in a thread."""
+        if self.json:
+            return self.json.fill(self.values(match))
+        return self.text.fill(self.values(match)).encode() if self.text else match.message
+
+    def content_type(self, match: Match) -> str:
+        if self.json:
+            return "application/json"
+        return "text/plain; charset=utf-8" if self.text else content_type(match.message)
+
     def tls(self) -> ssl.SSLContext:
-        return client_context(self.ca)
+        return client_context(self.ca, self.cert, self.key)
 
     def reason(self, error: Exception) -> str:
         """Describes an error in one short line without secrets, whatever a library or the receiver said."""
@@ -61,9 +81,7 @@ class Endpoint:
         text = describe(error) if isinstance(error, OSError) else str(error)
         if not isinstance(error, OSError | RefusedError | UnavailableError):
             text = f"{type(error).__name__}: {text}"
-        for hidden in filter(None, (self.password, self.token)):
-            text = text.replace(hidden, "***")
-        return " ".join(text.split())[:MAX_REASON_LENGTH]
+        return " ".join(self.login.hide(text).split())[:MAX_REASON_LENGTH]
 
 
 class Destination(ABC):
@@ -73,6 +91,7 @@ class Destination(ABC):
     """
 
     batch_size = 1  # the most matches in one `send`
+    idle_timeout = 2.0  # after which the connection is closed, before the other end would drop it
 
     @abstractmethod
     async def send(self, matches: Sequence[Match]) -> None:

@@ -16,6 +16,7 @@ from typing import Self
 import aiosmtplib
 
 from seshat.filters.encoding import decode_message
+from seshat.filters.scan import content_type
 
 from ..config import Address
 from .base import Endpoint, ListDestination, RefusedError, UnavailableError
@@ -39,25 +40,27 @@ class Mail(ListDestination):
         self.recipients = list(dict.fromkeys(map(str.strip, options.get("to", "").split(","))))
         self._endpoint = endpoint
         self._to = ", ".join(self.recipients)
-        self._sender = options.get("from") or (endpoint.user if "@" in endpoint.user else f"seshat@{host}")
+        self._sender = options.get("from") or (
+            endpoint.login.user if "@" in endpoint.login.user else f"seshat@{host}"
+        )
         if not all(map(_ADDRESS.fullmatch, [self._sender, *self.recipients])):
             raise ValueError("expected mail addresses in the URL: smtp://HOST?to=ops@example.org&from=...")
-        if bool(endpoint.user) != bool(endpoint.password):
+        if bool(endpoint.login.user) != bool(endpoint.login.password):
             raise ValueError("a login takes both a user in the URL, smtp://USER@HOST, and password_env")
         if options.get("starttls") not in (None, "yes", "no"):
             raise ValueError("starttls is yes or no")
         wrapped = endpoint.url.scheme == "smtps"
         usual = (
             "no"
-            if Address(endpoint.url.host, 0).is_loopback and not (endpoint.user or endpoint.ca)
+            if Address(endpoint.url.host, 0).is_loopback and not (endpoint.login.user or endpoint.ca)
             else "yes"
         )
         self._new_client = partial(
             aiosmtplib.SMTP,
             hostname=endpoint.url.host,
-            port=endpoint.url.port or (465 if wrapped else 587 if endpoint.user else 25),
-            username=endpoint.user or None,
-            password=endpoint.password or None,
+            port=endpoint.url.port or (465 if wrapped else 587 if endpoint.login.user else 25),
+            username=endpoint.login.user or None,
+            password=endpoint.login.password or None,
             use_tls=wrapped,
             start_tls=not wrapped and options.get("starttls", usual) == "yes",
             tls_context=endpoint.tls(),
@@ -95,13 +98,14 @@ class Mail(ListDestination):
     def _compose(self, match: Match) -> bytes:
         identity = f"{hashlib.sha256(match.key.encode()).hexdigest()[:40]}@{self._sender.rpartition('@')[2]}"
         headers = {"From": self._sender, "To": self._to, "Date": formatdate(match.time, usegmt=True)}
-        headers |= {"Message-ID": f"<{identity}>", "Auto-Submitted": "auto-generated", **match.headers()}
+        headers |= {"Message-ID": f"<{identity}>", "Auto-Submitted": "auto-generated", **match.description()}
         subject, text, values = self._endpoint.subject, self._endpoint.text, self._endpoint.values(match)
         title = subject.fill(values) if subject else f"[seshat] {match.query} matched on {match.topic}"
         mail = EmailMessage(ENCODED)
         mail.set_content(text.fill(values) if text else decode_message(match.message))
         if text:
-            mail.add_attachment(match.message, "application", "xml", filename=f"{match.position}.xml")
+            kind, subtype = content_type(match.message).split("/")
+            mail.add_attachment(match.message, kind, subtype, filename=f"{match.position}.{subtype}")
         head = [UNFOLDED.fold_binary(*header) for header in headers.items()]
         return b"".join([*head, _subject_header(title), mail.as_bytes()])
 

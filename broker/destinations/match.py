@@ -1,10 +1,14 @@
 """A match of a saved query, and the forms in which destinations write it."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
 from seshat.filters.encoding import decode_message
+from seshat.filters.headers import decode_headers
+
+OWN_PREFIX = "seshat-"
 
 
 class Match(NamedTuple):
@@ -17,23 +21,36 @@ class Match(NamedTuple):
     time: float
     topic: str
     message: bytes
+    headers: bytes = b""  # the message's own, encoded
     event: str = "match"  # or the reason why a key has gone
 
     @property
-    def key(self) -> str:
-        """Identifies this match, however often it is sent. It is ASCII without spaces."""
-        query = f"{self.user}/{self.query}" if self.user else self.query
-        return f"{self.log}:{self.position}:{quote(query)}"
+    def query_key(self) -> str:
+        """Identifies its saved query. It is ASCII without spaces."""
+        return _query_key(self.user, self.query)
 
-    def headers(self) -> dict[str, str]:
-        """Returns the headers that describe it in HTTP and mail. Nothing in them comes from the message."""
-        named = {"Key": self.key, "Position": str(self.position), "Time": iso_time(self.time)}
-        named |= {"User": quote(self.user), "Query": quote(self.query), "Topic": quote(self.topic)}
-        return {f"Seshat-{name}": value for name, value in named.items() if value}
+    @property
+    def key(self) -> str:
+        """Identifies this match, however often it is sent."""
+        return f"{self.log}:{self.position}:{_query_key(self.user, self.query)}"
+
+    def description(self) -> dict[str, str]:
+        """Returns the `Seshat-` headers. Nothing in them comes from the message."""
+        shared = _shared_description(self.time, self.user, self.query, self.topic)
+        return {"Seshat-Key": self.key, "Seshat-Position": str(self.position), **shared}
+
+    def all_headers(self) -> dict[str, str]:
+        """Returns the message's headers with the description, for which none of them can pass."""
+        if not self.headers:
+            return self.description()
+        own = decode_headers(self.headers).items()
+        return {
+            name: text for name, text in own if not name.lower().startswith(OWN_PREFIX)
+        } | self.description()
 
     def as_json(self) -> dict[str, object]:
-        text = decode_message(self.message)
-        return self._asdict() | {"time": iso_time(self.time), "message": text, "key": self.key}
+        readable = {"time": iso_time(self.time), "message": decode_message(self.message)}
+        return self._asdict() | readable | {"headers": decode_headers(self.headers), "key": self.key}
 
     def as_row(self) -> tuple[object, ...]:
         """Returns the values of an SQL table's columns: key, owner, query, position, time, topic, message."""
@@ -43,3 +60,15 @@ class Match(NamedTuple):
 
 def iso_time(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@lru_cache(maxsize=4096)
+def _query_key(user: str, query: str) -> str:
+    return quote(f"{user}/{query}" if user else query)
+
+
+@lru_cache(maxsize=4096)
+def _shared_description(time: float, user: str, query: str, topic: str) -> dict[str, str]:
+    """Returns the headers that a query's matches in one batch have in common."""
+    named = {"Time": iso_time(time), "User": quote(user), "Query": quote(query), "Topic": quote(topic)}
+    return {f"Seshat-{name}": value for name, value in named.items() if value}

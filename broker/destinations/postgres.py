@@ -103,8 +103,8 @@ def _options(endpoint: Endpoint) -> dict[str, str]:
     options = {
         "host": ",".join(names),
         "port": ",".join(ports) if any(ports) else endpoint.url.port,
-        "user": endpoint.user,
-        "password": endpoint.password,
+        "user": endpoint.login.user,
+        "password": endpoint.login.password,
         "dbname": endpoint.url.path.removeprefix("/"),
         "target_session_attrs": len(names) > 1 and "read-write",  # or it would settle for a standby
         "connect_timeout": seconds,

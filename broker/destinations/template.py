@@ -12,10 +12,10 @@ import msgspec
 
 from seshat.filters.errors import QueryError
 from seshat.filters.evaluator import Evaluation
-from seshat.filters.operators.presence import Exists
+from seshat.filters.headers import decode_headers
 from seshat.filters.scan import parse_message
-from seshat.filters.syntax import parse
-from seshat.filters.tree import Condition, Field
+from seshat.filters.syntax import parse_field
+from seshat.filters.tree import Field
 
 from .match import Match
 
@@ -38,7 +38,9 @@ class MatchValues:
 
     @cached_property
     def _message(self) -> Evaluation:
-        return Evaluation(parse_message(self.match.message), self._day_first)
+        return Evaluation(
+            parse_message(self.match.message), self._day_first, headers=decode_headers(self.match.headers)
+        )
 
 
 Placeholder = Callable[[MatchValues], str]
@@ -98,12 +100,8 @@ def _placeholder(name: str, day_first: bool) -> Placeholder:
             raise ValueError(f"{{{name}}} is unknown; expected {known}")
         return lambda values: str(getattr(values.match, name[2:]))
     try:
-        query = parse(f"EXISTS {name}", day_first=day_first)
+        field = parse_field(name, day_first=day_first)
     except QueryError:
-        query = None
-    match query:
-        case Condition(Exists.name, Field() as field):
-            return lambda values: values.first(field)
-    raise ValueError(
-        f"{{{name}}} is not a field, such as {{headline}} or {{/event/@uid}}; write {{{{ for a brace"
-    )
+        hint = "such as {headline} or {/event/@uid}; write {{ for a brace"
+        raise ValueError(f"{{{name}}} is not a field, {hint}") from None
+    return lambda values: values.first(field)

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
 from http import HTTPStatus
@@ -24,14 +23,7 @@ class Webhook(Destination):
         self._url = url_as_written(endpoint.url.without_login)
         self._tls = endpoint.tls()
         self._timeout = aiohttp.ClientTimeout(total=endpoint.timeout)
-        self._headers = {"User-Agent": USER_AGENT}
-        if endpoint.token:
-            if not (endpoint.token.isascii() and endpoint.token.isprintable()):
-                raise ValueError("token_env: a token is one line of ASCII")
-            self._headers["Authorization"] = f"Bearer {endpoint.token}"
-        elif endpoint.user or endpoint.password:
-            login = f"{endpoint.user}:{endpoint.password}".encode(errors="surrogateescape")
-            self._headers["Authorization"] = f"Basic {b64encode(login).decode()}"
+        self._headers = {"User-Agent": USER_AGENT} | endpoint.login.http_headers()
         self._session: aiohttp.ClientSession | None = None
         self._conflict = "", 0.0  # the key of the last match that got a 409, and when it first did
 
@@ -40,8 +32,12 @@ class Webhook(Destination):
         self._session = self._session or aiohttp.ClientSession(
             timeout=self._timeout, max_line_size=MAX_HEADER_SIZE, max_field_size=MAX_HEADER_SIZE
         )
-        body, kind = await self._body(match)
-        headers = self._headers | match.headers() | {"Idempotency-Key": match.key, "Content-Type": kind}
+        endpoint = self._endpoint
+        body = (
+            await asyncio.to_thread(endpoint.body, match) if endpoint.text or endpoint.json else match.message
+        )
+        headers = self._headers | match.description()
+        headers |= {"Idempotency-Key": match.key, "Content-Type": endpoint.content_type(match)}
         try:
             async with self._session.post(
                 self._url, data=body, headers=headers, ssl=self._tls, allow_redirects=False
@@ -62,15 +58,6 @@ class Webhook(Destination):
         session, self._session = self._session, None
         if session:
             await session.close()
-
-    async def _body(self, match: Match) -> tuple[bytes, str]:
-        """Returns the body, and its media type."""
-        text, json, values = self._endpoint.text, self._endpoint.json, self._endpoint.values(match)
-        if json:
-            return await asyncio.to_thread(json.fill, values), "application/json"
-        if text:
-            return (await asyncio.to_thread(text.fill, values)).encode(), "text/plain; charset=utf-8"
-        return match.message, "application/xml"
 
     def _is_refusal(self, status: int, match: Match, *, has_retry_after: bool) -> bool:
         if status == HTTPStatus.CONFLICT:

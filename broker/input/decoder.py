@@ -14,7 +14,7 @@ from .formats.base import Event, Format, FormatSetup, InputError, Notice
 from .options import FORMATS, InputOptions
 
 PIECE = 256 << 10
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _OTHERS = {
     b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Office document; save it as CSV",
@@ -130,13 +130,13 @@ class Unpacker:
     def feed(self, data: bytes) -> Iterator[bytes]:
         if self.packed is None:
             data, self._head = self._head + data, b""
-            if any(len(data) < len(magic) and magic.startswith(data) for magic in (_GZIP, *_OTHERS)):
+            if any(len(data) < len(magic) and magic.startswith(data) for magic in (GZIP, *_OTHERS)):
                 self._head = data
                 return
             for magic, kind in _OTHERS.items():
                 if data.startswith(magic):
                     raise InputError(f"this is {kind}")
-            self.packed = data.startswith(_GZIP)
+            self.packed = data.startswith(GZIP)
         if self.packed:
             yield from self._unpack(data)
         else:

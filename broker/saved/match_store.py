@@ -1,10 +1,10 @@
 """Reads and writes matches, on the database's thread."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, repeat
 from sqlite3 import Connection
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 from ..destinations import Match
@@ -18,7 +18,20 @@ from .query_store import record_gaps
 T = TypeVar("T")
 
 PAGE_SIZE = 4 << 20  # a page ends with the match that takes it past this many bytes
-ROWS_AT_ONCE = 150  # within the 999 values that every SQLite takes
+ROWS_AT_ONCE = 120  # within the 999 values that every SQLite takes
+
+_READ = """
+    SELECT user, name, messages.log, position, time, topic,
+        CAST(ifnull(body, '') AS BLOB), CAST(ifnull(headers, '') AS BLOB), crc
+    FROM (VALUES {}) wanted
+    LEFT JOIN messages ON messages.id = column1
+    LEFT JOIN checksums ON checksums.message = column1
+    LEFT JOIN queries ON queries.id = column2 AND messages.id IS NOT NULL
+        AND EXISTS (SELECT 1 FROM matches WHERE message = column1 AND query = column2)
+        AND EXISTS (
+            SELECT 1 FROM matches INDEXED BY matches_by_query WHERE message = column1 AND query = column2
+        )
+"""
 
 
 class MatchFilter(NamedTuple):
@@ -56,9 +69,12 @@ def store(
     )
     by_name = {str(id): id for id in json.loads(kept.fetchone()[0])}
     known = _stored(connection, log, messages.positions, by_name.values()) if replayed else ()
+    all_headers = messages.batch.headers or repeat(b"", len(messages))
     matched = [
-        (position, body, ids)
-        for position, body, names in zip(messages.positions, messages.batch, delivery.names(), strict=True)
+        (position, body, headers or None, ids)
+        for position, body, headers, names in zip(
+            messages.positions, messages.batch, all_headers, delivery.names(), strict=True
+        )
         if position not in known and (ids := [by_name[name] for name in names if name in by_name])
     ]
     [first] = connection.execute(
@@ -68,13 +84,13 @@ def store(
         """
     ).fetchone()
     rows = [
-        (id, log, position, time, messages.topic, body)
-        for id, (position, body, _) in enumerate(matched, first)
+        (id, log, position, time, messages.topic, body, headers)
+        for id, (position, body, headers, _) in enumerate(matched, first)
     ]
     _insert(connection, "messages", rows)
     _insert(connection, "checksums", ((row[0], checksum(*row[1:])) for row in rows))
     _insert(
-        connection, "matches", ((id, query) for id, (_, _, ids) in enumerate(matched, first) for query in ids)
+        connection, "matches", ((id, query) for id, (*_, ids) in enumerate(matched, first) for query in ids)
     )
     outbox.fill(connection, first)
     connection.execute(
@@ -99,8 +115,8 @@ def _stored(connection: Connection, log: str, positions: Sequence[int], queries:
     return {position for [position] in rows}
 
 
-def checksum(log: str, position: int, time: float, topic: str, body: bytes) -> int:
-    return crc32(body, crc32(f"{log} {position} {time} {topic}".encode()))
+def checksum(log: str, position: int, time: float, topic: str, body: bytes, headers: bytes | None) -> int:
+    return crc32(headers or b"", crc32(body, crc32(f"{log} {position} {time} {topic}".encode())))
 
 
 async def read(database: Database, work: Callable[..., T], *args: object) -> T:
@@ -168,37 +184,37 @@ def _insert(connection: Connection, table: str, rows: Iterable[Sequence[object]]
 def _read(connection: Connection, refs: Sequence[tuple[int, int]]) -> dict[Ref, Match]:
     """Reads as many of the matches, from the first on, as fit in a page."""
     page, damaged, size = {}, {}, 0
-    for ref in map(Ref._make, refs):
-        match, crc = _read_one(connection, ref)
-        if not match or crc not in (None, checksum(*match[2:7])):  # the first release stored none
+    for ref, row in zip(map(Ref._make, refs), _rows(connection, refs), strict=True):
+        match = Match(*row[:-1]) if row else None
+        if not (match and row[-1] in (None, checksum(*row[2:-1]))):  # the first release stored none
             damaged[ref] = match.position if match and isinstance(match.position, int) else 0
             continue
         page[ref] = match
-        if (size := size + len(match.message)) > PAGE_SIZE:
+        if (size := size + len(match.message) + len(match.headers)) > PAGE_SIZE:
             break
     if damaged:
         raise DamagedMatchesError(damaged)
     return page
 
 
-def _read_one(connection: Connection, ref: Ref) -> tuple[Match | None, int | None]:
-    """Returns a match and its stored checksum. It counts only if the table and its index both have it."""
-    try:
-        row = connection.execute(
-            """
-            SELECT user, name, messages.log, position, time, topic, CAST(ifnull(body, '') AS BLOB), crc
-            FROM messages LEFT JOIN checksums ON message = messages.id, queries
-            WHERE messages.id = :message AND queries.id = :query
-                AND EXISTS (SELECT 1 FROM matches WHERE message = :message AND query = :query)
-                AND EXISTS (
-                    SELECT 1 FROM matches INDEXED BY matches_by_query
-                    WHERE message = :message AND query = :query
-                )
-            """,
-            ref._asdict(),
-        ).fetchone()
-    except READ_ERRORS as error:
-        if not is_damage(error):
-            raise
-        row = None
-    return (Match(*row[:-1]), row[-1]) if row else (None, None)
+def _rows(connection: Connection, refs: Sequence[tuple[int, int]]) -> Iterator[tuple[Any, ...]]:
+    """Yields each match's fields and stored checksum, or an empty row if damage hides it.
+
+    A match counts only if the table and its index both have it.
+    """
+    done = 0
+    while done < len(refs):
+        chunk = refs[done : done + 4 * ROWS_AT_ONCE]
+        try:
+            for row in connection.execute(_READ.format(",".join(["(?,?)"] * len(chunk))), [*chain(*chunk)]):
+                done += 1
+                yield row if row[0] is not None else ()
+        except READ_ERRORS as error:
+            if not is_damage(error):
+                raise
+            if len(refs) == 1:
+                yield ()
+                return
+            for ref in refs[done : done + len(chunk)]:  # the library reads ahead, so any may be at fault
+                done += 1
+                yield from _rows(connection, [ref])

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from seshat.filters.batch import Batch
 from seshat.filters.index.single import matching
 from seshat.filters.syntax import parse_stored
-from seshat.filters.tree import Query
+from seshat.filters.tree import ALWAYS, Query
 from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
@@ -203,10 +203,13 @@ class SavedQueries:
 
     def _visible(self, matches: dict[Ref, Match], grants: Grants) -> dict[Ref, Match]:
         """Returns the stored matches that a user may see, by the grants as they are now."""
-        refs = [ref for ref, match in matches.items() if grants.may_receive(match.topic)]
-        batch = Batch.of(matches[ref].message for ref in refs)
-        allowed = matching(batch, grants.restrict, self._config.day_first) if refs else ()
-        return {refs[index]: matches[refs[index]] for index in allowed}
+        topics = set(filter(grants.may_receive, {match.topic for match in matches.values()}))
+        shown = {ref: match for ref, match in matches.items() if match.topic in topics}
+        if grants.restrict == ALWAYS or not shown:
+            return shown
+        refs = list(shown)
+        batch = Batch.of([shown[ref].message for ref in refs], [shown[ref].headers for ref in refs])
+        return {refs[at]: shown[refs[at]] for at in matching(batch, grants.restrict, self._config.day_first)}
 
 
 def _remove(connection: Connection, saved: SavedQuery) -> None:

@@ -51,6 +51,7 @@ SCHEMA = Schema(
         ALTER TABLE queries ADD COLUMN other_destinations TEXT NOT NULL DEFAULT '[]';
         ALTER TABLE queries ADD COLUMN replaying INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE queries ADD COLUMN unaddressed INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE messages ADD COLUMN headers BLOB;
 
         DROP INDEX outbox_by_message;
         CREATE INDEX outbox_by_message ON outbox (message, query)

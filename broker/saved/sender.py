@@ -10,7 +10,14 @@ from seshat.overlay.backoff import Backoff
 
 from ..common.logger import Throttle
 from ..destinations import Match
-from ..destinations.base import Destination, Endpoint, ListDestination, RefusedError, UnavailableError
+from ..destinations.base import (
+    Destination,
+    Endpoint,
+    ListDestination,
+    RefusedError,
+    SomeRefusedError,
+    UnavailableError,
+)
 from ..storage import Database
 from . import match_store, outbox
 from .outbox import Ref
@@ -18,8 +25,7 @@ from .runner import QueryRunner
 
 FIRST_PAUSE, MAX_PAUSE = 1.0, 60.0
 SENDS_PER_PAGE = 100
-MAX_PAGE_LENGTH = 1000
-IDLE_TIMEOUT = 2.0  # after which the connection is closed, before the other end would drop it
+MAX_PAGE_LENGTH = 10_000
 CLOSE_TIMEOUT = 0.3
 WITHHELD = "the user's grants no longer allow it"
 
@@ -87,6 +93,10 @@ class Sender:
             try:
                 async with self._sending:
                     await self._send(sendable)
+            except SomeRefusedError as error:
+                self._settle([ref for at, ref in enumerate(refs) if at not in error.reasons], None)
+                for at, reason in error.reasons.items():
+                    self._settle([refs[at]], self._log_refusal(RefusedError(reason)))
             except RefusedError as error:
                 if half := len(refs) // 2:  # which of them is it?
                     groups.extendleft([refs[half:], refs[:half]])
@@ -117,7 +127,7 @@ class Sender:
 
     async def _idle(self) -> None:
         try:
-            async with asyncio.timeout(IDLE_TIMEOUT):
+            async with asyncio.timeout(self._destination.idle_timeout):
                 await self.wanted.wait()
         except TimeoutError:
             await self._disconnect()

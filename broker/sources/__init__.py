@@ -14,13 +14,26 @@ from ..publishing import Intake
 from ..storage import DataDir
 from .base import Source
 
+TLS = ("ca", "cert", "key")
+WEB = (*TLS, "password_env", "token_env", "headers")  # TLS even for http:, as it may redirect to https:
+SESSION = ("password_env", "group")
+
 KINDS = {
     "tcp": Kind("tcp:TcpSource"),
-    "tls": Kind("tcp:TcpSource", ("ca", "cert", "key")),
+    "tls": Kind("tcp:TcpSource", TLS),
     "vtp": Kind("vtp:VtpSource"),
+    "udp": Kind("udp:UdpSource"),
     "file": Kind("file:FileSource", ("interval",)),
-    "http": Kind("http:HttpSource", ("interval", "ca", "cert", "key")),  # it may redirect to https
-    "https": Kind("http:HttpSource", ("interval", "ca", "cert", "key")),
+    "http": Kind("http:HttpSource", (*WEB, "interval")),
+    "https": Kind("http:HttpSource", (*WEB, "interval")),
+    "ws": Kind("websocket:WebSocketSource", (*WEB, "send")),
+    "wss": Kind("websocket:WebSocketSource", (*WEB, "send")),
+    "kafka": Kind("kafka:KafkaSource", (*SESSION, *TLS, "token_env", "start", "options"), extra="kafka"),
+    "mqtt": Kind("mqtt:MqttSource", SESSION, extra="mqtt"),
+    "mqtts": Kind("mqtt:MqttSource", (*SESSION, *TLS), extra="mqtt"),
+    "stomp": Kind("stomp:StompSource", (*SESSION, "options"), extra="stomp"),
+    "stomps": Kind("stomp:StompSource", (*SESSION, *TLS, "options"), extra="stomp"),
+    "nats": Kind("nats:NatsSource", (*SESSION, *TLS, "token_env"), extra="nats"),
 }
 
 

@@ -4,17 +4,19 @@ import asyncio
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from seshat.overlay.backoff import Backoff
 from seshat.overlay.report import SourceReport
 
+from ..access.credentials import Credentials
 from ..access.grants import UNLIMITED
-from ..common.errors import BrokerError, describe
+from ..common.errors import BrokerError, describe, short_line
 from ..common.logger import Throttle
 from ..common.meter import Meter
-from ..config import SourceSettings
+from ..config import Limits, SourceSettings
 from ..input import Event, InputError, Notice
+from ..input.record_decoder import RecordDecoder
 from ..publishing import InputReader, Intake, Publisher
 from ..storage import DataDir
 
@@ -28,6 +30,10 @@ class SourceError(Exception):
     """An error that ends an attempt to read a source. Its text holds no secret."""
 
 
+def no_answer(limits: Limits) -> SourceError:
+    return SourceError(f"no answer within limits.handshake_timeout, {limits.handshake_timeout:g} s")
+
+
 class Source(ABC):
     """One configured source. For a bad setting, a subclass raises a ValueError that starts with the key."""
 
@@ -36,6 +42,8 @@ class Source(ABC):
         self.name = name
         self.limits = intake.limits
         self.publisher = Publisher(intake, UNLIMITED, self.warn)
+        self.login = Credentials(settings.url, settings.password_env, settings.token_env)
+        self._records = RecordDecoder(settings, intake.names, self.limits.message_size, self.limits.depth)
         self.backoff = Backoff(FIRST_DELAY, MAX_DELAY)
         self._throttle = Throttle()  # its own, so that one noisy source does not hide another's faults
         self._rate = Meter()
@@ -88,13 +96,22 @@ class Source(ABC):
         """Returns a reader for one connection, response or file. Its `name` may tell its format."""
 
         def note(event: Event) -> None:
-            if isinstance(event, Notice):
-                self._throttle.info("made a guess about a source", source=self.name, guess=event.text)
-            elif observe:
+            self._log_notice(event)
+            if observe:
                 observe(event)
 
         decoder = self.publisher.intake.decoder(self.settings, name, charset, charset_is_hint=True)
         return InputReader(self.publisher, self.settings.topic, decoder, note, on_input=self.heard)
+
+    async def publish_records(self, bodies: Sequence[bytes], encoded_headers: Sequence[bytes]) -> None:
+        """Publishes records, of which each is one message, as the broker has room."""
+        self.heard()
+        events = self._records.decode(bodies, encoded_headers)
+        await self.publisher.publish_all(self.settings.topic, events, self._log_notice)
+
+    def _log_notice(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._throttle.info("made a guess about a source", source=self.name, guess=event.text)
 
     async def settle(self) -> None:
         """Returns once the root has dealt with all that was published, however long it takes to connect."""
@@ -112,13 +129,14 @@ class Source(ABC):
 
     # State
 
-    def up(self) -> None:
+    def up(self, **details: object) -> None:
         self._up_at = self._up_at or time.monotonic()
         if self._state != "up":
-            self._throttle.info("a source is up", source=self.name)
+            self._throttle.info("a source is up", source=self.name, **details)
             self._state, self._reason = "up", ""
 
     def down(self, reason: str) -> None:
+        reason = short_line(self.login.hide(reason))
         if reason != self._reason:  # one line, however long it lasts
             self.warn("a source is down", reason=reason)
         self._state, self._reason = "down", reason

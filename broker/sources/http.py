@@ -1,50 +1,30 @@
-"""The source for `http://` and `https://`: a page that is fetched at an interval, unless it is unchanged."""
+"""The source for `http://` and `https://`: a page that is fetched at an interval, or a stream of events."""
 
 import asyncio
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
-from typing import Any
 
 import aiohttp
 
 from seshat.filters.encoding import UNDECODED
+from seshat.filters.headers import encode_headers
+from seshat.filters.scan.document import too_large
 from seshat.overlay.backoff import Backoff
 
-from ..access.tls import client_context
-from ..common.errors import describe
-from ..common.http_client import MAX_HEADER_SIZE, USER_AGENT, retry_after, url_as_written
+from ..common.http_client import retry_after
 from ..config import SourceSettings
 from ..input.decoder import Unpacker
-from ..network.sockets import keep_last_input
 from ..publishing import Intake
 from ..publishing.reading import idle_reason
-from .base import MAX_DELAY, Source, SourceError
+from .base import FIRST_DELAY, MAX_DELAY, Source, SourceError
+from .server_sent_events import EventParser
+from .web_client import WebClient, failure_reason
 
 INTERVAL = 60.0
 IDLE_TIMEOUT = 60.0
 MAX_BACKOFF = 3600.0  # after refusals, unless the interval is longer still
-# We unpack gzip ourselves, to keep what came before any damage, so aiohttp is told not to.
-HEADERS = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
 VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
-
-
-async def _as_written(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """Encode only what a request line cannot carry, so that a redirect to a signed URL works too."""
-    request.url = url_as_written(str(request.url))
-    return await send(request)
-
-
-class _LosslessConnector(aiohttp.TCPConnector):
-    """Keeps the last bytes of an answer over TLS, which uvloop would drop."""
-
-    async def connect(self, *args: Any, **options: Any) -> Any:
-        connection = await super().connect(*args, **options)
-        if connection.transport:
-            keep_last_input(connection.transport)
-        return connection
 
 
 class HttpSource(Source):
@@ -54,28 +34,22 @@ class HttpSource(Source):
         super().__init__(settings, name, intake)
         self._interval = settings.interval or INTERVAL
         self._idle_timeout = settings.idle_timeout or IDLE_TIMEOUT
-        self._context = client_context(settings.ca, settings.cert, settings.key)
+        self._client = WebClient(settings, self.login)
+        self._events: EventParser | None = None  # of the last answer, if that was a stream of events
         self._backoff = self._interval
         self._conditions: dict[str, str] = {}
         self.backoff = Backoff(min(1.0, self._interval), max(MAX_DELAY, self._interval))
 
     async def attempt(self) -> None:
-        async with aiohttp.ClientSession(
-            connector=_LosslessConnector(ssl=self._context, force_close=True, use_dns_cache=False),
-            headers=HEADERS,
-            timeout=aiohttp.ClientTimeout(),
-            auto_decompress=False,
-            requote_redirect_url=False,
-            middlewares=[_as_written],
-            max_line_size=MAX_HEADER_SIZE,
-            max_field_size=MAX_HEADER_SIZE,
-        ) as session:
+        if self._events:
+            await asyncio.sleep(min(self._events.retry, MAX_BACKOFF))
+        async with self._client.session() as session:
             while True:
                 began = time.monotonic()
                 try:
                     await self._poll(session)
                 except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
-                    raise SourceError(_reason(error)) from None
+                    raise SourceError(failure_reason(error)) from None
                 self.up()
                 self._backoff = self._interval
                 await asyncio.sleep(began + self._interval - time.monotonic())
@@ -83,12 +57,13 @@ class HttpSource(Source):
     async def _poll(self, session: aiohttp.ClientSession) -> None:
         try:
             async with asyncio.timeout(self._idle_timeout):
-                response = await session.get(
-                    url_as_written(self.settings.url.secret_text), headers=self._conditions
-                )
+                response = await session.get(self._client.url, headers=self._request_headers())
         except TimeoutError:
             raise SourceError(idle_reason(self._idle_timeout)) from None
         async with response:
+            if response.status == HTTPStatus.OK and response.content_type == "text/event-stream":
+                await self._read_events(response)
+                raise SourceError("it ended the stream of events")
             if response.status in (HTTPStatus.OK, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
                 await self._read(response)
                 return
@@ -99,6 +74,10 @@ class HttpSource(Source):
         await asyncio.sleep(self._pause_after(response))
         raise SourceError(reason)
 
+    def _request_headers(self) -> dict[str, str]:
+        last_id = self._events.last_id.decode(errors="replace") if self._events else ""
+        return {"Last-Event-ID": last_id} if last_id and last_id.isprintable() else self._conditions
+
     def _pause_after(self, failure: aiohttp.ClientResponse) -> float:
         """Return the seconds to wait. A server that keeps refusing is polled less and less often."""
         pause = retry_after(failure.headers.get("Retry-After"), failure.headers.get("Date"))
@@ -106,6 +85,33 @@ class HttpSource(Source):
             pause = max(pause, self._backoff)
             self._backoff = max(self._interval, min(2 * self._backoff, 16 * self._interval, MAX_BACKOFF))
         return pause
+
+    async def _read_events(self, response: aiohttp.ClientResponse) -> None:
+        """Publishes each event's data, up to the end of the answer."""
+        limit, body, before = self.limits.message_size, _ResponseBody(response), self._events
+        if not before:  # from now on it is dialled again like a stream
+            self.backoff = Backoff(FIRST_DELAY, MAX_DELAY)
+        self._events = parser = EventParser(limit, before)
+        self.up()
+        while True:
+            try:
+                async with asyncio.timeout(self._idle_timeout):
+                    data = await body.read()
+            except TimeoutError:
+                raise SourceError(idle_reason(self._idle_timeout)) from None
+            if not data:
+                return
+            bodies, headers = [], []
+            for event in parser.feed(data):
+                if event.data is None:
+                    self.publisher.reject(str(too_large(limit)))
+                else:
+                    bodies.append(event.data)
+                    headers.append(encode_headers({"sse-event": event.type}) if event.type else b"")
+            if bodies:
+                self.backoff.reset()
+            await self.publish_records(bodies, headers)
+            await asyncio.sleep(0)  # a little gzip can hold a great many comments
 
     async def _read(self, response: aiohttp.ClientResponse) -> None:
         body = _ResponseBody(response)
@@ -147,20 +153,3 @@ class _ResponseBody:
             else:
                 self._pieces = self._unpacker.feed(data)
         return piece
-
-
-def _reason(error: Exception) -> str:
-    """Describe a failure without aiohttp's own text, which may quote the URL."""
-    match error:
-        case aiohttp.ClientConnectorCertificateError():
-            return str(error.certificate_error)
-        case aiohttp.ClientConnectorError():
-            return describe(error.os_error)
-        case aiohttp.TooManyRedirects():
-            return "it redirects again and again"
-        case aiohttp.InvalidURL() | aiohttp.NonHttpUrlClientError():
-            return "its URL, or the one that it redirects to, is not valid"
-        case aiohttp.ClientPayloadError() | aiohttp.ClientConnectionError():
-            return "its answer broke off"
-        case _:
-            return "its answer is not HTTP"

@@ -1,13 +1,14 @@
 """The source for `tcp://HOST:PORT` and `tls://HOST:PORT`: a server that streams to whoever connects."""
 
 import asyncio
+import ssl
 from typing import ClassVar, cast
 
 from ..access.tls import client_context
-from ..config import SourceSettings
+from ..config import Limits, SourceSettings
 from ..network.sockets import keep_alive, keep_last_input
 from ..publishing import Intake
-from .base import READ_SIZE, Source, SourceError
+from .base import READ_SIZE, Source, SourceError, no_answer
 
 
 class TcpInput(asyncio.Protocol):
@@ -54,6 +55,18 @@ class TcpInput(asyncio.Protocol):
         return data
 
 
+async def connect(host: str, port: int, tls: ssl.SSLContext | None, limits: Limits) -> TcpInput:
+    try:
+        async with asyncio.timeout(limits.handshake_timeout):
+            transport, connection = await asyncio.get_running_loop().create_connection(
+                TcpInput, host, port, ssl=tls
+            )
+    except TimeoutError:
+        raise no_answer(limits) from None
+    keep_alive(transport)
+    return connection
+
+
 class TcpSource(Source):
     default_port: ClassVar[int] = 0
 
@@ -66,21 +79,12 @@ class TcpSource(Source):
         self._context = client_context(settings.ca, settings.cert, settings.key) if secure else None
 
     async def attempt(self) -> None:
-        timeout = self.limits.handshake_timeout
-        connection = TcpInput()
+        connection = await connect(self.settings.url.host, self._port, self._context, self.limits)
         try:
-            async with asyncio.timeout(timeout):
-                transport, _ = await asyncio.get_running_loop().create_connection(
-                    lambda: connection, self.settings.url.host, self._port, ssl=self._context
-                )
-        except TimeoutError:
-            raise SourceError(f"no answer within limits.handshake_timeout, {timeout:g} s") from None
-        try:
-            keep_alive(transport)
             self.up()
             await self.read_connection(connection)
         finally:
-            transport.abort()
+            connection.transport.abort()
         raise SourceError("it closed the connection")
 
     async def read_connection(self, connection: TcpInput) -> None:

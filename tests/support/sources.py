@@ -6,19 +6,28 @@ import socket
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from websockets.sync.server import serve
+
 from .brokers import HOST, TIMEOUT, in_thread, wait_for
 
 
 def source(url, **settings):
-    pairs = {"url": url, **settings}.items()
-    return "[[sources]]\n" + "".join(f"{key} = {json.dumps(value, default=str)}\n" for key, value in pairs)
+    return "[[sources]]\n" + "".join(
+        f"{key} = {toml(value)}\n" for key, value in {"url": url, **settings}.items()
+    )
 
 
-def state_of(broker, **wanted):
-    """Waits until the first source's report has these values, and returns it."""
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f'"{key}" = {toml(item)}' for key, item in value.items()) + "}"
+    return json.dumps(value, default=str)
+
+
+def state_of(broker, number=0, /, **wanted):
+    """Waits until a source's report has these values, and returns it."""
 
     def reached():
-        report = broker.stats()["sources"][0]
+        report = broker.stats()["sources"][number]
         return report if wanted.items() <= report.items() else None
 
     return wait_for(reached)
@@ -75,6 +84,22 @@ class Site(contextlib.ExitStack):
         self.address = f"{HOST}:{server.server_port}"
         in_thread(server.serve_forever, 0.01)
         self.callback(server.shutdown)
+
+
+@contextlib.contextmanager
+def websocket_server(talk, context=None):
+    """Yields the address of a server that calls `talk` with each connection."""
+    with serve(talk, HOST, 0, ssl=context) as server:
+        in_thread(server.serve_forever)
+        yield f"{HOST}:{server.socket.getsockname()[1]}"
+
+
+def multicast(datagram, group, port):
+    """Sends to a multicast group on the loopback interface alone."""
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, socket.inet_aton(HOST))
+        sender.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, 0)
+        sender.sendto(datagram, (group, port))
 
 
 def counted(document):

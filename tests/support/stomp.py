@@ -46,7 +46,7 @@ class Stomp:
             pass
         if not command:
             return None
-        headers = dict(line.decode()[:-1].split(":") for line in iter(self.file.readline, b"\n"))
+        headers = dict(line.decode()[:-1].split(":", 1) for line in iter(self.file.readline, b"\n"))
         body = self.file.read(int(headers.get("content-length", 0)) + 1)
         assert body.endswith(b"\0")
         return Frame(command.decode()[:-1], headers, body[:-1])

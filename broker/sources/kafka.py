@@ -1,0 +1,259 @@
+"""The source for `kafka://HOST:PORT,HOST:PORT/TOPIC`: a member of a consumer group, through confluent-kafka.
+
+An offset is stored only when the root has its record, and only stored offsets are committed.
+"""
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from seshat.filters.errors import MessageError
+from seshat.filters.headers import encode_headers
+
+from ..bridges.kafka import Options, client_options, reason, topic_of, with_users_options
+from ..common.scheduler import in_own_thread
+from ..config import SourceSettings, flattened
+from ..publishing import Intake
+from .base import SourceError
+from .records import Inbox, RecordSource
+
+RECORDS_AT_ONCE = 5000
+POLL_TIMEOUT = 0.1
+PROBE_TIMEOUT = 1.0
+COMMIT_INTERVAL = 0.5
+PAUSE_AFTER = 1.0  # without room; pausing drops what has been fetched ahead, so a short wait is cheaper
+HANDOVER_TIMEOUT = 2.0  # for the root to confirm a partition's last records, before another member gets it
+CLOSE_TIMEOUT = 2.0
+# The library gives its own errors names with an underscore. They are public all the same.
+UNREACHABLE = (
+    KafkaError._TRANSPORT,
+    KafkaError._RESOLVE,
+    KafkaError._TIMED_OUT,
+    KafkaError._ALL_BROKERS_DOWN,
+)
+NOT_PROBED = (KafkaError.GROUP_AUTHORIZATION_FAILED,)  # the topic would answer, and the source still be down
+DEFAULTS: Options = {
+    "session.timeout.ms": 10_000,  # how long a dead member keeps its partitions
+    "queued.max.messages.kbytes": 16 << 10,
+    "fetch.queue.backoff.ms": 5,  # by default, fetching stops for a second whenever that queue is full
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "earliest",  # if our offset has been evicted, this loses least
+}
+
+
+class KafkaSource(RecordSource):
+    def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
+        super().__init__(settings, name, intake)
+        self.kafka_topic = topic_of(settings.url)
+        theirs = flattened(settings.options)
+        self._group_option = theirs.get("group.id")
+        if theirs.get("enable.auto.offset.store", "false") != "false":
+            raise ValueError(
+                "options: enable.auto.offset.store would acknowledge records before the root has them"
+            )
+        ours = DEFAULTS | client_options(settings.url, self.login, settings.ca, settings.cert, settings.key)
+        if theirs.get("group.protocol") == "consumer":
+            del ours["session.timeout.ms"]  # in that protocol, it is for the server to set
+        self._options = with_users_options(Consumer, ours | {"group.id": "-"}, theirs, self.login)
+        start = settings.start or ("" if "auto.offset.reset" in theirs else "latest")
+        # Where to begin in a partition for which the group has no offset. For "latest", it is asked once.
+        self.first_offsets: dict[int, int] | None = None if start == "latest" else {}
+
+    async def receive(self, inbox: Inbox) -> None:
+        self.group = self._group_option or self.group
+        member = GroupMember(self, self._options | {"group.id": self.group}, inbox)
+        running = in_own_thread(member.run)
+        try:
+            await asyncio.shield(running)
+        except KafkaException as error:
+            raise SourceError(reason(error.args[0])) from None
+        finally:
+            member.stopping.set()
+            running.add_done_callback(lambda _: running.exception())
+            await asyncio.wait([running], timeout=CLOSE_TIMEOUT)
+
+
+class GroupMember:
+    """One consumer. It is made on the event loop, and then runs in a thread of its own."""
+
+    def __init__(self, source: KafkaSource, options: Options, inbox: Inbox) -> None:
+        self.stopping = threading.Event()
+        self._source, self._topic, self._inbox = source, source.kafka_topic, inbox
+        self._options = options | {"error_cb": self._note_error, "on_commit": self._note_commit}
+        self._loop = asyncio.get_running_loop()
+        self._handover: Future[None] | None = None  # is done once the inbox has room for more
+        self._confirmed: SimpleQueue[list[list[Message]]] = SimpleQueue()
+        self._unconfirmed = 0  # batches
+        self._commit_at = math.inf
+        self._error: KafkaError | None = None  # why the source is down
+        self._subscribed = self._joined = self._paused = False
+        inbox.acknowledge = self._confirmed.put
+
+    def run(self) -> None:
+        self._consumer = consumer = Consumer(self._options)
+        try:
+            while not self.stopping.is_set():
+                if self._error and self._error.fatal():
+                    raise KafkaException(self._error)
+                if not self._subscribed or (self._error and self._error.code() not in NOT_PROBED):
+                    self._probe()
+                self._wait_for_room()
+                self._store_offsets()
+                if time.monotonic() >= self._commit_at:
+                    self._commit(wait=False)
+                # `consume` would wait for a full batch, so it is only asked for what is there.
+                if records := consumer.consume(RECORDS_AT_ONCE, 0):
+                    self._hand_over(records)
+                elif (record := consumer.poll(POLL_TIMEOUT)) is not None:
+                    self._hand_over([record, *consumer.consume(RECORDS_AT_ONCE, 0)])
+        finally:
+            consumer.close()  # which revokes its partitions
+
+    # The connection. The library reconnects by itself, and so keeps our place in the group.
+
+    def _probe(self) -> None:
+        """Asks for the topic, to learn whether the cluster answers. The first answer lets us subscribe."""
+        consumer, source, timeout = self._consumer, self._source, self._source.limits.handshake_timeout
+        try:
+            topic = consumer.list_topics(self._topic, timeout=PROBE_TIMEOUT).topics[self._topic]
+            if topic.error:
+                if topic.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and source.first_offsets is None:
+                    source.first_offsets = {}  # all that it will ever have is new
+                self._note_error(topic.error)
+                self.stopping.wait(PROBE_TIMEOUT)
+                return
+            if source.first_offsets is None:
+                ends = [TopicPartition(self._topic, number, OFFSET_END) for number in topic.partitions]
+                ends = consumer.offsets_for_times(ends, timeout=timeout)
+                source.first_offsets = {end.partition: end.offset for end in ends}
+        except KafkaException:
+            return  # the cause reaches `_note_error`
+        if not self._subscribed:
+            consumer.subscribe([self._topic], self._assigned, self._revoked, self._lost)
+            self._subscribed = True
+        self._recover()
+
+    def _note_error(self, error: KafkaError) -> None:
+        """Reports the first error of an outage. Those that follow say less, such as that all is down."""
+        known = self._error is not None and error.code() in (*UNREACHABLE, self._error.code())
+        if error.fatal() or not known:
+            self._error = error
+            self._tell(self._source.down, reason(error))
+
+    def _recover(self) -> None:
+        self._error = None
+        if self._joined:
+            self._tell(partial(self._source.up, group=self._source.group))
+
+    def _tell(self, report: Callable[..., None], *arguments: object) -> None:
+        if not self.stopping.is_set():
+            self._loop.call_soon_threadsafe(report, *arguments)
+
+    # Partitions
+
+    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        if partitions and (first := self._source.first_offsets):
+            # The start is committed at once, or a restart before the first record would skip to a later one.
+            committed = consumer.committed(partitions, timeout=self._source.limits.handshake_timeout)
+            new = [each.partition for each in committed if each.offset < 0 and each.partition in first]
+            if starts := [TopicPartition(self._topic, number, first[number]) for number in new]:
+                consumer.commit(offsets=starts, asynchronous=False)
+        consumer.resume(partitions)  # a pause outlasts a rebalance
+        self._joined = True
+        self._recover()
+
+    def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._store_offsets(timeout=0 if self.stopping.is_set() else HANDOVER_TIMEOUT)
+        self._commit(wait=True)
+
+    def _lost(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        """Commits nothing, as another member may have the partitions already."""
+
+    # Records
+
+    def _wait_for_room(self) -> None:
+        """Pauses the partitions while the inbox is full. Polling must go on, or the group would drop us."""
+        deadline = time.monotonic() + (0 if self._paused else PAUSE_AFTER)
+        while self._handover and wait([self._handover], POLL_TIMEOUT).not_done:
+            if time.monotonic() >= deadline or self.stopping.is_set():
+                self._consumer.pause(self._consumer.assignment())
+                self._paused = True
+                return
+        if self._paused:
+            self._consumer.resume(self._consumer.assignment())
+            self._paused = False
+
+    def _hand_over(self, records: list[Message]) -> None:
+        if any(map(Message.error, records)):
+            for error in filter(None, map(Message.error, records)):
+                if error.code() != KafkaError._PARTITION_EOF:
+                    self._note_error(error)
+            records = [record for record in records if not record.error()]
+        elif self._error:
+            self._recover()
+        if records and not self.stopping.is_set():
+            latest = dict(zip(map(Message.partition, records), records, strict=True))
+            self._unconfirmed += 1
+            filling = self._fill(*self._contents(records), list(latest.values()))
+            self._handover = asyncio.run_coroutine_threadsafe(filling, self._loop)
+
+    def _contents(self, records: list[Message]) -> tuple[list[bytes], list[bytes]]:
+        """Returns the records' values, and their encoded headers."""
+        if not (any(map(Message.key, records)) or any(map(Message.headers, records))):
+            return [value or b"" for value in map(Message.value, records)], [b""] * len(records)
+        values, headers = [], []
+        for record in records:
+            pairs: Any = record.headers() or ()
+            named = {name: _text(value) for name, value in pairs if name}
+            if key := record.key():
+                named["kafka-key"] = _text(key)
+            try:
+                headers.append(encode_headers(named))
+            except MessageError as error:
+                self._tell(self._source.publisher.reject, str(error))
+            else:
+                values.append(record.value() or b"")
+        return values, headers
+
+    async def _fill(self, values: list[bytes], headers: list[bytes], latest: list[Message]) -> None:
+        self._inbox.extend(values, headers, latest)
+        await self._inbox.room()
+
+    # Offsets
+
+    def _store_offsets(self, timeout: float = 0) -> None:
+        """Stores the offsets of the batches that the root has, and waits for the rest up to `timeout`."""
+        deadline = time.monotonic() + timeout
+        with suppress(Empty):
+            while self._unconfirmed:
+                batches = self._confirmed.get(timeout=max(0, deadline - time.monotonic()))
+                self._unconfirmed -= len(batches)
+                self._commit_at = min(self._commit_at, time.monotonic() + COMMIT_INTERVAL)
+                for record in chain.from_iterable(batches):
+                    with suppress(KafkaException):  # another member has its partition now
+                        self._consumer.store_offsets(record)
+
+    def _commit(self, *, wait: bool) -> None:
+        self._commit_at = math.inf
+        with suppress(KafkaException):  # the records then come again
+            self._consumer.commit(asynchronous=not wait)  # type: ignore[call-overload]
+
+    def _note_commit(self, error: KafkaError | None, partitions: list[TopicPartition]) -> None:
+        if error and error.code() != KafkaError._NO_OFFSET:
+            self._commit_at = min(self._commit_at, time.monotonic() + COMMIT_INTERVAL)
+            self._tell(partial(self._source.warn, "offsets could not be committed", reason=reason(error)))
+
+
+def _text(value: bytes | str | None) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value or ""
