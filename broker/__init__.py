@@ -4,13 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .client import BlockingClient, BlockingSubscription, Client, GapError, Message, Receipt, Subscription
+    from .client import (
+        BlockingClient,
+        BlockingSubscription,
+        BlockingView,
+        Client,
+        GapError,
+        Message,
+        Receipt,
+        Subscription,
+        View,
+    )
     from .common.errors import BrokerError, ConfigError
     from .server import Broker
 
 __all__ = [
     "BlockingClient",
     "BlockingSubscription",
+    "BlockingView",
     "Broker",
     "BrokerError",
     "Client",
@@ -19,6 +30,7 @@ __all__ = [
     "Message",
     "Receipt",
     "Subscription",
+    "View",
 ]
 
 _MODULES = dict.fromkeys(__all__, ".client") | {

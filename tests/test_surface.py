@@ -47,7 +47,9 @@ def python_names():
         for name in module.__all__:
             exported, path = getattr(module, name), f"{package}.{name}"
             yield path
-            if inspect.isfunction(exported.__init__) and "Subscription" not in name:  # a client makes those
+            if inspect.isfunction(exported.__init__) and not name.endswith(
+                ("Subscription", "View")
+            ):  # a client makes those
                 yield from with_parameters(path, exported.__init__)
             for member in {*vars(exported), *inspect.get_annotations(exported)}:
                 if not member.startswith("_"):

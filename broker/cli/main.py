@@ -21,7 +21,7 @@ COMMANDS = {
     name: f"{name}:command"
     for name in ("serve", "demo", "generate", "publish", "subscribe", "filter", "explain", "fields", "check")
 } | {name: f"manage:{name}" for name in ("status", "durable", "token")}
-COMMANDS |= {name: f"{name}:command" for name in ("backup", "work", "groups")}
+COMMANDS |= {name: f"{name}:command" for name in ("backup", "current", "work", "groups")}
 COMMANDS |= {name: f"saved:{name}" for name in ("queries", "matches", "destinations")}
 
 

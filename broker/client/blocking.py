@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 from ..common.errors import BrokerError
 from .client import COUNTS, MAX_ERRORS, TIMEOUT, Client
+from .current import KeyedMessages, MessagesByKey, View
 from .resume_point import Start
 from .subscription import Subscription
 from .wire import GapError, Message, Receipt, chunks
@@ -131,6 +132,36 @@ class BlockingSubscription:
         return receiving.result()
 
 
+class BlockingView(KeyedMessages):
+    """A `View` for programs without asyncio. Any thread may read it."""
+
+    def __init__(self, loop_thread: LoopThread, view: View) -> None:
+        self._loop_thread = loop_thread
+        self._view = view
+
+    @property
+    def live(self) -> bool:
+        """Whether it is connected, and has a complete snapshot."""
+        return self._view.live
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def changed(self, timeout: float | None = None) -> None:
+        """Wait for a change, as `View.changed` does. May raise TimeoutError."""
+        self._loop_thread.run(asyncio.wait_for(self._view.changed(), timeout))
+
+    def close(self) -> None:
+        if not self._loop_thread.stopped:
+            self._loop_thread.run(self._view.close())
+
+    def _by_key(self) -> MessagesByKey:
+        return self._view._by_key()
+
+
 class BlockingClient:
     """A client with blocking calls: `with BlockingClient("host:7374")`. Threads may share it."""
 
@@ -193,6 +224,10 @@ class BlockingClient:
         prefetch: int | None = None,
         ack_wait: float | None = None,
         attempts: int | None = None,
+        current: bool = False,
+        gone: bool = False,
+        entering: bool = False,
+        every: float | None = None,
         on_gap: Callable[[GapError], object] | None = None,
     ) -> BlockingSubscription:
         """Subscribe, as `Client.subscribe` does. `on_gap` is called in the thread that reads."""
@@ -206,8 +241,23 @@ class BlockingClient:
             prefetch=prefetch,
             ack_wait=ack_wait,
             attempts=attempts,
+            current=current,
+            gone=gone,
+            entering=entering,
+            every=every,
         )
         return BlockingSubscription(self._loop_thread, self._loop_thread.run(subscribing), on_gap)
+
+    def current(self, query: str, *, topic: str = "*", sql: bool = False) -> list[Message]:
+        """Return the current messages of keyed topics that match, in the order of their positions."""
+        return self._loop_thread.run(self._client.current(query, topic=topic, sql=sql))
+
+    def view(
+        self, query: str, *, topic: str = "*", sql: bool = False, every: float | None = None
+    ) -> BlockingView:
+        """Return a mapping from keys to the current messages that match, once it has them all."""
+        view = self._loop_thread.run(self._client.view(query, topic=topic, sql=sql, every=every))
+        return BlockingView(self._loop_thread, view)
 
     def call(self, name: str, /, **arguments: object) -> Any:
         """Make a management call, such as `tree`, and return its decoded JSON answer."""

@@ -4,7 +4,7 @@ import asyncio
 import re
 import ssl
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 
@@ -12,10 +12,11 @@ from ..common.errors import BrokerError
 from ..config import DEFAULT_PORT
 from . import wire
 from .connection import BrokerInfo, ClientConnection, Connector, Unsolicited
+from .current import RestartingSubscription, SingleSnapshot, View
 from .group import GroupSubscription
 from .resume_point import Start
 from .subscription import Subscription
-from .wire import BrokerWarning, GapError, Receipt, Reply, numbers
+from .wire import BrokerWarning, GapError, Message, Receipt, Reply, numbers
 
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
 TIMEOUT = 15.0  # more than the 10 s after which a SYNC says that the root is not connected
@@ -26,6 +27,7 @@ WRITE_SIZE = 256 << 10
 
 _LINE_NUMBER = re.compile(r"\Aline [0-9]+: ")  # of the connection, which means nothing to a caller
 
+S = TypeVar("S", bound=Subscription)
 Outcome = asyncio.Future[Receipt | BrokerError]
 
 
@@ -106,23 +108,41 @@ class Client:
         prefetch: int | None = None,
         ack_wait: float | None = None,
         attempts: int | None = None,
+        current: bool = False,
+        gone: bool = False,
+        entering: bool = False,
+        every: float | None = None,
         on_gap: Callable[[GapError], object] | None = None,
     ) -> Subscription:
         """Subscribe, and return once the subscription is active at the root.
 
         `start` replays from a position, a time, an age or "earliest". Where messages are missing, the
         subscription raises GapError, or passes it to `on_gap`. With `group`, it shares the matches with that
-        group's other members. `ack_wait` is in seconds.
+        group's other members. `current`, `gone`, `entering` and `every` follow the keys of keyed topics.
+        `ack_wait` and `every` are in seconds.
         """
-        self._check_open()
-        request = wire.SubscribeCommand(query, topic, sql, durable, group, prefetch, ack_wait, attempts)
-        kind = Subscription if group is None else GroupSubscription
-        subscription = kind(self._connector, request, start, on_gap, self._subscriptions.discard)
-        await subscription._open()
-        self._subscriptions.add(subscription)
-        if self._closed:  # meanwhile
-            await subscription.close()
-        return subscription
+        request = wire.SubscribeCommand(
+            query, topic, sql, durable, group, prefetch, ack_wait, attempts, current, gone, entering, every
+        )
+        kind = RestartingSubscription if current or every else Subscription
+        return await self._open(kind if group is None else GroupSubscription, request, start, on_gap)
+
+    async def current(self, query: str, *, topic: str = "*", sql: bool = False) -> list[Message]:
+        """Return the current messages of keyed topics that match, in the order of their positions."""
+        snapshot = await self._snapshot(query, topic, sql)
+        return [message async for page in snapshot.pages() for message in page]
+
+    async def view(
+        self, query: str, *, topic: str = "*", sql: bool = False, every: float | None = None
+    ) -> View:
+        """Return a mapping from keys to the current messages that match, once it has them all."""
+        view = View(await self.subscribe(query, topic=topic, sql=sql, current=True, every=every))
+        try:
+            await view.changed()
+        except BaseException:
+            await view.close()
+            raise
+        return view
 
     async def call(self, name: str, /, **arguments: object) -> Any:
         """Make a management call, such as `tree`, and return its decoded JSON answer."""
@@ -141,6 +161,26 @@ class Client:
         for error in await asyncio.gather(*closing, return_exceptions=True):
             if error:
                 raise error
+
+    async def _snapshot(self, query: str, topic: str, sql: bool) -> SingleSnapshot:
+        return await self._open(
+            SingleSnapshot, wire.SubscribeCommand(query, topic, sql, current=True), None, None
+        )
+
+    async def _open(
+        self,
+        kind: type[S],
+        request: wire.SubscribeCommand,
+        start: Start | None,
+        on_gap: Callable[[GapError], object] | None,
+    ) -> S:
+        self._check_open()
+        subscription = kind(self._connector, request, start, on_gap, self._subscriptions.discard)
+        await subscription._open()
+        self._subscriptions.add(subscription)
+        if self._closed:  # meanwhile
+            await subscription.close()
+        return subscription
 
     async def _ask(self, command: bytes) -> Any:
         async with self._send_lock:

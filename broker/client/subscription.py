@@ -17,8 +17,9 @@ from .resume_point import ResumePoint, Start
 from .wire import BrokerWarning, GapError, Message, PositionReached, Reply, numbers
 
 FIRST_PAUSE, MAX_PAUSE = 0.05, 2.0
-EVICTIONS = frozenset({"exists", "not-found"})  # the durable name or the group was taken over, or removed
-FINAL_ERRORS = frozenset({"denied", "syntax", "too-large", "no-data-dir"})  # as answers to a fresh connection
+EVICTIONS = frozenset({"exists", "not-found"})  # its name, group or keyed topic was taken over or removed
+# These end a subscription if they are the answer to a fresh connection.
+FINAL_ERRORS = frozenset({"denied", "syntax", "too-large", "no-data-dir", "refused"})
 
 log = logging.getLogger(__package__)
 
@@ -149,14 +150,18 @@ class Subscription:
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
             await connection.ask(wire.FRAMED)
-            start, gap = self._point.resume(hello.log, hello.position, self._loop.time())
-            if gap:
-                self._queue.put(gap)
-            await connection.ask(self._request.subscribe(start))
+            await connection.ask(self._request.subscribe(self._resume(hello)))
             on_failure.pop_all()
         self._point.begin()
         if self._acknowledger.pending:
             self._acknowledger.send()
+
+    def _resume(self, hello: BrokerInfo) -> str | None:
+        """Return the `--from` for a new connection, and report what is lost with the old one."""
+        start, gap = self._point.resume(hello.log, hello.position, self._loop.time())
+        if gap:
+            self._queue.put(gap)
+        return start
 
     async def _stay_connected(self) -> None:
         try:

@@ -5,8 +5,9 @@ Lines that it does not know are skipped. Nothing that a caller passes can end it
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -38,13 +39,19 @@ _UNSENDABLE = re.compile("[\0\x03\x04\ud800-\udfff]")  # a terminal's keys, and 
 
 
 class Message(Struct, frozen=True, gc=False, repr_omit_defaults=True):
-    """A message that was delivered. `body` is the bytes that were published, or the selected fields."""
+    """A message that was delivered. `body` is the bytes that were published, or the selected fields.
+
+    A subscription that follows keys also yields notices, whose `event` is another and whose body is empty.
+    """
 
     position: int
     topic: str
     body: bytes
     attempt: int = 1  # above 1 if its group has handed it out before
     headers: dict[str, str] = {}
+    key: tuple[str, ...] | None = None
+    event: Literal["message", "gone", "live", "reset"] = "message"
+    reason: str | None = None  # why the key has gone: left, removed or expired
 
     def __hash__(self) -> int:
         return hash((self.position, self.topic, self.body))
@@ -55,9 +62,11 @@ class MessageMeta(Struct, frozen=True):
 
     attempt: int = 1
     headers: dict[str, str] = {}
+    key: tuple[str, ...] | None = None
 
 
 _decode_meta = msgspec.json.Decoder(MessageMeta).decode
+_decode_key = msgspec.json.Decoder(tuple[str, ...]).decode
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -132,6 +141,8 @@ class ReplyReader:
                 break
             if data.startswith(b"META ", at):
                 self._meta = _parse_meta(data[at + 5 : end])
+            elif data.startswith((b"GONE ", b"LIVE ", b"RESET "), at):
+                self._add_messages([_parse_notice(data[at:end])], events)
             elif event := _parse_line(data[at:end].decode(errors="replace")):
                 events.append(event)
             at = end + 1
@@ -140,7 +151,10 @@ class ReplyReader:
 
     def _add_messages(self, messages: list[Message], events: list[Event]) -> None:
         if meta := self._meta:
-            messages[0], self._meta = replace(messages[0], attempt=meta.attempt, headers=meta.headers), None
+            messages[0], self._meta = (
+                replace(messages[0], attempt=meta.attempt, headers=meta.headers, key=meta.key),
+                None,
+            )
         if events and isinstance(events[-1], list):
             events[-1] += messages
         else:
@@ -198,6 +212,18 @@ def _parse_line(line: str) -> Event | None:
     return None
 
 
+def _parse_notice(line: bytes) -> Message:
+    with suppress(ValueError, RecursionError):
+        match line.decode().split(" ", 5):
+            case ["GONE", position, topic, _, reason, key]:
+                return Message(int(position), topic, b"", key=_decode_key(key), event="gone", reason=reason)
+            case ["LIVE", position, *_]:
+                return Message(int(position), "", b"", event="live")
+            case ["RESET", *_]:
+                return Message(0, "", b"", event="reset")
+    raise _damaged("a notice that cannot be read")
+
+
 def _parse_meta(json: bytes) -> MessageMeta:
     try:
         return _decode_meta(json)
@@ -221,6 +247,10 @@ class SubscribeCommand:
     prefetch: int | None = None
     ack_wait: float | None = None
     attempts: int | None = None
+    current: bool = False
+    gone: bool = False
+    entering: bool = False
+    every: float | None = None
 
     def __post_init__(self) -> None:
         _require(is_glob(self.topic), f"{self.topic!r} is not a topic's name, with * and ? as wildcards")
@@ -243,8 +273,10 @@ class SubscribeCommand:
         for option, count in (("--prefetch", self.prefetch), ("--attempts", self.attempts)):
             if count is not None:
                 words += [option, f"{count:d}"]
-        if self.ack_wait is not None:
-            words += ["--ack-wait", f"{self.ack_wait:f}s"]
+        for option, seconds in (("--ack-wait", self.ack_wait), ("--every", self.every)):
+            if seconds is not None:
+                words += [option, f"{seconds:f}s"]
+        words += [f"--{switch}" for switch in ("current", "gone", "entering") if getattr(self, switch)]
         if start is not None:
             words += ["--from", _word(start, "where to start")]
         return _line(*words, self.query.translate(_SPACES))

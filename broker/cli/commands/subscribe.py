@@ -10,8 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 import click
+import msgspec
 
-from ...client import Client, GapError, Subscription
+from ...client import Client, GapError, Message, Subscription
 from ...client.group import GroupSubscription
 from .. import options
 from ..connecting import Target, client_options, run
@@ -34,6 +35,12 @@ PIPE_CHECK_INTERVAL = 0.25  # seconds between two checks of standard output
 )
 @click.option("--prefetch", type=options.count, metavar="N", help="In a group, hold N at most. Default: 100.")
 @member_options
+@click.option("--current", is_flag=True, help="First print the latest message of each key, then as --gone.")
+@click.option("--gone", is_flag=True, help="Print a line GONE when a key no longer matches.")
+@click.option("--entering", is_flag=True, help="Print only messages whose key did not match just before.")
+@click.option(
+    "--every", type=options.duration, metavar="TIME", help="For each key, only the latest in that time."
+)
 @click.option("--count", type=options.count, metavar="N", help="Stop after N messages.")
 @client_options
 def command(
@@ -44,7 +51,7 @@ def command(
     durable: str | None,
     count: int | None,
     target: Target,
-    **member: Any,
+    **more: Any,
 ) -> None:
     """Print the messages that match any of the queries.
 
@@ -52,8 +59,8 @@ def command(
     standard error.
     """
     query, client = _any_of(queries, sql), target.make(Client)
-    if member["group"] and member["prefetch"] is None and count:
-        member["prefetch"] = min(count, PREFETCH)
+    if more["group"] and more["prefetch"] is None and count:
+        more["prefetch"] = min(count, PREFETCH)
 
     async def follow() -> None:
         task = asyncio.current_task()
@@ -62,9 +69,9 @@ def command(
         watch = asyncio.create_task(_cancel_on_closed_pipe(task))
         try:
             subscription = await client.subscribe(
-                query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_report_gap, **member
+                query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_report_gap, **more
             )
-            await _copy(subscription, sys.maxsize if count is None else count, acknowledge=bool(durable))
+            await _copy(subscription, sys.maxsize if count is None else count, durable)
         finally:
             watch.cancel()
             await client.close()
@@ -73,21 +80,39 @@ def command(
         run(follow())
 
 
-async def _copy(subscription: Subscription, left: int, *, acknowledge: bool) -> None:
+async def _copy(subscription: Subscription, left: int, durable: str | None) -> None:
     """Print messages. Nothing is awaited between a write and its ACK, so no signal can separate them."""
     while left and (received := await subscription.receive()):
-        messages = received[:left]
+        messages, left = _first(received, left)
         if isinstance(subscription, GroupSubscription):
             subscription._give_back(received)  # if printing fails, that is no fault of theirs
-        left -= len(messages)
-        unwritten = memoryview(b"\n".join([*(message.body for message in messages), b""]))
+        lines = [message.body or _notice(message, durable or "1") for message in messages]
+        unwritten = memoryview(b"\n".join([*lines, b""]))
         while unwritten:
             unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
-        if acknowledge:
+        if durable:
             subscription.ack(messages[-1])
         elif isinstance(subscription, GroupSubscription):
             for message in messages:
                 subscription.ack(message)
+
+
+def _first(received: list[Message], count: int) -> tuple[list[Message], int]:
+    """Return the first so many, and how many are still to come. LIVE and RESET do not count."""
+    counted = [at for at, message in enumerate(received) if message.event in ("message", "gone")]
+    return (
+        (received, count - len(counted)) if len(counted) < count else (received[: counted[count - 1] + 1], 0)
+    )
+
+
+def _notice(notice: Message, name: str) -> bytes:
+    """Write a notice as the line protocol does."""
+    if notice.event == "gone":
+        return (
+            f"GONE {notice.position} {notice.topic} {name} {notice.reason} ".encode()
+            + msgspec.json.encode(notice.key)
+        )
+    return (f"LIVE {notice.position} {name}" if notice.event == "live" else f"RESET {name}").encode()
 
 
 def _report_gap(gap: GapError) -> None:

@@ -1,0 +1,51 @@
+"""The command `seshat-broker current`."""
+
+import sys
+
+import click
+
+from seshat.filters.batch import Batch
+from seshat.filters.headers import encode_headers
+
+from ...client import Client, Message
+from ..connecting import Target, client_options, run
+from ..options import sql_option, topics_option
+from ..selecting import csv_header, csv_rows, output_option, select_option, selection_of
+
+
+@click.command(short_help="Print the current messages of keyed topics that match.")
+@click.argument("query")
+@topics_option
+@sql_option
+@select_option
+@output_option
+@client_options
+def command(
+    query: str, topic: str, sql: bool, select: str | None, output: str | None, target: Target
+) -> None:
+    """Print the latest message of each key, if it matches the query, and exit.
+
+    The exit status is 0 if a message matched, 1 if none did, and 2 after any error.
+    """
+    selection, client, stdout = selection_of(select, output), target.make(Client), sys.stdout.buffer
+
+    def render(messages: list[Message]) -> bytes:
+        batch = Batch.of(
+            [each.body for each in messages], [encode_headers(each.headers) for each in messages]
+        )
+        shown = selection.apply(batch) if selection else batch
+        return csv_rows(shown) if output == "csv" else shown.lines()
+
+    async def copy() -> int:
+        async with client:
+            count, snapshot = 0, await client._snapshot(query, topic, sql)
+            if selection and output == "csv":
+                stdout.write(csv_header(selection.keys))
+            async for messages in snapshot.pages():
+                stdout.write(render(messages) if messages else b"")
+                count += len(messages)
+        return count
+
+    matched = run(copy())
+    stdout.flush()
+    sys.exit(0 if matched else 1)
