@@ -94,6 +94,10 @@ class Envelope:
         """Returns an envelope with the messages at these ascending indices."""
         if len(indices) == len(self):
             return self
+        return self.rows(indices)
+
+    def rows(self, indices: array[int]) -> Envelope:
+        """Returns a new envelope with the messages at these indices, which may repeat."""
         positions = self.positions
         return self._part(indices, array("q", [positions[index] for index in indices]) if positions else ())
 

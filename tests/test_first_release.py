@@ -2,18 +2,25 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 import tarfile
 from pathlib import Path
+from random import Random
 
 import pytest
 
+from seshat.broker import BlockingClient, BrokerError
 from support.brokers import brokers, readings, wait_for
+from support.objects import random_object
 from support.programs import cli
+from support.saved import found, save
 from support.state import TRACKS, track
 
 FIRST_RELEASE = "5b3979b"
+# Empty arrays, and what XML cannot hold, for which the output of `jsonl` was corrected.
+CORRECTED = re.compile(rb"(?i)\[\s*\]|\\u(?:00[01]|d[89a-f]|fff)|\xef\xbf[\xbe\xbf]")
 PROJECT = Path(__file__).parents[1]
 
 
@@ -110,3 +117,56 @@ def test_a_message_that_defines_entities_crosses_no_link_to_the_first_release(ol
         assert (reached.bodies(1), spared.bodies(1)) == ([defining], [b"<end/>"])
         assert "define entities" in root.log and '"left_out": 1' in json.dumps(root.stats())
         assert leaf.publish([defining])["refused"] == 1
+
+
+def test_json_stops_at_a_link_to_the_first_release_and_headers_are_dropped_there(old, tmp_path):
+    with brokers(tmp_path) as serve:
+        root = serve()
+        middle = serve("--parent", root.address, "--name", "elder", env=old).connected()
+        leaf = serve("--parent", middle.address).connected()
+        at_root, at_leaf = root.subscriber("*"), leaf.subscriber("--sql n = 1")
+        sent = [b'{"n": 1}', b'PUB 8 {"a": "b"}\n<n>1</n>', b"<n>2</n>"] * 2
+        root.publish(sent)
+        publisher = leaf.connect()
+        publisher.send(b"".join(sent))
+        assert publisher.sync()["refused"] == 2
+        assert "first release, which does not take JSON" in publisher.warnings("refused")[0]
+
+        assert [bool(each.meta) for each in at_root.receive(10)] == [False, True, False] * 2 + [False] * 4
+        assert [(each.body, bool(each.meta)) for each in at_leaf.receive(4)] == [(b"<n>1</n>", False)] * 4
+        assert leaf.stats()["messages_in"] == 6 + 4, "the selector keeps the link selective"
+        assert "LEFT OUT  2 messages" in cli("status", "--broker", root.address).stdout.decode()
+        assert middle.subscriber("--from earliest n = 1").bodies(4) == [b"<n>1</n>"] * 4
+        assert [each.log.count("headers are left out") for each in (root, leaf)] == [1, 1]
+        assert root.log.count("JSON messages are left out") == 1
+        with BlockingClient(middle.address) as client, pytest.raises(BrokerError, match="too old"):
+            client.publish("<m/>", headers={"a": "b"})
+
+
+def test_selectors_that_the_first_release_stored_go_on_reading_only_the_body(old, tmp_path):
+    settings, selector = ("--data-dir", tmp_path / "data"), "region = 'EU'"
+    with brokers(tmp_path) as serve:
+        before = serve(*settings, env=old)
+        save(before.subscriber(f"--durable --name old --sql {selector}"), "old", selector, sql=True)
+        before.kill()
+        after = serve(*settings)
+        save(after.subscriber(f"--durable --name new --sql {selector}"), "new", selector, sql=True)
+        after.kill()
+
+        after.start().publish([b'PUB 4 {"region": "EU"}\n<m/>', in_body := b'<m region="EU"/>'])
+        for name, wanted in (("old", [in_body]), ("new", [b"<m/>", in_body])):
+            peer = after.subscriber(f"--durable --name {name} --sql {selector}")
+            assert peer.bodies(len(wanted)) == wanted
+            wait_for(lambda: found(peer, name) == wanted)  # noqa: B023
+
+
+def test_jsonl_gives_the_records_of_the_first_release(old, tmp_path):
+    chance = Random(1)
+    objects = [each for each in (random_object(chance) for _ in range(1500)) if not CORRECTED.search(each)]
+    odd = (
+        b'// note\r{"a": NaN},\x1e{"b": -Infinity}\n[5, "x", [1, [2]], null]\n{"cut": [1,\n{"a": 1}\n```\x1a'
+    )
+    (path := tmp_path / "a.json").write_bytes(b"\n".join(objects) + b"[%b]\n" % b",".join(objects) + odd)
+    before, now = (cli("filter", "-e", "*", path, env=env) for env in (old, None))
+    assert before.stdout.count(b"<record>") > 2 * len(objects) > 600
+    assert (now.stdout, now.returncode) == (before.stdout, before.returncode)

@@ -8,7 +8,7 @@ from functools import partial
 from seshat.filters.encoding import encode_message
 from seshat.filters.errors import MessageError, QueryError
 from seshat.filters.inspect import Explanation, explain
-from seshat.filters.scan import is_json, parse_message
+from seshat.filters.scan import parse_message
 from seshat.filters.tree import conditions, names
 
 from ..access.grants import Grants
@@ -71,4 +71,4 @@ class InspectionCalls:
         try:
             return await asyncio.get_running_loop().run_in_executor(_thread, work)
         except MessageError as error:
-            raise BrokerError("bad-json" if is_json(message) else "bad-xml", str(error)) from None
+            raise BrokerError("bad-json" if error.code == "bad-json" else "bad-xml", str(error)) from None

@@ -10,6 +10,7 @@ cdef class RoutedBatch:
     cdef readonly object envelope
     cdef readonly bint can_wait
     cdef readonly Py_ssize_t budget, attempt
+    cdef public object selected
     cdef readonly dict renderings, compact_envelopes
     cdef public object changes
 

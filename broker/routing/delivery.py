@@ -10,7 +10,7 @@ from array import array
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from seshat.filters.batch import Batch
 from seshat.filters.scan import SCANNER
@@ -46,6 +46,7 @@ class RoutedBatch:
         self.can_wait = can_wait
         self.budget = budget  # the bytes that may still be rendered at once
         self.renderings: dict[Hashable, bytes] = {}
+        self.selected: Any = None  # what `selecting.py` has made of it
         self.compact_envelopes: dict[bytes, Envelope] = {}
         self.changes: Mapping[int, ChangedRows] = NO_CHANGES  # by serial, of subscriptions that follow keys
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+from seshat.filters.selection import Selection
 from seshat.overlay.interest import Interest
 from seshat.overlay.stream import Locate, Page
 
@@ -17,6 +18,7 @@ from ..common.errors import BrokerError
 from .cursor import Cursor, RoutedSubscription
 from .delivery import Delivery
 from .router import Router
+from .selecting import with_selected_fields
 from .snapshot import SnapshotReader
 from .watch import Watch, keyed_topics
 
@@ -71,6 +73,7 @@ class Subscriber:
         self._located: dict[str, int] = {}  # where each replay from a time began
         self._watches: dict[str, Watch] = {}  # of the subscriptions that follow keys
         self._snapshots: dict[str, SnapshotReader] = {}
+        self._selections: dict[str, Selection] = {}
         self._full = False
 
     @property
@@ -96,6 +99,7 @@ class Subscriber:
         then: Callable[[bool], None],
         watcher: ProgressWatcher | None = None,
         watch: Watch | None = None,
+        selection: Selection | None = None,
     ) -> None:
         """Adds a subscription, or raises BrokerError. An interest in changes needs a `watch`.
 
@@ -108,6 +112,8 @@ class Subscriber:
             if watch.options.current:
                 self._subscribe_to_current(watch, interest, then)
                 return
+        elif selection:
+            self._selections[name] = selection
         if watcher:
             self._watchers[name] = watcher
         cursor = Cursor(self._router, self, self.grants, owner=self) if since else self._cursor
@@ -126,6 +132,7 @@ class Subscriber:
         ended = [self.subscriptions.pop(name) for name in names]
         for subscription in ended:
             self._located.pop(subscription.name, None)
+            self._selections.pop(subscription.name, None)
             if watcher := self._watchers.pop(subscription.name, None):
                 watcher.ended(subscription.cursor.position)
             if self._replays.pop(subscription.cursor, None):
@@ -164,7 +171,7 @@ class Subscriber:
             for name, first, last in delivery.spans():
                 if watcher := self._watchers.get(name):
                     watcher.delivered(first, last)
-        self._sink.deliver(delivery)
+        self._sink.deliver(with_selected_fields(delivery, self._selections) if self._selections else delivery)
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
         concerned = [self._replays[cursor]] if cursor in self._replays else list(self.subscriptions.values())

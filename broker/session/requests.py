@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from seshat.filters.errors import QueryError
+from seshat.filters.selection import Selection
 from seshat.filters.syntax import parse
 from seshat.filters.tree import Query
 from seshat.overlay.dead import DEAD_PREFIX
@@ -36,6 +38,7 @@ class SubscribeRequest:
     sql: bool = False
     since: Since | None = None
     durable: bool = False
+    select: str | None = None
     group: str = ""
     terms: Terms = field(default_factory=Terms)
     changes: ChangeOptions = NO_OPTIONS
@@ -62,6 +65,20 @@ class QueryParser:
             return await asyncio.to_thread(self.parse_now, text, sql=sql)
         except QueryError as error:
             raise BrokerError("syntax", str(error)) from None
+
+    async def selection(self, text: str) -> Selection:
+        """Parses a list of fields to select, as `parse` does a query."""
+        if len(text) > (limit := self.max_length):
+            raise BrokerError("too-large", f"select is longer than limits.query_length, {limit} bytes")
+        try:
+            if len(text) <= SHORT_QUERY:
+                return _shared_selection(text, self.day_first)
+            return await asyncio.to_thread(Selection, text, self.day_first)
+        except QueryError as error:
+            raise BrokerError("syntax", f"select: {error}") from None
+
+
+_shared_selection = lru_cache(256)(Selection)
 
 
 def parse_name(text: str, what: str) -> str:

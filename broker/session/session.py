@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Protocol
 
 from seshat.filters import headers
+from seshat.filters.selection import Selection
 from seshat.filters.tree import Query
 from seshat.overlay.interest import Interest
 
@@ -19,6 +20,7 @@ from ..groups import GroupQuery, GroupRequest, Groups, WorkGroup
 from ..publishing import Intake, Publisher
 from ..routing.changes import ChangeSink
 from ..routing.cursor import RoutedSubscription
+from ..routing.selecting import SelectedChanges
 from ..routing.subscriber import Subscriber
 from ..routing.watch import Watch, keyed_topics
 from .fields import Fields
@@ -159,7 +161,8 @@ class Session:
         `then` is called before its first message, and is told whether the root has confirmed it.
         """
         self.grants.require_subscribe(request.topics)  # first, as parsing may be costly
-        watch = self._watch_for(request) if request.changes else None
+        selection = None if request.select is None else await self._sessions.parser.selection(request.select)
+        watch = self._watch_for(request, selection) if request.changes else None
         query = None if self.closed else await self._sessions.parser.parse(request.query, sql=request.sql)
         if query is None or self.closed:
             return None
@@ -167,16 +170,20 @@ class Session:
         if request.name in self.memberships:
             raise BrokerError("exists", f"there is a subscription called {request.name} already")
         if request.group:
-            await self._join(request, interest, then)
+            await self._join(request, interest, selection, then)
         elif request.durable:
-            durable = DurableRequest(request.name, request.query, request.sql, interest, request.since, watch)
+            durable = DurableRequest(
+                request.name, request.query, request.sql, interest, request.since, watch, selection
+            )
             on_loss = partial(self.client.subscription_lost, request.name)
             await self._sessions.durables.subscribe(self._subscriber, durable, then, on_loss)
         else:
-            self._subscriber.subscribe(request.name, interest, request.since, then, watch=watch)
+            self._subscriber.subscribe(
+                request.name, interest, request.since, then, watch=watch, selection=selection
+            )
         return query
 
-    def _watch_for(self, request: SubscribeRequest) -> Watch:
+    def _watch_for(self, request: SubscribeRequest, selection: Selection | None) -> Watch:
         options = request.changes
         if request.group:
             raise BrokerError("syntax", "a member of a group cannot have current, gone, entering or every")
@@ -187,7 +194,8 @@ class Session:
         if status.connected:  # a durable name must not be stored for nothing
             keyed_topics(status, request.topics, self.grants)
         limit = self._sessions.limits.pending
-        return Watch(request.name, request.topics, options, self.client, self._router.scheduler, limit)
+        sink = SelectedChanges(self.client, selection) if selection else self.client
+        return Watch(request.name, request.topics, options, sink, self._router.scheduler, limit)
 
     def follow(self, name: str, interest: Interest, then: Callable[[bool], None]) -> None:
         """Adds a live subscription whose query is parsed already."""
@@ -237,12 +245,18 @@ class Session:
     # Groups
 
     async def _join(
-        self, request: SubscribeRequest, interest: Interest, then: Callable[[bool], None]
+        self,
+        request: SubscribeRequest,
+        interest: Interest,
+        selection: Selection | None,
+        then: Callable[[bool], None],
     ) -> None:
-        groups, query = self._sessions.groups, GroupQuery(request.query, request.sql, request.topics)
+        groups = self._sessions.groups
+        query = GroupQuery(request.query, request.sql, request.topics, request.select or "")
         self._subscriber.require_room(request.name, beside=len(self.memberships))
         group = groups.provide(self.grants, GroupRequest(request.group, query, interest, request.since))
         membership = Membership(request.name, group, request.terms, self.client, self.memberships)
+        membership.selection = selection
         try:
             confirmed = await groups.settled()
         except BrokerError:

@@ -7,11 +7,11 @@ from ..errors import ForbiddenCharacterError, MessageError, MessageLimitError, M
 MAX_DEPTH = 256
 FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"  # the characters that XML forbids
 
-_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?[ \t\r\n]*+(?:\{|\[[ \t\r\n]*+[-\d"{\[\]])')
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*+\{")
 
 
 def is_json(message: bytes | memoryview) -> bool:
-    """Say whether a message is meant as JSON. Only an object is valid, but an array is recognised too."""
+    """Say whether a message starts as a JSON object does."""
     return _JSON_START.match(message) is not None
 
 

@@ -1,8 +1,11 @@
 """Finds the library that is the authority on a message. Each is loaded only once a message needs it."""
 
+import re
 from typing import Protocol
 
 from .document import Element, is_json
+
+_ARRAY = re.compile(rb'\s*+\[\s*+[-\d"{\[\]]')
 
 
 class MessageParser(Protocol):
@@ -17,7 +20,7 @@ class MessageParser(Protocol):
 
 
 def parser_for(message: bytes) -> MessageParser:
-    if is_json(message):
+    if is_json(message) or _ARRAY.match(message):  # which is refused, but as JSON
         from .json import parser
 
         return parser

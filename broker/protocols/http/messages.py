@@ -35,8 +35,8 @@ from .guard import signed_in
 
 CODINGS = ("identity", "gzip", "x-gzip")
 MAX_REJECTIONS = 100  # that an answer lists
-PARAMETERS = ("query", "topic", "sql", "from", "sample", "current", "gone", "entering", "every")
-CURRENT_PARAMETERS = ("query", "topic", "sql")
+PARAMETERS = ("query", "topic", "sql", "select", "from", "sample", "current", "gone", "entering", "every")
+CURRENT_PARAMETERS = ("query", "topic", "sql", "select")
 MAX_SAMPLE = 1000
 
 
@@ -120,7 +120,8 @@ async def current(request: web.Request) -> web.Response:
 
 def _request_of(given: dict[str, str]) -> SubscribeRequest:
     topics = parse_glob(given.get("topic", "*"), "topic")
-    return SubscribeRequest("events", given["query"], topics, parse_switch(given.get("sql", "false"), "sql"))
+    sql = parse_switch(given.get("sql", "false"), "sql")
+    return SubscribeRequest("events", given["query"], topics, sql, select=given.get("select"))
 
 
 async def _begin(connection: HttpConnection, wanted: SubscribeRequest, stream: EventStream) -> Query | None:

@@ -96,7 +96,7 @@ class CommandConnection(SessionConnection):
         return not self.trusted or self.session.knows_user(user)
 
     @command(
-        "SUBSCRIBE [--name N] [--topic GLOB] [--sql] [--from WHERE] [--durable] "
+        "SUBSCRIBE [--name N] [--topic GLOB] [--sql] [--from WHERE] [--durable] [--select FIELDS] "
         "[--current] [--gone] [--entering] [--every TIME] "
         "[--group G [--prefetch N] [--ack-wait TIME] [--attempts N]] QUERY",
         "receive what matches; WHERE is a position, earliest, a time or an age; a group's members share it",

@@ -18,7 +18,7 @@ from ...session.requests import (
     parse_since,
 )
 
-OPTIONS: tuple[str, ...] = ("--name", "--topic", "--sql", "--from", "--durable")
+OPTIONS: tuple[str, ...] = ("--name", "--topic", "--sql", "--from", "--durable", "--select")
 OPTIONS += ("--current", "--gone", "--entering", "--every")
 OPTIONS += ("--group", "--prefetch", "--ack-wait", "--attempts")
 MAX_ATTEMPTS = 1_000_000
@@ -77,6 +77,8 @@ def parse_subscribe(text: str) -> SubscribeRequest:
                 request.topics = parse_glob(value, "--topic")
             case "from":
                 request.since = parse_since(value, "--from")
+            case "select":
+                request.select = value
             case "group":
                 request.group = parse_group(value, "--group")
             case "prefetch":

@@ -178,7 +178,7 @@ class StompConnection(SessionConnection):
         durable = None if queue else requests.durable_name_of(frame, self._client_id, implied=implied)
         name = durable or f"id\t{given_id}"  # no durable name has a tab
         request = SubscribeRequest(name, selector or "*", topics, bool(selector), since, bool(durable))
-        request.changes = changes
+        request.changes, request.select = changes, frame.headers.get("select")
         if queue:
             request.group, request.terms, request.since = queue, requests.terms_of(frame), since or Since()
         escaped_id, write_headers = wire.escaped(given_id, self._version), wire.header_writer(self._version)

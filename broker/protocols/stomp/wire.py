@@ -111,6 +111,8 @@ def changes(changes: Changes, label: Label, version: str | None) -> bytes | Lazy
         envelope = Envelope(envelope.topic, envelope.batch, envelope.positions, columns=columns)
         changes = replace(changes, batch=RoutedBatch(envelope, 0, changes.batch.can_wait))
 
+    label = label._replace(write_headers=header_writer(version, _OWN_HEADERS | {"key", "reason"}))
+
     def gone(reason: bytes | str) -> Layout:
         return _with_body(_layout(label, b"event:gone\nreason:", reason, b"\nkey:", KEY, b"\n"), GONE_BODY)
 

@@ -11,7 +11,7 @@ from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope
 
 NAMED = (Slot.POSITION, b" ", Slot.TOPIC, b" ", Slot.NAMES, b" ", Slot.SIZE, b" ", *LINES)
-layouts = st.lists(st.sampled_from(Slot) | st.binary(max_size=3), max_size=6).map(tuple)
+layouts = st.lists(st.sampled_from([*Slot, bytes.upper]) | st.binary(max_size=3), max_size=6).map(tuple)
 
 
 def hits_of(**matches):
@@ -22,13 +22,14 @@ def routed(messages, budget=1 << 30):
     return RoutedBatch(Envelope("t", Batch.of(messages), range(7, 7 + len(messages))), budget, False)
 
 
-@given(st.lists(st.binary(max_size=12), min_size=1, max_size=8), st.data())
+@given(st.lists(st.binary(max_size=12) | st.just(b" {}"), min_size=1, max_size=8), st.data())
 def test_the_compiled_twins_agree_with_the_plain_ones(messages, data):
     compiled = pytest.importorskip("seshat.broker.routing.compiled_layout")
     count, first = len(messages), data.draw(st.integers(0, 1 << 62))
     run = range(first, first + count)
     positions = data.draw(st.sampled_from([run, array("q", range(first, first + 3 * count, 3))]))
-    envelope = Envelope(data.draw(st.text(max_size=4)), Batch.of(messages), positions)
+    headers = data.draw(st.just([]) | st.lists(st.binary(max_size=3), min_size=count, max_size=count))
+    envelope = Envelope(data.draw(st.text(max_size=4)), Batch.of(messages, headers), positions)
     some = st.sets(st.integers(0, count - 1), min_size=1).map(sorted)
     hits = hits_of(**data.draw(st.dictionaries(st.text(max_size=3), some, min_size=1, max_size=4)))
     indices, by_message = layout.merge(hits)
