@@ -16,7 +16,7 @@ from itertools import takewhile
 
 from seshat.overlay.envelope import Envelope
 
-from .job import JOB_COST, Job, compact, jobs_of
+from .job import Job, compact, jobs_of
 from .key_order import KeyOrder
 from .progress import GroupProgress, Unfinished
 
@@ -59,8 +59,8 @@ class GroupBacklog:
 
     def add(self, envelope: Envelope, keys: Iterable[bytes] | None) -> None:
         """Takes the next matches. The envelope must hold on to no other messages' bytes."""
-        self._unseen.extend(jobs_of(envelope, keys))
-        self.read_ahead += (size := envelope.batch.size + JOB_COST * len(envelope))
+        self._unseen.extend(jobs := jobs_of(envelope, keys))
+        self.read_ahead += (size := sum([job.size for job in jobs]))
         self.next_read = envelope.positions[-1] + 1
         self._since_compacted += size
         if self._since_compacted > COMPACT_AFTER:

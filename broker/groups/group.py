@@ -124,9 +124,13 @@ class WorkGroup:
     def set_full(self, member: Member, full: bool) -> None:
         self._sharing.set_full(member, full)
 
-    def acknowledge(self, positions: Sequence[int], then: Committed | None = None) -> None:
+    def acknowledge(
+        self, member: Member | None, positions: Sequence[int], then: Committed | None = None
+    ) -> None:
         """Marks messages as done, and calls back once that is stored. BrokerError changes nothing."""
         self._require_had(positions)
+        if member:
+            self._sharing.set_silent(member, False)
         self._sharing.acknowledge(positions)
         self.state.gap_unread = False
         self._finish(positions)
@@ -137,6 +141,7 @@ class WorkGroup:
         """Ends a member's attempts. One that has ended already, as by its timeout, does not count again."""
         self._require_had(positions)
         if member:
+            self._sharing.set_silent(member, False)
             self._sharing.fail(member, positions, final=final)
             self.note_change()
 
@@ -281,7 +286,7 @@ class WorkGroup:
 
     def _given_up(self, jobs: list[Job], receipt: BatchReceipt) -> None:
         if receipt.refused or receipt.failure:
-            reason = receipt.failure or "a broker above has refused it"
+            reason = receipt.failure or receipt.reason or "a broker above has refused it"
             self._throttle.warning(
                 "a dead message was not published, and is kept", group=self.name, reason=reason
             )

@@ -4,10 +4,11 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import count, repeat
-from operator import sub
+from operator import add, sub
 
 from msgspec import Struct
 
+from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope
 
 JOB_COST = 256  # the bytes of the objects around a message
@@ -28,10 +29,15 @@ class Job(Struct, eq=False, gc=False):
     deadline: float = 0.0
 
 
-def jobs_of(source: Envelope, keys: Iterable[bytes] | None) -> Iterator[Job]:
-    bounds = source.batch.bounds
-    sizes = [JOB_COST + size for size in map(sub, bounds[1::2], bounds[::2])]
-    return map(Job, source.positions, repeat(source), count(), sizes, keys or repeat(b""))
+def jobs_of(source: Envelope, keys: Iterable[bytes] | None) -> list[Job]:
+    sizes = [JOB_COST + size for size in _sizes(source.batch)]
+    if headers := source.batch.headers:
+        sizes = list(map(add, sizes, _sizes(headers)))
+    return list(map(Job, source.positions, repeat(source), count(), sizes, keys or repeat(b"")))
+
+
+def _sizes(batch: Batch) -> Iterator[int]:
+    return map(sub, batch.bounds[1::2], batch.bounds[::2])
 
 
 def runs_of(jobs: Iterable[Job]) -> Iterator[list[Job]]:

@@ -34,7 +34,7 @@ class Terms:
 class Member:
     """One subscriber in a group. `held` has the jobs that it has not answered, in the order of sending."""
 
-    __slots__ = ("full", "held", "in_line", "number", "send", "size", "terms", "timing")
+    __slots__ = ("full", "held", "in_line", "number", "send", "silent", "size", "terms", "timing")
 
     def __init__(self, number: int, terms: Terms, send: Send) -> None:
         self.number = number
@@ -44,6 +44,7 @@ class Member:
         self.size = 0
         self.full = True  # its connection takes no more for now, or has yet to be told that it has joined
         self.in_line = False  # it is among those that wait for their turn
+        self.silent = False  # a job has timed out at it, and it has not answered since
         self.timing = False  # a timer runs for its oldest job
 
 
@@ -68,27 +69,34 @@ class Sharing:
         self._line: deque[Member] = deque()  # the members with room, in the order of their turns
         self._retries: dict[tuple[int, ...], deque[Job]] = {}  # by the members that they have failed at
         self._retry_size = 0
+        self._answering = 0  # how many members are not silent
 
     def join(self, terms: Terms, send: Send) -> Member:
         """Adds a member, which is full until it is told otherwise."""
         member = Member(next(self._numbers), terms, send)
         self.members[member.number] = member
+        self._count_answering(+1)
         return member
 
     def leave(self, member: Member, failed: Iterable[int]) -> None:
         """Removes a member. Its other jobs go back too, but do not come nearer to being given up."""
         self.set_full(member, True)
         del self.members[member.number]
+        self._count_answering(0 if member.silent else -1)
         self.fail(member, failed)
         for job in self._take_back(member, list(member.held)):
             self._retry(job)
 
     def set_full(self, member: Member, full: bool) -> None:
         member.full = full
-        if full and member.in_line:
-            member.in_line = False
-            self._line.remove(member)
         self._line_up(member)
+
+    def set_silent(self, member: Member, silent: bool) -> None:
+        """A silent member may be frozen or cut off. It gets one job at a time, if another member answers."""
+        if silent != member.silent and member.number in self.members:
+            member.silent = silent
+            self._count_answering(-1 if silent else +1)
+            self._line_up(member)
 
     def start_over(self, backlog: GroupBacklog) -> None:
         """Forgets every job, and goes on with another backlog."""
@@ -139,17 +147,27 @@ class Sharing:
         job.holder, job.deadline = member.number, now + member.terms.ack_wait
         member.held[job.position] = job
         member.size += job.size
-        if len(member.held) < member.terms.prefetch and member.size < self._max_held_size:
+        if self._has_room(member):
             self._line.append(member)
         else:
             member.in_line = False
 
+    def _has_room(self, member: Member) -> bool:
+        most = 1 if member.silent and self._answering else member.terms.prefetch
+        return len(member.held) < most and member.size < self._max_held_size and not member.full
+
     def _line_up(self, member: Member) -> None:
-        has_room = len(member.held) < member.terms.prefetch and member.size < self._max_held_size
-        if has_room and not (member.in_line or member.full):
-            member.in_line = True
-            self._line.append(member)
+        """Puts a member at the end of the line, or takes it out, if its room has changed."""
+        if self._has_room(member) != member.in_line:
+            member.in_line = not member.in_line
+            (self._line.append if member.in_line else self._line.remove)(member)
         self._wake()
+
+    def _count_answering(self, change: int) -> None:
+        before, self._answering = self._answering, self._answering + change
+        if not (before and self._answering):
+            for member in self.members.values():
+                self._line_up(member)
 
     # Answers
 
@@ -205,6 +223,9 @@ class Sharing:
 
     def _expire(self, member: Member) -> None:
         member.timing, now = False, self._scheduler.time()
-        overdue = takewhile(lambda job: job.deadline <= now, member.held.values())
-        self.fail(member, [job.position for job in overdue])
+        if overdue := [
+            job.position for job in takewhile(lambda job: job.deadline <= now, member.held.values())
+        ]:
+            self.set_silent(member, True)
+            self.fail(member, overdue)
         self._watch(member)

@@ -1,6 +1,7 @@
 """Keeps groups in the data directory. All who wait for the disk at one time share a commit."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable
 from sqlite3 import Connection
 
@@ -25,6 +26,11 @@ SCHEMA = Schema(
         """,
     ),
 )
+
+# A commit lists all that its groups have not finished. Where that takes long, the next one waits, so that the
+# event loop has time for other work.
+LONG_SNAPSHOT = 0.002
+REST_FACTOR = 4
 
 GroupKey = tuple[str, str]  # its user and its name
 Committed = Callable[[BrokerError | None], None]
@@ -88,11 +94,12 @@ class GroupStore:
         while self._waiting:
             waiting, actions, changed = self._waiting, self._when_stored, self._changed
             self._waiting, self._when_stored, self._changed = [], [], {}
-            failure = None
+            failure, started, busy = None, time.perf_counter(), 0.0
             try:
                 if changed:
                     rows = [_row(key, *record()) for key, record in changed.items() if record]
                     removed = [key for key, record in changed.items() if not record]
+                    busy = time.perf_counter() - started
                     await for_client(database.run(_write, rows, removed))
             except BrokerError as error:
                 self._throttle.warning("groups could not be stored", reason=error.reason)
@@ -102,6 +109,8 @@ class GroupStore:
                 then(failure)
             for action in actions:
                 action()
+            if busy > LONG_SNAPSHOT:
+                await asyncio.sleep(REST_FACTOR * busy)
 
 
 def _row(key: GroupKey, query: GroupQuery, state: GroupState) -> tuple[object, ...]:

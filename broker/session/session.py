@@ -16,7 +16,7 @@ from ..access.users import Login, UserChanges, Users
 from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..durable import DurableRequest, Durables
-from ..groups import GroupQuery, GroupRequest, Groups, WorkGroup
+from ..groups import GroupQuery, GroupRequest, Groups, Member, WorkGroup
 from ..publishing import Intake, Publisher
 from ..routing.changes import ChangeSink
 from ..routing.cursor import RoutedSubscription
@@ -271,6 +271,10 @@ class Session:
         """Returns one of the user's groups, of which this session need not be a member."""
         self.grants.require_user()
         return self._sessions.groups.get(self.grants.user, name)
+
+    def member_of(self, name: str) -> Member | None:
+        membership = self.memberships.get(name)
+        return membership.member if membership else None
 
     async def groups_stored(self) -> None:
         """Returns once all acknowledgements to groups are on disk."""

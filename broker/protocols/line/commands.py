@@ -152,7 +152,7 @@ class CommandConnection(SessionConnection):
         if group and (name in session.memberships or not session.has_durable(name)):
             reply = self.replies.reserve()
             try:
-                group.acknowledge(positions, lambda error: reply(_outcome(error)))
+                group.acknowledge(session.member_of(name), positions, lambda error: reply(_outcome(error)))
             except BrokerError as error:
                 reply(_outcome(error))
             return None
@@ -168,8 +168,7 @@ class CommandConnection(SessionConnection):
         name, positions = _name_and_positions(argument, "NACK")
         if not (group := self.session.group_called(name)):
             raise _no_group(name)
-        membership = self.session.memberships.get(name)
-        group.reject(membership.member if membership else None, positions)
+        group.reject(self.session.member_of(name), positions)
         return wire.ok()
 
     @command("LIST", "show this connection's subscriptions")

@@ -21,9 +21,10 @@ class QueueConsumer:
             final = frame.headers.get("requeue") != "true"
             membership.group.reject(membership.member, [position], final=final)
         else:
-            membership.group.acknowledge(membership.held_up_to(position) if self._cumulative else [position])
+            positions = membership.held_up_to(position) if self._cumulative else [position]
+            membership.group.acknowledge(membership.member, positions)
 
     def all_written(self) -> None:
         written, self.writing = self.writing, []
         with suppress(BrokerError):  # the group has been removed, or the root has another log
-            self._membership.group.acknowledge(written)
+            self._membership.group.acknowledge(self._membership.member, written)

@@ -17,12 +17,14 @@ def test_a_message_that_is_given_up_can_be_seen_everywhere(serve, where):
     everything = child.subscriber("*")  # at the root, this stands for all subscriptions of the child
     watchers = [root.subscriber("--topic dead.* *"), child.subscriber("--topic dead.g *")]
     member = broker.subscriber("--group g --attempts 2 --ack-wait 200ms *")
-    root.publish([POISON], "jobs")
-    nack(member, member.receive(1))
+    (publisher := root.connect()).ok("TOPIC jobs")
+    publisher.ok(f'PUB {len(POISON)} {{"region": "EU", "group": "forged"}}\n{POISON.decode()}\nSYNC')
+    [first] = nack(member, member.receive(1))
+    headers = {"region": "EU", "group": "g", "topic": "jobs", "position": str(first.position)}
     assert attempts(member.receive(1)) == [(POISON, 2)]
     for watcher in (*watchers, child.subscriber("--from earliest --topic dead.g *")):
         [dead] = watcher.receive(1)
-        assert (dead.topic, dead.body) == ("dead.g", POISON)
+        assert (dead.topic, dead.body, dead.meta) == ("dead.g", POISON, {"headers": headers})
     await_counts(broker, dead=1, waiting=0, unacknowledged=0)
 
     root.publish(readings([1]), "dead.letters")  # an ordinary message, whatever its topic is called

@@ -1,5 +1,6 @@
 """Groups on the line protocol, against real brokers."""
 
+import json
 import resource
 import socket
 import sqlite3
@@ -73,6 +74,18 @@ def test_each_way_of_failing_brings_another_attempt_at_another_member(serve):
     ack(first, held[:2])
     first.close()
     assert attempts(second.receive(1)) == [(held[2].body, 2)]
+
+
+def test_headers_come_with_every_attempt_however_large_the_backlog(serve):
+    broker, headers = serve(), {"note": "x" * 30_000}
+    member = broker.subscriber("--group g --prefetch 5 *")
+    broker.connect().ok(f"PUB 4 {json.dumps(headers)}\n<a/>\n" * 200 + "SYNC")
+    first = nack(member, member.receive(1))
+    assert [each.meta for each in (*first, *ack(member, member.receive(5))[-1:])] == [
+        {"headers": headers},
+        {"headers": headers, "attempt": 2},
+    ]
+    assert drain(member, 195) == [b"<a/>"] * 195
 
 
 def test_a_late_ack_counts_even_from_another_connection(serve):

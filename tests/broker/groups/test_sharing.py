@@ -113,6 +113,18 @@ def test_silence_ends_each_attempt_on_time_and_then_the_message_is_given_up():
     assert (shop.news(member, after=100), shop.dead) == ([], [1])
 
 
+def test_a_silent_member_gets_one_message_at_a_time_until_it_answers_or_is_alone():
+    shop = Workshop(20)
+    frozen, other = shop.join(prefetch=3, ack_wait=10), shop.join(prefetch=3, ack_wait=math.inf)
+    assert len(shop.news(frozen)) == 3
+    assert len(shop.news(frozen, after=11)) == 1
+    shop.sharing.set_silent(frozen, False)
+    assert len(shop.news(frozen)) == 2
+    assert len(shop.news(frozen, after=11)) == 1
+    shop.sharing.leave(other, [])
+    assert len(shop.news(frozen)) == 2
+
+
 def test_a_late_ack_frees_the_member_that_has_the_message_now():
     shop = Workshop(3)
     slow = shop.join(prefetch=1, ack_wait=1)
