@@ -22,6 +22,8 @@ from .group import GroupServices, GroupTotals, WorkGroup
 from .progress import GroupProgress, GroupState
 from .store import GroupQuery, GroupStore
 
+TICKED_AT_ONCE = 250
+
 
 class GroupRequest(NamedTuple):
     name: str
@@ -41,6 +43,7 @@ class Groups:
         self._day_first = config.day_first
         self._limit = config.limits.groups
         self._groups: defaultdict[str, dict[str, WorkGroup]] = defaultdict(dict)  # by user
+        self._unticked: list[WorkGroup] = []
 
     async def open(self, data_dir: DataDir) -> None:
         for (user, name), record in (await self._store.open(data_dir)).items():
@@ -48,6 +51,7 @@ class Groups:
             self._groups[user][name] = WorkGroup(self._services, grants, name, record, interest)
 
     async def close(self) -> None:
+        self._unticked.clear()
         await self._store.close()
 
     def __iter__(self) -> Iterator[WorkGroup]:
@@ -100,9 +104,18 @@ class Groups:
             group.apply_grants()
 
     def tick(self) -> None:
-        for group in self:
-            group.tick()
-        self._store.commit()
+        if not self._unticked:
+            self._unticked = list(self)
+            self._tick_some()
+
+    def _tick_some(self) -> None:
+        """Sees to thousands of groups in steps, each with its commit, so that other work can go on."""
+        for _ in range(min(TICKED_AT_ONCE, len(self._unticked))):
+            self._unticked.pop().tick()
+        self._store.commit(self._tick_more if self._unticked else None)
+
+    def _tick_more(self, error: BrokerError | None) -> None:
+        self._services.router.scheduler.call_soon(self._tick_some)
 
     def _interest_of(self, query: GroupQuery) -> Interest | None:
         try:
