@@ -13,6 +13,7 @@ import pytest
 
 from seshat.broker import BlockingClient, BrokerError
 from support.brokers import brokers, readings, wait_for
+from support.groups import attempts, await_counts, nack
 from support.objects import random_object
 from support.programs import cli
 from support.saved import found, save
@@ -63,6 +64,22 @@ def test_a_tree_of_both_releases_publishes_filters_replays_and_heals(old, releas
         assert leaf.publish(readings([32]), "rail")["accepted"] == 1
         assert (even.bodies(2), even.warnings("gap")) == (readings([30, 32]), [])
         wait_for(lambda: root.stats()["children"][0]["children"])
+
+
+def test_a_group_works_below_an_old_broker_and_no_dead_message_reaches_one(old, tmp_path):
+    with brokers(tmp_path) as serve:
+        root = serve()
+        middle = serve("--parent", root.address, env=old).connected()
+        leaf = serve("--parent", middle.address).connected()
+        everything = middle.subscriber("*")
+        above, below = (broker.subscriber("--group g --attempts 1 n = 0") for broker in (root, leaf))
+        root.publish(readings([0]))
+        for member in (above, below):
+            nack(member, member.receive(1))
+        await_counts(root, dead=1)
+        assert attempts(below.receive(1)) == [(*readings([0]), 2)]  # it could not be published, so it is kept
+        root.publish(readings([1]))
+        assert everything.bodies(2) == readings([0, 1])
 
 
 def test_a_data_directory_that_the_first_release_wrote_opens_whole(old, tmp_path):

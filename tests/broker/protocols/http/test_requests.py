@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -5,6 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.brokers import HOST, Peer, readings
+from support.groups import ack, await_counts, nack
 
 ROUTES = [
     ("POST", "/topics/foreign/messages"),
@@ -131,6 +133,28 @@ def test_metrics_agree_with_stats_and_take_no_label_from_a_client(web, topic):
     assert values["seshat_position"] == stats["position"]
     assert 'seshat_http_requests_total{code="400",route="/topics/{topic}/messages"}' in text
     assert topic not in text
+
+
+def test_metrics_sum_up_the_groups(serve_web):
+    web = serve_web()
+    member = web.broker.subscriber("--group g --prefetch 3 --attempts 2 *")
+    web.publish([b"<a/>"] * 9)
+    good, bad, _ = member.receive(3)
+    nack(member, [bad])
+    nack(member, member.receive(1))
+    ack(member, [good])
+    await_counts(web.broker, dead=1, unacknowledged=3)
+    text = web.get("/metrics").body.decode()
+    assert dict(re.findall(r"^seshat_(?:group_|(?=groups))(\w+) (\d+)", text, re.MULTILINE)) == {
+        "groups": "1",
+        "members": "1",
+        "waiting": "4",
+        "unacknowledged": "3",
+        "acknowledged_total": "1",
+        "retried_total": "1",
+        "dead_total": "1",
+        "gaps_total": "0",
+    }
 
 
 def test_a_broker_without_http_does_not_import_aiohttp():
