@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from seshat.overlay.changes import keys_of
+from seshat.overlay.dead import ORIGIN
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 
@@ -88,9 +90,9 @@ class GroupReader:
     # As the consumer of its cursor
 
     def deliver(self, delivery: Delivery) -> None:
-        envelope = delivery.envelope.compact()
+        envelope = delivery.envelope
         self._router.counters.messages_out -= len(envelope)  # they count when a member is sent them
-        self._backlog.add(envelope, _keys_of(envelope))
+        self._backlog.add(_kept_part(envelope), _keys_of(envelope))
         if self._backlog.read_ahead > MAX_READ_AHEAD:
             self._cursor.hold()
         self._wake()
@@ -102,7 +104,13 @@ class GroupReader:
         self._wake()
 
 
+def _kept_part(envelope: Envelope) -> Envelope:
+    """Returns a copy with nothing but what members are sent, and the mark of dead messages."""
+    columns = {name: column for name, column in envelope.columns.items() if name == ORIGIN}
+    return Envelope(envelope.topic, envelope.batch, envelope.positions, envelope.time, columns).compact()
+
+
 def _keys_of(envelope: Envelope) -> list[bytes] | None:
     """Returns each message's key, made unique among topics, or None if the topic has no keys."""
-    keys, topic = envelope.columns.get("key"), envelope.topic.encode()
+    keys, topic = keys_of(envelope), envelope.topic.encode()
     return None if keys is None else [key and topic + key for key in keys]

@@ -129,6 +129,7 @@ def test_mistakes_are_named(serve):
         "SUBSCRIBE --group h --prefetch 0 *": "syntax --prefetch expects a whole number from 1",
         "SUBSCRIBE --group h --attempts -1 *": "syntax --attempts expects",
         "SUBSCRIBE --group h --ack-wait soon *": "syntax --ack-wait expects a duration",
+        **{f"SUBSCRIBE --group h {each} *": "syntax" for each in ("--current", "--gone", "--every 1s")},
         "ACK g": "syntax",
         "NACK g x": "syntax",
         "NACK other 1": "not-found there is no group called other",
