@@ -14,7 +14,16 @@ from seshat.overlay.link import LinkSettings, Uplink
 
 from .access.tls import contexts
 from .access.users import UserChanges, Users
-from .calls import Calls, DurableCalls, GroupCalls, InspectionCalls, Monitor, SavedQueryCalls
+from .calls import (
+    Calls,
+    ClientCalls,
+    DurableCalls,
+    GroupCalls,
+    InspectionCalls,
+    Monitor,
+    SavedQueryCalls,
+    TopicCalls,
+)
 from .common.errors import ConfigError
 from .common.logger import Throttle, logger
 from .common.scheduler import RunningLoop
@@ -98,6 +107,7 @@ class Node:
             router,
             sessions,
             self._sources,
+            self._saved,
             children,
             budgets.output,
             self._root,
@@ -109,6 +119,8 @@ class Node:
             InspectionCalls(self._fields, parser),
             DurableCalls(self._durables),
             GroupCalls(self._groups),
+            ClientCalls(router, sessions, children, self._saved, throttle),
+            TopicCalls(router, self._root),
             SavedQueryCalls(self._saved, parser),
         )
 

@@ -1,10 +1,21 @@
 """Management calls. `CALL`, `/api/` and the commands all reach the same ones."""
 
 from .calls import Calls
+from .clients import ClientCalls
 from .groups import GroupCalls
 from .inspection import InspectionCalls
 from .monitor import Monitor
 from .saved import SavedQueryCalls
 from .stored import DurableCalls
+from .topics import TopicCalls
 
-__all__ = ["Calls", "DurableCalls", "GroupCalls", "InspectionCalls", "Monitor", "SavedQueryCalls"]
+__all__ = [
+    "Calls",
+    "ClientCalls",
+    "DurableCalls",
+    "GroupCalls",
+    "InspectionCalls",
+    "Monitor",
+    "SavedQueryCalls",
+    "TopicCalls",
+]

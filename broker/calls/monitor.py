@@ -12,6 +12,7 @@ from ..common.version import VERSION
 from ..network.output import OutputBudget
 from ..root import Root
 from ..routing.router import Router
+from ..saved import SavedQueries
 from ..session import Sessions
 from ..sources import Sources
 from ..storage import DataDir
@@ -26,6 +27,7 @@ class Monitor:
     router: Router
     sessions: Sessions
     sources: Sources
+    saved: SavedQueries
     children: Children
     output: OutputBudget
     root: Root | None
@@ -37,6 +39,7 @@ class Monitor:
     def tick(self, now: float) -> None:
         self._rate_in.read(now, self.router.counters.messages_in)
         self._rate_out.read(now, self.router.counters.messages_out)
+        self.router.topic_counts.tick(now)
         for child in self.children:
             child.measure(now)
 
@@ -70,6 +73,13 @@ class Monitor:
         yield "root_reachable", self.router.root_status.connected, "1 while connected to the root."
         yield "children", len(report.children), "Child brokers linked to this one."
         yield "child_backlog_max", max(lags, default=0), "Positions by which the slowest child lags."
+        isolated = len(self.router.table.isolated) + sum(child.widened for child in self.children)
+        down = sum(source.state == "down" for source in report.sources)
+        failing = sum(bool(sender.failure) for sender in self.saved.senders.by_name.values())
+        yield "isolated_subscribers", isolated, "Subscribers and children whose queries are too costly."
+        yield "sources_down", down, "Sources of this broker that are down."
+        yield "destinations_failing", failing, "Destinations whose matches are stuck."
+        yield "data_damaged", bool(self.data_dir and self.data_dir.damage), "1 once damage has been met."
         groups = list(self.sessions.groups)
         yield "groups", len(groups), "Groups at this broker."
         yield "group_members", sum(len(each.clients) for each in groups), "Members of those groups."

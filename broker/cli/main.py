@@ -23,6 +23,7 @@ COMMANDS = {
 } | {name: f"manage:{name}" for name in ("status", "durable", "token")}
 COMMANDS |= {name: f"{name}:command" for name in ("backup", "current", "work", "groups")}
 COMMANDS |= {name: f"saved:{name}" for name in ("queries", "matches", "destinations")}
+COMMANDS |= {name: f"usage:{name}" for name in ("subscriptions", "clients", "topics", "whoami")}
 
 
 class Commands(click.Group):

@@ -13,6 +13,11 @@ class Meter:
         self._readings.append((now, count))
 
     @property
+    def is_idle(self) -> bool:
+        """Whether the counter has stood still for all the time that is measured."""
+        return len(self._readings) == READINGS and not self.rate
+
+    @property
     def rate(self) -> float:
         if len(self._readings) < 2:
             return 0.0

@@ -3,13 +3,14 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import Future
 from typing import Protocol, TypeVar
 
 T = TypeVar("T")
 
 TIME_SLICE = 0.02  # seconds of routing, after which the event loop serves the connections
+SHORT_SLICE = 0.005  # likewise, for work that is less urgent than routing
 
 
 class Scheduler(Protocol):
@@ -50,6 +51,16 @@ def report_failure(scheduler: Scheduler, error: Exception) -> None:
         raise error
 
     scheduler.call_soon(fail)
+
+
+async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:
+    """Yields the items, and lets the event loop serve the connections whenever working on them takes long."""
+    deadline = time.perf_counter() + SHORT_SLICE
+    for item in items:
+        yield item
+        if time.perf_counter() > deadline:
+            await asyncio.sleep(0)
+            deadline = time.perf_counter() + SHORT_SLICE
 
 
 def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:

@@ -19,7 +19,7 @@ class OfflineCursor:
 
     def __init__(self, router: Router, grants: Grants) -> None:
         self._router = router
-        self._cursor = Cursor(router, self, grants)
+        self._cursor = Cursor(router, self, grants, kind="durable")
         self._names: dict[str, tuple[DurableName, RoutedSubscription]] = {}
 
     def add(self, name: DurableName) -> None:
@@ -78,4 +78,4 @@ class OfflineCursor:
         self._router.unsubscribe([self._names.pop(name)[1]])
         if not self._names:  # or it would read on for nobody
             self._cursor.close()
-            self._cursor = Cursor(self._router, self, self._cursor.grants)
+            self._cursor = Cursor(self._router, self, self._cursor.grants, kind="durable")

@@ -14,7 +14,7 @@ class MatchCounter:
     def __init__(self, router: Router, grants: Grants, interest: Interest, start: int, count: int) -> None:
         self.count = count
         self._router = router
-        self._cursor = Cursor(router, self, grants)
+        self._cursor = Cursor(router, self, grants, kind=None)
         self._subscription = router.subscribe(self._cursor, "count", interest)
         self._subscription.activate(0)
         self._cursor.seek(start)

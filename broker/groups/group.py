@@ -184,7 +184,7 @@ class WorkGroup:
     def _open_reader(self) -> None:
         if self.interest:
             reader = self._reader = GroupReader(
-                self._router, self.grants, self.interest, self._wake, self._on_gap
+                self._router, self.name, self.grants, self.interest, self._wake, self._on_gap
             )
             self._router.requests.request(Locate(self.state.start_time), partial(self._begin, reader), reader)
 

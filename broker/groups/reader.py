@@ -23,6 +23,7 @@ class GroupReader:
     def __init__(
         self,
         router: Router,
+        name: str,
         grants: Grants,
         interest: Interest,
         wake: Callable[[], None],
@@ -31,8 +32,8 @@ class GroupReader:
         self._router = router
         self._wake = wake
         self._on_gap = on_gap
-        self._cursor = Cursor(router, self, grants)
-        self._subscription = router.subscribe(self._cursor, "group", interest)
+        self._cursor = Cursor(router, self, grants, kind="group")
+        self._subscription = router.subscribe(self._cursor, name, interest)
         self._counter: MatchCounter | None = None
 
     @property

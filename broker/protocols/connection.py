@@ -69,6 +69,8 @@ class Replies:
 class SessionConnection(CooperativeProtocol):
     """The `SessionClient` of a socket. A subclass reads and writes one protocol's frames."""
 
+    protocol: str
+
     def __init__(self, sessions: Sessions, budgets: Budgets, grants: Grants | None = None) -> None:
         super().__init__()
         self.intake = sessions.intake

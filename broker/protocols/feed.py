@@ -124,6 +124,8 @@ def _fault_of_user(feed: Feed, config: Config) -> str | None:
 
 
 class FeedConnection(SessionConnection):
+    protocol = "feed"
+
     def __init__(self, sessions: Sessions, budgets: Budgets, grants: Grants, port: FeedPort) -> None:
         super().__init__(sessions, budgets, grants)
         self.port = port

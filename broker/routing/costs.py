@@ -23,6 +23,7 @@ class Costs:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self.messages = self.bytes = 0  # that have been matched
+        self.seconds = 0.0  # that have been booked
         self._scheduler = scheduler
 
     def book(self, index: SubscriptionIndex, spent: dict[int, float], most: float = inf) -> list[Cursor]:
@@ -38,6 +39,7 @@ class Costs:
                 for subscription in alike:
                     subscription.seconds += seconds / len(alike)
                     charges[subscription.cursor] += seconds / len(alike)
+        self.seconds += sum(charges.values())
         earned = CLOCK_SHARE * self._scheduler.time() + PER_MESSAGE * self.messages + PER_BYTE * self.bytes
         for cursor, seconds in charges.items():
             cursor.spent_up_to = max(cursor.spent_up_to, earned) + min(seconds, most)

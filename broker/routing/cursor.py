@@ -44,6 +44,8 @@ class RoutedSubscription:
     serial: int  # orders the subscriptions of one cursor by age
     state: SubscriptionState = SubscriptionState.WAITING
     start: int = 0
+    text: str | None = None  # its query as it was typed, if it was typed here
+    sql: bool = False  # whether that text is a selector
     matches: int = 0
     seconds: float = 0.0  # its share of the time that matching has taken
 
@@ -98,10 +100,19 @@ class CursorHost(Protocol):
 class Cursor:
     """A position in the stream, with the subscriptions that read from there.
 
-    The pages of all cursors with the same `owner` are fetched in turn with those of other owners.
+    The pages of all cursors with the same `owner` are fetched in turn with those of other owners. `kind` says
+    in listings what it reads for, and one without a kind is left out of them.
     """
 
-    def __init__(self, router: CursorHost, consumer: Consumer, grants: Grants, owner: object = None) -> None:
+    def __init__(
+        self,
+        router: CursorHost,
+        consumer: Consumer,
+        grants: Grants,
+        owner: object = None,
+        kind: str | None = "client",
+    ) -> None:
+        self.kind = kind
         self.consumer = consumer
         self.grants = grants
         self.subscriptions: set[RoutedSubscription] = set()  # the table maintains this
@@ -113,7 +124,7 @@ class Cursor:
         # cancelled.
         self.widen: Callable[[], list[RoutedSubscription]] | None = None
         self._router = router
-        self._owner = owner or self
+        self.owner = owner or self
         self._held = False
         self._fetching: PageReader | None = None
         self._reports_gap = True
@@ -148,7 +159,7 @@ class Cursor:
         if self.live:
             self.floor = self.position + 1
             self._become(CursorState.REPLAYING)
-        elif self._fetching and self._router.requests.cancel_fetch(self._owner, self._fetching):
+        elif self._fetching and self._router.requests.cancel_fetch(self.owner, self._fetching):
             self._fetching = None
         self._held = True
 
@@ -171,7 +182,7 @@ class Cursor:
 
     def _become(self, state: CursorState) -> None:
         if self._fetching:
-            self._router.requests.cancel_fetch(self._owner, self._fetching)
+            self._router.requests.cancel_fetch(self.owner, self._fetching)
         self.state, self._fetching = state, None
         replaying = self._router.replayer.cursors
         (replaying.add if state is CursorState.REPLAYING else replaying.discard)(self)
@@ -183,7 +194,7 @@ class Cursor:
             self._become(CursorState.LIVE)
             self.consumer.caught_up(self)
         else:
-            self._router.requests.fetch(self._owner, self.floor, self._reader())
+            self._router.requests.fetch(self.owner, self.floor, self._reader())
 
     def _reader(self) -> PageReader:
         """Returns the function that reads the next page, unless the cursor has moved or closed by then."""

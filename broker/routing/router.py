@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
 from seshat.filters.tree import Query
+from seshat.overlay.changes import message_count
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.stream import BatchReceipt, Page, RootRequest, RootStatus, Upstream
@@ -26,6 +27,7 @@ from .replay import Replayer
 from .requests import RootRequests
 from .subscription_index import BatchMatches
 from .table import SubscriptionTable
+from .topic_counts import TopicTallies
 
 SWEEP_TIME = 0.005  # the subscriptions of a client that had 100,000 are removed in steps this long
 
@@ -56,6 +58,7 @@ class Router:
         self.scheduler = scheduler
         self.index = index
         self.counters = Counters()
+        self.topic_counts = TopicTallies()
         self.admission = Admission(index, accept, self.counters, quarantine)
         self.table = SubscriptionTable(index, scheduler)
         self.requests = RootRequests(scheduler, self._send_request, self._in_turn)
@@ -82,9 +85,10 @@ class Router:
         log = self.root_status.log
         return log is not None and log.on_disk
 
-    def book_costs(self) -> None:
-        """Brings each subscription's `seconds` up to date."""
+    def book_costs(self) -> float:
+        """Brings each subscription's `seconds` up to date, and returns the seconds of all so far."""
         self._matcher.book()
+        return self._matcher.costs.seconds
 
     def change_index(self, change: Callable[[], None]) -> None:
         """Calls something that changes `index`: at once, or else when no thread is matching with it."""
@@ -231,6 +235,8 @@ class Router:
         try:
             for envelope in page.envelopes:
                 start, count = 0, len(envelope)
+                published = message_count(envelope) if envelope.columns else count
+                self.topic_counts[envelope.topic].messages += published
                 while start < count and not self._backlog.hurried:
                     part = matcher.slice_size.cut(envelope, start)
                     matches = None if shared.changes or shared.in_thread else matcher.match(part)

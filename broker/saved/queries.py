@@ -19,6 +19,7 @@ from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..config import Config
 from ..destinations import Match, make_destination
+from ..routing.cursor import RoutedSubscription
 from ..routing.router import Router
 from ..routing.subscriber import Since
 from ..storage import Database, DataDir, at_start, for_client
@@ -119,6 +120,11 @@ class SavedQueries:
         """Returns all saved queries, by user and name."""
         self.require_database()
         return {(user, name): saved for user, own in self._by_user.items() for name, saved in own.items()}
+
+    def definition_of(self, subscription: RoutedSubscription) -> Definition | None:
+        """Returns the saved query that a subscription runs, unless that has been removed."""
+        saved = self._runner.query_of(subscription)
+        return saved.definition if saved else None
 
     async def tallies(self, queries: Sequence[SavedQuery]) -> list[tuple[Definition, Tally]]:
         """Returns the counters of these queries, less any that is removed meanwhile."""

@@ -52,10 +52,13 @@ class QueryRunner:
         self._router = router
         self._throttle = throttle
         self._wake = wake
-        self._cursor = Cursor(router, self, UNLIMITED)
+        self._cursor = Cursor(router, self, UNLIMITED, kind="saved")
         self._replays: dict[Cursor, SavedQuery] = {}
         self._closing = self._held = False
         self._running: dict[str, SavedQuery] = {}  # by the name of its subscription
+
+    def query_of(self, subscription: RoutedSubscription) -> SavedQuery | None:
+        return self._running.get(subscription.name)
 
     def __contains__(self, id: object) -> bool:
         return str(id) in self._running
@@ -94,7 +97,7 @@ class QueryRunner:
 
     def replay(self, saved: SavedQuery, start: Start) -> None:
         """Moves a query to a cursor of its own, at a position in the past."""
-        cursor = Cursor(self._router, self, UNLIMITED)
+        cursor = Cursor(self._router, self, UNLIMITED, kind="saved")
         self._replays[cursor] = saved
         self._router.retaining.add(cursor)
         self._move(saved, cursor)
@@ -211,6 +214,7 @@ class QueryRunner:
     def _subscribe(self, saved: SavedQuery, cursor: Cursor) -> None:
         interest = saved.grants.narrow(saved.interest)
         saved.subscription = self._router.subscribe(cursor, str(saved.id), interest)
+        saved.subscription.text, saved.subscription.sql = saved.definition.text, bool(saved.definition.sql)
 
     def _unsubscribe(self, subscription: RoutedSubscription) -> None:
         self._router.unsubscribe([subscription])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Protocol
@@ -17,6 +19,7 @@ from ..common.errors import BrokerError
 from ..common.logger import Throttle
 from ..durable import DurableRequest, Durables
 from ..groups import GroupQuery, GroupRequest, Groups, Member, WorkGroup
+from ..network.output import OutputQueue
 from ..publishing import Intake, Publisher
 from ..routing.changes import ChangeSink
 from ..routing.cursor import RoutedSubscription
@@ -30,6 +33,9 @@ from .requests import QueryParser, SubscribeRequest
 
 class SessionClient(MemberSink, ChangeSink, Protocol):
     """The protocol's side of a session. It turns the session's events into frames."""
+
+    protocol: str  # its name in listings
+    output: OutputQueue
 
     def tick(self) -> None:
         """Is called once a second."""
@@ -66,6 +72,7 @@ class Sessions:
         self.fields = fields
         self.throttle = throttle
         self.connected: set[Session] = set()
+        self.ids = itertools.count(1)
 
     def __len__(self) -> int:
         return len(self.connected)
@@ -88,6 +95,8 @@ class Session:
     """What the broker knows of one client. Any method that serves a request may raise BrokerError."""
 
     def __init__(self, sessions: Sessions, client: SessionClient, peer: str, grants: Grants) -> None:
+        self.id = next(sessions.ids)
+        self.since = time.time()
         self.client = client
         self.peer = peer
         self.grants = grants
@@ -147,6 +156,10 @@ class Session:
     # Subscribing
 
     @property
+    def cursor_owner(self) -> object:
+        return self._subscriber
+
+    @property
     def subscriptions(self) -> Mapping[str, RoutedSubscription]:
         return self._subscriber.subscriptions
 
@@ -181,6 +194,8 @@ class Session:
             self._subscriber.subscribe(
                 request.name, interest, request.since, then, watch=watch, selection=selection
             )
+        if subscription := self.subscriptions.get(request.name):
+            subscription.text, subscription.sql = request.query, request.sql
         return query
 
     def _watch_for(self, request: SubscribeRequest, selection: Selection | None) -> Watch:

@@ -1,6 +1,6 @@
 """The overlay on real sockets: dialling a parent, and serving children."""
 
-from .children import Children
+from .children import ChildConnection, Children
 from .parent import LINK_COMMAND, Dialler
 
-__all__ = ["LINK_COMMAND", "Children", "Dialler"]
+__all__ = ["LINK_COMMAND", "ChildConnection", "Children", "Dialler"]

@@ -29,7 +29,7 @@ class ChildBroker:
     """Serves one link: it is the `ChildHandler` that the link calls, and gives the link its stream."""
 
     def __init__(self, router: Router, link: Downstream, grants: Grants, limits: Limits) -> None:
-        self.cursor = Cursor(router, self, grants)
+        self.cursor = Cursor(router, self, grants, kind="link")
         self.cursor.is_link = True
         self.interests = ChildInterests(router, self.cursor, limits.interests)
         self._unsent_requests = 0

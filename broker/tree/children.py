@@ -1,6 +1,7 @@
 """The connections of a broker's children, and the measurements of their links."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
@@ -46,9 +47,9 @@ class Children:
         unsent = any(position <= self.router.position for position in self.router.needs())
         return unsent or any(child.end.awaits_credit for child in self.linked)
 
-    def adopt(self, transport: asyncio.Transport, login: Login) -> None:
+    def adopt(self, transport: asyncio.Transport, login: Login, id: int) -> None:
         """Takes over the socket of a client that has asked to become a link."""
-        ChildConnection(self, login).take_over(transport)
+        ChildConnection(self, login, id).take_over(transport)
 
     def sign_out(self, changes: UserChanges) -> None:
         """Ends the links whose user or token is gone, and those of users that may no longer link."""
@@ -66,13 +67,24 @@ class ChildConnection(LinkConnection):
 
     end: LinkToChild
 
-    def __init__(self, children: Children, login: Login) -> None:
+    def __init__(self, children: Children, login: Login, id: int) -> None:
         super().__init__(children.limits)
+        self.id = id
+        self.since = time.time()
         self.login = login
         self.end = LinkToChild(self, self._attach, children.settings())
         self._children = children
         self._sent, self._stream = Meter(), Meter()
         self._share = 0.0
+
+    @property
+    def cursor_owner(self) -> object:
+        return self._child.cursor.owner
+
+    @property
+    def widened(self) -> bool:
+        """Whether it is sent all messages of its topics, as its queries are too costly."""
+        return self._child.interests.widened
 
     def work(self) -> None:
         super().work()

@@ -126,7 +126,7 @@ def _durable_lines(names: Iterable[Json]) -> list[str]:
 @click.command()
 @json_option
 def token(as_json: bool) -> None:
-    """Make a token for a user, and its hash for the configuration."""
+    """Make a user's token, and its hash for the configuration."""
     secret = secrets.token_hex(32)
     hashed = hashlib.sha256(secret.encode()).hexdigest()
     if as_json:

@@ -34,10 +34,11 @@ MAX_JOBS = 1000
 def command(
     query: str, command: tuple[str, ...], jobs: int, count: int | None, target: Target, **rest: Any
 ) -> None:
-    """Run a command for each match, with the message on its standard input.
+    """Run a command for each match.
 
-    No shell is involved. Exit status 0 acknowledges the message, and any other gives it another attempt. On
-    SIGTERM, the commands that are running are waited for.
+    It gets the message on its standard input, and no shell is involved. Exit status 0 acknowledges the
+    message, and any other gives it another attempt. On SIGTERM, the commands that are running are
+    waited for.
     """
 
     async def work() -> None:

@@ -18,6 +18,7 @@ STATUSES = {
     "no-parent": 503,
     "storage": 503,
     "shutdown": 503,
+    "dropped": 503,
 }
 
 HEADERS = {

@@ -50,6 +50,8 @@ class SyntaxMonitor:
 class HttpConnection(asyncio.Protocol):
     """The `SessionClient` of an HTTP socket. Each request signs in afresh."""
 
+    protocol = "http"
+
     def __init__(
         self, sessions: Sessions, budgets: Budgets, new_handler: Callable[[], web.RequestHandler]
     ) -> None:

@@ -1,4 +1,4 @@
-"""`/metrics`, for Prometheus. No label takes its value from a client, so the series are few."""
+"""`/metrics`, for Prometheus. Topics are the only labels that clients choose, and their number is bounded."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -59,6 +59,12 @@ class Metrics(Collector):
             yield CounterMetricFamily(f"seshat_{name}", meaning, counts[key])
         for name, value, meaning in self._monitor.gauges():
             yield GaugeMetricFamily(f"seshat_{name}", meaning, value)
+        router = self._monitor.router
+        yield CounterMetricFamily("seshat_matching_seconds", "Time spent on queries.", router.book_costs())
+        topics = CounterMetricFamily("seshat_topic_messages", "Messages in the stream.", labels=["topic"])
+        for topic, count in router.topic_counts.series().items():
+            topics.add_metric([topic], count)
+        yield topics
         requests = CounterMetricFamily(
             "seshat_http_requests", "HTTP requests answered, less event streams.", labels=["route", "code"]
         )

@@ -259,7 +259,7 @@ class CommandConnection(SessionConnection):
         self.replies.send(wire.ok())
         self.stop_reading()
         self.detach()
-        self._children.adopt(self.transport, self.session.login)
+        self._children.adopt(self.transport, self.session.login, self.session.id)
 
 
 def _name_and_positions(argument: str, command: str) -> tuple[str, list[int]]:

@@ -32,6 +32,8 @@ IDLE_TIME = 1.0
 class LineConnection(CommandConnection):
     """Reads the lines and messages of one client, and writes its deliveries."""
 
+    protocol = "line"
+
     def __init__(self, sessions: Sessions, budgets: Budgets, calls: Calls, children: Children) -> None:
         super().__init__(sessions, budgets, calls, children)
         self._reader = LineReader(

@@ -29,6 +29,8 @@ OTHER_HEADERS = 8192  # what a frame may have beside a selector, which escapes m
 
 
 class StompConnection(SessionConnection):
+    protocol = "stomp"
+
     def __init__(self, sessions: Sessions, budgets: Budgets) -> None:
         super().__init__(sessions, budgets)
         self._version: str | None = None

@@ -72,17 +72,25 @@ CALLED = [
     ("stats", {}, {"operator"}),
     ("tree", {}, {"operator"}),
     ("whoami", {}, USERS),
+    ("topics.list", {}, {*READERS, "operator"}),
+    ("clients.drop", {"id": "0"}, USERS),
     ("fields", {}, READERS),
     ("check", {"query": "*"}, READERS),
     ("explain", {"query": "*", "message": "<m/>"}, READERS),
     ("destinations.list", {}, USERS),
+    ("destinations.test", {"name": "absent"}, {"operator"}),
+    ("queries.check", {"name": "q", "query": "*"}, READERS),
     ("queries.add", {"name": "q", "query": "*"}, READERS),
     ("queries.add", {"name": "s", "query": "*", "topic": "secret"}, {"insider", "edge"}),
     *(
         row
         for name, arguments in {
+            "clients.list": {},
+            "subscriptions.list": {},
             "durable.list": {},
             "durable.remove": {"name": "job"},
+            "groups.list": {},
+            "groups.remove": {"name": "workers"},
             "queries.list": {},
             "queries.optimize": {},
             "queries.remove": {"name": "q"},
@@ -106,6 +114,7 @@ ACTIONS = {
     "AUTH": (command(f"AUTH idle {token_of('idle')}"), EVERYBODY),
     "AUTH with another's token": (command(f"AUTH operator {token_of('idle')}"), set()),
     "ACK": (command("ACK job 1"), USERS),
+    "NACK": (command("NACK job 1"), USERS),
     "SUBSCRIBE durably": (command("SUBSCRIBE --durable --name job *"), READERS),
     "SUBSCRIBE durably to secret": (
         command("SUBSCRIBE --durable --name s --topic secret *"),

@@ -5,6 +5,7 @@ import { find } from "./dom.js";
 import { startFields } from "./fields.js";
 import { startGroups } from "./groups.js";
 import { LiveMatches } from "./matches.js";
+import { Operations } from "./operations.js";
 import { QueryBox } from "./query-box.js";
 import { SavedQueries } from "./saved.js";
 import { signIn } from "./session.js";
@@ -12,9 +13,10 @@ import { startTheme } from "./theme.js";
 import { startTree } from "./tree.js";
 import { Why } from "./why.js";
 
-function describeGrants({ subscribe, publish }) {
+function describeGrants({ subscribe, publish, restrict }) {
   const may = (verb, topics) => (topics.length ? `may ${verb} to ${topics.join(", ")}` : `may not ${verb}`);
-  return `You ${may("subscribe", subscribe)}, and ${may("publish", publish)}.`;
+  const only = restrict ? ` You receive only what matches ${restrict}.` : "";
+  return `You ${may("subscribe", subscribe)}, and ${may("publish", publish)}.${only}`;
 }
 
 startTheme();
@@ -26,7 +28,7 @@ const subscribes = me.subscribe.length > 0;
 document.title = `${me.broker} · seshat-broker`;
 find("#broker").textContent = `${me.broker} · ${me.version}`;
 find("#grants").textContent = describeGrants(me) + (me.admin ? "" : " Seeing the tree takes the grant admin.");
-find("#grants").hidden = me.admin && subscribes;
+find("#grants").hidden = me.admin && subscribes && !me.restrict;
 find("#tree").hidden = !me.admin;
 find("#watch").hidden = find("#why").hidden = find("#saved form").hidden = !subscribes;
 find("#saved").hidden = !subscribes && !me.admin;
@@ -35,6 +37,7 @@ find("main").hidden = false;
 const box = new QueryBox();
 const why = new Why(box);
 if (me.admin) startTree();
+new Operations(me);
 if (me.admin || subscribes) new SavedQueries(box, why, me);
 if (me.admin || subscribes) startGroups(box, me);
 if (subscribes) {

@@ -1,9 +1,11 @@
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from support.brokers import brokers
 from support.http import Web
 from support.programs import require
+
+expect.set_options(timeout=30_000)
 
 
 def started(serve, *args, **options):
@@ -34,3 +36,24 @@ def topic(request):
 def browser():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=require("chromium"))
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a console, which may not throw, break its content security policy or ask anybody else."""
+    faults, pages = [], []
+
+    def open_console(web, **options):
+        pages.append(page := browser.new_page(**options))
+        own = f"http://{web.address}/"
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Failed to load" not in line.text and faults.append(line.text))
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.goto(own)
+        return page
+
+    yield open_console
+    seen = [fault for fault in map(str, faults) if "does not answer" not in fault]
+    for page in pages:
+        page.close()
+    assert not seen

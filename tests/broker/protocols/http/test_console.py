@@ -11,32 +11,9 @@ from support.brokers import HOST, free_port, in_thread, readings
 
 pytestmark = pytest.mark.browser
 
-expect.set_options(timeout=30_000)
-
 QUOTE = b'<Quote id="7"><Symbol>TDDD</Symbol><Range><Low>1</Low></Range><Price>120</Price></Quote>'
 CHEAP = b'<Quote id="8"><Symbol>ACMR</Symbol><Price>N/A</Price></Quote>'
 MARKUP = "<img/src=x/onerror=alert(1)>"
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a console, which may not throw, break its content security policy or ask anybody else."""
-    faults, pages = [], []
-
-    def open_console(web, **options):
-        pages.append(page := browser.new_page(**options))
-        own = f"http://{web.address}/"
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Failed to load" not in line.text and faults.append(line.text))
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page.goto(own)
-        return page
-
-    yield open_console
-    seen = [fault for fault in map(str, faults) if "does not answer" not in fault]
-    for page in pages:
-        page.close()
-    assert not seen
 
 
 def watch(page, query):
