@@ -109,7 +109,8 @@ class Framer(ArrayStream):
         start = block.find(b"<?xml " if self._last_declared else b"<" + self._last_root)
         while start >= 0 and not self._last_declared and not self._bears_last_root(block, start):
             start = block.find(b"<" + self._last_root, start + 1)
-        return start
+        declaration = block.find(b"<?xml ", 0, max(start, 0))  # in a feed where only some messages have one
+        return start if declaration < 0 else declaration
 
     def _bears_last_root(self, block: bytes, start: int) -> bool:
         tag = tokens.TAG_NAME.match(block, start)

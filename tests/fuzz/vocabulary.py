@@ -16,6 +16,10 @@ MESSAGES += [
     b"<?xml version='1.0' encoding='ISO-8859-1'?><a b='\xe9'>\xfc</a>",
     "<?xml version='1.0' encoding='Shift_JIS'?><a>ソ表</a>".encode("shift_jis"),
     "<a>é</a>".encode("utf-16"),
+    "\ufeff<?xml version='1.0'?><a b='😀'>long enough for a vector, 東京</a>".encode("utf-16-be"),
+    b"<?xml version='1.0' encoding='cp1251'?><\xf6><![CDATA[<?xml \xff]]>past sixteen bytes</\xf6>\n" * 2,
+    b"<!DOCTYPE a [<!ENTITY e 'x&#10;]&lt;'><!ENTITY f ''>]><a b='&e;'>&e;&f;<?p <? ?></a>",
+    b"<!DOCTYPE a [<!ENTITY e '%s'>]><a>%s</a>" % (b"x" * 200, b"&e;" * 100),
     b"<m%s/>" % b"".join(b" a%d=''" % number for number in range(50)),
 ]
 
