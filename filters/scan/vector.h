@@ -4,7 +4,8 @@
  * and says how many of them, from the first, belong to a class.
  * The compiler lowers these vectors to SSE2, to NEON or to machine words.
  */
-#pragma once
+#ifndef SESHAT_VECTOR_H /* not `#pragma once`: Cython copies headers, and Clang takes a copy for another file */
+#define SESHAT_VECTOR_H
 #include <stdint.h>
 #include <string.h>
 
@@ -134,3 +135,5 @@ static inline size_t count_byte(const uint8_t *at, size_t length, uint8_t byte) 
     while (length--) total += *at++ == byte;
     return total;
 }
+
+#endif

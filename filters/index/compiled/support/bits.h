@@ -1,5 +1,6 @@
 /* The arithmetic that Cython cannot spell: hashing, loads at any alignment, and loops that become vectors. */
-#pragma once
+#ifndef SESHAT_BITS_H /* not `#pragma once`: Cython copies headers, and Clang takes a copy for another file */
+#define SESHAT_BITS_H
 #include <stddef.h>
 #include <stdint.h>
 
@@ -68,3 +69,5 @@ static inline void lower_ascii(const unsigned char *restrict text, size_t length
     for (size_t at = 0; at < length; at++)
         out[at] = text[at] | ((unsigned char)(text[at] - 'A') < 26) << 5;
 }
+
+#endif
