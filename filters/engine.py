@@ -1,4 +1,4 @@
-"""The engine as a library: query texts in, XML in, the ids of the matching queries out."""
+"""The engine as a library: query texts in, messages in, the ids of the matching queries out."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ class SharedLock:
 
 
 class Engine:
-    """A changing set of queries, matched against XML messages.
+    """A changing set of queries, matched against messages of XML or JSON.
 
     Every method may be called from any thread. Matching runs in parallel; a change waits for the calls in
     progress, and each call sees one set of queries from start to end.

@@ -147,7 +147,12 @@ def conditions(query: Query) -> Iterator[Condition]:
 
 def names(query: Query) -> set[str]:
     """Returns the name of every step, `*` included."""
-    return {step.name for each in conditions(query) for field in fields_of(each) for step in field.steps}
+    return {step.name for step in steps_of(query)}
+
+
+def steps_of(query: Query) -> Iterator[Step]:
+    """Yields every step of every field, those inside brackets included."""
+    return (step for each in conditions(query) for field in fields_of(each) for step in field.steps)
 
 
 def with_fields(query: Query, change: Callable[[Field], Field]) -> Query:

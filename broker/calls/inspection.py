@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
+import msgspec
+
 from seshat.filters.encoding import encode_message
-from seshat.filters.errors import MessageError, QueryError
+from seshat.filters.errors import JsonError, MessageError, QueryError
 from seshat.filters.inspect import Explanation, explain
 from seshat.filters.scan import parse_message
 from seshat.filters.tree import conditions, names
@@ -30,6 +32,7 @@ class QueryArguments(Arguments):
 
 class ExplainArguments(QueryArguments, kw_only=True):
     message: str
+    headers: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 @dataclass
@@ -56,13 +59,13 @@ class InspectionCalls:
     @call("explain", ExplainArguments)
     async def explain_message(self, grants: Grants, arguments: ExplainArguments) -> object:
         def work() -> Explanation:
-            return explain(query, parse_message(message), self.parser.day_first)
+            return explain(query, parse_message(message), self.parser.day_first, arguments.headers)
 
         grants.require_subscribe("*")
         query = await self.parser.parse(arguments.query, sql=arguments.sql)
         message = encode_message(arguments.message)
         limit = min(MAX_EXPLAINED, MAX_WORK // max(1, sum(1 for _ in conditions(query))))
-        if len(message) > limit:
+        if len(message) + len(msgspec.json.encode(arguments.headers)) - 2 > limit:
             raise BrokerError(
                 "too-large",
                 f"the broker explains this query for up to {limit} bytes; "
@@ -70,5 +73,7 @@ class InspectionCalls:
             )
         try:
             return await asyncio.get_running_loop().run_in_executor(_thread, work)
+        except JsonError as error:
+            raise BrokerError("bad-json", str(error)) from None
         except MessageError as error:
-            raise BrokerError("bad-json" if error.code == "bad-json" else "bad-xml", str(error)) from None
+            raise BrokerError("bad-xml", str(error)) from None

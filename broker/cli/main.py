@@ -70,7 +70,7 @@ def _repeated_options(
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="seshat-broker")
 def commands() -> None:
-    """A content-based publish/subscribe broker for XML streams."""
+    """A content-based publish/subscribe broker for streams of JSON and XML."""
 
 
 def main() -> None:

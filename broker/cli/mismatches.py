@@ -8,7 +8,7 @@ from seshat.filters.batch import Batch
 from seshat.filters.errors import abridge
 from seshat.filters.index import Index
 from seshat.filters.naming import key_name, nested_names
-from seshat.filters.tree import StepTarget, conditions, fields_of
+from seshat.filters.tree import StepTarget, steps_of
 
 MAX_WARNINGS = 10  # of each kind
 SAMPLE = 256 << 10
@@ -96,7 +96,5 @@ def needs_json(index: Index) -> bool:
     return any(
         step.target is StepTarget.ATTRIBUTE or ("." in step.name and step.name in unseen)
         for query in islice(index, MAX_QUERIES)
-        for condition in conditions(query)
-        for field in fields_of(condition)
-        for step in field.steps
+        for step in steps_of(query)
     )

@@ -13,7 +13,7 @@ from .client import COUNTS, MAX_ERRORS, TIMEOUT, Client
 from .current import KeyedMessages, MessagesByKey, View
 from .resume_point import Start
 from .subscription import Subscription
-from .wire import GapError, Message, Receipt, chunks
+from .wire import GapError, Message, Receipt, Select, chunks
 
 T = TypeVar("T")
 
@@ -228,6 +228,7 @@ class BlockingClient:
         gone: bool = False,
         entering: bool = False,
         every: float | None = None,
+        select: Select | None = None,
         on_gap: Callable[[GapError], object] | None = None,
     ) -> BlockingSubscription:
         """Subscribe, as `Client.subscribe` does. `on_gap` is called in the thread that reads."""
@@ -245,18 +246,29 @@ class BlockingClient:
             gone=gone,
             entering=entering,
             every=every,
+            select=select,
         )
         return BlockingSubscription(self._loop_thread, self._loop_thread.run(subscribing), on_gap)
 
-    def current(self, query: str, *, topic: str = "*", sql: bool = False) -> list[Message]:
+    def current(
+        self, query: str, *, topic: str = "*", sql: bool = False, select: Select | None = None
+    ) -> list[Message]:
         """Return the current messages of keyed topics that match, in the order of their positions."""
-        return self._loop_thread.run(self._client.current(query, topic=topic, sql=sql))
+        return self._loop_thread.run(self._client.current(query, topic=topic, sql=sql, select=select))
 
     def view(
-        self, query: str, *, topic: str = "*", sql: bool = False, every: float | None = None
+        self,
+        query: str,
+        *,
+        topic: str = "*",
+        sql: bool = False,
+        every: float | None = None,
+        select: Select | None = None,
     ) -> BlockingView:
         """Return a mapping from keys to the current messages that match, once it has them all."""
-        view = self._loop_thread.run(self._client.view(query, topic=topic, sql=sql, every=every))
+        view = self._loop_thread.run(
+            self._client.view(query, topic=topic, sql=sql, every=every, select=select)
+        )
         return BlockingView(self._loop_thread, view)
 
     def call(self, name: str, /, **arguments: object) -> Any:

@@ -16,7 +16,7 @@ from .current import RestartingSubscription, SingleSnapshot, View
 from .group import GroupSubscription
 from .resume_point import Start
 from .subscription import Subscription
-from .wire import BrokerWarning, GapError, Message, Receipt, Reply, numbers
+from .wire import BrokerWarning, GapError, Message, Receipt, Reply, Select, numbers
 
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
 TIMEOUT = 15.0  # more than the 10 s after which a SYNC says that the root is not connected
@@ -112,6 +112,7 @@ class Client:
         gone: bool = False,
         entering: bool = False,
         every: float | None = None,
+        select: Select | None = None,
         on_gap: Callable[[GapError], object] | None = None,
     ) -> Subscription:
         """Subscribe, and return once the subscription is active at the root.
@@ -119,24 +120,46 @@ class Client:
         `start` replays from a position, a time, an age or "earliest". Where messages are missing, the
         subscription raises GapError, or passes it to `on_gap`. With `group`, it shares the matches with that
         group's other members. `current`, `gone`, `entering` and `every` follow the keys of keyed topics.
-        `ack_wait` and `every` are in seconds.
+        `ack_wait` and `every` are in seconds. With `select`, each body is a line of JSON with those fields.
         """
         request = wire.SubscribeCommand(
-            query, topic, sql, durable, group, prefetch, ack_wait, attempts, current, gone, entering, every
+            query,
+            topic,
+            sql,
+            durable,
+            group,
+            prefetch,
+            ack_wait,
+            attempts,
+            current,
+            gone,
+            entering,
+            every,
+            select,
         )
         kind = RestartingSubscription if current or every else Subscription
         return await self._open(kind if group is None else GroupSubscription, request, start, on_gap)
 
-    async def current(self, query: str, *, topic: str = "*", sql: bool = False) -> list[Message]:
+    async def current(
+        self, query: str, *, topic: str = "*", sql: bool = False, select: Select | None = None
+    ) -> list[Message]:
         """Return the current messages of keyed topics that match, in the order of their positions."""
-        snapshot = await self._snapshot(query, topic, sql)
+        snapshot = await self._snapshot(query, topic, sql, select)
         return [message async for page in snapshot.pages() for message in page]
 
     async def view(
-        self, query: str, *, topic: str = "*", sql: bool = False, every: float | None = None
+        self,
+        query: str,
+        *,
+        topic: str = "*",
+        sql: bool = False,
+        every: float | None = None,
+        select: Select | None = None,
     ) -> View:
         """Return a mapping from keys to the current messages that match, once it has them all."""
-        view = View(await self.subscribe(query, topic=topic, sql=sql, current=True, every=every))
+        view = View(
+            await self.subscribe(query, topic=topic, sql=sql, current=True, every=every, select=select)
+        )
         try:
             await view.changed()
         except BaseException:
@@ -162,9 +185,9 @@ class Client:
             if error:
                 raise error
 
-    async def _snapshot(self, query: str, topic: str, sql: bool) -> SingleSnapshot:
+    async def _snapshot(self, query: str, topic: str, sql: bool, select: Select | None) -> SingleSnapshot:
         return await self._open(
-            SingleSnapshot, wire.SubscribeCommand(query, topic, sql, current=True), None, None
+            SingleSnapshot, wire.SubscribeCommand(query, topic, sql, current=True, select=select), None, None
         )
 
     async def _open(

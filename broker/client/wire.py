@@ -4,7 +4,7 @@ Lines that it does not know are skipped. Nothing that a caller passes can end it
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -36,6 +36,8 @@ UNSUBSCRIBE = b"UNSUBSCRIBE *\n"
 
 _SPACES = str.maketrans("\r\n", "  ")
 _UNSENDABLE = re.compile("[\0\x03\x04\ud800-\udfff]")  # a terminal's keys, and what UTF-8 cannot hold
+
+Select = str | Sequence[str]  # fields, as a list or with commas between them
 
 
 class Message(Struct, frozen=True, gc=False, repr_omit_defaults=True):
@@ -251,6 +253,7 @@ class SubscribeCommand:
     gone: bool = False
     entering: bool = False
     every: float | None = None
+    select: Select | None = None
 
     def __post_init__(self) -> None:
         _require(is_glob(self.topic), f"{self.topic!r} is not a topic's name, with * and ? as wildcards")
@@ -277,6 +280,8 @@ class SubscribeCommand:
             if seconds is not None:
                 words += [option, f"{seconds:f}s"]
         words += [f"--{switch}" for switch in ("current", "gone", "entering") if getattr(self, switch)]
+        if self.select is not None:
+            words += ["--select", _quoted_list(self.select)]
         if start is not None:
             words += ["--from", _word(start, "where to start")]
         return _line(*words, self.query.translate(_SPACES))
@@ -338,6 +343,14 @@ def _line(*words: str) -> bytes:
 def _name(text: str, what: str) -> str:
     _require(is_topic(text), f"{text!r} cannot name {what}: use up to 255 letters, digits, '.', '_' or '-'")
     return text
+
+
+def _quoted_list(select: Select) -> str:
+    text = (select if isinstance(select, str) else ",".join(select)).translate(_SPACES)
+    _require(not _UNSENDABLE.search(text), "the fields to select cannot hold control characters")
+    quote = "'" if '"' in text else '"'
+    _require(quote not in text, "the fields to select may hold one kind of quote, not both")
+    return quote + text + quote
 
 
 def _word(text: str, what: str) -> str:

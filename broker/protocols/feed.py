@@ -1,6 +1,6 @@
 """A port that streams one query's matches to whoever connects. Whatever they send is dropped.
 
-Its clients read nothing but XML, so the broker's own notices come as comments between messages.
+Its clients read nothing but messages, so the broker's own notices come between them as XML comments.
 """
 
 import asyncio

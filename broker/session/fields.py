@@ -7,7 +7,7 @@ from functools import partial
 
 from seshat.filters.inspect import Survey
 from seshat.filters.inspect.mistakes import Outline
-from seshat.filters.tree import Query, names
+from seshat.filters.tree import Query, steps_of
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Page, Sample
 
@@ -33,7 +33,7 @@ class KnownFields:
         self.lock = asyncio.Lock()
 
     def unseen(self, query: Query) -> list[str]:
-        return sorted(name for name in names(query) if name != "*" and name not in self.survey)
+        return sorted({step.name for step in steps_of(query) if not self.survey.has_seen(step)})
 
     def misplaced(self, query: Query) -> list[tuple[str, str]]:
         return list(self.outline.misplaced([query], MAX_CHECKED))
@@ -108,6 +108,6 @@ class Fields:
     def _survey(self, envelopes: list[Envelope]) -> Survey:
         survey = Survey(day_first=self._day_first)
         for envelope in envelopes:
-            for message in envelope.batch:
-                survey.add(message)
+            for index, message in enumerate(envelope.batch):
+                survey.add(message, envelope.batch.headers_at(index))
         return survey

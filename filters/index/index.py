@@ -151,12 +151,12 @@ class Index:
 
     def unseen_names(self) -> list[str]:
         """Returns, sorted, the names that a query uses and that no message has had so far."""
-        unseen = set(self._matcher.unseen_names()) - {"*", JSON_ROOT, TOP_LEVEL}
-        if not unseen:
+        unseen = set(self._matcher.unseen_names()) - {"*", TOP_LEVEL}
+        if unseen <= {JSON_ROOT}:
             return []
         # A dotted name has been seen if XML had it whole, or JSON each of its parts.
         written = unseen & {name for query in self for name in names(query)}
-        return sorted(name for name in written if not unseen.isdisjoint(nested_names(name)))
+        return sorted(name for name in written if not unseen.isdisjoint([JSON_ROOT, *nested_names(name)]))
 
     def samples(self) -> list[bytes]:
         """Returns, with `keep_samples`, the first message in which each field had an unreadable value."""

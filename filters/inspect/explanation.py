@@ -1,6 +1,6 @@
 """Explains why a query is true, false or unknown for one message, with the evaluator's own verdicts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
@@ -55,8 +55,12 @@ class Explanation(Struct):
             yield from part.lines(depth + 1)
 
 
-def explain(query: Query, root: Element, day_first: bool = False) -> Explanation:
-    return _Explainer(Evaluation(root, day_first)).query(query, ABOVE_ROOT, QueryWriter(needs_sql(query)))
+def explain(
+    query: Query, root: Element, day_first: bool = False, headers: Mapping[str, str] | None = None
+) -> Explanation:
+    return _Explainer(Evaluation(root, day_first, headers=headers)).query(
+        query, ABOVE_ROOT, QueryWriter(needs_sql(query))
+    )
 
 
 class _Explainer:

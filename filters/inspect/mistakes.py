@@ -28,7 +28,7 @@ class Outline:
     """The paths of a survey, as a tree for each root element. It is empty if the survey is incomplete."""
 
     def __init__(self, survey: Survey) -> None:
-        rows = [] if survey.incomplete else survey.rows()
+        rows = [] if survey.incomplete else [row for row in survey.rows() if row["path"].startswith("/")]
         elements = {"": Element(JSON_ROOT, [], [])}  # the roots of XML are the top-level keys of JSON
         for row in rows:
             above, _, step = row["path"].rpartition("/")

@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypedDict
 
 from ..errors import abridge
+from ..headers import MARK, selector_names
+from ..naming import nested_names
 from ..scan import parse_message
+from ..tree import Step, StepTarget
 from ..values import Value
 
 MAX_FIELDS = 2000
@@ -48,11 +51,12 @@ class Survey:
         self._max_fields = max_fields
         self._tallies: dict[str, _Tally] = {}
         self._names: set[str] = set()
+        self._selector_names: set[str] = set()
 
     def __contains__(self, name: object) -> bool:
         return name in self._names
 
-    def add(self, message: bytes) -> None:
+    def add(self, message: bytes, headers: Mapping[str, str] | None = None) -> None:
         """Counts the fields of a message. Raises MessageError, and counts nothing, if it is malformed."""
         root = parse_message(message)
         waiting = [(top, "") for top in (root.children[::-1] if root.is_object else [root])]
@@ -66,10 +70,25 @@ class Survey:
             for name, text in element.attributes:
                 self._count(f"{path}/@{name}", name, text)
             waiting += [(child, path) for child in reversed(element.children)]
+        for header, text in (headers or {}).items():
+            self._count(MARK + header, MARK + header, text)
+            if len(self._selector_names) < self._max_fields:
+                self._selector_names.update(selector_names(header[:_MAX_PATH_LENGTH]))
+
+    def has_seen(self, step: Step) -> bool:
+        """Says whether some message had a field, or a header, that a step's name could stand for."""
+        if step.name == "*" or step.name in self._names:
+            return True
+        if step.target is StepTarget.FIELD_OR_HEADER:
+            return step.name in self._selector_names
+        return self.has_json and self._names.issuperset(nested_names(step.name))
 
     def near(self, name: str) -> str | None:
         """Returns the name that was probably meant, for one that has not been seen."""
-        return near_name(name, self._names)
+        near = near_name(name, self._names)
+        if near is None and self.has_json and "." in name:
+            near = ".".join([near_name(part, self._names) or part for part in nested_names(name)])
+        return None if near == name else near
 
     def rows(self) -> list[FieldSummary]:
         """Returns a summary for each path, in the order first seen."""

@@ -113,6 +113,18 @@ def test_the_limit_holds_on_stomp_and_in_python(child):
         client.publish("{}", headers={"big": "x" * 66_000})
 
 
+def test_fields_lists_headers_and_a_hint_is_given_only_for_a_name_that_finds_nothing(serve):
+    broker = serve()
+    broker.publish([pub(b'{"user": {"name": "Ada"}, "side": 1}', {"size": "5", "region": "EU"})])
+    peer = broker.subscriber(
+        "--sql size > 1 AND user.name = 'Ada'", "^size > 1", "region = EU | user.nmae = x"
+    )
+    peer.ok("FIELDS")
+    assert [item.split()[0] for item in peer.items] == ["/user", "/user/name", "/side", "^size", "^region"]
+    hints = peer.until(lambda: len(peer.notices) >= 2 and peer.notices)
+    assert [hint.split()[-1] for hint in hints] == ["^region?", "user.name?"]
+
+
 def test_no_header_gets_a_message_past_accept_or_restrict(serve):
     config = users(ann={"publish": ["*"], "subscribe": ["*"], "restrict": "region = EU"})
     peer = serve("--accept", "kind = good", config=config).connect()

@@ -5,6 +5,7 @@ from array import array
 
 import pytest
 
+from seshat.broker import BlockingClient
 from seshat.broker.routing.delivery import Delivery, RoutedBatch
 from seshat.broker.routing.selecting import with_selected_fields
 from seshat.filters.batch import Batch
@@ -12,6 +13,7 @@ from seshat.filters.selection import Selection
 from seshat.overlay.envelope import Envelope
 from support.brokers import brokers, readings
 from support.http import Web
+from support.programs import cli
 from support.state import LIVE, TRACKS, Watcher, track
 from support.stomp import Stomp, with_stomp
 
@@ -88,3 +90,15 @@ def test_a_message_is_selected_once_for_all_who_ask_for_the_same_fields(monkeypa
     ]
     assert counts == [3, 1] and deliveries[0].batch is deliveries[1].batch
     assert deliveries[2].lines() == b'{"n":"1"}\n{"n":"2"}\n{"n":"3"}\n'
+
+
+def test_the_client_and_the_commands_select(broker):
+    with BlockingClient(broker.address) as client:
+        client.publish('{"Unit price": 1.50, "note": "=1+1"}', topic="own", headers={"a": "b"})
+        subscription = client.subscribe("*", topic="own", start="earliest", select=["`Unit price`", "n=note"])
+        assert next(subscription).body == b'{"`Unit price`":1.50,"n":"=1+1"}'
+    options = ("--broker", broker.address, "--topic", "own", "--from", "earliest", "--count", 1)
+    printed = json.loads(cli("subscribe", *options, "--select", "note", "--json", "*").stdout)
+    assert printed.items() > {"topic": "own", "message": '{"note":"=1+1"}'}.items() and printed[
+        "headers"
+    ] == {"a": "b"}

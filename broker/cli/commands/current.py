@@ -4,9 +4,6 @@ import sys
 
 import click
 
-from seshat.filters.batch import Batch
-from seshat.filters.headers import encode_headers
-
 from ...client import Client, Message
 from ..connecting import Target, client_options, run
 from ..options import sql_option, topics_option
@@ -30,19 +27,16 @@ def command(
     selection, client, stdout = selection_of(select, output), target.make(Client), sys.stdout.buffer
 
     def render(messages: list[Message]) -> bytes:
-        batch = Batch.of(
-            [each.body for each in messages], [encode_headers(each.headers) for each in messages]
-        )
-        shown = selection.apply(batch) if selection else batch
-        return csv_rows(shown) if output == "csv" else shown.lines()
+        bodies = [message.body for message in messages]
+        return csv_rows(bodies) if output == "csv" else b"\n".join([*bodies, b""])
 
     async def copy() -> int:
         async with client:
-            count, snapshot = 0, await client._snapshot(query, topic, sql)
+            count, snapshot = 0, await client._snapshot(query, topic, sql, select)
             if selection and output == "csv":
                 stdout.write(csv_header(selection.keys))
             async for messages in snapshot.pages():
-                stdout.write(render(messages) if messages else b"")
+                stdout.write(render(messages))
                 count += len(messages)
         return count
 

@@ -24,7 +24,7 @@ DEFAULT_CONSOLE = "127.0.0.1:7375"
 MIDDLE_QUERY, LEAF_QUERY = "Sector IN (SEC0, SEC1)", "Industry = IND01"
 
 GUIDE = """\
-Three brokers are running, and {rate} made-up quotes a second go into the root:
+Three brokers are running, and {rate} made-up quotes a second go into the root, as XML and as JSON in turn:
 
     root {root}  ->  middle {middle}  ->  leaf {leaf}
 
@@ -86,7 +86,7 @@ def _root(http: str, folder: Path) -> Broker:
         data_dir=str(folder / "state"),
         retain="32MiB",
         retain_for="10m",
-        destinations={"archive": {"url": (folder / "matches.xml").as_uri()}},
+        destinations={"archive": {"url": (folder / "matches.txt").as_uri()}},
     )
 
 
@@ -97,7 +97,7 @@ async def _read(subscription: Subscription) -> None:
 
 async def _feed(root: Address, stop: asyncio.Event) -> None:
     _, writer = await asyncio.open_connection(root.host, root.port)
-    stream = quotes()
+    stream = quotes(formats=["xml", "json"])
     with closing(writer):
         while not stop.is_set():
             writer.writelines(itertools.islice(stream, round(RATE * SEND_INTERVAL)))

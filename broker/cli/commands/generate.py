@@ -4,7 +4,7 @@ import itertools
 import random
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from string import ascii_uppercase
@@ -28,12 +28,13 @@ SEEDED_START = datetime(2026, 1, 5, 14, 30, tzinfo=UTC)
 )
 @click.option("--count", type=options.count, metavar="N", help="Stop after N quotes.")
 @click.option("--seed", type=int, metavar="N", help="Give the same quotes in every run.")
-def command(rate: float | None, count: int | None, seed: int | None) -> None:
+@click.option("--format", type=click.Choice(["xml", "json"]), default="xml", help="Default: xml.")
+def command(rate: float | None, count: int | None, seed: int | None, format: str) -> None:
     """Print made-up stock quotes, one a line."""
     if count is None:
         rate = rate or READABLE_RATE
     start, output = time.monotonic(), sys.stdout.buffer
-    for number, quote in enumerate(itertools.islice(quotes(seed), count)):
+    for number, quote in enumerate(itertools.islice(quotes(seed, [format]), count)):
         if rate and (early := start + number / rate - time.monotonic()) > 0:
             output.flush()
             time.sleep(early)
@@ -56,7 +57,7 @@ class Stock:
         self.low, self.high = min(self.low, self.price), max(self.high, self.price)
         self.volume += 100 * chance.randint(1, 50)
 
-    def quote(self, number: int, time: datetime) -> bytes:
+    def as_xml(self, number: int, time: datetime) -> bytes:
         return (
             f'<Quote id="{number}"><Symbol>{self.symbol}</Symbol><Sector>SEC{self.industry % 4}</Sector>'
             f"<Industry>IND{self.industry:02}</Industry><Time>{time:%Y-%m-%dT%H:%M:%SZ}</Time>"
@@ -65,15 +66,24 @@ class Stock:
             f"<DayRange><Low>{self.low:.2f}</Low><High>{self.high:.2f}</High></DayRange></Quote>"
         ).encode()
 
+    def as_json(self, number: int, time: datetime) -> bytes:
+        return (
+            f'{{"id":{number},"Symbol":"{self.symbol}","Sector":"SEC{self.industry % 4}",'
+            f'"Industry":"IND{self.industry:02}","Time":"{time:%Y-%m-%dT%H:%M:%SZ}",'
+            f'"CurrentPrice":{self.price:.2f},"OpenPrice":{self.opening:.2f},'
+            f'"Change":{self.price - self.opening:.2f},"Volume":{self.volume},'
+            f'"DayRange":{{"Low":{self.low:.2f},"High":{self.high:.2f}}}}}'
+        ).encode()
 
-def quotes(seed: int | None = None) -> Iterator[bytes]:
-    """Yield quotes for ever. With a seed, even the times are the same in every run."""
+
+def quotes(seed: int | None = None, formats: Sequence[str] = ("xml",)) -> Iterator[bytes]:
+    """Yield quotes for ever, in these formats in turn. With a seed, every run gives the same."""
     chance, stocks = random.Random(seed), _market()
     for number in itertools.count(1):
         stock = chance.choice(stocks)
         stock.trade(chance)
         time = datetime.now(UTC) if seed is None else SEEDED_START + timedelta(milliseconds=10 * number)
-        yield stock.quote(number, time)
+        yield (stock.as_json if formats[number % len(formats)] == "json" else stock.as_xml)(number, time)
 
 
 def _market() -> list[Stock]:

@@ -12,11 +12,14 @@ from typing import Any
 import click
 import msgspec
 
+from seshat.filters.encoding import decode_message
+
 from ...client import Client, GapError, Message, Subscription
 from ...client.group import GroupSubscription
 from .. import options
 from ..connecting import Target, client_options, run
 from ..options import member_options, sql_option, topics_option
+from ..selecting import select_option
 from ..terminal import report
 
 STOP_TIMEOUT = 3  # seconds after a signal, for a write to end and the last acknowledgement to be stored
@@ -41,6 +44,10 @@ PIPE_CHECK_INTERVAL = 0.25  # seconds between two checks of standard output
 @click.option(
     "--every", type=options.duration, metavar="TIME", help="For each key, only the latest in that time."
 )
+@select_option
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print each as a line of JSON, with its topic and headers."
+)
 @click.option("--count", type=options.count, metavar="N", help="Stop after N messages.")
 @client_options
 def command(
@@ -49,6 +56,7 @@ def command(
     sql: bool,
     start: str | None,
     durable: str | None,
+    as_json: bool,
     count: int | None,
     target: Target,
     **more: Any,
@@ -71,7 +79,7 @@ def command(
             subscription = await client.subscribe(
                 query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_report_gap, **more
             )
-            await _copy(subscription, sys.maxsize if count is None else count, durable)
+            await _copy(subscription, sys.maxsize if count is None else count, durable, as_json=as_json)
         finally:
             watch.cancel()
             await client.close()
@@ -80,13 +88,15 @@ def command(
         run(follow())
 
 
-async def _copy(subscription: Subscription, left: int, durable: str | None) -> None:
+async def _copy(subscription: Subscription, left: int, durable: str | None, *, as_json: bool) -> None:
     """Print messages. Nothing is awaited between a write and its ACK, so no signal can separate them."""
     while left and (received := await subscription.receive()):
         messages, left = _first(received, left)
         if isinstance(subscription, GroupSubscription):
             subscription._give_back(received)  # if printing fails, that is no fault of theirs
-        lines = [message.body or _notice(message, durable or "1") for message in messages]
+        lines = [
+            _as_json(each) if as_json else each.body or _notice(each, durable or "1") for each in messages
+        ]
         unwritten = memoryview(b"\n".join([*lines, b""]))
         while unwritten:
             unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
@@ -103,6 +113,19 @@ def _first(received: list[Message], count: int) -> tuple[list[Message], int]:
     return (
         (received, count - len(counted)) if len(counted) < count else (received[: counted[count - 1] + 1], 0)
     )
+
+
+def _as_json(message: Message) -> bytes:
+    facts: dict[str, object] = {"position": message.position, "topic": message.topic}
+    if message.key is not None:
+        facts["key"] = message.key
+    if message.attempt > 1:
+        facts["attempt"] = message.attempt
+    if message.body:
+        facts |= {"headers": message.headers, "message": decode_message(message.body)}
+    else:
+        facts |= {"event": message.event} | ({"reason": message.reason} if message.reason else {})
+    return msgspec.json.encode(facts)
 
 
 def _notice(notice: Message, name: str) -> bytes:

@@ -1,1 +1,1 @@
-"""The line protocol: commands and bare XML on one port, for people and programs."""
+"""The line protocol: commands and bare messages on one port, for people and programs."""

@@ -239,7 +239,7 @@ class CommandConnection(SessionConnection):
         return wire.listing(
             [
                 "Type a query to receive what matches it, such as: Symbol = TDDD & CurrentPrice > 100",
-                "Type or paste XML to publish it. The commands:",
+                "Type or paste JSON or XML to publish it. The commands:",
                 *about.values(),
             ]
         )

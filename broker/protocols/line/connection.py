@@ -230,7 +230,7 @@ class PublisherWarnings:
     """Holds back the warnings about a connection's own messages until it is safe to send them.
 
     A publisher that never reads closes with a reset if anything waits unread for it, and a reset loses its
-    last messages. So one that has sent nothing but XML is told only at the end of its input. If none of that
+    last messages. So one that has sent only messages is told only at the end of its input. If none of them
     was any good, it is taken for a person who is typing, and is told after an idle second.
     """
 

@@ -23,8 +23,8 @@ def test_the_query_that_the_demo_suggests_gets_its_quotes():
             demo.send_signal(signal.SIGINT)
         assert demo.wait(30) == 0
         assert ["slower path" in line for line in demo.stderr] == [True] * (SCANNER == "lxml")
-    assert "<Symbol>TDDD<" in quote
-    assert float(re.search(r"<CurrentPrice>([^<]+)", quote)[1]) > 100
+    assert "<Symbol>TDDD<" in quote or '"Symbol":"TDDD"' in quote
+    assert float(re.search(r'CurrentPrice(?:>|":)([\d.]+)', quote)[1]) > 100
 
 
 def test_the_demos_console_finds_a_port_shows_the_tree_and_saves_queries(tmp_path):
@@ -50,6 +50,15 @@ def test_a_seed_gives_the_same_quotes_again():
     first, again, other = (cli("generate", "--count", 200, "--seed", seed).stdout for seed in (1, 1, 2))
     assert first == again != other
     assert cli("filter", "--count", "-e", "CurrentPrice > 0", stdin=first).stdout == b"200\n"
+
+
+def test_the_quotes_have_the_same_fields_in_json():
+    fields = ("--select", "id,Symbol,Time,CurrentPrice,Volume,DayRange/Low", "--output", "csv")
+    xml, json = (
+        cli("generate", "--count", 50, "--seed", 1, "--format", each).stdout for each in ("xml", "json")
+    )
+    tables = {cli("filter", "-e", "Change < 0", *fields, stdin=quotes).stdout for quotes in (xml, json)}
+    assert json.startswith(b'{"id":1,') and len(tables) == 1 and 10 < tables.pop().count(b"\n") < 40
 
 
 def test_a_closed_pipe_ends_a_command_quietly():

@@ -1,3 +1,6 @@
+import csv
+import io
+import json
 import os
 import pty
 import subprocess
@@ -5,6 +8,8 @@ import sys
 import termios
 
 import pytest
+
+from support.programs import cli
 
 COMMAND = [sys.executable, "-c", "from seshat.broker.cli.main import main; main()", "filter"]
 QUOTES = [
@@ -170,3 +175,72 @@ def test_an_order_of_day_and_month_that_is_in_doubt_is_told(dates, options, coun
     query = "day = 2025-03-02 & other % 2025"
     _, output, said = run("-c", "--format", "csv", "-e", query, *options, stdin=table.encode())
     assert (int(output), [warning in line for line in said]) == (count, [True] if warning else [])
+
+
+def test_selected_fields_make_a_table_that_a_spreadsheet_will_not_run():
+    cells = [
+        "=1+1",
+        "+A1",
+        "-2+3",
+        "@SUM(A1)",
+        "-5",
+        "+1.5e3",
+        'a,"b"\nc',
+        "é",
+        -7,
+        None,
+        ["=x", 1],
+        {"k": "="},
+    ]
+    stdin = "\n".join(json.dumps({"n": 1, "a": cell}) for cell in cells).encode()
+    table = cli("filter", "-e", "*", "--select", "a,@n", "--output", "csv", stdin=stdin)
+    rows = list(csv.reader(io.StringIO(table.stdout.decode())))
+    assert rows[0] == ["a", "'@n"]
+    assert [row[0] for row in rows[1:]] == [
+        *("'" + cell for cell in cells[:4]),
+        *cells[4:8],
+        "-7",
+        "",
+        "'=x",
+        '{"k":"="}',
+    ]
+
+
+def test_a_field_to_select_that_no_match_has_gets_a_warning():
+    done = cli(
+        "filter", "-e", "user.id > 0", "--select", "user.nmae", stdin=b'{"user": {"id": 1, "name": "Ada"}}'
+    )
+    assert done.stdout == b'{"user.nmae":null}\n'
+    assert done.stderr.endswith(b"--select: no match has a field user.nmae; did you mean user.name?\n")
+
+
+@pytest.mark.parametrize(("query", "noted"), [("a.b = 1", True), ("@c = 1", True), ("a/b = 1", False)])
+def test_a_name_that_records_cannot_have_points_to_json_as_it_is(tmp_path, query, noted):
+    (path := tmp_path / "a.jsonl").write_text('{"a": {"b": 1}, "@c": 1}\n')
+    assert (b"--format json" in cli("filter", "-e", query, path).stderr) is noted
+    assert cli("filter", "-e", query, "--format", "json", path).stdout == path.read_bytes()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("layout", ["lines", "back to back", "array", "indented", "split"])
+def test_a_large_json_file_gives_the_same_in_any_layout_and_in_threads(tmp_path, layout, threads):
+    items = [
+        {"type": "F", "n": n, "inner": [{"type": "F", "n": -1}], "text": "é" * (n % 300)}
+        for n in range(12_000)
+    ]
+    text = {
+        "lines": lambda: "\n".join(map(json.dumps, items)),
+        "back to back": lambda: "".join(map(json.dumps, items)),
+        "array": lambda: json.dumps(items),
+        "indented": lambda: json.dumps(items, indent=2),
+        "split": lambda: json.dumps({"before": items[:5], "all": items, "after": items}),
+    }[layout]()
+    (path := tmp_path / "large").write_text(text := text.replace('"n": 11000,', '"n": 11000 1,', 1))
+    options = ("--format", "json", "--threads", threads, *(("--split", "all") * (layout == "split")))
+    done = cli("filter", "-e", "/n >= 0", "--select", "/n", *options, path)
+    assert done.stdout == b"".join(b'{"/n":%d}\n' % n for n in range(12_000) if n != 11_000)
+    before = text[: text.index("11000 1") + 6]
+    line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+    assert (
+        done.stderr.decode().endswith(f"at line {line}, column {column}\n") and done.stderr.count(b"\n") == 1
+    )

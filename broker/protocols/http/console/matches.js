@@ -57,11 +57,12 @@ export class LiveMatches {
     }
   }
 
-  #handle({ event, data, id, topic }, seen) {
+  #handle({ event, data, id, topic, meta }, seen) {
     if (event === "open") {
       this.#tell("Waiting for a match", "");
     } else if (event === "message") {
-      this.#waiting = [...this.#waiting.slice(1 - KEPT), { body: data, position: id, topic, time: new Date() }];
+      const match = { body: data, position: id, topic, time: new Date(), ...JSON.parse(meta ?? "{}") };
+      this.#waiting = [...this.#waiting.slice(1 - KEPT), match];
       this.#paint();
     } else if (event === "sample") {
       this.#count(JSON.parse(data), seen);
@@ -96,7 +97,7 @@ export class LiveMatches {
 
   async #paint() {
     if (this.#paused || this.#resting || !this.#waiting.length) return;
-    const cards = this.#waiting.splice(0).map((each) => card(each, this.#fields, (body) => this.#why.choose(body)));
+    const cards = this.#waiting.splice(0).map((each) => card(each, this.#fields, (...chosen) => this.#why.choose(...chosen)));
     this.#list.prepend(...cards.reverse());
     while (this.#list.children.length > KEPT) this.#list.lastChild.remove();
     this.#markStop();

@@ -48,7 +48,7 @@ export class SavedQuery {
     const opening = this.#matches.hidden;
     if (opening) {
       const { items } = await call("matches.list", { ...which, newest_first: true, limit: LATEST });
-      const stored = (match) => card({ ...match, body: match.message, time: new Date(match.time) }, [], (body) => why.choose(body));
+      const stored = (match) => card({ ...match, body: match.message, time: new Date(match.time) }, [], (...chosen) => why.choose(...chosen));
       this.#matches.replaceChildren(...(items.length ? items.map(stored) : [element("li.quiet", "No match yet.")]));
     }
     this.#matches.hidden = !opening;

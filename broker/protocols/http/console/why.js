@@ -20,6 +20,7 @@ export class Why {
     if (!signal.aborted) find("#why .answer").replaceChildren(...parts);
   });
   #box;
+  #headers = {}; // of the match that was chosen
 
   constructor(box) {
     this.#box = box;
@@ -28,7 +29,8 @@ export class Why {
     this.#update(0);
   }
 
-  async choose(body) {
+  async choose(body, headers = {}) {
+    this.#headers = headers;
     this.#message.value = body;
     await this.#update(0);
     find("#why").scrollIntoView({ block: "nearest" });
@@ -39,7 +41,7 @@ export class Why {
     if (!message.trim()) return [element("p.quiet", "See each condition, the values that it found and its verdict.")];
     if (!this.#box.valid) return [element("p.quiet", "Type a valid query to try on this message.")];
     const { query, sql } = this.#box.valid;
-    const explanation = await call("explain", { query, sql, message }, signal);
+    const explanation = await call("explain", { query, sql, message, headers: this.#headers }, signal);
     const [tone] = VERDICTS[explanation.verdict];
     return [element(`p.outcome.${tone}`, OUTCOMES[explanation.verdict]), reasons([explanation])];
   }

@@ -46,6 +46,29 @@ def test_a_typed_query_shows_its_matches_indented_and_can_be_paused(web, visit):
     expect(shown).to_contain_text(["130", "120"])
 
 
+def test_json_is_shown_indented_with_its_headers_and_can_be_explained(web, visit):
+    page = visit(web)
+    watch(page, "^region = EU & user.id > 1")
+    body = b'{"user":{"id":9007199254740993,"note":"%b, \\""},"tags":[1,"a,b"],"in":[{}]}' % MARKUP.encode()
+    web.ask("POST", "/topics/t/messages?header=region:EU", body)
+    expect(page.locator("#matches .headers")).to_have_text("^region = EU")
+    assert page.locator("#matches pre").text_content().splitlines() == [
+        "{",
+        '  "user": {',
+        '    "id": 9007199254740993,',
+        f'    "note": "{MARKUP}, \\""',
+        "  },",
+        '  "tags": [1, "a,b"],',
+        '  "in": [',
+        "    {}",
+        "  ]",
+        "}",
+    ]
+    expect(page.locator("#matches .asked")).to_have_text(['"user": {', '"id": 9007199254740993,'])
+    page.get_by_role("button", name="Why?").click()
+    expect(page.locator("#why .outcome")).to_have_text("This message matches.")
+
+
 def test_a_mistake_is_marked_at_its_column(web, visit):
     web.publish([QUOTE])
     page = visit(web)
