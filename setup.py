@@ -35,7 +35,7 @@ def extensions() -> list[Extension]:
                 [str(path)],
                 include_dirs=sorted({str(header.parent) for header in headers}),
                 depends=[str(header) for header in headers],
-                extra_compile_args=["-O3", "-g0"],
+                extra_compile_args=["-O3" if path.suffix == ".pyx" else "-O1", "-g0"],
             )
             for path in compiled_sources()
         ],

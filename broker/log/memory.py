@@ -4,7 +4,8 @@ import time as clock
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Page
@@ -13,7 +14,7 @@ from ..storage import StorageError
 from .interface import PAGE_SIZE, Follower, LogReport, cost_of, new_log
 
 
-class Kept(NamedTuple):
+class Kept(Struct, gc=False):
     envelope: Envelope
     last: int
     time: float

@@ -26,8 +26,6 @@ class Gatherer(Protocol):
 class WriteScheduler:
     """Keeps the readers that have gathered output, and has them write it."""
 
-    __slots__ = ("_due", "_last_size", "_since", "_waiting", "last_write", "limit", "size")
-
     def __init__(self, limit: int) -> None:
         self.limit = min(limit, MAX_GATHERED)
         self.size = 0  # of all that is gathered

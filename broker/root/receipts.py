@@ -4,7 +4,8 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from seshat.overlay.envelope import Ticket
+from seshat.overlay.changes import message_count
+from seshat.overlay.envelope import Envelope, Ticket
 from seshat.overlay.stream import BatchReceipt
 
 MAX_ORIGINS = 100_000  # each start of a child is a new origin; the least recently heard is forgotten first
@@ -49,3 +50,12 @@ class Receipts:
             origin.receipts.popitem(last=False)
         if len(self._origins) > MAX_ORIGINS:
             self._origins.popitem(last=False)
+
+
+def receipt_for(envelope: Envelope) -> BatchReceipt:
+    """Returns the receipt for an envelope that the log has stored."""
+    positions, refusal = envelope.positions, envelope.refusal
+    accepted, last = message_count(envelope), positions[-1] if positions else 0
+    if refusal:
+        return BatchReceipt(accepted, refusal.count, envelope.duplicates, last, reason=refusal.reason)
+    return BatchReceipt(accepted, 0, envelope.duplicates, last)

@@ -86,10 +86,12 @@ class PageReplayer(Protocol):
 class CursorHost(Protocol):
     """What a cursor needs of the router."""
 
-    position: int
     requests: RootRequests
     cursors: set[Cursor]
     retaining: set[Cursor]
+
+    @property
+    def position(self) -> int: ...
 
     @property
     def replayer(self) -> PageReplayer: ...

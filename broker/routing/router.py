@@ -1,7 +1,7 @@
 """The router: every message enters by `publish`, and comes back from the root by `receive`."""
 
 import secrets
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
 from seshat.filters.tree import Query
-from seshat.overlay.changes import message_count
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.stream import BatchReceipt, Page, RootRequest, RootStatus, Upstream
@@ -18,16 +17,12 @@ from seshat.overlay.stream import BatchReceipt, Page, RootRequest, RootStatus, U
 from ..access.grants import Grants
 from ..common.scheduler import Scheduler, report_failure
 from .admission import Admission, Counters
-from .backlog import Backlog, Work
+from .backlog import Work
 from .cursor import Cursor, RoutedSubscription
-from .delivery import RENDER_BUDGET, RoutedBatch
-from .fan_out import fan_out
-from .matching import SharedMatcher
+from .live import LiveRouter
 from .replay import Replayer
 from .requests import RootRequests
-from .subscription_index import BatchMatches
 from .table import SubscriptionTable
-from .topic_counts import TopicTallies
 
 SWEEP_TIME = 0.005  # the subscriptions of a client that had 100,000 are removed in steps this long
 
@@ -58,22 +53,26 @@ class Router:
         self.scheduler = scheduler
         self.index = index
         self.counters = Counters()
-        self.topic_counts = TopicTallies()
         self.admission = Admission(index, accept, self.counters, quarantine)
         self.table = SubscriptionTable(index, scheduler)
         self.requests = RootRequests(scheduler, self._send_request, self._in_turn)
         self.root_status = RootStatus()
         self.received = 0
-        self.position = 0  # live cursors have been given all that they want up to here
         self.cursors: set[Cursor] = set()
         self.retaining: set[Cursor] = set()  # the log keeps what these need, even if publishers must wait
         self.children: dict[ChildLink, None] = {}
         self.observers: set[Callable[[], None]] = set()  # they hear of changes to `root_status` and to grants
         self._cancelled: list[RoutedSubscription] = []
         self._pausers: set[object] = set()
-        self._backlog = Backlog(scheduler, lambda behind: (self.pause if behind else self.resume)(self))
-        self._matcher = SharedMatcher(self.table, scheduler, self._backlog)
+        self._live = LiveRouter(self.table, self.cursors, self.counters, scheduler, self._set_behind)
+        self.topic_counts = self._live.topic_counts
+        self._backlog, self._matcher = self._live.backlog, self._live.matcher
         self.replayer = Replayer(self.table, self._matcher, self.admission, scheduler)
+
+    @property
+    def position(self) -> int:
+        """The position up to which live cursors have been given all that they want."""
+        return self._live.position
 
     @property
     def idle(self) -> bool:
@@ -151,6 +150,9 @@ class Router:
         if not self._pausers:
             self.upstream.resume()
 
+    def _set_behind(self, behind: bool) -> None:
+        (self.pause if behind else self.resume)(self)
+
     def _settle(self, refused: int, then: Callable[[BatchReceipt], None], receipt: BatchReceipt) -> None:
         self.counters.duplicates += receipt.duplicates
         if receipt.reason:
@@ -192,8 +194,9 @@ class Router:
             self.flush()
             self.requests.forget_pages()
             owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.started]
-            self.received = self.position = position
+            self.received = self._live.position = position
         self.root_status = status
+        self._live.can_wait = self.log_on_disk
         self._tell_children()
         if former_log and status.log != former_log:
             self._start_over(owed)
@@ -209,80 +212,29 @@ class Router:
             observer()
 
     def receive(self, page: Page) -> None:
-        self.received = max(self.received, page.last)
-        self._backlog.add(self._deliver(page))
+        if page.last > self.received:
+            self.received = page.last
+        self._live.receive(page)
 
     def flush(self) -> None:
         """Delivers all that was received. What cannot be matched within a second is a gap."""
         self._backlog.flush()
         self._backlog.add(self._matcher.apply_changes())
 
-    def needs(self) -> Iterator[int]:
+    def needs(self) -> list[int]:
+        needs = []
         if self.retaining:
-            yield self.position + 1  # they may fall behind in what is still on its way here
-            yield from (cursor.floor for cursor in self.retaining & self.replayer.cursors)
+            needs.append(self._live.position + 1)  # they may fall behind in what is still on its way here
+            for cursor in self.retaining:
+                if cursor in self.replayer.cursors:
+                    needs.append(cursor.floor)
         for child in self.children:
-            yield from child.needs()
+            needs += child.needs()
+        return needs
 
     def poll(self) -> None:
         for child in list(self.children):
             child.poll()
-
-    def _deliver(self, page: Page) -> Work:
-        """Routes a page to the live cursors."""
-        shared, matcher = self.table.shared, self._matcher
-        self._skip_to(page.first)
-        try:
-            for envelope in page.envelopes:
-                start, count = 0, len(envelope)
-                published = message_count(envelope) if envelope.columns else count
-                self.topic_counts[envelope.topic].messages += published
-                while start < count and not self._backlog.hurried:
-                    part = matcher.slice_size.cut(envelope, start)
-                    matches = None if shared.changes or shared.in_thread else matcher.match(part)
-                    if matches is None:
-                        matches = yield from matcher.recover(part)
-                    if matches is not None:
-                        self._give(part, matches)
-                        start += len(part)
-                    yield None
-                envelope.batch.scan = None  # the log may keep the batch for long
-                if start < count:
-                    self._skip_to(page.last + 1)
-        except Exception as error:
-            self.report_failure(error)
-            self._skip_to(page.last + 1)
-        self.position = max(self.position, page.last)
-        if shared.changes:
-            yield from matcher.apply_changes()
-
-    def _skip_to(self, position: int) -> None:
-        """Tells the live cursors of a gap, if the stream has not got as far as the position before this."""
-        if position > self.position + 1:
-            owed = [(cursor, cursor.position + 1) for cursor in self.cursors if cursor.live]
-            self.position = position - 1
-            for cursor, first in owed:
-                if first < position:
-                    cursor.consumer.gap(cursor, first, position - 1)
-
-    def _give(self, part: Envelope, matches: BatchMatches) -> None:
-        """Hands out what a slice holds. A consumer that fails, as for lack of memory, is told of a gap."""
-        first, self.position, count = self.position + 1, part.positions[-1], 0
-        part.batch.scan = None  # slow readers may keep the batch for long
-        for cursor in [each for each in self.table.isolated if each.live] if self.table.isolated else ():
-            cursor.read_later(Page(first, self.position, [part]))
-        for cursor, delivery in fan_out(RoutedBatch(part, RENDER_BUDGET, self.log_on_disk), matches, None):
-            count += len(delivery)
-            try:
-                cursor.consumer.deliver(delivery)
-            except Exception as error:
-                self.report_failure(error)
-                try:
-                    cursor.consumer.gap(cursor, delivery.envelope.positions[0], delivery.last_position)
-                except Exception as second_error:
-                    self.report_failure(second_error)
-        self.counters.messages_out += count
-        self._matcher.matched(part)
 
     def report_failure(self, error: Exception) -> None:
         report_failure(self.scheduler, error)

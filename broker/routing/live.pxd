@@ -1,0 +1,19 @@
+cimport cython
+
+from .backlog cimport Backlog
+from .matching cimport SharedMatcher
+
+
+@cython.final
+cdef class LiveRouter:
+    cdef public long long position
+    cdef public bint can_wait
+    cdef readonly Backlog backlog
+    cdef readonly SharedMatcher matcher
+    cdef readonly object topic_counts
+    cdef object _table, _cursors, _counters, _scheduler
+
+    cdef _skip_to(self, long long position)
+
+    @cython.locals(count=Py_ssize_t)
+    cdef _give(self, part, matches)

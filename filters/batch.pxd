@@ -1,0 +1,6 @@
+cimport cython
+
+
+@cython.final
+cdef class Batch:
+    cdef public object data, bounds, scan, headers, time
