@@ -116,7 +116,9 @@ class Envelope:
 
     def compact(self) -> Envelope:
         """Returns an envelope that holds on to no bytes but those of its own messages."""
-        columns = {name: column.compact() for name, column in self.columns.items()} or NO_COLUMNS
+        columns = (
+            {name: each.compact() for name, each in self.columns.items()} if self.columns else NO_COLUMNS
+        )
         return Envelope(self.topic, self.batch.compact(), self.positions, self.time, columns, self.ticket)
 
     def unscanned(self) -> Envelope:
@@ -172,7 +174,7 @@ def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
         envelope.duplicates if for_log else 0,
         envelope.unique_keys if for_log else b"",
         0.0 if for_log else envelope.time,
-        {name: _packed_batch(column.compact()) for name, column in columns.items()},
+        {name: _packed_batch(column.compact()) for name, column in columns.items()} if columns else {},
         envelope.refusal if for_log else None,
         envelope.state_copy if for_log else b"",
     )
@@ -180,13 +182,9 @@ def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
 
 def unpack(packed: PackedEnvelope, time: float = 0.0) -> Envelope:
     """Undoes `pack`. `time` is that of the log's record. Raises ValueError."""
-    columns = {name: _unpacked_batch(*column) for name, column in packed.columns.items()}
     batch = _unpacked_batch(packed.data, packed.bounds)
-    batch.headers = columns.pop(HEADERS, None)
-    for name in list(columns):
-        if name in columns:
-            columns[name].headers = columns.pop(f"{name}.{HEADERS}", None)
-    envelope = Envelope(packed.topic, batch, (), packed.time or time, columns or NO_COLUMNS, packed.ticket)
+    columns = _unpacked_columns(packed, batch) if packed.columns else NO_COLUMNS
+    envelope = Envelope(packed.topic, batch, (), packed.time or time, columns, packed.ticket)
     if isinstance(packed.positions, int):
         envelope.assign(packed.positions, envelope.time)
     else:
@@ -200,20 +198,12 @@ def validate(envelope: Envelope, *, numbered: bool) -> None:
     """Raises ValueError unless an envelope from another broker is consistent."""
     if not is_topic(envelope.topic):
         raise ValueError("a batch without a valid topic")
-    headers = [
-        each.headers for each in (envelope.batch, *envelope.columns.values()) if each.headers is not None
-    ]
-    for batch in (envelope.batch, *headers, *envelope.columns.values()):
-        edges = batch.bounds.tolist()
-        if (
-            not edges
-            or len(edges) != 2 * len(envelope)
-            or edges[-1] > len(batch.data)
-            or edges != sorted(edges)
-        ):
-            raise ValueError("a batch whose messages do not lie in its data")
-    if not all(are_encoded_headers(item) for each in headers for item in set(each)):
-        raise ValueError("a batch with malformed headers")
+    for batch in (envelope.batch, *envelope.columns.values()) if envelope.columns else [envelope.batch]:
+        _check_bounds(batch, len(envelope))
+        if batch.headers is not None:
+            _check_bounds(batch.headers, len(envelope))
+            if not all(map(are_encoded_headers, set(batch.headers))):
+                raise ValueError("a batch with malformed headers")
     if envelope.duplicates or envelope.unique_keys or envelope.refusal or envelope.state_copy:
         raise ValueError("a batch with what only the log may have")
     positions = envelope.positions
@@ -223,6 +213,12 @@ def validate(envelope: Envelope, *, numbered: bool) -> None:
         raise ValueError("positions out of order")
     if numbered and not 0 <= positions[0] <= positions[-1] <= MAX_NUMBER:
         raise ValueError("positions out of range")
+
+
+def _check_bounds(batch: Batch, count: int) -> None:
+    edges = batch.bounds.tolist()
+    if not edges or len(edges) != 2 * count or edges[-1] > len(batch.data) or edges != sorted(edges):
+        raise ValueError("a batch whose messages do not lie in its data")
 
 
 def to_bytes(code: str, numbers: Iterable[float]) -> bytes:
@@ -242,6 +238,16 @@ def _little_endian(numbers: array[Any]) -> array[Any]:
 def _packed_batch(batch: Batch) -> tuple[bytes, bytes]:
     # msgspec writes a memoryview just as it writes bytes, which saves a copy.
     return batch.data, to_bytes("I", batch.bounds)  # type: ignore[return-value]
+
+
+def _unpacked_columns(packed: PackedEnvelope, batch: Batch) -> Mapping[str, Batch]:
+    """Returns the columns. Those that hold headers go to `batch`, or to the column that they are of."""
+    columns = {name: _unpacked_batch(data, bounds) for name, (data, bounds) in packed.columns.items()}
+    batch.headers = columns.pop(HEADERS, None)
+    for name in list(columns):
+        if name in columns:
+            columns[name].headers = columns.pop(f"{name}.{HEADERS}", None)
+    return columns or NO_COLUMNS
 
 
 def _unpacked_batch(data: bytes, bounds: bytes) -> Batch:

@@ -36,6 +36,7 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
     def __init__(self) -> None:
         self.reading = True
         self.suspended = False
+        self._reads_long = False  # from the first time that a short read is full
         self._read_ahead = 0
         self._time_used = 0.0
 
@@ -61,11 +62,12 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
 
     def get_buffer(self, sizehint: int) -> memoryview:
         # TLS holds one read's worth already, and may lose what does not fit.
-        return (
-            self._view if self.encrypted or (self.trusted and not self.suspended) else self._view[:SHORT_READ]
-        )
+        long = self.encrypted or (self._reads_long and not self.suspended)
+        return self._view if long else self._view[:SHORT_READ]
 
     def buffer_updated(self, nbytes: int) -> None:
+        if nbytes == SHORT_READ:
+            self._reads_long = self.trusted
         self.feed(self._view[:nbytes])
         if self.suspended:
             self._read_ahead += nbytes
@@ -87,7 +89,8 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
         while not self.suspended:
             if not self.step():
                 self._read_ahead = 0
-                self._set_reading(True)
+                if not self.reading:
+                    self._set_reading(True)
                 break
             if not self.suspended and time.perf_counter() > deadline:
                 self.suspend()

@@ -27,12 +27,12 @@ class Replies:
 
     def __init__(self, output: OutputQueue) -> None:
         self._output = output
-        self._slots: deque[list[bytes]] | None = None  # an idle connection does without
+        self.unsent: deque[list[bytes]] | None = None  # their slots; an idle connection does without
         self._changed: asyncio.Event | None = None
 
     def __len__(self) -> int:
         """Returns how many have not been written yet."""
-        return len(self._slots or ())
+        return len(self.unsent or ())
 
     def send(self, reply: bytes) -> None:
         self.reserve()(reply)
@@ -40,14 +40,14 @@ class Replies:
     def reserve(self) -> Callable[[bytes], None]:
         """Reserves the next slot, and returns the function that fills it."""
         slot: list[bytes] = []
-        self._slots = self._slots or deque()
-        self._slots.append(slot)
+        self.unsent = self.unsent or deque()
+        self.unsent.append(slot)
 
         def fill(reply: bytes) -> None:
             slot.append(reply)
-            while self._slots and self._slots[0]:
-                self._output.reply(self._slots.popleft()[0])
-            self._slots = self._slots or None
+            while self.unsent and self.unsent[0]:
+                self._output.reply(self.unsent.popleft()[0])
+            self.unsent = self.unsent or None
             if self._changed:
                 self._changed.set()
 
@@ -82,6 +82,7 @@ class SessionConnection(CooperativeProtocol):
         self._first_grants = grants
         self._task: asyncio.Task[None] | None = None
         self._awaits_reader = False
+        self._counted = 0  # the input that the budget knows of
 
     # What a protocol provides
 
@@ -163,8 +164,10 @@ class SessionConnection(CooperativeProtocol):
         self._task.add_done_callback(self._task_done)
 
     def count_buffered(self) -> None:
-        self._budgets.input.hold(self, size := 0 if self.done_reading else self.buffered)
-        self._limit_before_auth(size)
+        if (size := 0 if self.done_reading else self.buffered) or self._counted:
+            self._counted = size
+            self._budgets.input.hold(self, size)
+            self._limit_before_auth(size)
 
     def _end_input(self) -> None:
         if not self.input_ended:

@@ -61,7 +61,7 @@ class Intake:
     def release(self, messages: int, size: int) -> None:
         self.messages -= messages
         self.size -= size
-        if self.size < MAX_IN_FLIGHT:
+        if self.size < MAX_IN_FLIGHT <= self.size + size:
             self._room.set()
 
     def decoder(

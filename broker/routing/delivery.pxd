@@ -1,5 +1,7 @@
 cimport cython
 
+from seshat.overlay.envelope cimport Envelope
+
 cdef Py_ssize_t SHARED_SIZE
 
 cdef Py_ssize_t _size_of(batch, indices) except -1
@@ -7,7 +9,7 @@ cdef Py_ssize_t _size_of(batch, indices) except -1
 
 @cython.final
 cdef class RoutedBatch:
-    cdef readonly object envelope
+    cdef readonly Envelope envelope
     cdef readonly bint can_wait
     cdef readonly Py_ssize_t budget, attempt
     cdef public object selected

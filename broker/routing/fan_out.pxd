@@ -1,7 +1,9 @@
 cimport cython
 
+from .delivery cimport Delivery, RoutedBatch
+
 cdef object ACTIVE, LIVE
 
 
 @cython.locals(by_handle=dict, found=dict, hits=list, allowed=bint)
-cpdef list fan_out(batch, matches, replaying)
+cpdef list fan_out(RoutedBatch batch, matches, replaying)

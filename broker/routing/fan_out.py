@@ -20,7 +20,7 @@ def fan_out(
     batch: RoutedBatch, matches: BatchMatches, replaying: Cursor | None
 ) -> list[tuple[Cursor, Delivery]]:
     """Returns the deliveries for the live cursors, or else for one that is replaying."""
-    by_handle, subscriptions, changes = matches
+    by_handle, subscriptions, changes = matches.indices, matches.subscriptions, matches.changes
     if batch.envelope.columns and (origin := original_topic(batch.envelope)):
         subscriptions = _wanting_dead(matches, origin)
     topic, positions = batch.envelope.topic, batch.envelope.positions
@@ -56,7 +56,7 @@ def _wanting_dead(matches: BatchMatches, origin: str) -> dict[int, list[RoutedSu
 
     A link need not ask, as its `*` may cover a subscription below that does.
     """
-    by_handle, subscriptions, _ = matches
+    by_handle, subscriptions = matches.indices, matches.subscriptions
     return {
         handle: [
             each

@@ -1,6 +1,9 @@
 cimport cython
 
+from seshat.overlay.envelope cimport Envelope
+
 from .backlog cimport Backlog
+from .delivery cimport Delivery, RoutedBatch
 from .matching cimport SharedMatcher
 
 
@@ -15,5 +18,5 @@ cdef class LiveRouter:
 
     cdef _skip_to(self, long long position)
 
-    @cython.locals(count=Py_ssize_t)
-    cdef _give(self, part, matches)
+    @cython.locals(count=Py_ssize_t, delivery=Delivery)
+    cdef _give(self, Envelope part, matches)

@@ -1,5 +1,7 @@
 cimport cython
 
+from seshat.overlay.envelope cimport Envelope
+
 from .slices cimport SliceSize
 
 
@@ -11,6 +13,7 @@ cdef class SharedMatcher:
     cdef double _started, _unbooked
 
     @cython.locals(started=double)
-    cpdef match(self, envelope, replaying=*)
+    cpdef match(self, Envelope envelope, replaying=*)
 
-    cpdef matched(self, envelope)
+    @cython.locals(count=Py_ssize_t)
+    cpdef matched(self, Envelope envelope)

@@ -36,6 +36,8 @@ class SliceSize:
     def cut(self, envelope: Envelope, start: int, max_bytes: int = 0) -> Envelope:
         """Returns the slice of an envelope that begins at `start`."""
         count = len(envelope)
+        if count <= self.messages and not (start or max_bytes):
+            return envelope
         longest = max(1, count * max_bytes // max(1, envelope.batch.size)) if max_bytes else count
         return envelope.slice(start, min(count, start + self.messages, start + longest))
 

@@ -6,7 +6,8 @@ glob fits a batch's topic are searched. Interests in changes have partitions apa
 
 from array import array
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from seshat.filters.index import Index, MatchMeter
 from seshat.overlay.changes import FORMER, ChangedRows, select_changes
@@ -20,14 +21,12 @@ from .cursor import Cursor, RoutedSubscription
 MAX_LISTED = 1000
 
 
-class BatchMatches(NamedTuple):
+class BatchMatches(Struct):
     """What the queries found in a batch. All mappings are by the handle of a query."""
 
     indices: dict[int, "array[int]"]
     subscriptions: Mapping[int, Iterable[RoutedSubscription]]
-    changes: Mapping[
-        int, ChangedRows
-    ] = {}  # for interests in changes, whose `indices` are the rows concerned
+    changes: Mapping[int, ChangedRows] | None = None  # of interests in changes; `indices` has their rows
 
 
 NO_MATCHES = BatchMatches({}, {})

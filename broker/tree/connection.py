@@ -1,6 +1,7 @@
 """Runs one end of a link on a transport whose handshake is done."""
 
 import asyncio
+from time import perf_counter
 from typing import Any
 
 from seshat.overlay.link import TICK, LinkEnd
@@ -10,6 +11,7 @@ from ..config import Limits
 from ..network.input import CooperativeProtocol
 
 CLOSE_TIMEOUT = 2.0
+BUSY_WITHIN = 30e-6  # seconds since the last write; making a frame takes less
 
 
 class LinkConnection(CooperativeProtocol):
@@ -22,6 +24,7 @@ class LinkConnection(CooperativeProtocol):
         self._max_pending = limits.pending_total
         self._largest: int = limits.message_size  # or a larger frame, as the root's limit may be higher
         self._unsent: list[bytes] = []
+        self._last_write = 0.0
         self.closed: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     def take_over(self, transport: asyncio.Transport) -> None:
@@ -39,11 +42,16 @@ class LinkConnection(CooperativeProtocol):
         return self.end.step()
 
     def write(self, data: bytes) -> None:
-        """Queues output. The frames of one iteration of the event loop share a system call."""
-        if not self._unsent:
+        """Writes at once if the link is idle. Otherwise the frames of one turn of the loop share a write."""
+        if len(data) > self._largest:
+            self._largest = len(data)
+        if self._unsent:
+            self._unsent.append(data)
+        elif perf_counter() - self._last_write < BUSY_WITHIN:
+            self._unsent.append(data)
             asyncio.get_running_loop().call_soon(self._flush)
-        self._unsent.append(data)
-        self._largest = max(self._largest, len(data))
+        else:
+            self._write([data])
 
     def close(self, reason: str) -> None:
         self._timer.cancel()
@@ -60,12 +68,20 @@ class LinkConnection(CooperativeProtocol):
 
     def _flush(self) -> None:
         frames, self._unsent = self._unsent, []
-        if self.transport.is_closing():
+        if frames:
+            self._write(frames)
+
+    def _write(self, frames: list[bytes]) -> None:
+        transport = self.transport
+        if transport.is_closing():
             return
-        if self.transport.get_write_buffer_size() > self._max_pending + 8 * self._largest:
-            self.transport.abort()
-        elif frames:
-            self.transport.writelines(frames)
+        if len(frames) == 1:
+            transport.write(frames[0])
+        else:
+            transport.writelines(frames)
+        if transport.get_write_buffer_size() > self._max_pending + 8 * self._largest + sum(map(len, frames)):
+            transport.abort()
+        self._last_write = perf_counter()
 
     def _tick(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(TICK, self._tick)

@@ -163,7 +163,11 @@ class Index:
         return self._matcher.samples()
 
     def _numbers_of(self, partitions: Iterable[Hashable]) -> list[int]:
-        return [self._partitions[name].number for name in partitions if name in self._partitions]
+        numbers = []
+        for name in partitions:  # a comprehension would cost a lone message a call
+            if partition := self._partitions.get(name):
+                numbers.append(partition.number)
+        return numbers
 
     def _new_partition(self, name: Hashable) -> Partition:
         number = self._free_partitions.pop() if self._free_partitions else len(self._partitions)

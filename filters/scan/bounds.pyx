@@ -13,10 +13,10 @@ cdef array.array NO_BOUNDS = array.array("I")
 cdef Py_ssize_t LONG_COUNT = 1 << 17  # bytes; a shorter count is over before another thread has woken
 
 
-def total_size(const uint32_t[::1] bounds):
+def total_size(array.array bounds not None):
     cdef size_t total = 0, index
-    for index in range(<size_t>bounds.shape[0] // 2):
-        total += bounds[2 * index + 1] - bounds[2 * index]
+    for index in range(<size_t>len(bounds) // 2):
+        total += bounds.data.as_uints[2 * index + 1] - bounds.data.as_uints[2 * index]
     return total
 
 

@@ -195,11 +195,12 @@ class LinkFrameReader(Generic[F]):
 
 
 def _packed(value: object) -> PackedEnvelope:
-    match value:
-        case [topic, [data, bounds], bytes() as positions]:
-            value = [topic, positions, data, bounds, None, 0, b""]
-        case [topic, [data, bounds], ticket]:
-            value = [topic, b"", data, bounds, ticket, 0, b""]
+    if isinstance(value, list) and len(value) == 3:
+        match value:
+            case [topic, [data, bounds], bytes() as positions]:
+                value = [topic, positions, data, bounds, None, 0, b""]
+            case [topic, [data, bounds], ticket]:
+                value = [topic, b"", data, bounds, ticket, 0, b""]
     return msgspec.convert(value, PackedEnvelope, builtin_types=[bytes])
 
 

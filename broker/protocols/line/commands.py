@@ -64,11 +64,6 @@ class CommandConnection(SessionConnection):
         self._last_number = 0  # the last name that the broker chose
         self._spelling_checks: set[asyncio.Task[None]] = set()
 
-    @property
-    def subscribing(self) -> bool:
-        """Whether the reply or the warnings of some SUBSCRIBE are still to come."""
-        return bool(self._spelling_checks or self.replies)
-
     async def subscriptions_settled(self) -> None:
         await self.replies.all_sent()
         if self._spelling_checks:

@@ -69,21 +69,23 @@ class LineConnection(CommandConnection):
     def step(self) -> bool:
         if self.done_reading:
             return False
-        event, self._next_event = self._next_event, None
-        if event is None:
+        if (event := self._next_event) is None:
             event = self._reader.next_event()
+        else:
+            self._next_event = None
         if event is None:
             self._out_of_input()
-        elif isinstance(event, Line):
+            return False
+        if isinstance(event, Line):
             self._warnings.release()
             self.run(self._handle_commands(event))
-        elif self.subscribing:
+        elif self._spelling_checks or self.replies.unsent:
             self.run(self._take_after_subscriptions(event))
         else:
             self._take(event)
             if not self.intake.has_room:
                 self.run(self.intake.room())
-        return event is not None
+        return True
 
     async def _handle_commands(self, line: Line) -> None:
         """Carries out a command, and for one time slice those that follow, in one task and one write."""
@@ -103,24 +105,22 @@ class LineConnection(CommandConnection):
         return self.trusted and not (self.done_reading or self.output.backed_up or self._spelling_checks)
 
     def _take(self, event: Batch | Rejected | Hangup) -> None:
+        publisher = self.session.publisher
         if isinstance(event, Batch):
-            self._publish(event)
-            self._stop_cut_off_timer()
+            if not self._published:
+                self._published, publisher.on_refusal = True, self._on_refusal
+            if self.topic:
+                publisher.publish(self.topic, event)
+            elif event:
+                publisher.refuse(len(event))
+                self._warnings.add("refused", f"{_messages(len(event))} not published: the last TOPIC failed")
+            if self._cut_off_timer:
+                self._stop_cut_off_timer()
         elif isinstance(event, Rejected):
-            self.session.publisher.reject(event.reason, event.times, line=event.line)
+            publisher.reject(event.reason, event.times, line=event.line)
             self._warnings.add(event.code, f"line {event.line}: {event.reason}", event.times)
         else:
             self.close()
-
-    def _publish(self, batch: Batch) -> None:
-        publisher = self.session.publisher
-        if not self._published:
-            self._published, publisher.on_refusal = True, self._on_refusal
-        if self.topic:
-            publisher.publish(self.topic, batch)
-        elif batch:
-            publisher.refuse(len(batch))
-            self._warnings.add("refused", f"{_messages(len(batch))} not published: the last TOPIC failed")
 
     async def _take_after_subscriptions(self, event: Batch | Rejected | Hangup) -> None:
         await self.subscriptions_settled()
@@ -129,13 +129,14 @@ class LineConnection(CommandConnection):
 
     def _out_of_input(self) -> None:
         self.count_buffered()
-        self._warnings.restart_idle_time()
+        if self._warnings.held:
+            self._warnings.restart_idle_time()
         if self.input_ended:
             self.stop_reading()
             self.run(self._finish())
-        elif not self._reader.waiting:
+        elif self._cut_off_timer and not self._reader.waiting:
             self._stop_cut_off_timer()
-        elif not self._cut_off_timer:
+        elif self._reader.waiting and not self._cut_off_timer:
             self._cut_off_timer = asyncio.get_running_loop().call_later(CUT_OFF_TIMEOUT, self._on_cut_off)
 
     def _on_cut_off(self) -> None:
@@ -238,17 +239,17 @@ class PublisherWarnings:
         self._output = output
         self._may_be_a_person = may_be_a_person
         self._holding = True
-        self._held: list[bytes] = []
+        self.held: list[bytes] = []
         self._omitted: dict[str, int] = {}
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, code: str, text: str, times: int = 1) -> None:
-        omitted = len(self._held) == MAX_HELD_WARNINGS or self._output.full
+        omitted = len(self.held) == MAX_HELD_WARNINGS or self._output.full
         if more := times if omitted else times - 1:
             self._omitted[code] = self._omitted.get(code, 0) + more
         if omitted:
             return
-        self._held.append(wire.warning(code, text))
+        self.held.append(wire.warning(code, text))
         if self._holding:
             self.restart_idle_time()
         else:
@@ -257,7 +258,7 @@ class PublisherWarnings:
     def restart_idle_time(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._held:  # whether it is a person shows only later, once its batch is settled
+        if self.held:  # whether it is a person shows only later, once its batch is settled
             self._timer = asyncio.get_running_loop().call_later(IDLE_TIME, self._on_idle)
 
     def release(self) -> None:
@@ -271,10 +272,10 @@ class PublisherWarnings:
 
     def _flush(self) -> None:
         for code, count in self._omitted.items():
-            self._held.append(wire.warning(code, f"and {count} more"))
-        if self._held:
-            self._output.reply(b"".join(self._held))
-        self._held, self._omitted = [], {}
+            self.held.append(wire.warning(code, f"and {count} more"))
+        if self.held:
+            self._output.reply(b"".join(self.held))
+        self.held, self._omitted = [], {}
 
 
 def _messages(count: int) -> str:

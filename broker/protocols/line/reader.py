@@ -57,7 +57,7 @@ class LineReader(MessageStream[Line | Hangup]):
 
     @property
     def buffered(self) -> int:
-        return super().buffered + len(self._line)
+        return len(self.buffer.data) + len(self._line)
 
     def close(self) -> None:
         super().close()
