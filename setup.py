@@ -35,6 +35,8 @@ def extensions() -> list[Extension]:
                 [str(path)],
                 include_dirs=sorted({str(header.parent) for header in headers}),
                 depends=[str(header) for header in headers],
+                # Compiled Python spends its time in the interpreter's library, so -O3 would only slow the
+                # build.
                 extra_compile_args=["-O3" if path.suffix == ".pyx" else "-O1", "-g0"],
             )
             for path in compiled_sources()

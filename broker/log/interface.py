@@ -34,7 +34,9 @@ class LogReport(Struct):
 class Follower(Protocol):
     """The root, as its log sees it: it is told of everything that is committed."""
 
-    paused: bool  # it wants no envelopes of other writers for now
+    @property
+    def paused(self) -> bool:
+        """Whether it wants no envelopes of other writers for now."""
 
     def checkpoint(self) -> bytes:
         """Returns what it remembers of all envelopes so far. A log keeps that when it evicts them."""

@@ -7,7 +7,8 @@ from seshat.overlay.envelope cimport Envelope
 cdef class Tail:
     cdef public object first, head, evicted_time
     cdef list _kept
-    cdef Py_ssize_t _capacity, _oldest, _total
+    cdef public Py_ssize_t _capacity
+    cdef Py_ssize_t _oldest, _total
 
     cpdef add(self, Envelope envelope)
     cpdef evict_before(self, time)
@@ -15,7 +16,7 @@ cdef class Tail:
 
 
 cdef class MemoryLog:
-    cdef public object info, _follower
+    cdef dict __dict__
     cdef readonly Tail _tail
     cdef double _retain_for
 

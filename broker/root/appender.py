@@ -1,7 +1,6 @@
 """The queue in front of the root's log.
 
 One append runs at a time, and it takes all that has queued meanwhile, so a log on disk commits in groups.
-Cython compiles this module, with the types in `appender.pxd`.
 """
 
 import time

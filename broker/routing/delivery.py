@@ -2,8 +2,6 @@
 
 Consumers that get the same messages under the same names share a rendering. A delivery that is too large to
 copy for each of its readers is rendered later, a piece at a time, as their sockets take it.
-
-Cython compiles this module, with the types in `delivery.pxd`.
 """
 
 from array import array

@@ -1,7 +1,4 @@
-"""The step from the index's matches to each cursor's delivery. It runs for every subscription that matched.
-
-Cython compiles this module, with the types in `fan_out.pxd`.
-"""
+"""The step from the index's matches to each cursor's delivery. It runs for each matching subscription."""
 
 from bisect import bisect_left
 
@@ -39,7 +36,8 @@ def fan_out(
                 allowed = grants.may_receive(topic)
             if start > earliest:
                 indices = matched[bisect_left(matched, bisect_left(positions, start)) :]
-            if allowed and subscription.state is ACTIVE and indices:
+            # A child may have replaced this interest by a wider one since a thread began to match.
+            if allowed and indices and (subscription.state is ACTIVE or cursor.is_link):
                 subscription.matches += len(indices)
                 if (hits := found.get(cursor)) is None:
                     hits = found[cursor] = []

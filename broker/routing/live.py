@@ -1,7 +1,4 @@
-"""Routes the stream to the live cursors, as it arrives.
-
-Cython compiles this module, with the types in `live.pxd`.
-"""
+"""Routes the stream to the live cursors, as it arrives."""
 
 from collections.abc import Callable, Iterable
 
