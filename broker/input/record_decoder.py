@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from seshat.filters.batch import Batch, bad_messages
-from seshat.filters.encoding import transcode_message
+from seshat.filters.encoding import BOM, after_bom, transcode_message
 from seshat.filters.errors import MessageError
 from seshat.filters.framing import Rejected
 from seshat.filters.scan import Names
@@ -42,7 +42,7 @@ class RecordDecoder:
         while start < len(bodies):
             stop = max(start + 1, bisect_right(ends, ends[start] + PIECE) - 1)
             batch = Batch.of(map(bytes.strip, bodies[start:stop]), headers[start:stop])
-            if 0 in batch.data or GZIP[0] in batch.data:  # bytes of UTF-16 and gzip, which no message has
+            if 0 in batch.data or GZIP[0] in batch.data or BOM[0] in batch.data:  # UTF-16, gzip, or a BOM
                 yield from self._unpack_all(bodies[start:stop], headers[start:stop])
             else:
                 yield from self._check(batch, bodies[start:stop], headers[start:stop])
@@ -75,7 +75,9 @@ class RecordDecoder:
             body = b"".join([unpacked, *unpacker.finish()])
             if body.startswith(GZIP):  # a decoder would unpack it without that limit
                 raise InputError("the record is packed with gzip twice")
-        return body if self._converts else transcode_message(body)
+        if self._converts:
+            return body
+        return after_bom(body.removeprefix(BOM)) if body.startswith(BOM) else transcode_message(body)
 
     def _check(self, batch: Batch, bodies: Sequence[bytes], headers: Sequence[bytes]) -> Iterator[Event]:
         errors = {} if self._converts else bad_messages(batch, self._names, self._message_size, self._depth)

@@ -35,7 +35,7 @@ class HttpSource(Source):
         self._interval = settings.interval or INTERVAL
         self._idle_timeout = settings.idle_timeout or IDLE_TIMEOUT
         self._client = WebClient(settings, self.login)
-        self._events: EventParser | None = None  # of the last answer, if that was a stream of events
+        self._events: EventParser | None = None  # once an answer has been a stream of events
         self._backoff = self._interval
         self._conditions: dict[str, str] = {}
         self.backoff = Backoff(min(1.0, self._interval), max(MAX_DELAY, self._interval))
@@ -65,6 +65,8 @@ class HttpSource(Source):
                 await self._read_events(response)
                 raise SourceError("it ended the stream of events")
             if response.status in (HTTPStatus.OK, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
+                if self._events:  # such as a proxy's notice, after which the stream must not wait an interval
+                    raise SourceError("its answer is no longer a stream of events")
                 await self._read(response)
                 return
             if response.status in (HTTPStatus.NOT_MODIFIED, HTTPStatus.NO_CONTENT):
@@ -81,7 +83,8 @@ class HttpSource(Source):
     def _pause_after(self, failure: aiohttp.ClientResponse) -> float:
         """Return the seconds to wait. A server that keeps refusing is polled less and less often."""
         pause = retry_after(failure.headers.get("Retry-After"), failure.headers.get("Date"))
-        if 400 <= failure.status < 500 and failure.status != HTTPStatus.REQUEST_TIMEOUT:
+        refuses = 400 <= failure.status < 500 and failure.status != HTTPStatus.REQUEST_TIMEOUT
+        if refuses and not self._events:
             pause = max(pause, self._backoff)
             self._backoff = max(self._interval, min(2 * self._backoff, 16 * self._interval, MAX_BACKOFF))
         return pause
@@ -92,6 +95,7 @@ class HttpSource(Source):
         if not before:  # from now on it is dialled again like a stream
             self.backoff = Backoff(FIRST_DELAY, MAX_DELAY)
         self._events = parser = EventParser(limit, before)
+        resumed_after = parser.last_id
         self.up()
         while True:
             try:
@@ -108,7 +112,7 @@ class HttpSource(Source):
                 else:
                     bodies.append(event.data)
                     headers.append(encode_headers({"sse-event": event.type}) if event.type else b"")
-            if bodies:
+            if parser.last_id != resumed_after:  # a stream that moves on is healthy, however often it ends
                 self.backoff.reset()
             await self.publish_records(bodies, headers)
             await asyncio.sleep(0)  # a little gzip can hold a great many comments

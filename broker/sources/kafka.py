@@ -4,7 +4,6 @@ An offset is stored only when the root has its record, and only stored offsets a
 """
 
 import asyncio
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -27,7 +26,7 @@ from ..publishing import Intake
 from .base import SourceError
 from .records import Inbox, RecordSource
 
-RECORDS_AT_ONCE = 5000
+RECORDS_AT_ONCE = 2000
 POLL_TIMEOUT = 0.1
 PROBE_TIMEOUT = 1.0
 COMMIT_INTERVAL = 0.5
@@ -95,7 +94,7 @@ class GroupMember:
         self._handover: Future[None] | None = None  # is done once the inbox has room for more
         self._confirmed: SimpleQueue[list[list[Message]]] = SimpleQueue()
         self._unconfirmed = 0  # batches
-        self._commit_at = math.inf
+        self._uncommitted, self._next_commit = False, 0.0
         self._error: KafkaError | None = None  # why the source is down
         self._subscribed = self._joined = self._paused = False
         inbox.acknowledge = self._confirmed.put
@@ -110,7 +109,7 @@ class GroupMember:
                     self._probe()
                 self._wait_for_room()
                 self._store_offsets()
-                if time.monotonic() >= self._commit_at:
+                if self._uncommitted and time.monotonic() >= self._next_commit:
                     self._commit(wait=False)
                 # `consume` would wait for a full batch, so it is only asked for what is there.
                 if records := consumer.consume(RECORDS_AT_ONCE, 0):
@@ -138,18 +137,20 @@ class GroupMember:
                 ends = consumer.offsets_for_times(ends, timeout=timeout)
                 source.first_offsets = {end.partition: end.offset for end in ends}
         except KafkaException:
-            return  # the cause reaches `_note_error`
+            if self._error:
+                self._tell(source.down, reason(self._error))
+            return
         if not self._subscribed:
             consumer.subscribe([self._topic], self._assigned, self._revoked, self._lost)
             self._subscribed = True
         self._recover()
 
     def _note_error(self, error: KafkaError) -> None:
-        """Reports the first error of an outage. Those that follow say less, such as that all is down."""
-        known = self._error is not None and error.code() in (*UNREACHABLE, self._error.code())
-        if error.fatal() or not known:
+        """Keeps the first error of an outage. Those that follow say less, such as that all is down."""
+        if self._error is None or error.code() not in (*UNREACHABLE, self._error.code()):
             self._error = error
-            self._tell(self._source.down, reason(error))
+            if error.code() not in UNREACHABLE:  # that may be one server of many, which a probe will tell
+                self._tell(self._source.down, reason(error))
 
     def _recover(self) -> None:
         self._error = None
@@ -239,19 +240,19 @@ class GroupMember:
             while self._unconfirmed:
                 batches = self._confirmed.get(timeout=max(0, deadline - time.monotonic()))
                 self._unconfirmed -= len(batches)
-                self._commit_at = min(self._commit_at, time.monotonic() + COMMIT_INTERVAL)
+                self._uncommitted = True
                 for record in chain.from_iterable(batches):
                     with suppress(KafkaException):  # another member has its partition now
                         self._consumer.store_offsets(record)
 
     def _commit(self, *, wait: bool) -> None:
-        self._commit_at = math.inf
+        self._uncommitted, self._next_commit = False, time.monotonic() + COMMIT_INTERVAL
         with suppress(KafkaException):  # the records then come again
             self._consumer.commit(asynchronous=not wait)  # type: ignore[call-overload]
 
     def _note_commit(self, error: KafkaError | None, partitions: list[TopicPartition]) -> None:
         if error and error.code() != KafkaError._NO_OFFSET:
-            self._commit_at = min(self._commit_at, time.monotonic() + COMMIT_INTERVAL)
+            self._uncommitted = True
             self._tell(partial(self._source.warn, "offsets could not be committed", reason=reason(error)))
 
 

@@ -27,6 +27,9 @@ class KafkaCluster:
         servers = self._producer.list_topics(timeout=TIMEOUT).brokers.values()
         self.address = ",".join(f"{server.host}:{server.port}" for server in servers)
 
+    def stop(self):
+        self._producer.close()
+
     def url(self, topic):
         self._producer.list_topics(topic, timeout=TIMEOUT)  # a producer's asking makes the topic
         return f"kafka://{self.address}/{topic}"

@@ -20,6 +20,7 @@ GOOD = {
     b'{"a":\n1}\n': [b'{"a":\n1}'],
     b'[{"a": 1}, {"a": 2}]': [b'{"a": 1}', b'{"a": 2}'],
     b"[]": [],
+    b"\xef\xbb\xbf<a/>": [b"<a/>"],
     LATIN: [LATIN],
     "<a>é</a>".encode("utf-16"): ["<a>é</a>".encode()],
     gzip.compress(b"<a/>\n"): [b"<a/>"],

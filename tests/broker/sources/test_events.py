@@ -39,13 +39,13 @@ def test_a_stream_is_read_as_the_standard_says_wherever_it_is_cut(cuts):
 def test_a_stream_is_dialled_again_at_once_and_resumes_after_its_last_whole_event(serve):
     first = 200, STREAM, b'id: [7]\ndata: {"a":\ndata: 1}\n\ndata: <bad\n\nid: 8\ndata: {"cut'
     second = 200, STREAM | {"Content-Encoding": "gzip"}, gzip.compress(b"event: add\ndata: <b/>\n\n")
-    with Site(first, (503, {}, b""), second, (200, STREAM, b"")) as site:
+    with Site(first, (404, {}, b""), (200, {}, b"<busy/>"), second, (200, STREAM, b"")) as site:
         broker = serve(config=source(f"http://{site.address}/changes.txt", interval="1h"))
         assert everything(broker).bodies(2) == [b'{"a":\n1}', b"<b/>"]
         assert broker.subscriber("--from earliest ^sse-event = add").bodies(1) == [b"<b/>"]
         state_of(broker, accepted=2, rejected=1)
-        wait_for(lambda: len(site.requests) >= 4)
-    assert [headers["Last-Event-ID"] for _, headers in site.requests[:4]] == [None, "[7]", "[7]", "[7]"]
+        wait_for(lambda: len(site.requests) >= 5)
+    assert [headers["Last-Event-ID"] for _, headers in site.requests[:5]] == [None, *["[7]"] * 4]
 
 
 def test_the_server_says_how_long_to_wait_before_dialling_again(serve):

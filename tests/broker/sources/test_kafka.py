@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from support.access import reload
 from support.brokers import HOST, free_port, in_thread, readings, wait_for
 from support.messaging import QUICK_GROUP, KafkaCluster
 from support.sources import everything, source, state_of
@@ -107,3 +108,36 @@ def test_a_missing_topic_is_named_and_read_from_its_start_once_it_is_there(serve
     kafka.produce("later", [b"<first/>"])
     assert everything(broker).bodies(1) == [b"<first/>"]
     state_of(broker, state="up")
+
+
+@pytest.mark.slow
+def test_members_that_come_and_go_by_reloads_hand_over_without_loss_or_repeat(serve, kafka):
+    config = source(kafka.url("feed"), group="trees", options=QUICK_GROUP)
+    first, second = serve(config=config), serve(config=config)
+
+    def send(numbers):
+        for partition in range(4):
+            kafka.produce("feed", readings(numbers[partition::4]), partition=partition)
+        wait_for(lambda: kafka.committed("feed", "trees") == numbers.stop, pause=0.1)
+
+    for broker in (first, second):
+        state_of(broker, state="up")
+    send(range(100))
+    reload(first, "")
+    send(range(100, 200))
+    reload(first, config)
+    state_of(first, state="up")
+    send(range(200, 300))
+    counts = {broker: broker.stats()["messages_in"] for broker in (first, second)}
+    received = [body for broker, count in counts.items() for body in everything(broker).bodies(count)]
+    assert sorted(received) == sorted(readings(range(300))) and all(counts.values())
+
+
+@pytest.mark.slow
+def test_a_cluster_that_goes_away_is_one_line_and_does_not_delay_the_end(serve, kafka):
+    broker = serve(config=source(kafka.url("feed")))
+    state_of(broker, state="up")
+    kafka.stop()
+    state_of(broker, state="down")
+    broker.process.terminate()
+    assert (broker.process.wait(8), broker.log.count("a source is down")) == (0, 1)
