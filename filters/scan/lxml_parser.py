@@ -4,6 +4,7 @@ Importing this module loads lxml, so the others do that only once a message need
 """
 
 import re
+import secrets
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ Node = Any  # an element of lxml, whose class has no public name
 NAME_BUDGET = 8 << 20  # bytes of messages with new names that one thread may parse
 MANY_ATTRIBUTES = 32  # `items()` is quadratic
 
+_END_MARKER = f"end-{secrets.token_hex(16)}"  # no message can have it
 _FORBIDDEN = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
 
 
@@ -54,6 +56,20 @@ def _expanded(message: bytes, depth: int) -> bytes:
     return entities.expanded(content)
 
 
+def _new_parser(*, remove_pis: bool) -> etree.XMLParser:
+    # Recovery lets undeclared prefixes through; every fatal error inside the root is still in the log.
+    return etree.XMLParser(
+        encoding="utf-8",
+        recover=True,
+        huge_tree=True,
+        collect_ids=False,
+        resolve_entities=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=remove_pis,
+    )
+
+
 class _ThreadParser(threading.local):
     """Each thread's parser.
 
@@ -62,17 +78,7 @@ class _ThreadParser(threading.local):
     """
 
     def __init__(self) -> None:
-        # Recovery lets undeclared prefixes through; every fatal error is still in the log.
-        self.parser = etree.XMLParser(
-            encoding="utf-8",
-            recover=True,
-            huge_tree=True,
-            collect_ids=False,
-            resolve_entities=False,
-            no_network=True,
-            remove_comments=True,
-            remove_pis=True,
-        )
+        self.parser = _new_parser(remove_pis=True)
         self.spent = 0
         self.helper: ThreadPoolExecutor | None = None
 
@@ -122,7 +128,15 @@ def _parse_here(text: bytes, depth: int) -> Node:
         raise MessageError(re.sub(r"^xml\w+: ", "", " ".join(errors[0].message[:200].split())))
     if root is None:
         raise MessageError("there is no root element")
+    if parser.error_log and not _ends_with_its_root(text):
+        raise MessageError("Extra content at the end of the document")
     return root
+
+
+def _ends_with_its_root(text: bytes) -> bool:
+    """Tells whether the parser reads to the end. After an error that it lets through, it does not say so."""
+    root: Node = etree.fromstring(b" %b<?%b?>" % (text, _END_MARKER.encode()), _new_parser(remove_pis=False))
+    return any(node.target == _END_MARKER for node in root.itersiblings())
 
 
 def _names_known() -> int:

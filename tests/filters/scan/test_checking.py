@@ -33,3 +33,9 @@ def test_matching_reuses_the_scan_at_any_depth_limit(compiled):
     scan = batch.scan
     assert records_of(batch, names) is scan
     assert list(bad_messages(batch, names, 100, 2)) == [0]
+
+
+@pytest.mark.parametrize("rest", [b"<x:a/>", b" text", b"<?pi?> <"])
+def test_an_undeclared_prefix_does_not_hide_what_follows_the_root(rest):
+    messages = [b"<x:a/>" + rest, b"<a><x:b/></a>" + rest, b"<!DOCTYPE a><x:a/> <!-- c --> <?pi?>"]
+    assert list(bad_messages(Batch.of(messages), Names(), size=100, depth=9)) == [0, 1]
