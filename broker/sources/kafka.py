@@ -96,6 +96,9 @@ class GroupMember:
         self._unconfirmed = 0  # batches
         self._uncommitted, self._next_commit = False, 0.0
         self._error: KafkaError | None = None  # why the source is down
+        self._failure: KafkaException | None = None  # why this consumer cannot go on
+        strategy = options.get("partition.assignment.strategy", "")
+        self._is_cooperative = "cooperative" in strategy or options.get("group.protocol") == "consumer"
         self._subscribed = self._joined = self._paused = False
         inbox.acknowledge = self._confirmed.put
 
@@ -103,8 +106,8 @@ class GroupMember:
         self._consumer = consumer = Consumer(self._options)
         try:
             while not self.stopping.is_set():
-                if self._error and self._error.fatal():
-                    raise KafkaException(self._error)
+                if self._failure:
+                    raise self._failure
                 if not self._subscribed or (self._error and self._error.code() not in NOT_PROBED):
                     self._probe()
                 self._wait_for_room()
@@ -147,7 +150,9 @@ class GroupMember:
 
     def _note_error(self, error: KafkaError) -> None:
         """Keeps the first error of an outage. Those that follow say less, such as that all is down."""
-        if self._error is None or error.code() not in (*UNREACHABLE, self._error.code()):
+        if error.fatal():
+            self._failure = KafkaException(error)
+        elif self._error is None or error.code() not in (*UNREACHABLE, self._error.code()):
             self._error = error
             if error.code() not in UNREACHABLE:  # that may be one server of many, which a probe will tell
                 self._tell(self._source.down, reason(error))
@@ -161,18 +166,30 @@ class GroupMember:
         if not self.stopping.is_set():
             self._loop.call_soon_threadsafe(report, *arguments)
 
-    # Partitions
+    # Partitions. No exception may leave these callbacks, as the library would go on half-way.
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        if partitions and (first := self._source.first_offsets):
-            # The start is committed at once, or a restart before the first record would skip to a later one.
-            committed = consumer.committed(partitions, timeout=self._source.limits.handshake_timeout)
-            new = [each.partition for each in committed if each.offset < 0 and each.partition in first]
-            if starts := [TopicPartition(self._topic, number, first[number]) for number in new]:
-                consumer.commit(offsets=starts, asynchronous=False)
-        consumer.resume(partitions)  # a pause outlasts a rebalance
+        try:
+            starts = self._starts_of_new(partitions)
+            partitions = [starts.get(each.partition, each) for each in partitions]
+            (consumer.incremental_assign if self._is_cooperative else consumer.assign)(partitions)
+            consumer.resume(partitions)  # a pause outlasts a rebalance
+        except KafkaException as error:
+            self._failure = error
+            return
+        if starts:  # or a restart before the first record would skip to a later start
+            with suppress(KafkaException):  # the group is rebalancing again, which brings us back here
+                consumer.commit(offsets=list(starts.values()), asynchronous=False)
         self._joined = True
         self._recover()
+
+    def _starts_of_new(self, partitions: list[TopicPartition]) -> dict[int, TopicPartition]:
+        """Returns where to begin in those that have no committed offset, unless that is at the earliest."""
+        if not (partitions and (first := self._source.first_offsets)):
+            return {}
+        committed = self._consumer.committed(partitions, timeout=self._source.limits.handshake_timeout)
+        new = [each.partition for each in committed if each.offset < 0 and each.partition in first]
+        return {number: TopicPartition(self._topic, number, first[number]) for number in new}
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._store_offsets(timeout=0 if self.stopping.is_set() else HANDOVER_TIMEOUT)
@@ -203,7 +220,7 @@ class GroupMember:
             records = [record for record in records if not record.error()]
         elif self._error:
             self._recover()
-        if records and not self.stopping.is_set():
+        if records and not (self._failure or self.stopping.is_set()):
             latest = dict(zip(map(Message.partition, records), records, strict=True))
             self._unconfirmed += 1
             filling = self._fill(*self._contents(records), list(latest.values()))

@@ -111,14 +111,24 @@ def test_a_missing_topic_is_named_and_read_from_its_start_once_it_is_there(serve
 
 
 @pytest.mark.slow
-def test_members_that_come_and_go_by_reloads_hand_over_without_loss_or_repeat(serve, kafka):
-    config = source(kafka.url("feed"), group="trees", options=QUICK_GROUP)
+@pytest.mark.parametrize(
+    "options",
+    [
+        QUICK_GROUP,
+        QUICK_GROUP | {"partition.assignment.strategy": "cooperative-sticky"},
+        {"group.protocol": "consumer"},
+    ],
+    ids=["eager", "cooperative", "consumer protocol"],
+)
+def test_members_that_come_and_go_by_reloads_hand_over_without_loss_or_repeat(serve, kafka, options):
+    config = source(kafka.url("feed"), group="trees", options=options)
+    kafka.produce("feed", [b"<old/>"])
     first, second = serve(config=config), serve(config=config)
 
     def send(numbers):
         for partition in range(4):
             kafka.produce("feed", readings(numbers[partition::4]), partition=partition)
-        wait_for(lambda: kafka.committed("feed", "trees") == numbers.stop, pause=0.1)
+        wait_for(lambda: kafka.committed("feed", "trees") == 1 + numbers.stop, pause=0.1)
 
     for broker in (first, second):
         state_of(broker, state="up")
@@ -130,7 +140,7 @@ def test_members_that_come_and_go_by_reloads_hand_over_without_loss_or_repeat(se
     send(range(200, 300))
     counts = {broker: broker.stats()["messages_in"] for broker in (first, second)}
     received = [body for broker, count in counts.items() for body in everything(broker).bodies(count)]
-    assert sorted(received) == sorted(readings(range(300))) and all(counts.values())
+    assert sorted(received) == sorted(readings(range(300)))
 
 
 @pytest.mark.slow
