@@ -121,7 +121,7 @@ class Node:
             GroupCalls(self._groups),
             ClientCalls(router, sessions, children, self._saved, throttle),
             TopicCalls(router, self._root),
-            SavedQueryCalls(self._saved, parser),
+            SavedQueryCalls(self._saved, parser, self._fields, router),
         )
 
     async def open(self) -> None:

@@ -5,6 +5,7 @@ message that a client publishes on such a topic is an ordinary one.
 """
 
 from .envelope import Envelope
+from .topics import topic_matches
 
 DEAD_PREFIX = "dead."
 ORIGIN = "origin"
@@ -14,3 +15,8 @@ def original_topic(envelope: Envelope) -> str | None:
     """Returns the topic that dead messages came from, or None for ordinary ones."""
     column = envelope.columns.get(ORIGIN)
     return column[0].decode(errors="replace") if column else None
+
+
+def asks_for_dead(topics: str, topic: str) -> bool:
+    """Returns whether a subscription's topics, which match a topic of dead messages, do so on purpose."""
+    return any(glob.startswith(DEAD_PREFIX) and topic_matches(glob, topic) for glob in topics.split(","))

@@ -43,9 +43,10 @@ class RootStatus(Struct, frozen=True, array_like=True, tag="Reach"):
     connected: bool = False
     # The topics that have a key, each with an epoch. What was learnt of a topic's state holds for one epoch.
     keyed: dict[str, int] = {}
-    lacking: dict[
-        str, str
-    ] = {}  # the capabilities that some broker above lacks, each with that broker's name
+    # The capabilities that some broker above lacks, each with that broker's name.
+    lacking: dict[str, str] = {}
+    # For each link on the way that may not receive every topic, its user and the globs that it may.
+    granted: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
 
 class BatchReceipt(Struct, frozen=True, array_like=True):

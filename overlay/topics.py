@@ -1,14 +1,19 @@
-"""The names of topics, and globs over them: `*` is any run of characters, and `?` is any one."""
+"""The names of topics, and globs over them: `*` is any run of characters, and `?` is any one.
+
+A subscription's topics are one glob, or a list of them with commas. A link carries each glob by itself.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 _NAME = re.compile(r"[\w.-]{1,255}")
 _GLOB = re.compile(r"[\w.*?-]{1,255}")
 
 MAX_CACHED_TOPICS = 10_000
+MAX_GLOBS = 100  # in one list
+TOPICS_EXPECTED = f"a topic's name, in which * and ? are wildcards, or up to {MAX_GLOBS} of them"
 
 CharacterTest = Callable[[str, str], bool]
 
@@ -21,6 +26,17 @@ def is_glob(text: str) -> bool:
     return _GLOB.fullmatch(text) is not None
 
 
+def is_glob_list(text: str) -> bool:
+    globs = text.split(",", MAX_GLOBS)
+    return len(globs) <= MAX_GLOBS and all(map(is_glob, globs))
+
+
+def glob_list(topics: str | Iterable[str]) -> str:
+    """Joins globs, or lists of them, into a list that is the same for the same globs."""
+    text = topics if isinstance(topics, str) else ",".join(topics)
+    return ",".join(sorted(set(text.split(",")))) if "," in text else text
+
+
 def is_pattern(glob: str) -> bool:
     return "*" in glob or "?" in glob
 
@@ -30,7 +46,9 @@ def topic_matches(glob: str, topic: str) -> bool:
 
 
 def glob_covers(wide: str, narrow: str) -> bool:
-    """Returns True only if `wide` matches every name that `narrow` does."""
+    """Returns True only if `wide` matches every name that `narrow` does. Either may be a list."""
+    if "," in wide or "," in narrow:
+        return all(any(glob_covers(each, one) for each in wide.split(",")) for one in narrow.split(","))
     return wide in ("*", narrow) or (is_pattern(wide) and _fits(wide, narrow, _stands_for))
 
 
@@ -75,7 +93,7 @@ def _fits(glob: str, name: str, alike: CharacterTest) -> bool:
 
 
 class TopicIndex:
-    """A counted set of globs, which finds those that match a topic without trying the others.
+    """A counted set of globs and lists of globs, which finds those that match a topic quickly.
 
     A pattern is filed under its literal beginning and end. A lookup tries each pair of their lengths in use.
     """
@@ -84,12 +102,16 @@ class TopicIndex:
         self._counts: Counter[str] = Counter()
         self._patterns: dict[tuple[int, int], dict[tuple[str, str], set[str]]] = {}
         self._cache: dict[str, list[str]] = {}
+        self._lists: dict[str, set[str]] = {}  # by each of their globs
+        self._listed: TopicIndex | None = None  # those globs
 
     def add(self, glob: str) -> None:
         self._counts[glob] += 1
         if self._counts[glob] == 1:
             self._cache.clear()
-            if is_pattern(glob):
+            if "," in glob:
+                self._add_list(glob)
+            elif is_pattern(glob):
                 lengths, ends = _literal_ends(glob)
                 self._patterns.setdefault(lengths, {}).setdefault(ends, set()).add(glob)
 
@@ -99,7 +121,9 @@ class TopicIndex:
             return
         del self._counts[glob]
         self._cache.clear()
-        if is_pattern(glob):
+        if "," in glob:
+            self._remove_list(glob)
+        elif is_pattern(glob):
             lengths, ends = _literal_ends(glob)
             self._patterns[lengths][ends].remove(glob)
             if not self._patterns[lengths][ends]:
@@ -116,7 +140,23 @@ class TopicIndex:
                 if before + after <= len(topic):
                     candidates = by_ends.get((topic[:before], topic[len(topic) - after :]), ())
                     globs += [glob for glob in candidates if topic_matches(glob, topic)]
+            if self._listed:
+                globs += {each for glob in self._listed.matching(topic) for each in self._lists[glob]}
         return globs
+
+    def _add_list(self, globs: str) -> None:
+        self._listed = self._listed or TopicIndex()
+        for glob in set(globs.split(",")):
+            self._listed.add(glob)
+            self._lists.setdefault(glob, set()).add(globs)
+
+    def _remove_list(self, globs: str) -> None:
+        assert self._listed
+        for glob in set(globs.split(",")):
+            self._listed.remove(glob)
+            self._lists[glob].remove(globs)
+            if not self._lists[glob]:
+                del self._lists[glob]
 
 
 def _literal_ends(pattern: str) -> tuple[tuple[int, int], tuple[str, str]]:

@@ -86,7 +86,9 @@ LISTED = {
     "key": keys,
     "variable": lambda: {key.variable for key in PLAIN_KEYS} | in_source(r'"(SESHAT_[A-Z_]+)"'),
     "verb": lambda: COMMANDS,
-    "code": lambda: in_source(r'\b(?:BrokerError|goodbye|warn|warning|error)\(\s*"([a-z-]+)",'),
+    "code": lambda: in_source(
+        r'\b(?:BrokerError|Hint|goodbye|warn|warning|error)\(\s*(?:name, )?"([a-z-]+)",'
+    ),
     "operator": lambda: [word for each in OPERATORS.values() for word in (*each.spellings, *each.negations)],
     "format": lambda: FORMATS,
     "source": lambda: sources.KINDS,

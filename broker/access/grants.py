@@ -46,9 +46,10 @@ class Grants:
         self._require(self.may_publish(topic), f"publish to {topic}")
 
     def require_subscribe(self, topics: str) -> None:
-        """Requires at least one of these topics to be granted. The router leaves the others out."""
-        allowed = any(globs_overlap(glob, topics) for glob in self.subscribe)
-        self._require(allowed, "subscribe" if topics == "*" else f"subscribe to {topics}")
+        """Requires some topic of each glob to be granted. The router leaves the others out."""
+        for wanted in topics.split(","):
+            allowed = any(globs_overlap(glob, wanted) for glob in self.subscribe)
+            self._require(allowed, "subscribe" if wanted == "*" else f"subscribe to {wanted}")
 
     def require_link(self) -> None:
         self._require(self.link, "link as a child broker")

@@ -17,6 +17,7 @@ from ..access.grants import Grants
 from ..common.errors import BrokerError
 from ..session import QueryParser
 from ..session.fields import Fields
+from ..session.requests import parse_topics
 from .calls import Arguments, call
 
 MAX_EXPLAINED = 1 << 20  # bytes of a message,
@@ -28,6 +29,10 @@ _thread = ThreadPoolExecutor(1, "inspection")  # just one, so that these calls c
 class QueryArguments(Arguments):
     query: str
     sql: bool = False
+
+
+class CheckArguments(QueryArguments):
+    topic: str = "*"
 
 
 class ExplainArguments(QueryArguments, kw_only=True):
@@ -44,8 +49,8 @@ class InspectionCalls:
     async def list_fields(self, grants: Grants, arguments: Arguments) -> object:
         return {"items": (await self.fields.survey(grants)).rows()}
 
-    @call("check", QueryArguments)
-    async def check(self, grants: Grants, arguments: QueryArguments) -> object:
+    @call("check", CheckArguments)
+    async def check(self, grants: Grants, arguments: CheckArguments) -> object:
         """Checks a query. Its mistakes are this call's answer, so they are no error."""
         grants.require_subscribe("*")
         read = partial(self.parser.parse_now, arguments.query, sql=arguments.sql)
@@ -53,7 +58,8 @@ class InspectionCalls:
             query = await asyncio.get_running_loop().run_in_executor(_thread, read)
         except QueryError as error:
             return {"error": {"column": error.column, "reason": error.reason}, "fields": [], "unknown": []}
-        unknown = [{"name": name, "near": near} for name, near in await self.fields.misspelt(query, grants)]
+        misspelt = await self.fields.misspelt(query, parse_topics(arguments.topic, "topic"), grants)
+        unknown = [{"name": name, "near": near} for name, near in misspelt]
         return {"error": None, "fields": sorted(names(query)), "unknown": unknown}
 
     @call("explain", ExplainArguments)

@@ -12,14 +12,17 @@ from seshat.filters.errors import MessageError
 from seshat.filters.scan import parse_message
 from seshat.filters.syntax import Dialect
 from seshat.filters.tree import Query
-from seshat.overlay.topics import is_glob, is_topic
+from seshat.overlay.topics import TOPICS_EXPECTED, glob_list, is_glob_list, is_topic
 
 from ..access.grants import Grants
 from ..common.errors import BrokerError
 from ..destinations import iso_time
+from ..routing.router import Router
 from ..routing.subscriber import Since
 from ..saved import Definition, MatchFilter, Ref, SavedQueries, Tally
 from ..session import QueryParser
+from ..session.fields import Fields
+from ..session.hints import link_denials
 from ..session.requests import parse_since
 from .calls import Arguments, call
 from .stored import Limit, Listing, Owned, page_of
@@ -40,8 +43,9 @@ class NewQuery(Arguments):
     def __post_init__(self) -> None:
         if not is_topic(self.name):
             raise ValueError("a name is up to 255 letters, digits, '.', '_' or '-'")
-        if not is_glob(self.topic):
-            raise ValueError("expected a topic's name, in which * and ? are wildcards")
+        if not is_glob_list(self.topic):
+            raise ValueError(f"expected {TOPICS_EXPECTED}")
+        self.topic = glob_list(self.topic)
 
 
 class Whose(Arguments):
@@ -65,10 +69,22 @@ class DestinationTest(Arguments):
 class SavedQueryCalls:
     saved: SavedQueries
     parser: QueryParser
+    fields: Fields
+    router: Router
 
     @call("queries.add", NewQuery)
     async def add_query(self, grants: Grants, new: NewQuery) -> object:
-        return {"in_force": await self.saved.add(*await self._checked(grants, new), replace=new.replace)}
+        definition, query, since = await self._checked(grants, new)
+        answer = {"in_force": await self.saved.add(definition, query, since, replace=new.replace)}
+        hints = [
+            *link_denials(self.router.root_status, new.topic),
+            *await self.fields.hints(query, new.topic, grants),
+        ]
+        return (
+            {**answer, "warnings": [{"code": code, "reason": text} for code, text in hints]}
+            if hints
+            else answer
+        )
 
     @call("queries.check", NewQuery)
     async def check_query(self, grants: Grants, new: NewQuery) -> object:

@@ -39,7 +39,12 @@ limit_option = click.option("--limit", type=count, metavar="N", help="Stop after
 owner_option = click.option("--owner", metavar="USER", help="Another user's; it takes the grant admin.")
 sql_option = click.option("--sql", is_flag=True, help="Read each query as an SQL selector.")
 topics_option = click.option(
-    "--topic", default="*", metavar="GLOB", help="Only from these topics. Default: all."
+    "--topic",
+    multiple=True,
+    default=["*"],
+    callback=lambda context, option, globs: ",".join(globs),
+    metavar="GLOB",
+    help="Only from these topics. It may be repeated. Default: all.",
 )
 files_argument = click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(readable=False))
 

@@ -10,10 +10,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from seshat.overlay.topics import glob_list
+
 from ..client import BlockingClient
 from ..common.errors import BrokerError, ConfigError
 from ..config.loading import read_toml, reworded
 from .listing import Json, items
+from .terminal import report
 
 HEADING = "[queries.NAME]"
 
@@ -23,14 +26,19 @@ class QueryTable(msgspec.Struct, forbid_unknown_fields=True):
 
     query: str
     to: str | list[str] = []
-    topic: str = "*"
+    topic: str | list[str] = "*"
     sql: bool = False
     start: str | int | None = msgspec.field(default=None, name="from")  # only for a query that is new
 
     def definition(self) -> Json:
         """Returns what defines it, under the keys that `queries.add` and `queries.list` share."""
         destinations = [self.to] if isinstance(self.to, str) else list(dict.fromkeys(self.to))
-        return {"query": self.query, "destinations": destinations, "topic": self.topic, "sql": self.sql}
+        return {
+            "query": self.query,
+            "destinations": destinations,
+            "topic": glob_list(self.topic),
+            "sql": self.sql,
+        }
 
 
 class QueryChange(NamedTuple):
@@ -92,4 +100,5 @@ def plan(client: BlockingClient, file: Path, wanted: dict[str, QueryTable]) -> l
 
 def make(client: BlockingClient, change: QueryChange) -> None:
     call = "queries.remove" if change.change == "removed" else "queries.add"
-    client.call(call, name=change.name, **change.arguments)
+    for warning in client.call(call, name=change.name, **change.arguments).get("warnings", ()):
+        report(f"{warning['code']}: {change.name}: {warning['reason']}")

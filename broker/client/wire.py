@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from seshat.filters.encoding import encode_message
 from seshat.filters.errors import HeaderError
 from seshat.filters.headers import encode_headers
-from seshat.overlay.topics import is_glob, is_topic
+from seshat.overlay.topics import is_glob_list, is_topic
 
 from ..common.errors import BrokerError
 
@@ -256,7 +256,7 @@ class SubscribeCommand:
     select: Select | None = None
 
     def __post_init__(self) -> None:
-        _require(is_glob(self.topic), f"{self.topic!r} is not a topic's name, with * and ? as wildcards")
+        _require(is_glob_list(self.topic), f"{self.topic!r} is not a topic's name, with * and ? as wildcards")
         _require(not self.query.lstrip().startswith("--"), "a query cannot begin with --")
         if unsendable := _UNSENDABLE.search(self.query):
             raise BrokerError("syntax", f"column {unsendable.end()}: a query cannot hold {unsendable[0]!a}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from seshat.overlay.topics import is_glob, is_topic
+from seshat.overlay.topics import TOPICS_EXPECTED, glob_list, is_glob, is_glob_list, is_topic
 
 from ..input import InputOptions
 from .values import DEFAULT_PORT, Address, Duration, Origin, Size, StreamUrl, Url
@@ -108,12 +108,12 @@ class Feed(Section, frozen=True):
     listen: Address
     query: str = "*"
     sql: bool = False
-    topic: str = "*"
+    topic: tuple[str, ...] = ("*",)
     user: str | None = None
 
     def __post_init__(self) -> None:
-        if not is_glob(self.topic):
-            raise ValueError("topic must be a topic's name, in which * and ? are wildcards")
+        if not is_glob_list(glob_list(self.topic)):
+            raise ValueError(f"topic must be {TOPICS_EXPECTED}")
 
 
 class DestinationSettings(Section, frozen=True):

@@ -106,6 +106,9 @@ class SessionConnection(CooperativeProtocol):
     def goodbye_frame(self, code: str, text: str) -> bytes:
         """Returns the frame that tells why the broker is closing the connection."""
 
+    def warn(self, name: str, code: str, text: str) -> None:
+        """Tells the client something about a subscription, if the protocol has a way to."""
+
     def subscription_lost(self, name: str, code: str, text: str) -> None:
         self.goodbye(code, text)
 

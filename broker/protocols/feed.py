@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from seshat.overlay.interest import Interest
+from seshat.overlay.topics import glob_list
 
 from ..access.grants import Grants
 from ..common.errors import BrokerError, ConfigError, keyed
@@ -80,7 +81,7 @@ class Feeds:
             logger.warning("a feed serves nobody now, and would stop the next start", reason=f"{key}.{fault}")
         with keyed(f"{key}.query: "):
             query = self._parser.parse_now(feed.query, sql=feed.sql)
-        return CheckedFeed(key, feed, Interest(feed.topic, query))
+        return CheckedFeed(key, feed, Interest(glob_list(feed.topic), query))
 
     def _apply(self, feeds: list[CheckedFeed]) -> None:
         unused, assigned = list(self._ports), dict[FeedPort, CheckedFeed]()
@@ -112,7 +113,7 @@ def _fault_of_user(feed: Feed, config: Config) -> str | None:
     """Returns why the feed's user cannot serve it, after the key at fault."""
     if user := config.users.get(feed.user or ""):
         try:
-            Grants(feed.user or "", subscribe=user.subscribe).require_subscribe(feed.topic)
+            Grants(feed.user or "", subscribe=user.subscribe).require_subscribe(glob_list(feed.topic))
         except BrokerError as error:
             return f"topic: {error}"
     elif config.users or feed.user:
@@ -149,6 +150,9 @@ class FeedConnection(SessionConnection):
 
     def gap(self, name: str, first: int, last: int) -> None:
         self.output.write(_comment(wire.warning("gap", f"from={first} to={last}")))
+
+    def warn(self, name: str, code: str, text: str) -> None:
+        self.output.write(_comment(wire.warning(code, text)))
 
     def goodbye_frame(self, code: str, text: str) -> bytes:
         return _goodbye(code, text)

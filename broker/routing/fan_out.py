@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from seshat.overlay.changes import ChangedRows
-from seshat.overlay.dead import DEAD_PREFIX, original_topic
+from seshat.overlay.dead import asks_for_dead, original_topic
 
 from .cursor import Cursor, CursorState, RoutedSubscription, SubscriptionState
 from .delivery import Delivery, RoutedBatch
@@ -19,7 +19,7 @@ def fan_out(
     """Returns the deliveries for the live cursors, or else for one that is replaying."""
     by_handle, subscriptions, changes = matches.indices, matches.subscriptions, matches.changes
     if batch.envelope.columns and (origin := original_topic(batch.envelope)):
-        subscriptions = _wanting_dead(matches, origin)
+        subscriptions = _wanting_dead(matches, batch.envelope.topic, origin)
     topic, positions = batch.envelope.topic, batch.envelope.positions
     earliest, grants, allowed = positions[0] if by_handle else 0, None, False
     found: dict[Cursor, list[Hit]] = {}
@@ -49,7 +49,7 @@ def fan_out(
     return [(cursor, Delivery(batch, hits)) for cursor, hits in found.items()]
 
 
-def _wanting_dead(matches: BatchMatches, origin: str) -> dict[int, list[RoutedSubscription]]:
+def _wanting_dead(matches: BatchMatches, topic: str, origin: str) -> dict[int, list[RoutedSubscription]]:
     """Returns the subscriptions that ask for dead messages, and whose users may receive the originals.
 
     A link need not ask, as its `*` may cover a subscription below that does.
@@ -59,7 +59,7 @@ def _wanting_dead(matches: BatchMatches, origin: str) -> dict[int, list[RoutedSu
         handle: [
             each
             for each in subscriptions.get(handle, ())
-            if (each.cursor.is_link or each.interest.topics.startswith(DEAD_PREFIX))
+            if (each.cursor.is_link or asks_for_dead(each.interest.topics, topic))
             and each.cursor.grants.may_receive(origin)
         ]
         for handle in by_handle

@@ -1,7 +1,8 @@
 """One client's subscriptions, whatever its protocol.
 
 They share a cursor, so a message arrives once however many of them it matches. A replay has a cursor of its
-own until it has caught up, and a subscription to current state has one for good.
+own until it has caught up, and a subscription to current state has one for good. Between `begin` and
+`start`, the shared cursor has no position, so that many subscriptions can replay together.
 """
 
 from collections.abc import Callable, Iterable
@@ -75,6 +76,8 @@ class Subscriber:
         self._snapshots: dict[str, SnapshotReader] = {}
         self._selections: dict[str, Selection] = {}
         self._full = False
+        self._begun = False
+        self._leader: tuple[str, Since] | None = None  # the one that says where all begin
 
     @property
     def position(self) -> int:
@@ -107,6 +110,9 @@ class Subscriber:
         """
         self.grants.require_subscribe(interest.topics)
         self.require_room(name)
+        if self._begun:
+            self.require_shared_start(since is not None, plain=watch is None)
+            self._leader, since = (name, since) if since else self._leader, None
         if watch:
             self._add_watch(watch)
             if watch.options.current:
@@ -124,9 +130,45 @@ class Subscriber:
         if since:
             if self._full:
                 cursor.hold()
-            self._router.requests.request(
-                Locate(since.time), partial(self._seek, cursor, since), subscription
+            replay = partial(self._replay, cursor, since)
+            self._router.requests.request(Locate(since.time), replay, subscription)
+
+    def begin(self) -> None:
+        """Makes the subscriptions that follow wait for `start`."""
+        if self.subscriptions or self._begun:
+            raise BrokerError("exists", "BEGIN must come once, before the connection's subscriptions")
+        self._cursor.close()
+        self._cursor, self._begun = Cursor(self._router, self, self.grants, owner=self), True
+        self.set_full(self._full)
+
+    def require_shared_start(self, has_start: bool, *, plain: bool) -> None:
+        """Raises BrokerError if `begin` was called, and such a subscription cannot start with the others."""
+        if self._begun and not plain:
+            raise BrokerError(
+                "syntax", "a subscription to a group or to keys cannot come between BEGIN and START"
             )
+        if self._begun and has_start and self._leader:
+            raise BrokerError(
+                "syntax", "between BEGIN and START, only one subscription may replay or be durable"
+            )
+
+    def start(self) -> None:
+        """Starts the subscriptions since `begin`: live, or all from where one of them has asked to."""
+
+        def located(name: str, since: Since, answer: Page) -> None:
+            if self._cursor is cursor and not self.closed:
+                for subscription in waiting:
+                    subscription.activate(0)
+                self._seek(cursor, name, since, answer)
+
+        if not self._begun:
+            raise BrokerError("not-found", "START needs a BEGIN before it")
+        cursor, waiting, leader = self._cursor, list(self.subscriptions.values()), self._leader
+        self._begun, self._leader = False, None
+        if leader:
+            self._router.requests.request(Locate(leader[1].time), partial(located, *leader), cursor)
+        else:
+            cursor.follow()
 
     def unsubscribe(self, names: Iterable[str]) -> None:
         ended = [self.subscriptions.pop(name) for name in names]
@@ -144,6 +186,7 @@ class Subscriber:
     def close(self) -> None:
         self.closed = True
         self.unsubscribe(list(self.subscriptions))
+        self._router.requests.cancel(self._cursor)
         self._cursor.close()
 
     def set_full(self, full: bool) -> None:
@@ -152,7 +195,7 @@ class Subscriber:
         for cursor in (self._cursor, *self._replays):
             if not full:
                 cursor.release()
-            elif cursor is not self._cursor or self._router.log_on_disk:
+            elif cursor is not self._cursor or not cursor.live or self._router.log_on_disk:
                 cursor.hold()
         for watch in self._watches.values():
             if watch.pacer:
@@ -201,12 +244,14 @@ class Subscriber:
         subscription.activate((start or self._router.position + 1) if live else 0)
         then(start is not None)
 
-    def _seek(self, cursor: Cursor, since: Since, answer: Page) -> None:
+    def _replay(self, cursor: Cursor, since: Since, answer: Page) -> None:
+        if subscription := self._replays.get(cursor):
+            self._seek(cursor, subscription.name, since, answer)
+
+    def _seek(self, cursor: Cursor, name: str, since: Since, answer: Page) -> None:
         """Starts a replay. `answer` begins at the position of its time, or else after the log's head."""
-        if not (subscription := self._replays.get(cursor)):
-            return
         if since.time is not None:
-            self._located[subscription.name] = answer.first
+            self._located[name] = answer.first
             cursor.seek(answer.first)
         elif since.position is None:
             cursor.seek(0, or_earliest=True)
@@ -217,10 +262,10 @@ class Subscriber:
             cursor.seek(min(since.position, furthest))
             if since.position > furthest:
                 if another_log:
-                    self._rewind_to_gap(subscription.name, furthest - 1)
-                elif watcher := self._watchers.get(subscription.name):
+                    self._rewind_to_gap(name, furthest - 1)
+                elif watcher := self._watchers.get(name):
                     watcher.rewound(furthest)
-                self._sink.gap(subscription.name, since.position, since.position)
+                self._sink.gap(name, since.position, since.position)
 
     def _rewind_to_gap(self, name: str, position: int) -> None:
         """Tells the watcher of a new log. The position before its start stands for all that was lost."""

@@ -3,47 +3,83 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
 from seshat.filters.inspect import Survey
 from seshat.filters.inspect.mistakes import Outline
 from seshat.filters.tree import Query, steps_of
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Page, Sample
+from seshat.overlay.topics import is_topic, topic_matches
 
 from ..access.grants import Grants
 from ..common.errors import BrokerError
 from ..routing.requests import awaitable
 from ..routing.router import Router
+from .hints import Hint, is_known, near_topic
 
 MAX_CHECKED = 16  # names of one query, and as many paths
 REFRESH_COST_FACTOR = 20  # a sample is kept for this many times as long as it took to make
 QUIET_GRACE = 0.02  # and for so many seconds more, while no message is known to have come
 SAMPLE_TIMEOUT = 5.0
+MAX_SUGGESTED_TOPICS = 500  # beside those of the sample
+
+
+class SampledFields:
+    """The fields in the sampled messages of some topics."""
+
+    def __init__(self, envelopes: Iterable[Envelope] = (), day_first: bool = False) -> None:
+        self.survey = Survey(day_first=day_first)
+        for envelope in envelopes:
+            for index, message in enumerate(envelope.batch):
+                self.survey.add(message, envelope.batch.headers_at(index))
+        self.outline = Outline(self.survey)
+
+    def unseen(self, query: Query) -> set[str]:
+        return {step.name for step in steps_of(query) if not self.survey.has_seen(step)}
 
 
 class KnownFields:
-    """The root's sample as one user may see it."""
+    """The root's sample as one user may see it, and the topics that the user may know of."""
 
     def __init__(self) -> None:
-        self.survey = Survey()
-        self.outline = Outline(self.survey)
+        self.everything = SampledFields()
+        self.by_topic: dict[str, SampledFields] = {}
+        self.topics: set[str] = set()
         self.position = 0  # the log's head when it was taken
         self.good_until = 0.0
         self.lock = asyncio.Lock()
 
-    def unseen(self, query: Query) -> list[str]:
-        return sorted({step.name for step in steps_of(query) if not self.survey.has_seen(step)})
+    def has_doubts(self, query: Query, topics: str) -> bool:
+        return not (parts := self._parts(topics)) or bool(
+            _unseen(query, parts) or self._misplaced(query, parts)
+        )
 
-    def misplaced(self, query: Query) -> list[tuple[str, str]]:
-        return list(self.outline.misplaced([query], MAX_CHECKED))
+    def guesses(self, query: Query, topics: str) -> list[tuple[str, str]]:
+        if not (parts := self._parts(topics)):
+            return []
+        guesses = (
+            (name, next(filter(None, (part.survey.near(name) for part in parts)), None))
+            for name in _unseen(query, parts)[:MAX_CHECKED]
+        )
+        return [(name, near) for name, near in guesses if near] + self._misplaced(query, parts)
 
-    def has_doubts(self, query: Query) -> bool:
-        return bool(self.unseen(query) or self.misplaced(query))
+    def _parts(self, topics: str) -> list[SampledFields]:
+        if topics == "*":
+            return [self.everything]
+        if is_topic(topics):
+            return [self.by_topic[topics]] if topics in self.by_topic else []
+        return [part for topic, part in self.by_topic.items() if topic_matches(topics, topic)]
 
-    def guesses(self, query: Query) -> list[tuple[str, str]]:
-        guesses = ((name, self.survey.near(name)) for name in self.unseen(query)[:MAX_CHECKED])
-        return [(name, near) for name, near in guesses if near] + self.misplaced(query)
+    def _misplaced(self, query: Query, parts: list[SampledFields]) -> list[tuple[str, str]]:
+        outline = (parts[0] if len(parts) == 1 else self.everything).outline
+        return list(outline.misplaced([query], MAX_CHECKED))
+
+
+def _unseen(query: Query, parts: list[SampledFields]) -> list[str]:
+    return sorted(set.intersection(*(part.unseen(query) for part in parts)))
 
 
 class Fields:
@@ -59,29 +95,61 @@ class Fields:
         known = self._known[grants]
         async with known.lock:
             await self._refresh(known, grants)
-        return known.survey
+        return known.everything.survey
 
     def forget(self) -> None:
         """Drops all samples, because users' grants have changed."""
         self._known.clear()
 
-    def may_be_misspelt(self, query: Query, grants: Grants) -> bool:
-        """Returns whether `misspelt` would find anything, or would need a new sample to tell."""
+    def may_be_misspelt(self, query: Query, topics: str, grants: Grants) -> bool:
+        """Returns whether `hints` would find anything, or would need a new sample to tell."""
         known = self._known[grants]
-        return bool(known.guesses(query) if self._is_fresh(known) else known.has_doubts(query))
+        if self._is_fresh(known):
+            return bool(known.guesses(query, topics) or self._topic_guesses(known, topics))
+        return self._has_doubts(known, query, topics)
 
-    async def misspelt(self, query: Query, grants: Grants) -> list[tuple[str, str]]:
-        """Returns the query's names and paths that no recent message has, each with a similar one."""
-        known = self._known[grants]
-        if not known.has_doubts(query):
+    async def misspelt(self, query: Query, topics: str, grants: Grants) -> list[tuple[str, str]]:
+        """Returns the query's names and paths that no recent message of the topics has, with similar ones."""
+        known = await self._known_for(query, topics, grants)
+        return known.guesses(query, topics) if known else []
+
+    async def hints(self, query: Query, topics: str, grants: Grants) -> list[Hint]:
+        """Returns a warning for each topic and each field that looks misspelt."""
+        if not (known := await self._known_for(query, topics, grants)):
             return []
+        return [
+            Hint("unknown-topic", f"no recent message has the topic {written}; did you mean {near}?")
+            for written, near in self._topic_guesses(known, topics)
+        ] + [
+            Hint("unknown-field", f"no recent message has {written}; did you mean {near}?")
+            for written, near in known.guesses(query, topics)
+        ]
+
+    async def _known_for(self, query: Query, topics: str, grants: Grants) -> KnownFields | None:
+        """Returns a fresh sample, or None if there is nothing to doubt or no way to the root."""
+        known = self._known[grants]
+        if not self._has_doubts(known, query, topics):
+            return None
         async with known.lock:
             if not self._is_fresh(known):
                 try:
                     await self._refresh(known, grants)
                 except BrokerError:
-                    return []
-        return known.guesses(query)
+                    return None
+        return known
+
+    def _has_doubts(self, known: KnownFields, query: Query, topics: str) -> bool:
+        return known.has_doubts(query, topics) or bool(self._unknown_topics(known, topics))
+
+    def _unknown_topics(self, known: KnownFields, topics: str) -> list[str]:
+        counted = self._router.topic_counts
+        return [
+            glob for glob in topics.split(",") if glob not in counted and not is_known(glob, known.topics)
+        ]
+
+    def _topic_guesses(self, known: KnownFields, topics: str) -> list[tuple[str, str]]:
+        guesses = ((glob, near_topic(glob, known.topics)) for glob in self._unknown_topics(known, topics))
+        return [(glob, near) for glob, near in guesses if near]
 
     def _is_fresh(self, known: KnownFields) -> bool:
         unchanged = known.position == self._router.position
@@ -93,8 +161,13 @@ class Fields:
             page = await self._sample(known.position)
             if page.last != known.position:
                 envelopes = self._router.admission.visible(page.envelopes, grants)
-                survey = await asyncio.to_thread(self._survey, envelopes) if envelopes else Survey()
-                known.survey, known.outline, known.position = survey, Outline(survey), page.last
+                surveys = await asyncio.to_thread(self._survey, envelopes) if envelopes else self._survey([])
+                (known.everything, known.by_topic), known.position = surveys, page.last
+            others = [
+                *islice(self._router.topic_counts, MAX_SUGGESTED_TOPICS),
+                *self._router.root_status.keyed,
+            ]
+            known.topics = {*known.by_topic, *filter(grants.may_receive, others)}
         finally:
             known.good_until = started + REFRESH_COST_FACTOR * (time.monotonic() - started)
 
@@ -105,9 +178,12 @@ class Fields:
                 return answer.result()
         raise BrokerError("no-parent", "the broker is not connected to the root")
 
-    def _survey(self, envelopes: list[Envelope]) -> Survey:
-        survey = Survey(day_first=self._day_first)
-        for envelope in envelopes:
-            for index, message in enumerate(envelope.batch):
-                survey.add(message, envelope.batch.headers_at(index))
-        return survey
+    def _survey(self, envelopes: list[Envelope]) -> tuple[SampledFields, dict[str, SampledFields]]:
+        """Returns the fields of all topics together, and those of each."""
+        everything, topics = SampledFields(envelopes, self._day_first), {each.topic for each in envelopes}
+        if len(topics) == 1:
+            return everything, dict.fromkeys(topics, everything)
+        return everything, {
+            topic: SampledFields((each for each in envelopes if each.topic == topic), self._day_first)
+            for topic in sorted(topics)
+        }

@@ -16,7 +16,7 @@ from seshat.filters.selection import Selection
 from seshat.filters.syntax import parse
 from seshat.filters.tree import Query
 from seshat.overlay.dead import DEAD_PREFIX
-from seshat.overlay.topics import is_glob, is_topic
+from seshat.overlay.topics import TOPICS_EXPECTED, glob_list, is_glob_list, is_topic
 
 from ..common.errors import BrokerError
 from ..config import Duration
@@ -38,6 +38,7 @@ class SubscribeRequest:
     sql: bool = False
     since: Since | None = None
     durable: bool = False
+    repeated: tuple[str, ...] = ()  # the options that take one value, and were given several
     select: str | None = None
     group: str = ""
     terms: Terms = field(default_factory=Terms)
@@ -106,10 +107,10 @@ def parse_duration(text: str, what: str) -> float:
     raise BrokerError("syntax", f"{what} expects a duration above 0, such as 500ms, 30s or 10m")
 
 
-def parse_glob(text: str, what: str) -> str:
-    if not is_glob(text):
-        raise BrokerError("syntax", f"{what} expects a topic's name, in which * and ? are wildcards")
-    return text
+def parse_topics(text: str, what: str) -> str:
+    if not is_glob_list(text):
+        raise BrokerError("syntax", f"{what} expects {TOPICS_EXPECTED}")
+    return glob_list(text)
 
 
 def parse_switch(text: str, what: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Protocol
 
 from seshat.filters import headers
@@ -27,6 +27,7 @@ from ..routing.selecting import SelectedChanges
 from ..routing.subscriber import Subscriber
 from ..routing.watch import Watch, keyed_topics
 from .fields import Fields
+from .hints import Hint, link_denials
 from .memberships import Membership, MemberSink
 from .requests import QueryParser, SubscribeRequest
 
@@ -36,6 +37,9 @@ class SessionClient(MemberSink, ChangeSink, Protocol):
 
     protocol: str  # its name in listings
     output: OutputQueue
+
+    def warn(self, name: str, code: str, text: str) -> None:
+        """Tells the client something about a subscription that goes on."""
 
     def tick(self) -> None:
         """Is called once a second."""
@@ -73,6 +77,8 @@ class Sessions:
         self.throttle = throttle
         self.connected: set[Session] = set()
         self.ids = itertools.count(1)
+        self._root_status = intake.router.root_status
+        intake.router.observers.add(self._check_links)
 
     def __len__(self) -> int:
         return len(self.connected)
@@ -89,6 +95,18 @@ class Sessions:
         for session in self:
             if changes.ends(session.login):
                 session.client.goodbye("denied", "the users have changed; sign in again")
+
+    def _check_links(self) -> None:
+        """Warns the subscriptions whose topics the links may no longer receive."""
+        before, now = self._root_status, self.intake.router.root_status
+        self._root_status = now
+        if now.granted == before.granted:
+            return
+        news = cache(lambda topics: set(link_denials(now, topics)).difference(link_denials(before, topics)))
+        for session in self:
+            for name, topics in session.topics_by_name():
+                for hint in news(topics):
+                    session.client.warn(name, *hint)
 
 
 class Session:
@@ -163,6 +181,11 @@ class Session:
     def subscriptions(self) -> Mapping[str, RoutedSubscription]:
         return self._subscriber.subscriptions
 
+    def topics_by_name(self) -> list[tuple[str, str]]:
+        """Returns the name and the topics of each subscription, those in groups included."""
+        members = [(name, each.group.query.topics) for name, each in self.memberships.items()]
+        return [(name, each.requested.topics) for name, each in self.subscriptions.items()] + members
+
     @property
     def position(self) -> int:
         """The position up to which every subscription has been given all its messages."""
@@ -182,6 +205,7 @@ class Session:
         interest = Interest(request.topics, query, changes=watch is not None)
         if request.name in self.memberships:
             raise BrokerError("exists", f"there is a subscription called {request.name} already")
+        self._subscriber.require_shared_start(request.durable, plain=not (request.group or watch))
         if request.group:
             await self._join(request, interest, selection, then)
         elif request.durable:
@@ -196,6 +220,7 @@ class Session:
             )
         if subscription := self.subscriptions.get(request.name):
             subscription.text, subscription.sql = request.query, request.sql
+        self._warn_of_links(request.name, request.topics)
         return query
 
     def _watch_for(self, request: SubscribeRequest, selection: Selection | None) -> Watch:
@@ -215,6 +240,18 @@ class Session:
     def follow(self, name: str, interest: Interest, then: Callable[[bool], None]) -> None:
         """Adds a live subscription whose query is parsed already."""
         self._subscriber.subscribe(name, interest, None, then)
+        self._warn_of_links(name, interest.topics)
+
+    def begin(self) -> None:
+        """Makes the subscriptions that follow wait for `start`, so that they can replay together."""
+        self.grants.require_user()
+        if not self.closed:
+            self._subscriber.begin()
+
+    def start(self) -> None:
+        self.grants.require_user()
+        if not self.closed:
+            self._subscriber.start()
 
     def unsubscribe(self, names: Iterable[str]) -> None:
         for name in (names := list(names)):
@@ -229,14 +266,20 @@ class Session:
         for membership in self.memberships.values():
             membership.set_full(full)
 
-    def may_be_misspelt(self, query: Query) -> bool:
+    def may_be_misspelt(self, query: Query, topics: str) -> bool:
         """Returns False if it is clear, without asking the root, that there will be no spelling hints."""
-        return self._sessions.fields.may_be_misspelt(query, self.grants)
+        return self._sessions.fields.may_be_misspelt(query, topics, self.grants)
 
-    async def spelling_hints(self, query: Query) -> list[str]:
-        """Returns a warning for each field of a query that looks misspelt."""
-        misspelt = await self._sessions.fields.misspelt(query, self.grants)
-        return [f"no recent message has {written}; did you mean {near}?" for written, near in misspelt]
+    async def spelling_hints(self, query: Query, topics: str) -> list[Hint]:
+        """Returns a warning for each field of a query, and each of its topics, that looks misspelt."""
+        return await self._sessions.fields.hints(query, topics, self.grants)
+
+    def link_denials(self, topics: str) -> list[Hint]:
+        return list(link_denials(self._router.root_status, topics))
+
+    def _warn_of_links(self, name: str, topics: str) -> None:
+        for hint in self.link_denials(topics) if self._router.root_status.granted else ():
+            self.client.warn(name, *hint)
 
     async def field_listing(self) -> Iterable[str]:
         return (await self._sessions.fields.survey(self.grants)).lines()

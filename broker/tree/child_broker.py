@@ -125,7 +125,9 @@ class ChildBroker:
             for topic, epoch in status.keyed.items()
             if grants.may_receive(topic)
         }
-        self._link.root_changed(replace(status, path=(*status.path, self._router.id), keyed=keyed), position)
+        granted = status.granted + (() if "*" in grants.subscribe else ((grants.user, grants.subscribe),))
+        path = (*status.path, self._router.id)
+        self._link.root_changed(replace(status, path=path, keyed=keyed, granted=granted), position)
 
     def needs(self) -> Iterable[int]:
         return self._link.needs()

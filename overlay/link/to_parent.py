@@ -144,11 +144,14 @@ class Uplink:
         self.downstream.root_changed(status, position)
 
     def _update(self, update: Callable[[Cover, Interest], Change], interest: Interest) -> None:
-        if interest.changes:
-            change = update(self.interests_in_changes, Interest(interest.topics, interest.query))
-        else:
-            change = update(self.interests, interest)
-        self._announce(change, changes=interest.changes)
+        cover = self.interests_in_changes if interest.changes else self.interests
+        for glob in interest.topics.split(","):
+            alone = (
+                interest
+                if glob == interest.topics and not interest.changes
+                else Interest(glob, interest.query)
+            )
+            self._announce(update(cover, alone), changes=interest.changes)
 
     def _announce(self, change: Change, *, changes: bool = False) -> None:
         if self.link:

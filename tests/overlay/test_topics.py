@@ -38,7 +38,10 @@ def test_many_stars_do_not_backtrack():
     assert topic_matches("*a" * 60 + "*b", "a" * 250 + "b")
 
 
-@given(st.lists(st.text("ab*?", min_size=1, max_size=4)), st.lists(st.text("ab", min_size=1, max_size=4)))
+GLOB_LISTS = st.lists(st.text("ab*?", min_size=1, max_size=4), min_size=1, max_size=3).map(",".join)
+
+
+@given(st.lists(GLOB_LISTS), st.lists(st.text("ab", min_size=1, max_size=4)))
 def test_the_index_finds_exactly_the_matching_globs_as_they_come_and_go(globs, topics):
     index = TopicIndex()
     for glob in globs:

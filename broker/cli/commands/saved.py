@@ -48,7 +48,10 @@ def add(
     # A broker of the first release knows none of these, so they are sent only when they are used.
     later = {"destinations": to[1:], "from": start, "replace": replace}
     arguments |= {key: value for key, value in later.items() if value not in (None, False, ())}
-    if not target.connect().call("queries.add", **arguments)["in_force"]:
+    answer = target.connect().call("queries.add", **arguments)
+    for warning in answer.get("warnings", ()):
+        report(f"{warning['code']}: {warning['reason']}")
+    if not answer["in_force"]:
         report(f"no-parent: {name} is saved, and catches up once the broker is connected to the root")
 
 

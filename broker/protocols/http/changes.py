@@ -62,6 +62,9 @@ class CurrentLines(ChangeStream):
     def tick(self) -> None:
         pass
 
+    def notice(self, kind: str, details: object) -> None:
+        pass
+
     def tell_position(self) -> bool:
         return False
 

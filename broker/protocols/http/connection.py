@@ -181,6 +181,10 @@ class HttpConnection(asyncio.Protocol):
         assert self.stream
         self.stream.notice("gap", {"from": first, "to": last})
 
+    def warn(self, name: str, code: str, text: str) -> None:
+        assert self.stream
+        self.stream.notice("warning", {"code": code, "reason": text})
+
     def subscription_lost(self, name: str, code: str, text: str) -> None:
         self.goodbye(code, text)
 

@@ -22,10 +22,10 @@ from ...session import SubscribeRequest
 from ...session.requests import (
     is_position,
     parse_change_options,
-    parse_glob,
     parse_name,
     parse_since,
     parse_switch,
+    parse_topics,
 )
 from . import answers
 from .changes import ChangeStream, CurrentLines
@@ -99,9 +99,9 @@ async def subscribe(request: web.Request) -> web.Response:
     elif resumed:
         wanted.since = resumed
     query = await _begin(connection, wanted, stream)
-    for hint in await session.spelling_hints(query) if query else ():
+    for hint in await session.spelling_hints(query, wanted.topics) if query else ():
         await stream.begun.wait()
-        stream.comment(hint)
+        stream.comment(hint.text)
     return await asyncio.Future[web.Response]()
 
 
@@ -119,7 +119,7 @@ async def current(request: web.Request) -> web.Response:
 
 
 def _request_of(given: dict[str, str]) -> SubscribeRequest:
-    topics = parse_glob(given.get("topic", "*"), "topic")
+    topics = parse_topics(given.get("topic", "*"), "topic")
     sql = parse_switch(given.get("sql", "false"), "sql")
     return SubscribeRequest("events", given["query"], topics, sql, select=given.get("select"))
 
@@ -164,9 +164,9 @@ def _parameters(request: web.Request, known: Sequence[str]) -> dict[str, str]:
         if name not in known:
             expected = ", ".join(known)
             raise BrokerError("syntax", f"unknown parameter {name!r}; expected {expected} (write & as %26)")
-        if name in given:
+        if name in given and name != "topic":
             raise BrokerError("syntax", f"{name} is given twice")
-        given[name] = value
+        given[name] = f"{given[name]},{value}" if name in given else value
     if "query" not in given:
         raise BrokerError("syntax", f"expected {request.path}?query=QUERY; the query * matches every message")
     return given

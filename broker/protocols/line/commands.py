@@ -15,7 +15,7 @@ from ...calls import Calls
 from ...common.errors import BrokerError
 from ...common.version import VERSION
 from ...network.output import Budgets
-from ...session import Sessions
+from ...session import Sessions, SubscribeRequest
 from ...session.requests import is_position, parse_name
 from ...tree import LINK_COMMAND, Children
 from ..connection import SessionConnection
@@ -117,13 +117,28 @@ class CommandConnection(SessionConnection):
             return
         self.queries[name] = argument
         self._last_number = number if numbered else self._last_number
-        if self.session.may_be_misspelt(query):
-            self._spelling_checks.add(check := asyncio.create_task(self._check_spelling(name, query)))
+        for option in request.repeated:
+            self.warn(name, "repeated", f"{option} takes one value; only the last counts")
+        if self.session.may_be_misspelt(query, request.topics):
+            self._spelling_checks.add(check := asyncio.create_task(self._check_spelling(request, query)))
             check.add_done_callback(self._spelling_checks.discard)
 
-    async def _check_spelling(self, name: str, query: Query) -> None:
-        for hint in await self.session.spelling_hints(query):
-            self.replies.send(wire.warning("unknown-field", f"name={name} {hint}"))
+    async def _check_spelling(self, request: SubscribeRequest, query: Query) -> None:
+        for hint in await self.session.spelling_hints(query, request.topics):
+            self.warn(request.name, *hint)
+
+    def warn(self, name: str, code: str, text: str) -> None:
+        self.replies.send(wire.warning(code, f"name={name} {text}"))
+
+    @command("BEGIN", "the subscriptions that follow wait for START, and one of them may replay for all")
+    async def _begin(self, argument: str) -> bytes:
+        self.session.begin()
+        return wire.ok()
+
+    @command("START", "start the subscriptions since BEGIN together")
+    async def _start(self, argument: str) -> bytes:
+        self.session.start()
+        return wire.ok()
 
     @command("UNSUBSCRIBE NAME|*", "end one subscription, or all")
     async def _unsubscribe(self, argument: str) -> bytes:

@@ -12,10 +12,10 @@ from ...session.requests import (
     parse_change_options,
     parse_count,
     parse_duration,
-    parse_glob,
     parse_group,
     parse_name,
     parse_since,
+    parse_topics,
 )
 
 OPTIONS: tuple[str, ...] = ("--name", "--topic", "--sql", "--from", "--durable", "--select")
@@ -44,7 +44,7 @@ def split_command(line: str, commands: Container[str], is_sign_in: Callable[[str
     """
     word, *rest = line.split(None, 1) or [""]
     name, argument = word.upper(), rest[0] if rest else ""
-    if not (word.isascii() and name in commands):
+    if not (word.isascii() and name in commands) or (name in ("BEGIN", "START") and argument):
         return "SUBSCRIBE", line
     if name in ("ACK", "AUTH") and _NAME_AND_WORD.fullmatch(argument):
         return name, argument
@@ -59,6 +59,7 @@ def split_command(line: str, commands: Container[str], is_sign_in: Callable[[str
 
 def parse_subscribe(text: str) -> SubscribeRequest:
     request, terms, of_changes, at = SubscribeRequest(), dict[str, Any](), dict[str, str](), 0
+    given = set[str]()
     while option := _OPTION.match(text, at):
         name, at = option[1].lower(), option.end()
         if name in ("sql", "durable") and not option[2]:
@@ -70,11 +71,15 @@ def parse_subscribe(text: str) -> SubscribeRequest:
         quoted = _VALUE.match(text, at)
         assert quoted  # the empty text matches
         value, at = quoted[quoted.lastindex or 0], quoted.end()
+        again = name in given
+        given.add(name)
+        if again and name != "topic" and f"--{name}" not in request.repeated:
+            request.repeated += (f"--{name}",)
         match name:
             case "name":
                 request.name = parse_name(value, "--name")
             case "topic":
-                request.topics = parse_glob(value, "--topic")
+                request.topics = parse_topics(f"{request.topics},{value}" if again else value, "--topic")
             case "from":
                 request.since = parse_since(value, "--from")
             case "select":

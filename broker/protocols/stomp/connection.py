@@ -191,7 +191,8 @@ class StompConnection(SessionConnection):
         def subscribed(confirmed: bool) -> None:
             if queue:
                 subscription.queue = QueueConsumer(self.session.memberships[name], mode)
-            reply(wire.receipt(frame.receipt, self._version, None if confirmed else "no-parent"))
+            denied = "denied" if self.session.link_denials(topics) else None
+            reply(wire.receipt(frame.receipt, self._version, denied if confirmed else "no-parent"))
 
         try:
             query = await self.session.subscribe(request, subscribed)

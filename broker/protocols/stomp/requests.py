@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Callable
 
-from seshat.overlay.topics import is_glob, is_topic
+from seshat.overlay.topics import MAX_GLOBS, glob_list, is_glob, is_topic
 
 from ...common.errors import BrokerError
 from ...groups import MAX_PREFETCH, Terms
@@ -36,14 +37,19 @@ def heart_beat_of(frame: StompFrame) -> tuple[int, int]:
 
 
 def topic_of(frame: StompFrame) -> str:
-    """Returns the topic, or for a SUBSCRIBE the glob, in which ActiveMQ's closing > is a * too."""
+    """Returns the topic. A SUBSCRIBE may have globs, and several destinations with commas, as in ActiveMQ."""
     if queue := queue_of(frame):
         return queue
     destination = frame.required("destination")
-    name, subscribing = destination.removeprefix("/topic/"), frame.command == "SUBSCRIBE"
-    if subscribing and name.endswith(">"):
-        name = name[:-1] + "*"
-    if not (destination.startswith("/topic/") and (is_glob if subscribing else is_topic)(name)):
+    if frame.command != "SUBSCRIBE":
+        return _topic_in(destination, is_topic)
+    # ActiveMQ's closing > is a * too.
+    globs = [_topic_in(re.sub(r">\Z", "*", each), is_glob) for each in destination.split(",", MAX_GLOBS - 1)]
+    return glob_list(globs)
+
+
+def _topic_in(destination: str, is_valid: Callable[[str], bool]) -> str:
+    if not (destination.startswith("/topic/") and is_valid(name := destination.removeprefix("/topic/"))):
         raise BrokerError(
             "syntax",
             "write the destination as /topic/NAME or /queue/NAME, "

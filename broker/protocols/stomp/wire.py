@@ -121,7 +121,10 @@ def changes(changes: Changes, label: Label, version: str | None) -> bytes | Lazy
 
 
 def _notice(label: Label, topics: str, message_id: bytes, header: bytes, body: bytes) -> bytes:
-    values: dict[object, bytes] = {Slot.TOPIC: topics.encode(), Slot.POSITION: message_id}
+    values: dict[object, bytes] = {
+        Slot.TOPIC: topics.replace(",", ",/topic/").encode(),
+        Slot.POSITION: message_id,
+    }
     parts = _with_body(_layout(label, header), body)
     return b"".join(part if isinstance(part, bytes) else values[part] for part in parts)
 

@@ -113,6 +113,8 @@ ACTIONS = {
     "QUIT": (command("QUIT"), EVERYBODY),
     "AUTH": (command(f"AUTH idle {token_of('idle')}"), EVERYBODY),
     "AUTH with another's token": (command(f"AUTH operator {token_of('idle')}"), set()),
+    "BEGIN": (command("BEGIN"), USERS),
+    "START": (command("START"), USERS),
     "ACK": (command("ACK job 1"), USERS),
     "NACK": (command("NACK job 1"), USERS),
     "SUBSCRIBE durably": (command("SUBSCRIBE --durable --name job *"), READERS),

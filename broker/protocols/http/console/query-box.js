@@ -81,7 +81,7 @@ export class QueryBox extends EventTarget {
     const asked = { query: this.#input.value, sql: this.sql };
     let answer = { unknown: [] };
     if (asked.query.trim()) {
-      answer = await call("check", asked, signal).catch((error) => ({ error: { reason: error.message } }));
+      answer = await call("check", { ...asked, topic: this.topic }, signal).catch((error) => ({ error: { reason: error.message } }));
     }
     if (signal.aborted) return null;
     this.valid = answer.fields && !answer.error ? { ...asked, fields: answer.fields } : null;
