@@ -32,6 +32,7 @@ def _describe(group: WorkGroup) -> object:
         "query": query.text,
         "sql": query.sql,
         "topic": query.topics,
+        "select": query.select or None,
         "members": len(group.clients),
         "waiting": group.waiting,
         "unacknowledged": group.unacknowledged,

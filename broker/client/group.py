@@ -72,19 +72,20 @@ class GroupAnswers:
         self._loop = asyncio.get_running_loop()
         self._group = group
         self._connection = connection
-        self._queued: dict[
-            int, Message
-        ] = {}  # the latest attempt at each that the application has yet to take
+        self._queued: dict[int, Message] = {}  # those that the application has yet to take
         self._unsent: dict[str, list[int]] = {"ACK": [], "NACK": []}
         self._sent_at = 0.0
         self._sending = False
         self._failure: BrokerError | None = None
 
     def receive(self, messages: list[Message]) -> None:
-        self._queued.update({message.position: message for message in messages})
+        """Note new messages. A further attempt adds nothing if the first still waits, or crossed our ACK."""
+        for message in messages:
+            if message.position not in self.unconfirmed:
+                self._queued.setdefault(message.position, message)
 
     def take(self, messages: list[Message]) -> list[Message]:
-        """Return those that are still to be done: not answered, and not followed by a later attempt."""
+        """Return those that are still to be done."""
         queued = self._queued
         current = [queued.pop(each.position) for each in messages if queued.get(each.position) is each]
         self.taken.update([message.position for message in current])

@@ -1,5 +1,6 @@
 """The commands `seshat-broker groups list` and `groups remove`."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 
 import click
@@ -36,10 +37,15 @@ def remove_group(name: str, owner: str | None, target: Target) -> None:
 
 def _lines(found: Iterable[Json]) -> Iterator[str]:
     groups = list(found)
-    rows = ((full_name(group), *(group[count] for count in COUNTS), written(group)) for group in groups)
+    rows = ((full_name(group), *(group[count] for count in COUNTS), _query(group)) for group in groups)
     headings, *lines = table(("NAME", *map(str.upper, COUNTS), "QUERY"), rows)
     yield headings
     for line, group in zip(lines, groups, strict=True):
         yield line
         if gap := group["last_gap"]:
             yield f"  ! gaps: {group['gaps']:,}, the last from position {gap['from']} to {gap['to']}"
+
+
+def _query(group: Json) -> str:
+    select = f"--select {shlex.quote(group['select'])} " if group["select"] else ""
+    return select + written(group)

@@ -83,7 +83,7 @@ def test_runs_of_subscribe_take_turns_at_a_group_and_give_nothing_up(serve):
 
 def test_groups_are_listed_and_removed(serve):
     broker = serve()
-    broker.subscriber("--group g --topic t --prefetch 2 n > 0")
+    broker.subscriber("--group g --topic t --prefetch 2 --select n n > 0")
     broker.publish(readings(range(6)), "t")
 
     def groups(*args):
@@ -91,7 +91,7 @@ def test_groups_are_listed_and_removed(serve):
 
     assert groups("list").stdout.decode().splitlines() == [
         "NAME  MEMBERS  WAITING  UNACKNOWLEDGED  DEAD  QUERY",
-        "g     1        3        2               0     --topic t n > 0",
+        "g     1        3        2               0     --select n --topic t n > 0",
     ]
     assert json.loads(groups("list", "--json").stdout)["waiting"] == 3
     assert groups("remove", "g").returncode == 0

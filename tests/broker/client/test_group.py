@@ -57,6 +57,22 @@ def test_an_attempt_that_waits_in_the_client_is_dropped_once_the_message_is_ackn
         assert [next(subscription).body] == readings([1])
 
 
+def test_a_member_that_blocks_its_event_loop_is_not_given_what_it_has_acknowledged(serve):
+    broker = serve()
+
+    async def main():
+        async with Client(broker.address) as client:
+            subscription = await client.subscribe("*", group="g", ack_wait=0.05, attempts=3)
+            broker.publish(readings([0]))
+            slow = await anext(subscription)
+            await_counts(broker, dead=1)  # the further attempts are in its socket now
+            subscription.ack(slow)
+            broker.publish(readings([1]))
+            return (await anext(subscription)).body
+
+    assert [asyncio.run(main())] == readings([1])
+
+
 def test_acks_reach_a_broker_that_was_killed_meanwhile(keeper):
     broker = keeper()
     with BlockingClient(broker.address) as client:
