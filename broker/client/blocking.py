@@ -11,9 +11,10 @@ from typing import Any, Self, TypeVar
 from ..common.errors import BrokerError
 from .client import COUNTS, MAX_ERRORS, TIMEOUT, Client
 from .current import KeyedMessages, MessagesByKey, View
+from .query_list import Queries
 from .resume_point import Start
 from .subscription import Subscription
-from .wire import GapError, Message, Receipt, Select, chunks
+from .wire import GapError, Message, Receipt, Select, Topics, chunks
 
 T = TypeVar("T")
 
@@ -116,6 +117,14 @@ class BlockingSubscription:
         """Tell the group that the work on a message has failed, so that it gets another attempt."""
         self._answer(message, done=False)
 
+    def add(self, query: str, *, name: str | None = None) -> None:
+        """Add a query to a list of them, as `Subscription.add` does."""
+        self._loop_thread.run(self._subscription.add(query, name=name))
+
+    def remove(self, name: str) -> None:
+        """Remove a query from a list of them, as `Subscription.remove` does."""
+        self._loop_thread.run(self._subscription.remove(name))
+
     def close(self) -> None:
         """Close the subscription. Raises BrokerError if the last acknowledgement could not be stored."""
         if not self._loop_thread.stopped:
@@ -214,9 +223,9 @@ class BlockingClient:
 
     def subscribe(
         self,
-        query: str,
+        query: str | Queries,
         *,
-        topic: str = "*",
+        topic: Topics = "*",
         sql: bool = False,
         start: Start | None = None,
         durable: str | None = None,
@@ -251,7 +260,7 @@ class BlockingClient:
         return BlockingSubscription(self._loop_thread, self._loop_thread.run(subscribing), on_gap)
 
     def current(
-        self, query: str, *, topic: str = "*", sql: bool = False, select: Select | None = None
+        self, query: str, *, topic: Topics = "*", sql: bool = False, select: Select | None = None
     ) -> list[Message]:
         """Return the current messages of keyed topics that match, in the order of their positions."""
         return self._loop_thread.run(self._client.current(query, topic=topic, sql=sql, select=select))
@@ -260,7 +269,7 @@ class BlockingClient:
         self,
         query: str,
         *,
-        topic: str = "*",
+        topic: Topics = "*",
         sql: bool = False,
         every: float | None = None,
         select: Select | None = None,

@@ -4,6 +4,7 @@ import asyncio
 import re
 import ssl
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -14,9 +15,10 @@ from . import wire
 from .connection import BrokerInfo, ClientConnection, Connector, Unsolicited
 from .current import RestartingSubscription, SingleSnapshot, View
 from .group import GroupSubscription
+from .query_list import Queries, QueryListSubscription
 from .resume_point import Start
 from .subscription import Subscription
-from .wire import BrokerWarning, GapError, Message, Receipt, Reply, Select, numbers
+from .wire import BrokerWarning, GapError, Message, Receipt, Reply, Select, Topics, numbers
 
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
 TIMEOUT = 15.0  # more than the 10 s after which a SYNC says that the root is not connected
@@ -98,9 +100,9 @@ class Client:
 
     async def subscribe(
         self,
-        query: str,
+        query: str | Queries,
         *,
-        topic: str = "*",
+        topic: Topics = "*",
         sql: bool = False,
         start: Start | None = None,
         durable: str | None = None,
@@ -117,13 +119,15 @@ class Client:
     ) -> Subscription:
         """Subscribe, and return once the subscription is active at the root.
 
+        `query` may be a list of queries, or a mapping from names to queries. Messages then have `names`.
+
         `start` replays from a position, a time, an age or "earliest". Where messages are missing, the
         subscription raises GapError, or passes it to `on_gap`. With `group`, it shares the matches with that
         group's other members. `current`, `gone`, `entering` and `every` follow the keys of keyed topics.
         `ack_wait` and `every` are in seconds. With `select`, each body is a line of JSON with those fields.
         """
         request = wire.SubscribeCommand(
-            query,
+            query if isinstance(query, str) else "",
             topic,
             sql,
             durable,
@@ -137,11 +141,13 @@ class Client:
             every,
             select,
         )
+        if not isinstance(query, str):
+            return await self._open(partial(QueryListSubscription, queries=query), request, start, on_gap)
         kind = RestartingSubscription if current or every else Subscription
         return await self._open(kind if group is None else GroupSubscription, request, start, on_gap)
 
     async def current(
-        self, query: str, *, topic: str = "*", sql: bool = False, select: Select | None = None
+        self, query: str, *, topic: Topics = "*", sql: bool = False, select: Select | None = None
     ) -> list[Message]:
         """Return the current messages of keyed topics that match, in the order of their positions."""
         snapshot = await self._snapshot(query, topic, sql, select)
@@ -151,7 +157,7 @@ class Client:
         self,
         query: str,
         *,
-        topic: str = "*",
+        topic: Topics = "*",
         sql: bool = False,
         every: float | None = None,
         select: Select | None = None,
@@ -185,14 +191,14 @@ class Client:
             if error:
                 raise error
 
-    async def _snapshot(self, query: str, topic: str, sql: bool, select: Select | None) -> SingleSnapshot:
+    async def _snapshot(self, query: str, topic: Topics, sql: bool, select: Select | None) -> SingleSnapshot:
         return await self._open(
             SingleSnapshot, wire.SubscribeCommand(query, topic, sql, current=True, select=select), None, None
         )
 
     async def _open(
         self,
-        kind: type[S],
+        kind: Callable[..., S],
         request: wire.SubscribeCommand,
         start: Start | None,
         on_gap: Callable[[GapError], object] | None,

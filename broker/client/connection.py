@@ -57,6 +57,10 @@ class ClientConnection(asyncio.Protocol):
             raise BrokerError(self.error.code, self.error.reason)
         self._transport.write(data)
 
+    def name_messages(self, names_of: Callable[[bytes], tuple[str, ...]]) -> None:
+        """Give each message the `names` that this function makes of those in its MSG line."""
+        self._reader.names_of = names_of
+
     def set_paused(self, paused: bool) -> None:
         if paused != self._paused and not self.error:
             self._paused = paused

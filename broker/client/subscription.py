@@ -4,8 +4,8 @@ import asyncio
 import logging
 import random
 from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from seshat.overlay.backoff import Backoff
@@ -20,6 +20,8 @@ FIRST_PAUSE, MAX_PAUSE = 0.05, 2.0
 EVICTIONS = frozenset({"exists", "not-found"})  # its name, group or keyed topic was taken over or removed
 # These end a subscription if they are the answer to a fresh connection.
 FINAL_ERRORS = frozenset({"denied", "syntax", "too-large", "no-data-dir", "refused"})
+
+NO_LIST = "only a subscription that was given a list of queries can change them"
 
 log = logging.getLogger(__package__)
 
@@ -93,6 +95,14 @@ class Subscription:
         self._check_answer(done=False)
         self._answer(message, done=False)
 
+    async def add(self, query: str, *, name: str | None = None) -> None:
+        """Add a query to a list of them, and return once it is active. By default its name is its text."""
+        raise ValueError(NO_LIST)
+
+    async def remove(self, name: str) -> None:
+        """Remove a query from a list of them. Messages that have arrived already may still name it."""
+        raise ValueError(NO_LIST)
+
     async def close(self) -> None:
         """Close the subscription. Raises BrokerError if the last acknowledgement could not be stored."""
         if self._closed:
@@ -150,11 +160,14 @@ class Subscription:
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
             await connection.ask(wire.FRAMED)
-            await connection.ask(self._request.subscribe(self._resume(hello)))
+            await self._subscribe(connection, self._resume(hello))
             on_failure.pop_all()
         self._point.begin()
         if self._acknowledger.pending:
             self._acknowledger.send()
+
+    async def _subscribe(self, connection: ClientConnection, start: str | None) -> None:
+        await connection.ask(self._request.subscribe(start))
 
     def _resume(self, hello: BrokerInfo) -> str | None:
         """Return the `--from` for a new connection, and report what is lost with the old one."""
@@ -227,6 +240,7 @@ class ReceiveQueue:
         self._on_full = on_full
         self._items: deque[tuple[list[Message] | GapError, int]] = deque()
         self._size = 0
+        self._bounded = True
         self._changed = asyncio.Event()
         self._closed = False
         self._failure: BrokerError | None = None
@@ -246,8 +260,7 @@ class ReceiveQueue:
         while not self._items:
             if self._closed:
                 return []
-            if self._failure:
-                raise self._failure.with_traceback(None)
+            self.raise_failure()
             self._changed.clear()
             await self._changed.wait()
         item, size = self._items.popleft()
@@ -255,6 +268,21 @@ class ReceiveQueue:
         if isinstance(item, GapError):
             raise item
         return item
+
+    @contextmanager
+    def unbounded(self) -> Iterator[None]:
+        """Keep the connection being read meanwhile, however much is waiting."""
+        self._bounded = False
+        self._grow(0)
+        try:
+            yield
+        finally:
+            self._bounded = True
+            self._grow(0)
+
+    def raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure.with_traceback(None)
 
     def fail(self, failure: BrokerError) -> None:
         self._failure = self._failure or failure
@@ -268,7 +296,7 @@ class ReceiveQueue:
 
     def _grow(self, size: int) -> None:
         self._size += size
-        full = self._size >= CAPACITY
+        full = self._bounded and self._size >= CAPACITY
         (self.room.clear if full else self.room.set)()
         self._on_full(full)
 

@@ -4,7 +4,7 @@ Lines that it does not know are skipped. Nothing that a caller passes can end it
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -16,17 +16,18 @@ from msgspec.structs import replace
 from seshat.filters.encoding import encode_message
 from seshat.filters.errors import HeaderError
 from seshat.filters.headers import encode_headers
-from seshat.overlay.topics import is_glob_list, is_topic
+from seshat.overlay.topics import glob_list, is_glob_list, is_topic
 
 from ..common.errors import BrokerError
 
 MAX_LINE = 256 << 20  # a call's answer may quote messages
 MAX_MESSAGE = 1 << 30  # no broker can be set to take more
 
-_HEADER = re.compile(rb"MSG ([0-9]{1,19}) (\S+) \S+ ([0-9]{1,19})(?: [^\n]*)?\n")
+_HEADER = re.compile(rb"MSG ([0-9]{1,19}) (\S+) (\S+) ([0-9]{1,19})(?: [^\n]*)?\n")
 _NUMBER = re.compile(r"[0-9]{1,19}")
 
 HELLO = b"HELLO 1\n"
+BEGIN, START = b"BEGIN\n", b"START\n"
 FRAMED = b"MODE framed\n"
 PING = b"PING\n"
 QUIT = b"QUIT\n"
@@ -37,6 +38,7 @@ UNSUBSCRIBE = b"UNSUBSCRIBE *\n"
 _SPACES = str.maketrans("\r\n", "  ")
 _UNSENDABLE = re.compile("[\0\x03\x04\ud800-\udfff]")  # a terminal's keys, and what UTF-8 cannot hold
 
+Topics = str | Sequence[str]  # one glob, or several
 Select = str | Sequence[str]  # fields, as a list or with commas between them
 
 
@@ -54,6 +56,7 @@ class Message(Struct, frozen=True, gc=False, repr_omit_defaults=True):
     key: tuple[str, ...] | None = None
     event: Literal["message", "gone", "live", "reset"] = "message"
     reason: str | None = None  # why the key has gone: left, removed or expired
+    names: tuple[str, ...] = ()  # in a subscription with a list of queries, those that it matches
 
     def __hash__(self) -> int:
         return hash((self.position, self.topic, self.body))
@@ -122,6 +125,7 @@ class ReplyReader:
     """Parses what a broker sends in framed mode, a whole read at a time."""
 
     def __init__(self) -> None:
+        self.names_of: Callable[[bytes], tuple[str, ...]] | None = None  # translates a MSG line's names
         self._unfinished = bytearray()
         self._needed = 0  # the whole size of an unfinished message; 0 for an unfinished line
         self._meta: MessageMeta | None = None  # of the next message
@@ -171,9 +175,9 @@ class ReplyReader:
 
     def _messages(self, data: bytes, at: int) -> tuple[list[Message], int]:
         messages: list[Message] = []
-        match, available = _HEADER.match, len(data)
+        match, available, names_of = _HEADER.match, len(data), self.names_of
         while header := match(data, at):
-            position, topic, size = header.groups()
+            position, topic, names, size = header.groups()
             start = header.end()
             end = start + int(size)
             if end >= available:
@@ -183,7 +187,8 @@ class ReplyReader:
                 break
             if data[end] != 0x0A:
                 raise _damaged("a message of another size than it announced")
-            messages.append(Message(int(position), topic.decode("utf-8", "replace"), data[start:end]))
+            message = Message(int(position), topic.decode("utf-8", "replace"), data[start:end])
+            messages.append(replace(message, names=names_of(names)) if names_of else message)
             at = end + 1
         return messages, at
 
@@ -242,7 +247,7 @@ class SubscribeCommand:
     """The request that a subscription sends on each of its connections."""
 
     query: str
-    topic: str = "*"
+    topic: Topics = "*"
     sql: bool = False
     durable: str | None = None
     group: str | None = None
@@ -254,9 +259,13 @@ class SubscribeCommand:
     entering: bool = False
     every: float | None = None
     select: Select | None = None
+    name: str = ""
 
     def __post_init__(self) -> None:
-        _require(is_glob_list(self.topic), f"{self.topic!r} is not a topic's name, with * and ? as wildcards")
+        _require(
+            is_glob_list(glob_list(self.topic)),
+            f"{self.topic!r} is not a topic's name, with * and ? as wildcards",
+        )
         _require(not self.query.lstrip().startswith("--"), "a query cannot begin with --")
         if unsendable := _UNSENDABLE.search(self.query):
             raise BrokerError("syntax", f"column {unsendable.end()}: a query cannot hold {unsendable[0]!a}")
@@ -266,7 +275,9 @@ class SubscribeCommand:
             _name(self.group, "a group")
 
     def subscribe(self, start: str | None) -> bytes:
-        words = ["SUBSCRIBE", "--topic", self.topic]
+        words = ["SUBSCRIBE", "--topic", glob_list(self.topic)]
+        if self.name:
+            words += ["--name", self.name]
         if self.sql:
             words += ["--sql"]
         if self.durable:
@@ -285,6 +296,9 @@ class SubscribeCommand:
         if start is not None:
             words += ["--from", _word(start, "where to start")]
         return _line(*words, self.query.translate(_SPACES))
+
+    def unsubscribe(self) -> bytes:
+        return _line("UNSUBSCRIBE", self.name)
 
     def ack(self, position: int) -> bytes:
         return _line("ACK", str(self.durable), str(position))

@@ -1,6 +1,5 @@
 """The command `seshat-broker filter`."""
 
-from collections.abc import Iterator, Sequence
 from functools import partial
 from io import BufferedWriter, FileIO
 
@@ -8,12 +7,12 @@ import click
 
 from seshat.filters import QueryError
 from seshat.filters.batch import Batch
-from seshat.filters.encoding import decode_file
 from seshat.filters.index import Index
 from seshat.filters.syntax import parse
 
 from ...input import InputOptions
 from ...input.files import map_batches
+from ..given_queries import given_queries, query_files_option
 from ..inputs import Inputs
 from ..mismatches import MismatchWarnings, needs_json
 from ..options import day_first_option, files_argument, input_options, sql_option
@@ -25,14 +24,7 @@ from ..terminal import report
 @click.option(
     "-e", "--query", "queries", multiple=True, metavar="QUERY", help="A query. Any of several may match."
 )
-@click.option(
-    "-f",
-    "--file",
-    "query_files",
-    multiple=True,
-    metavar="QUERYFILE",
-    help="Queries, one a line; # starts a comment line.",
-)
+@query_files_option
 @click.option("-c", "--count", is_flag=True, help="Print only how many messages match.")
 @click.option("-v", "--invert", is_flag=True, help="Take the messages that do not match.")
 @sql_option
@@ -64,7 +56,7 @@ def command(
     if not queries and not query_files:
         raise click.UsageError("give a query, as in: filter -e 'Price > 100' quotes.xml")
     index = Index(day_first, keep_samples=True)
-    for where, text in _queries(queries, query_files):
+    for where, text in given_queries(queries, query_files):
         try:
             index.add(parse(text, sql=sql, day_first=day_first))
         except QueryError as error:
@@ -105,18 +97,3 @@ def command(
     if inputs.converted_json and (shows_records or needs_json(index)):
         report("note: this JSON was converted to XML; --format json keeps it, with its dotted and @ names")
     raise click.exceptions.Exit(2 if inputs.failed else 0 if total else 1)
-
-
-def _queries(given: Sequence[str], files: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Yield where each query was given, and its text."""
-    for number, text in enumerate(given, 1):
-        yield f"query {number}" if len(given) > 1 else "query", text
-    for path in files:
-        try:
-            with click.open_file(path, "rb") as file:
-                lines = decode_file(file.read()).split("\n")
-        except ValueError as error:
-            raise click.ClickException(f"{path}: {error}") from None
-        for number, line in enumerate(lines, 1):
-            if line.strip() and not line.lstrip().startswith("#"):
-                yield f"{path}:{number}", line.rstrip()

@@ -5,8 +5,9 @@ import os
 import select
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -16,8 +17,10 @@ from seshat.filters.encoding import decode_message
 
 from ...client import Client, GapError, Message, Subscription
 from ...client.group import GroupSubscription
+from ...client.query_list import any_of
 from .. import options
 from ..connecting import Target, client_options, run
+from ..given_queries import given_queries, query_files_option
 from ..options import member_options, sql_option, topics_option
 from ..selecting import select_option
 from ..terminal import report
@@ -28,7 +31,8 @@ PIPE_CHECK_INTERVAL = 0.25  # seconds between two checks of standard output
 
 
 @click.command()
-@click.argument("queries", nargs=-1, required=True, metavar="QUERY...")
+@click.argument("queries", nargs=-1, metavar="[QUERY]...")
+@query_files_option
 @topics_option
 @sql_option
 @click.option("--from", "start", metavar="WHERE", help="Replay from a position, earliest, a time or an age.")
@@ -45,13 +49,12 @@ PIPE_CHECK_INTERVAL = 0.25  # seconds between two checks of standard output
     "--every", type=options.duration, metavar="TIME", help="For each key, only the latest in that time."
 )
 @select_option
-@click.option(
-    "--json", "as_json", is_flag=True, help="Print each as a line of JSON, with its topic and headers."
-)
+@click.option("--json", "as_json", is_flag=True, help="Print each as JSON, with the queries that it matches.")
 @click.option("--count", type=options.count, metavar="N", help="Stop after N messages.")
 @client_options
 def command(
     queries: tuple[str, ...],
+    query_files: tuple[str, ...],
     topic: str,
     sql: bool,
     start: str | None,
@@ -66,7 +69,15 @@ def command(
     Each is followed by a line feed. After a lost connection it resumes where it was. Gaps are reported on
     standard error.
     """
-    query, client = _any_of(queries, sql), target.make(Client)
+    given = {text: where for where, text in given_queries(queries, query_files)}
+    if not given:
+        raise click.UsageError("give a query, as in: subscribe 'Price > 100', or a file of them with -f")
+    query = _request(
+        given, sql, listed=bool(as_json or (query_files and not durable)) and _can_be_listed(more)
+    )
+    texts = {where: text for text, where in given.items()}
+    write = partial(_as_json, texts) if as_json else partial(_as_line, durable or "1")
+    client = target.make(Client)
     if more["group"] and more["prefetch"] is None and count:
         more["prefetch"] = min(count, PREFETCH)
 
@@ -79,7 +90,7 @@ def command(
             subscription = await client.subscribe(
                 query, topic=topic, sql=sql, start=start, durable=durable, on_gap=_report_gap, **more
             )
-            await _copy(subscription, sys.maxsize if count is None else count, durable, as_json=as_json)
+            await _copy(subscription, sys.maxsize if count is None else count, write, durable=bool(durable))
         finally:
             watch.cancel()
             await client.close()
@@ -88,16 +99,15 @@ def command(
         run(follow())
 
 
-async def _copy(subscription: Subscription, left: int, durable: str | None, *, as_json: bool) -> None:
+async def _copy(
+    subscription: Subscription, left: int, write: Callable[[Message], bytes], *, durable: bool
+) -> None:
     """Print messages. Nothing is awaited between a write and its ACK, so no signal can separate them."""
     while left and (received := await subscription.receive()):
         messages, left = _first(received, left)
         if isinstance(subscription, GroupSubscription):
             subscription._give_back(received)  # if printing fails, that is no fault of theirs
-        lines = [
-            _as_json(each) if as_json else each.body or _notice(each, durable or "1") for each in messages
-        ]
-        unwritten = memoryview(b"\n".join([*lines, b""]))
+        unwritten = memoryview(b"\n".join([*map(write, messages), b""]))
         while unwritten:
             unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
         if durable:
@@ -115,17 +125,24 @@ def _first(received: list[Message], count: int) -> tuple[list[Message], int]:
     )
 
 
-def _as_json(message: Message) -> bytes:
+def _as_json(texts: Mapping[str, str], message: Message) -> bytes:
+    """Write a message or a notice as JSON. `texts` has each query by where it was given."""
     facts: dict[str, object] = {"position": message.position, "topic": message.topic}
     if message.key is not None:
         facts["key"] = message.key
     if message.attempt > 1:
         facts["attempt"] = message.attempt
     if message.body:
+        names = message.names or (texts if len(texts) == 1 else ())
+        facts["queries"] = [texts[name] for name in names] or None
         facts |= {"headers": message.headers, "message": decode_message(message.body)}
     else:
         facts |= {"event": message.event} | ({"reason": message.reason} if message.reason else {})
     return msgspec.json.encode(facts)
+
+
+def _as_line(name: str, message: Message) -> bytes:
+    return message.body or _notice(message, name)
 
 
 def _notice(notice: Message, name: str) -> bytes:
@@ -166,16 +183,25 @@ def _cancel_on_signal(task: asyncio.Task[None]) -> None:
     signal.signal(signal.SIGALRM, lambda *_: sys.exit(0))
 
 
-def _any_of(queries: Sequence[str], sql: bool) -> str:
-    """Join queries into one, as the replays of several subscriptions would interleave and overlap."""
-    if len(queries) == 1:
-        return queries[0]
-    for query in queries:
-        _check(query, sql)
-    return " OR ".join(f"({query})" for query in queries)
+def _can_be_listed(options: Mapping[str, object]) -> bool:
+    return not any(options[name] for name in ("group", "current", "gone", "entering", "every"))
 
 
-def _check(query: str, sql: bool) -> None:
+def _request(given: Mapping[str, str], sql: bool, *, listed: bool) -> str | dict[str, str]:
+    """Return the queries as a list, each named by where it was given, or else joined into one.
+
+    One joined query cannot tell which of them matched, and is limited in length. But every option takes it,
+    and so does a broker of the first release.
+    """
+    if listed and len(given) > 1:
+        return {where: text for text, where in given.items()}
+    for text, where in given.items():
+        if where != "query" or len(given) > 1:
+            _check(text, sql, text if where.startswith("query") else where)
+    return any_of(list(given))
+
+
+def _check(query: str, sql: bool, where: str) -> None:
     """Report a mistake by its column in its own query. Only the broker knows how it reads dates."""
     from seshat.filters.errors import QueryError
     from seshat.filters.syntax import parse
@@ -188,4 +214,4 @@ def _check(query: str, sql: bool) -> None:
             errors.append(error)
         else:
             return
-    raise click.ClickException(f"syntax: {query}: {errors[0]}")
+    raise click.ClickException(f"syntax: {where}: {errors[0]}")

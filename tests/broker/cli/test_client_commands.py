@@ -181,3 +181,33 @@ def test_status_shows_the_tree_and_the_log(serve):
     assert any(row.startswith("log       the last 0 s") for row in table)
     status = json.loads(run("status", "--broker", middle.address, "--json")[1])
     assert (status["parent"]["connected"], status["children"][0]["link"]["queries"]) == (True, 2)
+
+
+@pytest.mark.parametrize("durable", [(), ("--durable", "job")])
+def test_json_names_the_queries_of_a_file_that_each_message_matches(keeper, tmp_path, durable):
+    broker = keeper()
+    broker.publish(readings(range(4)))
+    (file := tmp_path / "rules").write_text(
+        "# odd ones\r\nparity = odd\r\n\r\nn > 2\r\nparity = odd", "utf-16"
+    )
+    options = ("--broker", broker.address, "--from", "earliest", "--json", "--count", 3, *durable)
+    rows = [json.loads(line) for line in cli("subscribe", *options, "-f", file, "n = 0").stdout.splitlines()]
+    assert [row["queries"] for row in rows] == [["n = 0"], ["parity = odd"], ["parity = odd", "n > 2"]]
+    assert [row["message"].encode() for row in rows] == readings([0, 1, 3])
+
+
+def test_a_file_may_hold_more_queries_than_fit_in_one(serve, tmp_path):
+    broker = serve(config='limits.query_length = "1KiB"')
+    broker.publish(readings([5, 1000, 999]))
+    (file := tmp_path / "rules").write_text("".join(f"n = {n}\n" for n in range(1000)))
+    done = cli("subscribe", "--broker", broker.address, "--from", "earliest", "--count", 2, "-f", file)
+    assert done.stdout.splitlines() == readings([5, 999])
+
+
+@pytest.mark.parametrize("options", [(), ("--json",), ("--group", "g")])
+def test_a_bad_query_in_a_file_is_named_by_its_line(serve, tmp_path, options):
+    (file := tmp_path / "rules").write_text("a = 1\n\nb =\n")
+    done = cli("subscribe", "--broker", serve().address, "-f", file, *options)
+    assert (done.returncode, f"syntax: {file}:3: column".encode() in done.stderr) == (2, True)
+    file.write_text("# nothing\n")
+    assert b"give a query" in cli("subscribe", "-f", file).stderr

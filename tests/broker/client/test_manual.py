@@ -22,6 +22,7 @@ PRINTED = {
     "An embedded broker": r"\d{16}",
     "Publishing": r"1 1 \['bad-xml'\]",
     "Subscribing": re.escape(str(DEAR)),
+    "Many queries": re.escape(f"('dear', 'round') {DEAR}"),
     "Groups": re.escape(f"1 {DEAR.decode()}"),
 }
 
