@@ -15,6 +15,7 @@ from ...common.errors import describe
 from .. import options
 from ..connecting import Target, client_options, stop_signal
 from ..options import member_options, sql_option, topics_option
+from ..selecting import select_option
 from ..terminal import report
 
 MAX_JOBS = 1000
@@ -26,6 +27,7 @@ MAX_JOBS = 1000
 @click.option("--group", required=True, metavar="NAME", help="Share the matches with this group's members.")
 @topics_option
 @sql_option
+@select_option
 @click.option("--from", "start", metavar="WHERE", help="Where a new group starts, as for subscribe.")
 @click.option("--jobs", type=click.IntRange(1, MAX_JOBS), default=1, metavar="N", help="Run N at a time.")
 @click.option("--count", type=options.count, metavar="N", help="Stop after N messages.")

@@ -25,6 +25,14 @@ def test_the_command_gets_each_message_and_no_shell_does(serve, tmp_path):
     await_counts(broker, waiting=0, dead=0)
 
 
+def test_the_command_can_be_given_selected_fields_of_several_topics(serve):
+    broker = serve()
+    for number, topic in enumerate("abc"):
+        broker.publish(readings([number]), topic)
+    done = cli(*work(broker, "--topic", "a", "--topic", "c", "--select", "n", "--count", 2, "*", "--", "cat"))
+    assert done.stdout == b'{"n":"0"}\n{"n":"2"}\n'
+
+
 def test_a_command_that_fails_is_tried_again_and_then_the_message_is_dead(serve):
     broker = serve()
     broker.publish(readings([0], size=300_000))  # more than a pipe takes, and the command does not read it
