@@ -142,7 +142,6 @@ def bad_messages(batch: Batch, names: Names, size: int, depth: int) -> dict[int,
 
     The batch keeps the scan, so matching it afterwards takes no second one.
     """
-    sizes = list(map(sub, batch.bounds[1::2], batch.bounds[::2]))
     errors: dict[int, MessageError] = {}
     if SCANNER == "compiled":
         from .scan.batch_scan import records_of
@@ -154,7 +153,8 @@ def bad_messages(batch: Batch, names: Names, size: int, depth: int) -> dict[int,
                 check_message(message, depth)
             except MessageError as error:
                 errors[index] = copy(error)  # without the traceback, which holds the message
-    if max(sizes, default=0) > size:
+    if len(batch.data) > size:
+        sizes = map(sub, batch.bounds[1::2], batch.bounds[::2])
         errors |= {index: too_large(size) for index, length in enumerate(sizes) if length > size}
     expanded = expanded_sizes(batch, skipping=errors)
     errors |= {index: too_large_expanded(size) for index, length in expanded.items() if length > size}
@@ -166,7 +166,8 @@ def expanded_sizes(batch: Batch, skipping: Container[int] = ()) -> dict[int, int
 
     All but those to skip must be well-formed.
     """
-    if ENTITY not in bytes(batch.data):
+    data = bytes(batch.data)
+    if b"!" not in data or ENTITY not in data:  # one byte is found many times faster
         return {}
     sizes = ((index, expanded_size(each)) for index, each in enumerate(batch) if index not in skipping)
     return {index: size for index, size in sizes if size is not None}
