@@ -4,6 +4,9 @@ An offset is stored only when the root has its record, and only stored offsets a
 """
 
 import asyncio
+import logging
+import re
+import syslog
 import threading
 import time
 from collections.abc import Callable
@@ -69,6 +72,9 @@ class KafkaSource(RecordSource):
         # Where to begin in a partition for which the group has no offset. For "latest", it is asked once.
         self.first_offsets: dict[int, int] | None = None if start == "latest" else {}
 
+    def note_eviction(self, partition: str) -> None:
+        self.warn("Kafka evicted records before they were read", partition=int(partition))
+
     async def receive(self, inbox: Inbox) -> None:
         self.group = self._group_option or self.group
         member = GroupMember(self, self._options | {"group.id": self.group}, inbox)
@@ -83,13 +89,28 @@ class KafkaSource(RecordSource):
             await asyncio.wait([running], timeout=CLOSE_TIMEOUT)
 
 
+class EvictionWatcher(logging.Handler):
+    """Reads the library's log, as only that tells when it has skipped records that Kafka no longer had."""
+
+    def __init__(self, report: Callable[[str], None]) -> None:
+        super().__init__()
+        self._report = report
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if found := re.search(r"\[(\d+)\]: offset reset .* out of range", record.getMessage()):
+            self._report(found[1])
+
+
 class GroupMember:
     """One consumer. It is made on the event loop, and then runs in a thread of its own."""
 
     def __init__(self, source: KafkaSource, options: Options, inbox: Inbox) -> None:
         self.stopping = threading.Event()
         self._source, self._topic, self._inbox = source, source.kafka_topic, inbox
-        self._options = options | {"error_cb": self._note_error, "on_commit": self._note_commit}
+        log = logging.Logger("librdkafka")
+        log.addHandler(EvictionWatcher(partial(self._tell, source.note_eviction)))
+        callbacks = {"error_cb": self._note_error, "on_commit": self._note_commit, "logger": log}
+        self._options = options | callbacks | {"log_level": syslog.LOG_WARNING}
         self._loop = asyncio.get_running_loop()
         self._handover: Future[None] | None = None  # is done once the inbox has room for more
         self._confirmed: SimpleQueue[list[list[Message]]] = SimpleQueue()

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from support.access import signed_in, users
 from support.brokers import HOST, free_port, in_thread, readings, wait_for
 from support.programs import cli
 from support.receivers import Hook
@@ -133,3 +134,12 @@ def test_nothing_is_missed_while_a_query_is_replaced_again_and_again(keeper):
     while stream.is_alive():
         save(peer, "q", f"parity = odd | other = {(turn := turn + 1)}", replace=True)
     assert found(peer) == readings(range(1, 10_000, 2))
+
+
+def test_a_restriction_on_a_header_holds_for_stored_matches(keeper, tmp_path):
+    grants = users(ann={"publish": ["*"], "subscribe": ["*"], "restrict": "^region = EU"})
+    peer = signed_in(keeper(config=grants + destinations(file="file:out")), "ann")
+    save(peer, "q", "*", to="file")
+    peer.send('PUB 4 {"region": "US"}\n<a/>\nPUB 4 {"region": "EU"}\n<b/>\n')
+    wait_for(lambda: counts(peer) == (1, 0, 1, 0))
+    assert lines(tmp_path / "out") == found(peer) == [b"<b/>"]

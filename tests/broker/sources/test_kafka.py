@@ -151,3 +151,14 @@ def test_a_cluster_that_goes_away_is_one_line_and_does_not_delay_the_end(serve, 
     state_of(broker, state="down")
     broker.process.terminate()
     assert (broker.process.wait(8), broker.log.count("a source is down")) == (0, 1)
+
+
+@pytest.mark.slow
+def test_records_that_kafka_evicts_before_they_are_read_are_reported(serve, kafka):
+    broker = serve(config=source(kafka.url("feed"), options=QUICK_GROUP))
+    state_of(broker, state="up")
+    broker.kill()
+    kafka.produce("feed", readings(range(20), size=500_000), partition=2)  # the mock cluster keeps 5 MB
+    broker.start()
+    wait_for(lambda: "evicted records" in broker.log)
+    assert broker.subscriber("--from earliest n = 19").bodies(1) == readings([19], size=500_000)

@@ -2,8 +2,9 @@ import gzip
 
 import pytest
 
-from support.access import token_of, users
+from support.access import reload, token_of, users
 from support.brokers import HOST, free_port, readings, wait_for
+from support.saved import call
 from support.sources import everything, source, state_of
 from support.stomp import Stomp, frame, with_stomp
 
@@ -71,3 +72,17 @@ def test_activemq_keeps_what_the_root_does_not_have_through_a_kill(serve, active
     send(readings([2500]))
     child.start()
     assert reader.bodies(1) == readings([2500])
+
+
+def test_two_brokers_share_a_queue_and_a_reload_takes_one_away(serve):
+    other = with_stomp(serve)
+    config = source(f"stomp://{HOST}:{other.stomp_port}/queue/jobs")
+    leaving, staying = serve(config=config), serve(config=config)
+    other.publish(readings(range(3000)), "jobs")
+    wait_for(lambda: leaving.stats()["messages_in"] + staying.stats()["messages_in"] == 3000)
+    before = staying.stats()["messages_in"]
+    reload(leaving, "")
+    peer = other.connect()
+    wait_for(lambda: call(peer, "groups.list")["items"][0]["members"] == 1)
+    other.publish(readings([3000]), "jobs")
+    assert everything(staying).bodies(before + 1)[-1:] == readings([3000])

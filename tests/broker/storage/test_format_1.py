@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.brokers import wait_for
+from support.programs import cli
 from support.saved import call, found, listed
 
 FIXTURE = Path(__file__).with_name("format-1")
@@ -93,3 +94,12 @@ def test_a_broker_goes_on_where_the_first_release_stopped(serve, state, tmp_path
     assert found(ann, "dear") == dear
     assert (tmp_path / "out/matches.xml").read_bytes().splitlines() == dear
     assert (listed(ann)["dear"]["gaps"], replay.notices, ann.notices) == (0, [], [])
+
+
+def test_saved_queries_of_the_first_release_are_salvaged_whole(serve, state, tmp_path):
+    salvaged = tmp_path / "salvaged"
+    assert b"saved.sqlite: copied whole" in cli("check", state, "--salvage", salvaged).stdout
+    shutil.rmtree(state)
+    salvaged.rename(state)
+    ann = signed_in(serve(config=CONFIG, env=TOKEN))
+    assert (found(ann, "dear"), listed(ann)["dear"]["destinations"]) == ([QUOTES[0], QUOTES[2]], ["out"])
