@@ -16,24 +16,46 @@ from .terminal import report
 
 COMPLETION = "_SESHAT_BROKER_COMPLETE"
 
-# Where each command is, in `commands/`.
+# Where each command is in `commands/`, and the first line of its help, so that `--help` need import none.
 COMMANDS = {
-    name: f"{name}:command"
-    for name in ("serve", "demo", "generate", "publish", "subscribe", "filter", "explain", "fields", "check")
-} | {name: f"manage:{name}" for name in ("status", "durable", "token")}
-COMMANDS |= {name: f"{name}:command" for name in ("backup", "current", "work", "groups")}
-COMMANDS |= {name: f"saved:{name}" for name in ("queries", "matches", "destinations")}
-COMMANDS |= {name: f"usage:{name}" for name in ("subscriptions", "clients", "topics", "whoami")}
+    "serve": ("serve:command", "Run a broker: the root, or with --parent a child."),
+    "demo": ("demo:command", "Run three brokers on made-up quotes, with the console."),
+    "generate": ("generate:command", "Print made-up stock quotes, one a line."),
+    "publish": ("publish:command", "Publish the messages of files, or of standard input."),
+    "subscribe": ("subscribe:command", "Print the messages that match any of the queries."),
+    "filter": ("filter:command", "Print the messages of files that match, with no broker."),
+    "explain": ("explain:command", "Show why a query matches a message, or does not."),
+    "fields": ("fields:command", "List the fields of files or of a live stream."),
+    "check": ("check:command", "Verify a data directory, without changing it."),
+    "status": ("manage:status", "Show the tree below a broker."),
+    "durable": ("manage:durable", "List and remove durable subscriptions."),
+    "token": ("manage:token", "Make a user's token, and its hash for the configuration."),
+    "backup": ("backup:command", "Copy a data directory, while its broker runs."),
+    "current": ("current:command", "Print the current messages of keyed topics that match."),
+    "work": ("work:command", "Run a command for each match."),
+    "groups": ("groups:command", "List and remove the groups at a broker."),
+    "queries": ("saved:queries", "Manage saved queries, which run with nobody connected."),
+    "matches": ("saved:matches", "Show what the saved queries have found, or only NAME."),
+    "destinations": ("saved:destinations", "List and test the destinations of saved queries."),
+    "subscriptions": ("usage:subscriptions", "List the subscriptions, the costliest first."),
+    "clients": ("usage:clients", "List the connected clients, and drop one."),
+    "topics": ("usage:topics", "List the topics, with their messages, rates and keys."),
+    "whoami": ("usage:whoami", "Show the user's grants at a broker."),
+}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module, name = COMMANDS[cmd_name].split(":")
+        module, name = COMMANDS[cmd_name][0].split(":")
         gc.disable()  # modules are there for good, so no collection need look at them, now or at the exit
         try:
             command: click.Command = getattr(

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from seshat.broker.cli.main import COMMANDS
+from seshat.broker.cli.main import COMMANDS, commands
 from support.programs import cli
 
 
@@ -15,8 +15,13 @@ def test_the_shell_completes_commands_and_flags(line, word):
 
 def test_the_help_describes_every_command_in_a_whole_line():
     listing = cli("--help").stdout.decode().partition("Commands:\n")[2].splitlines()
-    assert [line.split()[0] for line in listing] == list(COMMANDS)
-    assert [line for line in listing if line.endswith("...")] == []
+    own = [[name, commands.get_command(None, name).help.splitlines()[0]] for name in COMMANDS]
+    assert [line.split(maxsplit=1) for line in listing] == own
+
+
+def test_the_help_imports_no_command():
+    imported = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert b"seshat.broker.cli.main" in imported and b"seshat.filters" not in imported
 
 
 def test_what_the_locale_cannot_show_is_escaped():
