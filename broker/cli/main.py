@@ -16,7 +16,7 @@ from .terminal import report
 
 COMPLETION = "_SESHAT_BROKER_COMPLETE"
 
-# Where each command is in `commands/`, and the first line of its help, so that `--help` need import none.
+# Where each command is in `commands/`, and the summary of its help, so that `--help` need import none.
 COMMANDS = {
     "serve": ("serve:command", "Run a broker: the root, or with --parent a child."),
     "demo": ("demo:command", "Run three brokers on made-up quotes, with the console."),

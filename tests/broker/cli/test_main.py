@@ -15,7 +15,7 @@ def test_the_shell_completes_commands_and_flags(line, word):
 
 def test_the_help_describes_every_command_in_a_whole_line():
     listing = cli("--help").stdout.decode().partition("Commands:\n")[2].splitlines()
-    own = [[name, commands.get_command(None, name).help.splitlines()[0]] for name in COMMANDS]
+    own = [[name, commands.get_command(None, name).get_short_help_str(200)] for name in COMMANDS]
     assert [line.split(maxsplit=1) for line in listing] == own
 
 
