@@ -37,6 +37,15 @@ def token_in(key: str, file: Path) -> str:
     return token
 
 
+def password_in(key: str, file: Path) -> str:
+    """Returns the one line of a file. Unlike a token, a password may have spaces, or begin with #."""
+    with keyed(f"{key}: {file}: "):
+        password = decode_file(_read(file)).strip()
+        if not password or "\n" in password:
+            raise ValueError("expected one line, with the password")
+    return password
+
+
 def _read(file: Path) -> bytes:
     try:
         # Without O_NONBLOCK, a named pipe that nobody writes to would stop the broker.

@@ -18,8 +18,9 @@ def class_for(package: str, kinds: Mapping[str, Kind], scheme: str, settings: ob
     if not (kind := kinds.get(scheme)):
         raise ValueError(f"url: expected one that starts with {', '.join(f'{known}:' for known in kinds)}")
     for key in (key for other in kinds.values() for key in other.keys):
-        if getattr(settings, key) and key not in kind.keys:
-            raise ValueError(f"{key}: is not for a {scheme}: URL")
+        for name in (key, key.replace("_env", "_file")):  # a secret that a variable may hold, a file may too
+            if getattr(settings, name) and key not in kind.keys:
+                raise ValueError(f"{name}: is not for a {scheme}: URL")
     try:
         return resolve_name(f"{package}.{kind.name}")
     except ImportError:

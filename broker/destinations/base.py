@@ -41,7 +41,7 @@ class SomeRefusedError(RefusedError):
 
 
 class Endpoint:
-    """A destination's settings, with the secrets read from the environment and the templates parsed."""
+    """A destination's settings, with the secrets read and the templates parsed."""
 
     def __init__(self, key: str, settings: DestinationSettings, day_first: bool) -> None:
         with keyed(f"{key}.url_env: "):
@@ -51,7 +51,7 @@ class Endpoint:
         self.options = flattened(settings.options)
         self.day_first = day_first
         with keyed(f"{key}."):
-            self.login = Credentials(self.url, settings.password_env, settings.token_env)
+            self.login = Credentials(self.url, settings)
             self.subject = Template("subject", settings.subject, day_first) if settings.subject else None
             self.text = Template("text", settings.text, day_first) if settings.text else None
             self.json = JsonTemplate("json", settings.json, day_first) if settings.json else None

@@ -38,6 +38,7 @@ class Sender:
     def __init__(self, name: str, destination: Destination, endpoint: Endpoint, throttle: Throttle) -> None:
         self.name = name
         self.kind = endpoint.url.scheme
+        self.login = endpoint.login
         self.wanted = asyncio.Event()  # set when something has been queued
         self._queue = name
         self._destination = destination

@@ -41,7 +41,7 @@ class Senders:
         """Checks the destinations of a configuration, and returns what applies them."""
         senders = {
             name: self.by_name[name]
-            if settings == self.settings.get(name)
+            if settings == self.settings.get(name) and self.by_name[name].login.is_current()
             else sender_for(name, *make_destination(name, settings, config.day_first), self._throttle)
             for name, settings in config.destinations.items()
         }

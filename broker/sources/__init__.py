@@ -57,6 +57,7 @@ class Sources:
 
     async def stop(self) -> None:
         if self._changing:
+            self._changing.cancel()
             await asyncio.wait([self._changing])
         await asyncio.gather(*(source.stop() for source in self._running))
 
@@ -65,10 +66,11 @@ class Sources:
         return partial(self._replace, self._sources_for(configured))
 
     def _sources_for(self, configured: Sequence[SourceSettings]) -> list[Source]:
-        """Returns a source for each table: the present one if its settings are equal, or else a new one."""
+        """Returns a source for each table: the present one if nothing has changed, or else a new one."""
         unused, found = list(self._sources), dict[int, Source]()
         for number, settings in enumerate(configured):
-            if same := next((source for source in unused if source.settings == settings), None):
+            same = next((source for source in unused if source.settings == settings), None)
+            if same and same.login.is_current():
                 unused.remove(same)
                 found[number] = same
         for number, settings in enumerate(configured):
@@ -85,11 +87,11 @@ class Sources:
 
     async def _change(self, after: asyncio.Task[None] | None) -> None:
         """Stops the sources that are gone before it starts the new ones, which may read the same input."""
-        if after:
-            await asyncio.wait([after])
+        if after and not after.done():
+            await after  # so that cancelling this cancels that too
         wanted = self._sources
         gone = {source.name: source for source in self._running if source not in wanted}
-        await asyncio.gather(*(source.stop() for source in gone.values()))
+        await asyncio.gather(*(source.retire() for source in gone.values()))
         self._running = [source for source in self._running if source in wanted]
         for source in wanted:
             if source in self._running:

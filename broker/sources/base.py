@@ -42,7 +42,7 @@ class Source(ABC):
         self.name = name
         self.limits = intake.limits
         self.publisher = Publisher(intake, UNLIMITED, self.warn)
-        self.login = Credentials(settings.url, settings.password_env, settings.token_env)
+        self.login = Credentials(settings.url, settings)
         self._records = RecordDecoder(settings, intake.names, self.limits.message_size, self.limits.depth)
         self.backoff = Backoff(FIRST_DELAY, MAX_DELAY)
         self._throttle = Throttle()  # its own, so that one noisy source does not hide another's faults
@@ -70,6 +70,10 @@ class Source(ABC):
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
+
+    async def retire(self) -> None:
+        """Stops, because a reload has changed or removed it."""
+        await self.stop()
 
     async def _run(self) -> None:
         while True:

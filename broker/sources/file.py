@@ -24,6 +24,7 @@ from .rotation import FollowedFile, Mark, find
 INTERVAL = 0.1
 MARK_INTERVAL = 2 << 20  # while it is behind; otherwise whenever it has caught up
 STOP_TIMEOUT = 0.5
+RETIRE_TIMEOUT = 30.0  # longer, as a broker that goes on running can afford to wait for the root
 
 SCHEMA = Schema(
     "sources.sqlite",
@@ -47,6 +48,7 @@ class FileSource(Source):
         self._mark: Mark | None = None
         self._database: Database | None = None
         self._stopping = False
+        self._past_mark = False  # it has published more than the mark says
 
     async def open(self, broker_name: str, data_dir: DataDir | None) -> None:
         if data_dir:
@@ -62,6 +64,12 @@ class FileSource(Source):
         self._stopping = True
         if self._task:
             await asyncio.wait([self._task], timeout=STOP_TIMEOUT)
+        await super().stop()
+
+    async def retire(self) -> None:
+        self._stopping = True
+        if self._task and self._past_mark:
+            await asyncio.wait([self._task], timeout=RETIRE_TIMEOUT)
         await super().stop()
 
     async def attempt(self) -> None:
@@ -92,6 +100,7 @@ class FileSource(Source):
                 return
             if data:
                 self.up()
+                self._past_mark = True
                 await reading.feed(data)
             if not data or file.mark.offset - (self._mark.offset if self._mark else 0) >= MARK_INTERVAL:
                 await self._store_mark(file, reading)
@@ -120,7 +129,7 @@ class FileSource(Source):
         if file.mark == self._mark or reading.decoder.timeout is not None:
             return
         await self.settle()
-        self._mark = file.mark
+        self._mark, self._past_mark = file.mark, False
         try:
             if self._database:
                 await self._database.run(self._save, file.mark)

@@ -3,6 +3,8 @@
 import json
 import socket
 import threading
+import time
+from base64 import b64decode
 from contextlib import closing
 from pathlib import Path
 
@@ -11,13 +13,14 @@ import pytest
 from seshat.broker import Broker, Client
 from seshat.broker.config import load
 from seshat.broker.config.changes import ALL_KEYS, restart_keys
+from seshat.broker.sources.file import STOP_TIMEOUT
 from support.access import reload, signed_in, users
-from support.brokers import HOST, TIMEOUT, Peer, free_port, readings, wait_for
+from support.brokers import HOST, TIMEOUT, Peer, Relay, free_port, readings, wait_for
 from support.logs import in_loop
 from support.programs import cli
 from support.receivers import Hook
 from support.saved import destinations, listed, save
-from support.sources import Upstream, everything, source
+from support.sources import Site, Upstream, everything, source, state_of
 
 EXAMPLES = Path(__file__).parents[2] / "config"
 
@@ -89,6 +92,21 @@ def test_a_changed_file_source_reads_on_from_where_it_was(serve, keeper, tmp_pat
     assert reader.bodies(4) == readings(range(10, 14))
 
 
+def test_a_changed_file_source_repeats_nothing_though_the_root_is_slow_to_answer(serve, tmp_path):
+    (file := tmp_path / "in.xml").write_bytes(b"<a/>\n")
+    root = serve()
+    with Relay(root.port) as relay:
+        relay.cut()
+        child = serve("--parent", relay.address, config=source("file:in.xml"))
+        state_of(child, state="paused")
+        reload(child, source("file:in.xml", interval="10ms"))
+        time.sleep(2 * STOP_TIMEOUT)  # after which a broker that is stopping would give up
+        relay.mend()
+        with file.open("ab") as stream:
+            stream.write(b"<b/>\n")
+        assert everything(root).bodies(2) == [b"<a/>", b"<b/>"]
+
+
 def test_a_changed_destination_finishes_its_send_and_its_successor_gets_the_rest(keeper):
     answer = threading.Event()
     with Hook() as old, Hook() as new:
@@ -103,6 +121,27 @@ def test_a_changed_destination_finishes_its_send_and_its_successor_gets_the_rest
         wait_for(lambda: listed(peer)["all"]["delivered"] == 5)
         assert (old.bodies, new.bodies) == (messages[:1], messages[1:])
         assert {post.path for post in new.posts} == {"/"}
+
+
+def test_a_source_and_a_destination_take_new_secrets_from_their_files(keeper, tmp_path):
+    (token := tmp_path / "token").write_text("first\n")
+    (password := tmp_path / "password").write_text("# one two\n")
+    with Hook() as hook, Site((200, {}, b"<a/>")) as site:
+        config = source(f"http://ann@{site.address}", password_file="password", interval="1h")
+        config += destinations(hook=hook.url) + 'token_file = "token"'
+        broker = keeper(config=config)
+        save(broker.connect(), "all", "*", to="hook", **{"from": "earliest"})
+        wait_for(lambda: hook.posts)
+        reload(broker, config)
+        token.unlink()
+        assert json.loads(reload(broker, config))["reason"].startswith("destinations.hook.token_file")
+        token.write_text("second\n")
+        password.write_text("three\n")
+        reload(broker, config)
+        wait_for(lambda: hook.posts[1:])
+    assert [post.headers["Authorization"] for post in hook.posts] == ["Bearer first", "Bearer second"]
+    logins = [b64decode(headers["Authorization"].split()[1]) for _, headers in site.requests]
+    assert logins == [b"ann:# one two", b"ann:three"]
 
 
 def test_matches_wait_while_their_destination_is_away(keeper):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import signal
 import ssl
 
@@ -50,7 +51,7 @@ def reload(broker, config):
     before = len(broker.log)
     broker.log_file.with_suffix(".toml").write_text(config)
     broker.process.send_signal(signal.SIGHUP)
-    return wait_for(lambda: [line for line in broker.log[before:].splitlines() if "reload" in line])[0]
+    return wait_for(lambda: re.findall(r'.*"event": "[^"]*reload.*', broker.log[before:]))[0]
 
 
 class Authority:
