@@ -18,7 +18,7 @@ ACTIVEMQ = Path("/usr/share/activemq")
 def nats(bench: Bench, *options: str) -> Iterator[Server | None]:
     program = shutil.which("nats-server", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
     if not program:
-        _leave_out(bench, "nats-server")
+        leave_out(bench, "nats-server")
         yield None
         return
     version = subprocess.check_output([program, "--version"], text=True).split()[-1]
@@ -45,7 +45,7 @@ def activemq(bench: Bench) -> Iterator[Server | None]:
     """Starts ActiveMQ with STOMP on its port, and no storage."""
     jar = ACTIVEMQ / "bin/activemq.jar"
     if not (jar.exists() and shutil.which("java")):
-        _leave_out(bench, "activemq")
+        leave_out(bench, "activemq")
         yield None
         return
     folders = [f"-Dactivemq.{name}={bench.scratch}" for name in ("base", "conf", "data")]
@@ -59,7 +59,7 @@ def activemq(bench: Bench) -> Iterator[Server | None]:
         yield server
 
 
-def _leave_out(bench: Bench, program: str) -> None:
+def leave_out(bench: Bench, program: str) -> None:
     note = f"`{program}` is not installed, so it is left out."
     if note not in bench.findings.notes:
         bench.findings.notes.append(note)

@@ -10,6 +10,7 @@ WITHOUT_SOCKETS = ("paper", "filter", "kinds", "split", "scale")
 USUAL = (
     *WITHOUT_SOCKETS,
     "text",
+    "json",
     "broker",
     "delivery",
     "selectors",

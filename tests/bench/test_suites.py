@@ -10,6 +10,7 @@ from bench.rig.engines import Filter, engine_with, matching
 from bench.rig.peers import nats
 from bench.suites import run
 from seshat.filters.scan import SCANNER
+from support.programs import require
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
 compiled = pytest.mark.skipif(SCANNER != "compiled", reason="lxml does the whole job")
@@ -19,6 +20,16 @@ compiled = pytest.mark.skipif(SCANNER != "compiled", reason="lxml does the whole
 def test_an_engine_suite_runs_with_the_right_counts(suite, tmp_path):
     rows = run(suite, quick=True, scratch=tmp_path).rows
     assert any(row.other and row.judged.median > 0 for row in rows)
+
+
+@pytest.mark.slow
+def test_the_json_suite_finds_what_jq_and_python_do(tmp_path):
+    require("jq")
+    assert {row.other.name for row in run("json", quick=True, scratch=tmp_path).rows} == {
+        "jq",
+        "simdjson",
+        "NATS",
+    }
 
 
 def test_the_shapes_have_the_papers_sizes():

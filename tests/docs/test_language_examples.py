@@ -12,6 +12,7 @@ from support.language import verdict
 DOCS = Path(__file__).parents[2] / "docs"
 SAMPLES = DOCS / "samples"
 REFERENCE, RECIPES = ((DOCS / name).read_text() for name in ("language.md", "recipes.md"))
+MESSAGES, EDIT = (DOCS / "messages.md").read_text(), (SAMPLES / "edit.json").read_text()
 ORDER = (SAMPLES / "order.xml").read_text()
 
 
@@ -69,3 +70,14 @@ def test_a_recipe(sample, query, shown):
 def test_a_command_prints_what_is_shown(command, shown):
     run = subprocess.run(command, shell=True, cwd=SAMPLES, capture_output=True, text=True)
     assert run.stdout + run.stderr == shown
+
+
+def test_the_page_on_messages_shows_its_sample_and_what_its_commands_print():
+    assert f"```json\n{EDIT}```" in MESSAGES
+    for command, shown in re.findall(r"\$ (.*)\n((?:[^$`].*\n)+)", MESSAGES.partition("```console")[2]):
+        test_a_command_prints_what_is_shown(command, shown)
+
+
+@pytest.mark.parametrize(("query", "shown"), examples(MESSAGES, "Query"))
+def test_a_verdict_on_json(query, shown):
+    assert verdict(query, EDIT) is {"true": True, "false": False, "unknown": None}[shown]

@@ -24,7 +24,7 @@ DEFAULT_CONSOLE = "127.0.0.1:7375"
 MIDDLE_QUERY, LEAF_QUERY = "Sector IN (SEC0, SEC1)", "Industry = IND01"
 
 GUIDE = """\
-Three brokers are running, and {rate} made-up quotes a second go into the root, as XML and as JSON in turn:
+Three brokers are running, and {rate} made-up quotes a second go into the root, half as XML and half as JSON:
 
     root {root}  ->  middle {middle}  ->  leaf {leaf}
 
@@ -36,6 +36,7 @@ Or, in another terminal, connect to the leaf and type a query:
 
     nc {leaf.host} {leaf.port}
     Symbol = TDDD & CurrentPrice > 100
+    SUBSCRIBE --select Symbol,price=CurrentPrice Symbol = ACMR
 
 A link carries only what is asked for beyond it: your query, and those of two made-up subscribers.
 Type * there and watch the links fill up, FIELDS to see what there is to ask for, or HELP.

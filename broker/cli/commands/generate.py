@@ -77,13 +77,15 @@ class Stock:
 
 
 def quotes(seed: int | None = None, formats: Sequence[str] = ("xml",)) -> Iterator[bytes]:
-    """Yield quotes for ever, in these formats in turn. With a seed, every run gives the same."""
+    """Yield quotes for ever, each stock in one of the formats. With a seed, every run gives the same."""
     chance, stocks = random.Random(seed), _market()
     for number in itertools.count(1):
         stock = chance.choice(stocks)
         stock.trade(chance)
         time = datetime.now(UTC) if seed is None else SEEDED_START + timedelta(milliseconds=10 * number)
-        yield (stock.as_json if formats[number % len(formats)] == "json" else stock.as_xml)(number, time)
+        yield (stock.as_json if formats[stock.industry % len(formats)] == "json" else stock.as_xml)(
+            number, time
+        )
 
 
 def _market() -> list[Stock]:

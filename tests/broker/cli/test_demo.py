@@ -19,12 +19,16 @@ def test_the_query_that_the_demo_suggests_gets_its_quotes():
             with contextlib.closing(Peer(port)) as person:
                 assert person.ask(demo.stdout.readline().strip()) == "+OK 1"
                 quote = person.line()
+            with contextlib.closing(Peer(port)) as person:
+                assert person.ask(demo.stdout.readline().strip()) == "+OK 1"
+                selected = person.line()
         finally:
             demo.send_signal(signal.SIGINT)
         assert demo.wait(30) == 0
         assert ["slower path" in line for line in demo.stderr] == [True] * (SCANNER == "lxml")
-    assert "<Symbol>TDDD<" in quote or '"Symbol":"TDDD"' in quote
-    assert float(re.search(r'CurrentPrice(?:>|":)([\d.]+)', quote)[1]) > 100
+    assert "<Symbol>TDDD<" in quote
+    assert float(re.search(r"<CurrentPrice>([^<]+)", quote)[1]) > 100
+    assert re.fullmatch(r'{"Symbol":"ACMR","price":[\d.]+}', selected)
 
 
 def test_the_demos_console_finds_a_port_shows_the_tree_and_saves_queries(tmp_path):
