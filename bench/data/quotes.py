@@ -15,9 +15,9 @@ QUERY = Query(
 """The usual query, which matches about one quote in fourteen."""
 
 
-def quotes() -> list[bytes]:
+def quotes(seed: int = 2) -> list[bytes]:
     """Returns one quote for each symbol, in order."""
-    chance = random.Random(2)
+    chance = random.Random(seed)
     return [_quote(chance, number, symbol) for number, symbol in enumerate(SYMBOLS)]
 
 

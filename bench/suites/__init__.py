@@ -16,6 +16,7 @@ USUAL = (
     "selectors",
     "client",
     "groups",
+    "state",
     "disk",
     "cluster",
     "tree",
