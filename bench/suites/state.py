@@ -91,6 +91,13 @@ def run(bench: Bench) -> None:
     market, config = Market(bench.size(1_000_000, quick=5000)), bench.scratch / "keyed.toml"
     config.write_text('[topics.default]\nkey = ["/Quote/@id"]\n')
     keyed = f"--config={config}"
+    _in_memory(bench, keyed, market)
+    _memory(bench, keyed, market)
+    _on_disk(bench, keyed, market)
+    _beside_nats(bench, keyed, Market(market.keys // PARTS if not bench.quick else market.keys))
+
+
+def _in_memory(bench: Bench, keyed: str, market: Market) -> None:
     with seshat(bench, keyed) as ours, seshat(bench) as unkeyed, ExitStack() as stack:
         feed, plain = (Feed(stack, server, market).fill(2 * PARTS) for server in (ours, unkeyed))
         bench.measure("Updates", feed.rate, Side("without a key", plain.rate), target=Target(least=0.5))
@@ -101,9 +108,6 @@ def run(bench: Bench) -> None:
             target=Target(least=0.5),
         )
         _snapshots(bench, ours, market)
-    _memory(bench, keyed, market)
-    _on_disk(bench, keyed, market)
-    _beside_nats(bench, keyed, Market(market.keys // PARTS if not bench.quick else market.keys))
 
 
 def _delivering(server: Server, feed: Feed, option: str) -> Measure:

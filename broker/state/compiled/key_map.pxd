@@ -1,8 +1,9 @@
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcmp
 
-cdef extern from "prefetch.h" nogil:
+cdef extern from "memory_hints.h" nogil:
     void prefetch_bytes(const void* start, size_t length)
+    void prefer_huge_pages(void* start, size_t length)
 
 cdef struct Keyed:
     # How every item of a map begins.
@@ -41,14 +42,14 @@ cdef inline void occupy(KeyMap* map, Slot* slot, uint32_t hash, Keyed* item) noe
     slot.item, slot.hash = item, hash
 
 
-cdef inline void prefetch_ahead(const KeyMap* map, const uint32_t* hashes, size_t index, size_t count) noexcept:
-    """Starts loading the slots and items of later keys. A large map is in no cache, and waiting would dominate."""
-    cdef size_t at
-    if index + 16 < count:
-        prefetch_bytes(&map.slots[hashes[index + 16] & map.mask], 1)
-    if index + 8 < count:
-        at = hashes[index + 8] & map.mask
-        while map.slots[at].item and map.slots[at].hash != hashes[index + 8]:
+cdef inline void prefetch_items(const KeyMap* map, const uint32_t* hashes, size_t count) noexcept:
+    """Starts loading the items of some keys. Their slots are loaded together first, which takes as long as one."""
+    cdef size_t index, at
+    for index in range(count):
+        prefetch_bytes(&map.slots[hashes[index] & map.mask], 1)
+    for index in range(count):
+        at = hashes[index] & map.mask
+        while map.slots[at].item and map.slots[at].hash != hashes[index]:
             at = (at + 1) & map.mask
         if map.slots[at].item:
-            prefetch_bytes(map.slots[at].item, 128)
+            prefetch_bytes(map.slots[at].item, 65)

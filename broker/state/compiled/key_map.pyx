@@ -21,6 +21,7 @@ cdef int make_room(KeyMap* map, size_t extra) except -1:
     cdef Slot* slots = <Slot*>calloc(size, sizeof(Slot))
     if slots == NULL:
         raise MemoryError
+    prefer_huge_pages(slots, size * sizeof(Slot))
     for old in range(map.mask + 1 if map.count else 0):
         if map.slots[old].item:
             at = map.slots[old].hash & (size - 1)

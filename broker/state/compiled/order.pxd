@@ -11,7 +11,7 @@ cdef struct Stored:
     uint32_t message_length
     uint32_t headers_length
     uint32_t entry  # its index in the order
-    int64_t position
+    uint32_t room  # the size of its allocation
     int64_t ended  # the position that replaced it, if it is only retained for a snapshot; else 0
     double time
 
@@ -44,12 +44,12 @@ cdef inline void place(Order* order, size_t index, OrderEntry entry) noexcept:
     order.earliest[index // BLOCK] = min(order.earliest[index // BLOCK], entry.expiry)
 
 
-cdef inline void append_entry(Order* order, Stored* stored, double expiry) noexcept:
-    if order.count and stored.position < order.entries[order.count - 1].position:
+cdef inline void append_entry(Order* order, Stored* stored, int64_t position, double expiry) noexcept:
+    if order.count and position < order.entries[order.count - 1].position:
         order.shuffled = True
     if order.count % BLOCK == 0:
         order.earliest[order.count // BLOCK] = INFINITY
-    place(order, order.count, OrderEntry(stored, stored.position, expiry))
+    place(order, order.count, OrderEntry(stored, position, expiry))
     order.first_expiry = min(order.first_expiry, expiry)
     order.count += 1
     order.used += 1

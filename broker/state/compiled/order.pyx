@@ -8,7 +8,7 @@ a gap that moves from the front to the back, so that no change ever waits for th
 from libc.stdint cimport UINT32_MAX
 from libc.stdlib cimport qsort, realloc
 
-from .key_map cimport prefetch_bytes
+from .key_map cimport prefer_huge_pages, prefetch_bytes
 
 
 cdef int reserve_entries(Order* order, size_t extra) except -1:
@@ -18,6 +18,7 @@ cdef int reserve_entries(Order* order, size_t extra) except -1:
     cdef void* grown = realloc(order.entries, capacity * sizeof(OrderEntry)) if capacity <= UINT32_MAX else NULL
     if grown:
         order.entries = <OrderEntry*>grown
+        prefer_huge_pages(grown, capacity * sizeof(OrderEntry))
         grown = realloc(order.earliest, (capacity // BLOCK + 1) * sizeof(double))
     if grown == NULL:
         raise MemoryError
@@ -26,14 +27,14 @@ cdef int reserve_entries(Order* order, size_t extra) except -1:
 
 
 cdef void compact_some(Order* order, size_t steps) noexcept:
-    """Moves the gap on by so many entries. A pass begins when a third of the entries are vacant."""
-    if order.gap_end == 0 and 2 * order.count <= 3 * order.used:
+    """Moves the gap on by so many entries. A pass begins when half of the entries are vacant."""
+    if order.gap_end == 0 and order.count <= 2 * order.used:
         return
     cdef size_t index, stop = min(order.count, order.gap_end + steps)
     cdef OrderEntry entry
     for index in range(order.gap_end, stop):
-        if index + 16 < stop and order.entries[index + 16].stored:
-            prefetch_bytes(&order.entries[index + 16].stored.entry, 1)
+        if index + 64 < order.count and order.entries[index + 64].stored:
+            prefetch_bytes(&order.entries[index + 64].stored.entry, 1)
         entry = order.entries[index]
         if entry.stored:
             order.entries[index].stored = NULL

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from .columns cimport ColumnReader, Span, column_of, item_of, with_headers
 from .key_map cimport (
-    Keyed, KeyMap, Slot, hash_key, make_room, occupy, prefetch_ahead, prefetch_bytes, slot_for, vacate
+    Keyed, KeyMap, Slot, hash_key, make_room, occupy, prefetch_bytes, prefetch_items, slot_for, vacate
 )
 from .order cimport (
     BLOCK, Order, OrderEntry, Stored, append_entry, clear_entry, compact_some, first_after, reserve_entries,
@@ -23,8 +23,9 @@ from ..rows import KEY_COST as _KEY_COST
 from ..rows import FormerRows, KeptRows
 
 cdef size_t KEY_COST = _KEY_COST
-cdef size_t COMPACTION_STEPS = 8  # for each change
-cdef size_t GRAIN = 32  # allocations are multiples of this, so that most replacements fit
+cdef size_t COMPACTION_STEPS = 16  # for each change
+cdef size_t MAX_SLACK = 48  # the bytes that a message may leave unused when it takes over an allocation
+cdef size_t PREFETCHED = 64  # keys at once
 
 cdef array.array HASHES = array.array("I")
 cdef array.array POSITIONS = array.array("q")
@@ -48,7 +49,7 @@ cdef inline size_t length_of(RowSpans row) noexcept:
 
 
 cdef inline size_t allocation_for(RowSpans row) noexcept:
-    return (sizeof(Stored) + length_of(row) + GRAIN - 1) // GRAIN * GRAIN
+    return (sizeof(Stored) + length_of(row) + 7) // 16 * 16 + 8  # what malloc would give anyway
 
 
 cdef inline RowSpans row_of(const Stored* stored) noexcept:
@@ -92,7 +93,8 @@ cdef class HashedRows:
         return slot_for(map, self.hashes.data.as_uints[index], key.start, key.length)
 
     cdef inline void prefetch(self, const KeyMap* map, size_t index) noexcept:
-        prefetch_ahead(map, self.hashes.data.as_uints, index, self.count)
+        if index % PREFETCHED == 0:
+            prefetch_items(map, self.hashes.data.as_uints + index, min(PREFETCHED, self.count - index))
 
 
 @cython.final
@@ -174,12 +176,12 @@ cdef class CompiledTable:
             stored = entries[index].stored
             if stored and not 0 < stored.ended <= as_of:
                 rows[count] = row_of(stored)
-                positions.data.as_longlongs[count] = stored.position
+                positions.data.as_longlongs[count] = entries[index].position
                 times.data.as_doubles[count], expiries.data.as_doubles[count] = stored.time, entries[index].expiry
                 size -= KEY_COST + length_of(rows[count])
                 count += 1
                 if size <= 0:
-                    last = stored.position
+                    last = entries[index].position
                     break
             index = self.order.gap_end if index + 1 == self.order.gap_start else index + 1
         keys = column_of(&rows.key, count, sizeof(RowSpans))
@@ -232,27 +234,30 @@ cdef class CompiledTable:
     ) except -1:
         """Keeps a row under its key's slot. `stored` is the memory of the message that it replaces, or NULL."""
         cdef RowSpans row = rows.row(index)
-        if stored == NULL or allocation_for(row_of(stored)) != allocation_for(row):
+        cdef size_t room = allocation_for(row)
+        if stored and room <= stored.room <= room + MAX_SLACK:
+            room = stored.room
+        else:
             free(stored)
-            stored = <Stored*>malloc(allocation_for(row))
+            stored = <Stored*>malloc(room)
             if stored == NULL:
                 if slot.item:
                     vacate(&self.by_key, slot)
                 raise MemoryError
         cdef uint8_t* text = <uint8_t*>(stored + 1)
-        stored[0] = Stored(text, row.key.length, row.message.length, row.headers.length, 0, position, 0, time)
+        stored[0] = Stored(text, row.key.length, row.message.length, row.headers.length, 0, room, 0, time)
         memcpy(text, row.key.start, row.key.length)
         memcpy(text + row.key.length, row.message.start, row.message.length)
         memcpy(text + row.key.length + row.message.length, row.headers.start, row.headers.length)
         occupy(&self.by_key, slot, rows.hashes.data.as_uints[index], <Keyed*>stored)
-        append_entry(&self.order, stored, expiry)
+        append_entry(&self.order, stored, position, expiry)
         self.size += KEY_COST + length_of(row)
         return 0
 
     cdef Stored* end(self, Stored* stored, int64_t position) except? NULL:
         """Ends a message, and returns its memory unless a snapshot may still read it."""
         cdef size_t size = KEY_COST + length_of(row_of(stored))
-        if stored.position > self.newest_snapshot:
+        if not self.newest_snapshot or self.order.entries[stored.entry].position > self.newest_snapshot:
             self.size -= size
             clear_entry(&self.order, stored)
             return stored
@@ -317,6 +322,7 @@ cdef class CompiledDraft:
         if stored == NULL:
             return RowSpans(NOTHING, NOTHING, NOTHING)
         times.data.as_doubles[index] = stored.time
+        prefetch_bytes(&self.table.order.entries[stored.entry], 1)  # for when the change is applied
         return row_of(stored)
 
     cdef inline bint has_room(self, RowSpans row, Py_ssize_t max_count, Py_ssize_t max_size) noexcept:
