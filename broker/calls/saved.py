@@ -39,6 +39,8 @@ class NewQuery(Arguments):
     sql: bool = False
     start: str | int | None = field(default=None, name="from")
     replace: bool = False
+    entering: bool = False
+    gone: bool = False
 
     def __post_init__(self) -> None:
         if not is_topic(self.name):
@@ -152,9 +154,20 @@ class SavedQueryCalls:
         since = None if new.start is None else parse_since(str(new.start), "from")
         destinations = tuple(dict.fromkeys(name for name in (new.to, *new.destinations) if name is not None))
         self.saved.check(destinations, since)
+        if new.entering or new.gone:
+            self.saved.check_keyed(new.topic, grants)
         day_first, now = self.parser.day_first, time.time()
         definition = Definition(
-            grants.user, new.name, new.query, Dialect.of(new.sql), day_first, new.topic, now, destinations
+            grants.user,
+            new.name,
+            new.query,
+            Dialect.of(new.sql),
+            day_first,
+            new.topic,
+            now,
+            new.entering,
+            new.gone,
+            destinations,
         )
         return definition, query, since
 
@@ -172,6 +185,8 @@ def _describe(definition: Definition, tally: Tally, failure: str | None) -> obje
         "query": definition.text,
         "sql": bool(definition.sql),
         "topic": definition.topics,
+        "entering": bool(definition.entering),
+        "gone": bool(definition.gone),
         "to": next(iter(definition.destinations), None),
         "destinations": definition.destinations,
         "created": iso_time(definition.created),

@@ -28,6 +28,8 @@ class QueryTable(msgspec.Struct, forbid_unknown_fields=True):
     to: str | list[str] = []
     topic: str | list[str] = "*"
     sql: bool = False
+    entering: bool = False
+    gone: bool = False
     start: str | int | None = msgspec.field(default=None, name="from")  # only for a query that is new
 
     def definition(self) -> Json:
@@ -38,6 +40,8 @@ class QueryTable(msgspec.Struct, forbid_unknown_fields=True):
             "destinations": destinations,
             "topic": glob_list(self.topic),
             "sql": self.sql,
+            "entering": self.entering,
+            "gone": self.gone,
         }
 
 

@@ -100,7 +100,8 @@ class Mail(ListDestination):
         headers = {"From": self._sender, "To": self._to, "Date": formatdate(match.time, usegmt=True)}
         headers |= {"Message-ID": f"<{identity}>", "Auto-Submitted": "auto-generated", **match.description()}
         subject, text, values = self._endpoint.subject, self._endpoint.text, self._endpoint.values(match)
-        title = subject.fill(values) if subject else f"[seshat] {match.query} matched on {match.topic}"
+        outcome = f"no longer matches ({match.event})" if match.is_notice else "matched"
+        title = subject.fill(values) if subject else f"[seshat] {match.query} {outcome} on {match.topic}"
         mail = EmailMessage(ENCODED)
         mail.set_content(text.fill(values) if text else decode_message(match.message))
         if text:

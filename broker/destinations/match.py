@@ -1,5 +1,6 @@
 """A match of a saved query, and the forms in which destinations write it."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from seshat.filters.encoding import decode_message
 from seshat.filters.headers import decode_headers
 
 OWN_PREFIX = "seshat-"
+COLUMNS = ("key", "owner", "query", "position", "time", "topic", "message", "event")
+ADD_EVENT = "ALTER TABLE {} ADD COLUMN event text NOT NULL DEFAULT 'match'"
 
 
 class Match(NamedTuple):
@@ -25,6 +28,10 @@ class Match(NamedTuple):
     event: str = "match"  # or the reason why a key has gone
 
     @property
+    def is_notice(self) -> bool:
+        return self.event != "match"
+
+    @property
     def query_key(self) -> str:
         """Identifies its saved query. It is ASCII without spaces."""
         return _query_key(self.user, self.query)
@@ -37,7 +44,8 @@ class Match(NamedTuple):
     def description(self) -> dict[str, str]:
         """Returns the `Seshat-` headers. Nothing in them comes from the message."""
         shared = _shared_description(self.time, self.user, self.query, self.topic)
-        return {"Seshat-Key": self.key, "Seshat-Position": str(self.position), **shared}
+        event = {"Seshat-Event": self.event} if self.is_notice else {}
+        return {"Seshat-Key": self.key, "Seshat-Position": str(self.position), **shared, **event}
 
     def all_headers(self) -> dict[str, str]:
         """Returns the message's headers with the description, for which none of them can pass."""
@@ -52,10 +60,15 @@ class Match(NamedTuple):
         readable = {"time": iso_time(self.time), "message": decode_message(self.message)}
         return self._asdict() | readable | {"headers": decode_headers(self.headers), "key": self.key}
 
-    def as_row(self) -> tuple[object, ...]:
-        """Returns the values of an SQL table's columns: key, owner, query, position, time, topic, message."""
+    def as_row(self, columns: int) -> tuple[object, ...]:
+        """Returns the values of the first so many of an SQL table's COLUMNS."""
         time, text = iso_time(self.time), decode_message(self.message)
-        return self.key, self.user, self.query, self.position, time, self.topic, text
+        return (self.key, self.user, self.query, self.position, time, self.topic, text, self.event)[:columns]
+
+
+def columns_for(matches: Iterable[Match]) -> tuple[str, ...]:
+    """Returns the columns to insert. A table needs `event` only once it gets a notice."""
+    return COLUMNS if any(match.is_notice for match in matches) else COLUMNS[:-1]
 
 
 def iso_time(time: float) -> str:

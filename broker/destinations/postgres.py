@@ -11,7 +11,7 @@ from psycopg.conninfo import make_conninfo
 from psycopg.errors import UniqueViolation
 
 from .base import BlockingDestination, Endpoint, RefusedError, UnavailableError, table_name
-from .match import Match
+from .match import ADD_EVENT, Match, columns_for
 
 CREATE = """
     CREATE TABLE IF NOT EXISTS {} (
@@ -19,7 +19,8 @@ CREATE = """
         time timestamptz NOT NULL, topic text NOT NULL, message text NOT NULL
     )
 """
-INSERT = "INSERT INTO {} (key, owner, query, position, time, topic, message) VALUES {}"
+INSERT = "INSERT INTO {} ({}) VALUES {}"
+HAS_EVENT = "SELECT FROM pg_attribute WHERE attname = 'event' AND attrelid = to_regclass(%s)"
 INDEXES_THE_KEY = """
     SELECT FROM pg_attribute WHERE attname = 'key'
     AND attrelid = to_regclass(quote_ident(%s) || '.' || quote_ident(%s))
@@ -80,11 +81,14 @@ class Postgres(BlockingDestination):
 
         `ON CONFLICT (key)` would take the right to read the table.
         """
-        rows = ", ".join(["(%s, %s, %s, %s, %s, %s, %s)"] * len(matches))
-        values = [value for match in matches for value in match.as_row()]
+        columns = columns_for(matches)
+        if "event" in columns and not connection.execute(HAS_EVENT, [self._table]).rowcount:
+            connection.execute(ADD_EVENT.format(self._table))
+        rows = ", ".join([f"({', '.join(['%s'] * len(columns))})"] * len(matches))
+        values = [value for match in matches for value in match.as_row(len(columns))]
         try:
             with connection.transaction():
-                connection.execute(INSERT.format(self._table, rows), values)
+                connection.execute(INSERT.format(self._table, ", ".join(columns), rows), values)
         except UniqueViolation as error:
             index = error.diag.schema_name, error.diag.constraint_name
             if not connection.execute(INDEXES_THE_KEY, index).rowcount:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from .base import BlockingDestination, Endpoint, RefusedError, UnavailableError, table_name
-from .match import Match
+from .match import ADD_EVENT, Match, columns_for
 
 CREATE = """
     CREATE TABLE IF NOT EXISTS "{}" (
@@ -13,10 +13,8 @@ CREATE = """
         time TEXT NOT NULL, topic TEXT NOT NULL, message TEXT NOT NULL
     )
 """
-INSERT = """
-    INSERT INTO "{}" (key, owner, query, position, time, topic, message)
-    VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO NOTHING
-"""
+INSERT = 'INSERT INTO "{}" ({}) VALUES ({}) ON CONFLICT (key) DO NOTHING'
+HAS_EVENT = "SELECT 1 FROM pragma_table_info(?) WHERE name = 'event'"
 
 
 class Sqlite(BlockingDestination):
@@ -31,7 +29,11 @@ class Sqlite(BlockingDestination):
         try:
             with closing(sqlite3.connect(self._path, timeout=self._timeout)) as connection, connection:
                 connection.execute(CREATE.format(self._table))
-                connection.executemany(INSERT.format(self._table), map(Match.as_row, matches))
+                columns = columns_for(matches)
+                if "event" in columns and not connection.execute(HAS_EVENT, [self._table]).fetchone():
+                    connection.execute(ADD_EVENT.format(f'"{self._table}"'))
+                insert = INSERT.format(self._table, ", ".join(columns), ", ".join("?" * len(columns)))
+                connection.executemany(insert, [match.as_row(len(columns)) for match in matches])
         except (sqlite3.IntegrityError, sqlite3.DataError) as error:
             raise RefusedError(str(error)) from None
         except sqlite3.Error as error:

@@ -66,7 +66,9 @@ class Durables:
             name = self._add(record)
             with suppress(QueryError):
                 name.interest = Interest(
-                    record.topics, parse_stored(record.query, record.sql, self._day_first)
+                    record.topics,
+                    parse_stored(record.query, record.sql, self._day_first),
+                    bool(record.follows_keys),
                 )
             self._release(name)
 
@@ -108,13 +110,23 @@ class Durables:
                 and (name.record.query, name.record.sql) == (request.text, Dialect.SQL_ON_BODY)
             ):
                 dialect = Dialect.SQL_ON_BODY  # it resumes with the meaning that it was stored with
-                interest = Interest(interest.topics, without_header_fallback(interest.query))
+                interest = Interest(
+                    interest.topics, without_header_fallback(interest.query), interest.changes
+                )
 
             def record() -> DurableRecord:
                 at = name.since if name and not moves else since
                 topics = request.interest.topics
                 return DurableRecord(
-                    user, request.name, request.text, dialect, topics, at.log, at.position, at.time
+                    user,
+                    request.name,
+                    request.text,
+                    dialect,
+                    topics,
+                    at.log,
+                    at.position,
+                    at.time,
+                    interest.changes,
                 )
 
             await for_client(database.run(write_records, [record()]))

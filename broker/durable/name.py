@@ -31,6 +31,10 @@ SCHEMA = Schema(
             PRIMARY KEY (user, name)
         )
         """,
+        """
+        DROP INDEX IF EXISTS names_mirror;
+        ALTER TABLE names ADD COLUMN follows_keys INTEGER NOT NULL DEFAULT 0
+        """,
     ),
 )
 
@@ -46,6 +50,7 @@ class DurableRecord(Struct):
     log: str | None
     position: int | None
     time: float | None
+    follows_keys: bool = False
 
 
 def load_records(connection: Connection) -> list[DurableRecord]:
@@ -53,7 +58,7 @@ def load_records(connection: Connection) -> list[DurableRecord]:
 
 
 def write_records(connection: Connection, records: Iterable[DurableRecord]) -> None:
-    connection.executemany("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, records))
+    connection.executemany("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, records))
 
 
 def delete_record(connection: Connection, user: str, name: str) -> None:

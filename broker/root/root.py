@@ -62,7 +62,7 @@ class Root:
         self.state = state or CurrentState(Config(), Index(), logger.warning)
         self._snapshots = Snapshots(self.state, scheduler)
         self._ticking = self._upkeep_queued = False
-        self._status = RootStatus()
+        self._epochs: dict[str, int] = {}  # as last reported
         self._unique = unique
         self._downstream = downstream
         self._scheduler = scheduler
@@ -164,7 +164,7 @@ class Root:
             recent.add(envelope.unique_keys, envelope.time)
         if envelope.columns or envelope.state_copy or self.state.topics:
             self.state.apply(envelope)
-            if envelope.state_copy and self._started:
+            if envelope.state_copy and self._started and self.state.epochs != self._epochs:
                 self._report_status()
         if envelope.positions:
             if self._started:
@@ -187,10 +187,9 @@ class Root:
             self._samples.restore(filter(None, found))
 
     def _report_status(self) -> None:
-        status = RootStatus(log=self.log.info, connected=True, keyed=self.state.epochs)
-        if status != self._status:
-            self._status = status
-            self._downstream.root_changed(status, self.log.head)
+        self._epochs = self.state.epochs
+        status = RootStatus(log=self.log.info, connected=True, keyed=self._epochs)
+        self._downstream.root_changed(status, self.log.head)
 
     def _locate(self, moment: float | None, then: Callable[[int], None]) -> None:
         if moment is None:

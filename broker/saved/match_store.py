@@ -12,6 +12,7 @@ from ..routing.delivery import Delivery
 from ..storage import DamageError, Database
 from ..storage.integrity import READ_ERRORS, is_damage
 from . import outbox
+from .notices import EVENT
 from .outbox import Ref
 from .query_store import record_gaps
 
@@ -22,7 +23,7 @@ ROWS_AT_ONCE = 120  # within the 999 values that every SQLite takes
 
 _READ = """
     SELECT user, name, messages.log, position, time, topic,
-        CAST(ifnull(body, '') AS BLOB), CAST(ifnull(headers, '') AS BLOB), crc
+        CAST(ifnull(body, '') AS BLOB), CAST(ifnull(headers, '') AS BLOB), ifnull(event, 'match'), crc
     FROM (VALUES {}) wanted
     LEFT JOIN messages ON messages.id = column1
     LEFT JOIN checksums ON checksums.message = column1
@@ -70,10 +71,11 @@ def store(
     by_name = {str(id): id for id in json.loads(kept.fetchone()[0])}
     known = _stored(connection, log, messages.positions, by_name.values()) if replayed else ()
     all_headers = messages.batch.headers or repeat(b"", len(messages))
+    events = messages.columns.get(EVENT) or repeat(b"", len(messages))
     matched = [
-        (position, body, headers or None, ids)
-        for position, body, headers, names in zip(
-            messages.positions, messages.batch, all_headers, delivery.names(), strict=True
+        (position, body, headers or None, event.decode() or None, ids)
+        for position, body, headers, event, names in zip(
+            messages.positions, messages.batch, all_headers, events, delivery.names(), strict=True
         )
         if position not in known and (ids := [by_name[name] for name in names if name in by_name])
     ]
@@ -84,8 +86,8 @@ def store(
         """
     ).fetchone()
     rows = [
-        (id, log, position, time, messages.topic, body, headers)
-        for id, (position, body, headers, _) in enumerate(matched, first)
+        (id, log, position, time, messages.topic, body, headers, event)
+        for id, (position, body, headers, event, _) in enumerate(matched, first)
     ]
     _insert(connection, "messages", rows)
     _insert(connection, "checksums", ((row[0], checksum(*row[1:])) for row in rows))
@@ -115,8 +117,11 @@ def _stored(connection: Connection, log: str, positions: Sequence[int], queries:
     return {position for [position] in rows}
 
 
-def checksum(log: str, position: int, time: float, topic: str, body: bytes, headers: bytes | None) -> int:
-    return crc32(headers or b"", crc32(body, crc32(f"{log} {position} {time} {topic}".encode())))
+def checksum(
+    log: str, position: int, time: float, topic: str, body: bytes, headers: bytes | None, event: str | None
+) -> int:
+    described = f"{log} {position} {time} {topic}{'' if event in (None, 'match') else f' {event}'}"
+    return crc32(headers or b"", crc32(body, crc32(described.encode())))
 
 
 async def read(database: Database, work: Callable[..., T], *args: object) -> T:

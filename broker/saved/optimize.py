@@ -38,6 +38,8 @@ def _examine(queries: Sequence[SavedQuery]) -> Iterator[Redundancy | None]:
     for saved in queries:
         if never_matches(saved.interest.query):
             yield Redundancy(saved.definition.user, saved.definition.name, "never")
+        elif saved.interest.changes:  # what it stores depends on earlier messages too
+            yield None
         elif earlier := distinct.get(saved.interest):
             yield _redundant(saved, "repeats", earlier)
         else:

@@ -11,7 +11,6 @@ from seshat.filters.batch import Batch
 from seshat.filters.index.single import matching
 from seshat.filters.syntax import parse_stored
 from seshat.filters.tree import ALWAYS, Query
-from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
 from ..access.users import Users
@@ -22,6 +21,7 @@ from ..destinations import Match, make_destination
 from ..routing.cursor import RoutedSubscription
 from ..routing.router import Router
 from ..routing.subscriber import Since
+from ..routing.watch import keyed_topics
 from ..storage import Database, DataDir, at_start, for_client
 from . import match_store, outbox, query_store
 from .expiry import keep_expiring
@@ -85,6 +85,11 @@ class SavedQueries:
         if since and not self._router.root_status.connected:
             raise BrokerError("no-parent", "a query can start in the past only while the root is connected")
 
+    def check_keyed(self, topics: str, grants: Grants) -> None:
+        """Raises BrokerError if it is known that a query on these topics could not follow keys."""
+        if self._router.root_status.connected:
+            keyed_topics(self._router.root_status, topics, grants)
+
     async def add(self, definition: Definition, query: Query, since: Since | None, *, replace: bool) -> bool:
         """Stores and starts a query that has passed `check`. Returns whether it is active at the root."""
         database, own = self.require_database(), self._by_user[definition.user]
@@ -95,7 +100,7 @@ class SavedQueries:
                     raise BrokerError("exists", f"there is a saved query called {definition.name} already")
                 definition = definition._replace(created=saved.definition.created)
                 await for_client(database.run(_replace, saved, definition))
-                saved.definition, saved.interest = definition, Interest(definition.topics, query)
+                saved.definition, saved.interest = definition, definition.interest(query)
                 self._runner.renew(saved)
                 self._wake(set(definition.destinations))
             elif len(own) >= self.most_per_user:
@@ -187,9 +192,7 @@ class SavedQueries:
         return database
 
     def _run(self, id: int, definition: Definition, query: Query) -> SavedQuery:
-        saved = SavedQuery(
-            id, definition, Interest(definition.topics, query), self._users.grants_of(definition.user)
-        )
+        saved = SavedQuery(id, definition, definition.interest(query), self._users.grants_of(definition.user))
         self._by_user[definition.user][definition.name] = saved
         self._runner.add(saved)
         return saved

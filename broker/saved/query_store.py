@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from seshat.filters.tree import Query
+from seshat.overlay.interest import Interest
+
 from ..storage import Schema
 
 SCHEMA = Schema(
@@ -51,7 +54,10 @@ SCHEMA = Schema(
         ALTER TABLE queries ADD COLUMN other_destinations TEXT NOT NULL DEFAULT '[]';
         ALTER TABLE queries ADD COLUMN replaying INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE queries ADD COLUMN unaddressed INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE queries ADD COLUMN entering INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE queries ADD COLUMN gone INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE messages ADD COLUMN headers BLOB;
+        ALTER TABLE messages ADD COLUMN event TEXT;
 
         DROP INDEX outbox_by_message;
         CREATE INDEX outbox_by_message ON outbox (message, query)
@@ -70,7 +76,12 @@ class Definition(NamedTuple):
     day_first: bool  # as when it was saved, so that its dates keep their meaning
     topics: str
     created: float
+    entering: bool
+    gone: bool
     destinations: tuple[str, ...]  # stored as `destination`, and the rest as JSON in `other_destinations`
+
+    def interest(self, query: Query) -> Interest:
+        return Interest(self.topics, query, changes=bool(self.entering or self.gone))
 
 
 class LogPosition(NamedTuple):

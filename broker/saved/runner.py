@@ -25,6 +25,7 @@ from ..routing.router import Router
 from ..routing.subscriber import Since
 from ..storage import Database
 from . import match_store, query_store
+from .notices import with_notices
 from .query_store import Definition, LogPosition, Start
 from .writer import BatchWriter
 
@@ -160,7 +161,16 @@ class QueryRunner:
     # As a consumer
 
     def deliver(self, delivery: Delivery) -> None:
-        messages, running = delivery.envelope, self._running
+        running = self._running
+        if delivery.batch.changes:
+            if not (
+                stored := with_notices(
+                    delivery, {name: running[name].definition for name in delivery.matches}
+                )
+            ):
+                return
+            delivery = stored
+        messages = delivery.envelope
         matching = [running[name] for name in delivery.matches]
         allowed = [saved for saved in matching if saved.grants.may_receive(messages.topic)]
         if not allowed:

@@ -39,11 +39,13 @@ class SavedCheck(FileCheck):
 def _damaged_messages(sql: Connection) -> Iterator[tuple[int, int]]:
     """Yields the id and the position of each message that fails its checksum."""
     if "checksums" in (present := tables(sql)):
-        headers = "headers" if "headers" in present.get("messages", ()) else "NULL"
+        headers, event = (
+            name if name in present.get("messages", ()) else "NULL" for name in ("headers", "event")
+        )
         for id, crc, log, position, *rest in sql.execute(
             f"""
             SELECT id, crc, log, CAST(ifnull(position, 0) AS INTEGER), time, topic,
-                CAST(ifnull(body, '') AS BLOB), CAST({headers} AS BLOB)
+                CAST(ifnull(body, '') AS BLOB), CAST({headers} AS BLOB), {event}
             FROM messages JOIN checksums ON message = id
             """
         ):

@@ -31,6 +31,8 @@ def queries() -> None:
 @topics_option
 @sql_option
 @click.option("--from", "start", metavar="WHERE", help="Begin at a position, earliest, a time or an age.")
+@click.option("--entering", is_flag=True, help="Store only messages whose key did not match just before.")
+@click.option("--gone", is_flag=True, help="Also store a notice when a key no longer matches.")
 @click.option("--replace", is_flag=True, help="Change the query of that name, if there is one.")
 @client_options
 def add(
@@ -40,13 +42,15 @@ def add(
     topic: str,
     sql: bool,
     start: str | None,
+    entering: bool,
+    gone: bool,
     replace: bool,
     target: Target,
 ) -> None:
     """Save a query. What it matches from now on is stored."""
     arguments: Json = {"name": name, "query": query, "to": to[0] if to else None, "topic": topic, "sql": sql}
     # A broker of the first release knows none of these, so they are sent only when they are used.
-    later = {"destinations": to[1:], "from": start, "replace": replace}
+    later = {"destinations": to[1:], "from": start, "replace": replace, "entering": entering, "gone": gone}
     arguments |= {key: value for key, value in later.items() if value not in (None, False, ())}
     answer = target.connect().call("queries.add", **arguments)
     for warning in answer.get("warnings", ()):
@@ -63,8 +67,8 @@ def add(
 def apply(file: Path, dry_run: bool, as_json: bool, target: Target) -> None:
     """Make your saved queries equal to those of a TOML file.
 
-    Each query is a table [queries.NAME] with the keys query, to, topic, sql and from. Any query of yours that
-    the file lacks is removed. If the file has a mistake, nothing changes.
+    Each query is a table [queries.NAME] with the keys query, to, topic, sql, entering, gone and from. Any
+    query of yours that the file lacks is removed. If the file has a mistake, nothing changes.
     """
     wanted, client = query_file.read_queries(file), target.connect()
     changes = query_file.plan(client, file, wanted)
@@ -174,7 +178,8 @@ def matches(
 
 def _match_lines(found: Iterable[Json]) -> Iterator[str]:
     for match in found:
-        yield f"{match['time']}  {match['position']}  {full_name(match, 'query')}  {match['message']}"
+        event = "" if match.get("event", "match") == "match" else f"({match['event']}) "
+        yield f"{match['time']}  {match['position']}  {full_name(match, 'query')}  {event}{match['message']}"
 
 
 @click.group()

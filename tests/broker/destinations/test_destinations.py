@@ -241,6 +241,9 @@ def check_table(send, connection):
     connection.execute("CREATE UNIQUE INDEX once ON caught (message)")
     assert send(match(4, b"<new/>"), match(5)).startswith("refused")
     assert connection.execute("SELECT count(*) FROM caught").fetchone() == (1,)
+    assert [send(match(at, b"<m%d/>" % at)._replace(event="left")) for at in (6, 7)] == ["sent"] * 2
+    events = connection.execute("SELECT event FROM caught ORDER BY position").fetchall()
+    assert events == [("match",), ("left",), ("left",)]
 
 
 def test_sqlite_keeps_text_as_text_and_drops_repeats(make, tmp_path):
