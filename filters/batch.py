@@ -5,7 +5,8 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from copy import copy
 from itertools import accumulate
 from operator import sub
-from typing import TYPE_CHECKING
+from time import time as clock
+from typing import TYPE_CHECKING, TypeAlias
 
 from .encoding import encode_message
 from .errors import MessageError
@@ -18,15 +19,18 @@ from .scan.entities import too_large_expanded
 if TYPE_CHECKING:
     from .scan.batch_scan import Scan
 
+Times: TypeAlias = "float | array[float] | None"
+
 
 class Batch:
     """An immutable list of messages. Message i is `data[bounds[2 * i] : bounds[2 * i + 1]]`.
 
     `headers` has an item for each message, as `encode_headers` writes it, or is None if no message has any.
     `scan` is what the scanner recorded on its way through, if anything. Setting it to None frees that.
+    `time` is the Unix time that NOW() stands for: one for all messages, one for each, or None for the clock.
     """
 
-    __slots__ = ("bounds", "data", "headers", "scan")
+    __slots__ = ("bounds", "data", "headers", "scan", "time")
 
     def __init__(
         self,
@@ -34,11 +38,13 @@ class Batch:
         bounds: "array[int]",
         scan: "Scan | None" = None,
         headers: "Batch | None" = None,
+        time: Times = None,
     ) -> None:
         self.data = data
         self.bounds = bounds
         self.scan = scan
         self.headers = headers
+        self.time = time
 
     @classmethod
     def of(cls, messages: Iterable[bytes], headers: Sequence[bytes] = ()) -> "Batch":
@@ -61,7 +67,7 @@ class Batch:
             headers = cls.join(
                 batch.headers or cls(b"", array("I", bytes(8 * len(batch)))) for batch in listed
             )
-        return cls(b"".join(parts), bounds, None, headers)
+        return cls(b"".join(parts), bounds, None, headers, _joined_times(listed))
 
     def __len__(self) -> int:
         return len(self.bounds) // 2
@@ -75,6 +81,9 @@ class Batch:
 
     def headers_at(self, index: int) -> dict[str, str]:
         return {} if self.headers is None else decode_headers(self.headers[index])
+
+    def time_at(self, index: int) -> float | None:
+        return self.time[index] if isinstance(self.time, array) else self.time
 
     def with_headers(self, encoded: bytes) -> Iterator["Batch"]:
         """Yield the messages, each with these headers, in batches whose headers come to about a megabyte."""
@@ -107,7 +116,8 @@ class Batch:
         """Return the messages at some indices. They share this batch's data and its scan."""
         bounds = offsets.take_bounds(self.bounds, indices)
         headers = self.headers and self.headers.take(indices)
-        return Batch(self.data, bounds, self.scan and self.scan.take(indices), headers or None)
+        time = array("d", map(self.time.__getitem__, indices)) if isinstance(self.time, array) else self.time
+        return Batch(self.data, bounds, self.scan and self.scan.take(indices), headers or None, time)
 
     def without(self, indices: "array[int]") -> "Batch":
         """Return all messages but those at some ascending indices."""
@@ -125,8 +135,22 @@ class Batch:
         """Return a batch of the same messages that keeps no other bytes alive, except separators."""
         headers = self.headers.compact() if self.headers and self.headers.size else None
         if isinstance(self.data, bytes) and len(self.data) <= self.body_size + len(self):
-            return self if headers is self.headers else Batch(self.data, self.bounds, None, headers)
-        return Batch(self.lines(), offsets.line_bounds(self.bounds), None, headers)
+            return (
+                self if headers is self.headers else Batch(self.data, self.bounds, None, headers, self.time)
+            )
+        return Batch(self.lines(), offsets.line_bounds(self.bounds), None, headers, self.time)
+
+
+def _joined_times(batches: list[Batch]) -> Times:
+    first = batches[0].time if batches else None
+    if not isinstance(first, array) and all(batch.time == first for batch in batches):
+        return first
+    times = array("d")
+    for batch in batches:
+        times += (
+            batch.time if isinstance(batch.time, array) else array("d", [batch.time or clock()]) * len(batch)
+        )
+    return times
 
 
 def as_bytes(message: object) -> bytes:

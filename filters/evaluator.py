@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache, partial
+from time import time
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ from .nesting import for_json
 from .operators import decider
 from .operators.base import Decider
 from .scan.document import Element
-from .tree import And, Condition, Field, Not, Query, Step, StepTarget, fields_of
+from .tree import And, Condition, Field, Not, NthStep, Query, Step, StepTarget, fields_of
 from .values import Value
 from .values.value import SHORT, Budget
 
@@ -32,11 +33,20 @@ class DocumentNode(Struct, gc=False):
 
 
 class Evaluation:
-    """Evaluates queries on one message, and caches its values. `at` is the node that a bracket is testing."""
+    """Evaluates queries on one message, and caches its values. `at` is the node that a bracket is testing.
+
+    `now` is the Unix time that NOW() stands for, if that is not the clock's.
+    """
 
     def __init__(
-        self, root: Element, day_first: bool = False, *, headers: Mapping[str, str] | None = None
+        self,
+        root: Element,
+        day_first: bool = False,
+        *,
+        headers: Mapping[str, str] | None = None,
+        now: float | None = None,
     ) -> None:
+        self.now = time() if now is None else now
         self._root, self._day_first = root, day_first
         self._budget: Budget | None = None
         self._nodes = [DocumentNode(StepTarget.ELEMENT, ABOVE_ROOT, "")]
@@ -103,24 +113,35 @@ class Evaluation:
                 end = self._ends[start]
                 below += named[bisect_right(named, start) : bisect_left(named, end)]
         parents = set(starts)
-        return [
+        nodes = [
             node
             for node in below
-            if self._nodes[node].target & step.target
-            and (step.deep or self._nodes[node].parent in parents)
-            and (step.where is None or self.verdict(step.where, node))
+            if self._nodes[node].target & step.target and (step.deep or self._nodes[node].parent in parents)
         ]
+        if isinstance(step, NthStep):
+            nodes = self._at_position(nodes, step.position)
+        return nodes if step.where is None else [node for node in nodes if self.verdict(step.where, node)]
+
+    def _at_position(self, nodes: list[int], position: int) -> list[int]:
+        """Takes one of each run of siblings. Elements and attributes are counted apart."""
+        runs: dict[tuple[int, bool], list[int]] = {}
+        for node in nodes:
+            is_element = bool(self._nodes[node].target & StepTarget.ELEMENT)
+            runs.setdefault((self._nodes[node].parent, is_element), []).append(node)
+        return sorted(run[position - (position > 0)] for run in runs.values() if abs(position) <= len(run))
 
     def _value(self, node: int) -> Value:
         if node not in self._values:
             content = self._nodes[node].content
             if isinstance(content, str):
-                self._values[node] = Value(content, self._day_first)
+                self._values[node] = Value(content, self._day_first, None, self.now)
             elif content.children and (size := content.size) > SHORT:
                 self._budget = self._budget or Budget(self._root.size)
-                self._values[node] = self._budget.value(size, partial(_value_of, content, self._day_first))
+                self._values[node] = self._budget.value(
+                    size, partial(_value_of, content, self._day_first, self.now)
+                )
             else:
-                self._values[node] = _value_of(content, self._day_first)
+                self._values[node] = _value_of(content, self._day_first, self.now)
         return self._values[node]
 
     def _number(self, root: Element) -> None:
@@ -172,8 +193,8 @@ def _target_of(element: Element) -> StepTarget:
     return StepTarget.EITHER if element.is_object else StepTarget.ATTRIBUTE  # paths can pass through it
 
 
-def _value_of(element: Element, day_first: bool) -> Value:
-    return Value(element.text, day_first, element.spaced_text if element.children else None)
+def _value_of(element: Element, day_first: bool, now: float) -> Value:
+    return Value(element.text, day_first, element.spaced_text if element.children else None, now, element)
 
 
 @lru_cache(maxsize=1024)

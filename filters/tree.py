@@ -39,10 +39,16 @@ class Step(SyntaxNode, frozen=True):
     where: Query | None = None  # the bracket
 
 
+class NthStep(Step, frozen=True):
+    """A step such as `AS[1]`, which takes one of each run of siblings before its bracket is tested."""
+
+    position: int = 1  # -1 is the last
+
+
 class Field(SyntaxNode, frozen=True):
     """A path. With no steps it is `.`, the element that a bracket is testing."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[Step | NthStep, ...]
 
 
 class LiteralKind(IntEnum):
@@ -54,6 +60,7 @@ class LiteralKind(IntEnum):
     DATE = 3
     TIME = 4
     INSTANT = 5
+    FROM_NOW = 6  # NOW() and so many seconds
 
 
 class Literal(SyntaxNode, frozen=True):
@@ -64,7 +71,10 @@ class Literal(SyntaxNode, frozen=True):
 
 
 class Arithmetic(SyntaxNode, frozen=True):
-    """A sum or product: `terms[0] signs[0] terms[1] ...`. It is flat, so a long sum is not a deep tree."""
+    """A sum or product: `terms[0] signs[0] terms[1] ...`. It is flat, so a long sum is not a deep tree.
+
+    With the one sign ELAPSED, it is the seconds from the time in its second field to that in its first.
+    """
 
     signs: str
     terms: tuple[Operand, ...]
@@ -94,6 +104,7 @@ class Or(SyntaxNode, frozen=True):
 Operand = Field | Literal | Arithmetic
 Query = Condition | Not | And | Or
 
+ELAPSED = "~"
 ALWAYS = And(())
 NEVER = Or(())
 ITSELF = Field(())
@@ -109,6 +120,10 @@ def fields_in(operand: Operand) -> Iterator[Field]:
     elif isinstance(operand, Arithmetic):
         for term in operand.terms:
             yield from fields_in(term)
+
+
+def is_elapsed(operand: Operand) -> bool:
+    return isinstance(operand, Arithmetic) and operand.signs == ELAPSED
 
 
 def has_only_literals(condition: Condition) -> bool:
@@ -181,6 +196,11 @@ def without_header_fallback(query: Query) -> Query:
     return with_fields(query, in_body)
 
 
+def uses_now(query: Query) -> bool:
+    operands = (operand for condition in conditions(query) for operand in condition.operands)
+    return any(isinstance(each, Literal) and each.kind is LiteralKind.FROM_NOW for each in operands)
+
+
 def all_of(parts: Iterable[Query]) -> Query:
     return _join(And, parts, NEVER)
 
@@ -217,8 +237,18 @@ def field_of(steps: Iterable[Step]) -> Field:
     return _shared(field) if len(field.steps) <= 16 else field
 
 
-def step_of(name: str, target: StepTarget, deep: bool, where: Query | None = None) -> Step:
-    return Step(sys.intern(name), target, deep, where)
+def step_of(name: str, target: StepTarget, deep: bool, where: Query | None = None, position: int = 0) -> Step:
+    name = sys.intern(name)
+    return NthStep(name, target, deep, where, position) if position else Step(name, target, deep, where)
+
+
+def has_bracket(step: Step) -> bool:
+    return step.where is not None or isinstance(step, NthStep)
+
+
+def position_of(step: Step) -> int:
+    """Returns the position among its siblings that a step asks for, or 0."""
+    return step.position if isinstance(step, NthStep) else 0
 
 
 @lru_cache(maxsize=4096)

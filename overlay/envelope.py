@@ -76,6 +76,8 @@ class Envelope:
         self.batch = batch
         self.positions = positions
         self.time = time
+        if time and batch.time is None:  # where the index looks for NOW()
+            batch.time = time
         self.columns = columns
         self.ticket = ticket
         self.duplicates = 0  # how many repeats the root dropped from the batch
@@ -89,6 +91,7 @@ class Envelope:
     def assign(self, first: int, time: float) -> None:
         """Gives the messages consecutive positions from `first` on, and the time of their acceptance."""
         self.positions, self.time = range(first, first + len(self)), time
+        self.batch.time = time or None
 
     def take(self, indices: array[int]) -> Envelope:
         """Returns an envelope with the messages at these ascending indices."""

@@ -187,3 +187,30 @@ def test_jsonl_gives_the_records_of_the_first_release(old, tmp_path):
     before, now = (cli("filter", "-e", "*", path, env=env) for env in (old, None))
     assert before.stdout.count(b"<record>") > 2 * len(objects) > 600
     assert (now.stdout, now.returncode) == (before.stdout, before.returncode)
+
+
+def test_now_is_refused_below_the_first_release_and_ends_if_the_way_comes_to_lead_there(old, tmp_path):
+    with brokers(tmp_path) as serve:
+        root = serve("--name", "elder", env=old)
+        root.kill()
+        leaf = serve("--parent", serve("--parent", root.address).address)
+        early = leaf.subscriber("until > NOW()", "a = 1")
+        root.start()
+        early.until(lambda: early.warnings("refused"))
+        assert "elder" in early.warnings("refused")[0]
+        refusal = leaf.connected().connect().ask("SUBSCRIBE g[until > NOW() - 1h]")
+        assert refusal.startswith("-ERR refused") and "elder" in refusal
+        root.publish([b"<m until='2999-01-01'/>", b"<m a='1'/>"])
+        assert early.bodies(1) == [b"<m a='1'/>"]
+
+
+def test_a_parent_of_the_first_release_sends_the_times_that_it_would_misjudge(old, tmp_path):
+    with brokers(tmp_path) as serve:
+        root = serve(env=old)
+        child = serve("--parent", root.address).connected()
+        queries = "d = 2024-05-01", "k = 1 & t BETWEEN 23:30 AND 00:30", "g[NOT . > 2024-05-01]", "a < $b"
+        reader = child.subscriber(*queries)
+        wanted = [b"<d>20240501</d>", b"<d>2024-05-01</d>", b"<m k='1' t='00:10'/>", b"<g>2024.04.30.</g>"]
+        wanted.append(b"<m a='1714557600' b='2025-01-01'/>")
+        root.publish([b"<d>2024-05-02</d>", b"<m k='2' t='00:10'/>", *wanted])
+        assert (reader.bodies(5), child.stats()["messages_in"]) == (wanted, 5)

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from seshat.filters.values import Value
+
 from ..input import InputOptions
 from ..input.options import FORMATS
 
@@ -85,3 +87,16 @@ def input_options(command: Callable[..., T]) -> Callable[..., T]:
     for option in reversed(_INPUT_OPTIONS):
         option(with_options)
     return with_options
+
+
+now_option = click.option("--now", metavar="TIME", help="What NOW() stands for, in place of the clock.")
+
+
+def time_of(now: str | None, day_first: bool) -> float | None:
+    """Reads the value of `--now` as Unix time."""
+    time = None if now is None else Value(now, day_first).unix_time
+    if now is not None and time is None:
+        raise click.BadParameter(
+            "expected a date and a time, such as 2024-05-01T10:00:00Z", param_hint="--now"
+        )
+    return time

@@ -19,6 +19,7 @@ from ..common.logger import Throttle
 from ..config import Config
 from ..destinations import Match, make_destination
 from ..routing.cursor import RoutedSubscription
+from ..routing.now import require_times
 from ..routing.router import Router
 from ..routing.subscriber import Since
 from ..routing.watch import keyed_topics
@@ -93,6 +94,7 @@ class SavedQueries:
     async def add(self, definition: Definition, query: Query, since: Since | None, *, replace: bool) -> bool:
         """Stores and starts a query that has passed `check`. Returns whether it is active at the root."""
         database, own = self.require_database(), self._by_user[definition.user]
+        require_times(self._router.root_status, query)
         start = await self._runner.locate(since) if since else None
         async with self._changing:
             if saved := own.get(definition.name):

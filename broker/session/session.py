@@ -23,6 +23,7 @@ from ..network.output import OutputQueue
 from ..publishing import Intake, Publisher
 from ..routing.changes import ChangeSink
 from ..routing.cursor import RoutedSubscription
+from ..routing.now import NowGuard, require_times
 from ..routing.selecting import SelectedChanges
 from ..routing.subscriber import Subscriber
 from ..routing.watch import Watch, keyed_topics
@@ -123,6 +124,7 @@ class Session:
         self._full = False
         self._sessions = sessions
         self._router = sessions.intake.router
+        self._now_guard = NowGuard(self._router, self._lose)
         self._subscriber = Subscriber(self._router, client, grants, sessions.limits.subscriptions)
 
     # Signing in
@@ -202,6 +204,7 @@ class Session:
         query = None if self.closed else await self._sessions.parser.parse(request.query, sql=request.sql)
         if query is None or self.closed:
             return None
+        require_times(self._router.root_status, query)
         interest = Interest(request.topics, query, changes=watch is not None)
         if request.name in self.memberships:
             raise BrokerError("exists", f"there is a subscription called {request.name} already")
@@ -221,7 +224,14 @@ class Session:
         if subscription := self.subscriptions.get(request.name):
             subscription.text, subscription.sql = request.query, request.sql
         self._warn_of_links(request.name, request.topics)
+        if not self.closed:
+            self._now_guard.watch(request.name, query)
         return query
+
+    def _lose(self, name: str, error: BrokerError) -> None:
+        if name in self.subscriptions or name in self.memberships:
+            self.unsubscribe([name])
+            self.client.subscription_lost(name, error.code, error.reason)
 
     def _watch_for(self, request: SubscribeRequest, selection: Selection | None) -> Watch:
         options = request.changes
@@ -255,6 +265,7 @@ class Session:
 
     def unsubscribe(self, names: Iterable[str]) -> None:
         for name in (names := list(names)):
+            self._now_guard.forget(name)
             if membership := self.memberships.get(name):
                 membership.leave()
         self._subscriber.unsubscribe([name for name in names if name in self.subscriptions])
@@ -356,6 +367,7 @@ class Session:
     def close(self) -> None:
         """Ends its subscriptions. What the client has already sent may still be published."""
         self.stop_answering()
+        self._now_guard.close()
         self._subscriber.close()
 
     def disconnected(self) -> None:

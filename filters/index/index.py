@@ -115,8 +115,8 @@ class Index:
         """
         prepared, numbers = self._matcher.prepare(batch), self._numbers_of(partitions)
         if self._threads == 1:
-            return self._matcher.select(prepared, numbers, only, meter, 0, maxsize)
-        work = partial(self._matcher.select, prepared, numbers, only, meter)
+            return self._matcher.select(prepared, batch.time, numbers, only, meter, 0, maxsize)
+        work = partial(self._matcher.select, prepared, batch.time, numbers, only, meter)
         selected, *later = in_threads(work, len(batch), self._threads)
         for share in later:
             for handle, indices in share.items():
@@ -125,7 +125,8 @@ class Index:
 
     def select_any(self, batch: Batch, partition: Hashable = None) -> array[int]:
         """Returns the ascending indices of the messages that match any query of the partition."""
-        work = partial(self._matcher.select_any, self._matcher.prepare(batch), self._numbers_of([partition]))
+        prepared, numbers = self._matcher.prepare(batch), self._numbers_of([partition])
+        work = partial(self._matcher.select_any, prepared, batch.time, numbers)
         selected, *later = in_threads(work, len(batch), self._threads)
         return sum(later, selected)
 

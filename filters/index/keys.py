@@ -8,6 +8,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from ..places import Bounds
 from ..tree import Arithmetic, Field
 from ..values.networks import Network
 from .quantities import Quantity
@@ -38,6 +39,7 @@ EQUAL, NETWORK, PAIR, WORD, NEAR, PREFIX, WORD_FRAGMENT, FRAGMENT, FOLDED, PATTE
 VARIANTS = 64  # each variant is below this
 UNACCENTED = 32  # the words are taken without their accents
 EACH_VALUE = 32  # one and the same value is within both ends of the range
+PLACES = EACH_VALUE | 15  # the variant of a range whose payload is the bounds of a shape
 LONG_WORD = 4  # beside the distance of a NEAR key: the word has at least LONG_WORD_LENGTH characters
 LONG_WORD_LENGTH = 7
 NEAR_LENGTHS = {1: 15, 2: 8}  # by distance, the characters of a word that its NEAR keys keep
@@ -54,7 +56,7 @@ class Key(Struct, frozen=True, gc=False):
     name: str
     lookup: Lookup
     variant: int = 0
-    payload: bytes | Quantity = b""
+    payload: bytes | Quantity | Bounds = b""
     low: Quantity | None = None
     high: Quantity | None = None
     field: Field | Arithmetic | None = None  # a range is about the values of this, not all of the name

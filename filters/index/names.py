@@ -1,10 +1,10 @@
 """Counts the uses of the names that the scanner must record."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ..naming import TOP_LEVEL
-from ..tree import Field, StepTarget, fields_of, outer_conditions
+from ..tree import Field, NthStep, StepTarget, fields_of, outer_conditions
 
 
 class NameUses:
@@ -18,13 +18,19 @@ class NameUses:
         return len(self._counts)
 
     def acquire(self, field: Field) -> None:
-        for name in _names_in(field):
+        self.acquire_names(_names_in(field))
+
+    def release(self, field: Field) -> None:
+        self.release_names(_names_in(field))
+
+    def acquire_names(self, names: Iterable[str]) -> None:
+        for name in names:
             self._counts[name] += 1
             if self._counts[name] == 1:
                 self._on_first(name)
 
-    def release(self, field: Field) -> None:
-        for name in _names_in(field):
+    def release_names(self, names: Iterable[str]) -> None:
+        for name in names:
             self._counts[name] -= 1
             if not self._counts[name]:
                 del self._counts[name]
@@ -38,6 +44,8 @@ def _names_in(field: Field, outermost: bool = True) -> Iterator[str]:
             yield step.name
         elif len(field.steps) > 1 or step.target is not StepTarget.ELEMENT:
             yield TOP_LEVEL
+        if step.deep and isinstance(step, NthStep):  # to tell which are siblings, their parents must be known
+            yield "*"
         if step.where is not None:
             for condition in outer_conditions(step.where):
                 for inner in fields_of(condition):

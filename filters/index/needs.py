@@ -170,7 +170,7 @@ def _is_bare(field: Field) -> bool:
     if len(field.steps) != 1:
         return not field.steps
     step = field.steps[0]
-    return step.name == "*" or (step.deep and step.target >= StepTarget.EITHER and step.where is None)
+    return step.name == "*" or (step.deep and step.target >= StepTarget.EITHER and not tree.has_bracket(step))
 
 
 def _of_sets(supersets: Iterable[sets.ValueSet], site: Site) -> list[Need]:
@@ -240,6 +240,12 @@ def _subnet(values: sets.Subnet, site: Site) -> list[Need]:
     return [Key(site.name, keys.NETWORK, keys.network_variant(values.network), values.network.packed())]
 
 
+def _region(values: sets.Region, site: Site) -> list[Need]:
+    return _any(
+        [[Key(site.name, RANGE, keys.PLACES, shape.bounds, field=site.path)] for shape in values.place]
+    )
+
+
 _NEEDS: dict[type[sets.ValueSet], Callable[[Any, Site], list[Need]]] = {
     sets.Equals: lambda values, site: _equal(values.literal, site),
     sets.OneOf: lambda values, site: _any([_equal(literal, site) for literal in values.literals]),
@@ -248,6 +254,7 @@ _NEEDS: dict[type[sets.ValueSet], Callable[[Any, Site], list[Need]]] = {
     sets.FoldedSubstring: lambda values, site: _fragments(fold_widely(values.text), keys.FOLDED, site),
     sets.RegexMatches: _pattern,
     sets.Subnet: _subnet,
+    sets.Region: _region,
     sets.AllWords: _words,
     sets.AdjacentWords: _pairs,
     sets.WordPrefix: _prefix,

@@ -15,11 +15,12 @@ from typing import NamedTuple, cast
 
 from sortedcontainers import SortedKeyList
 
-from ..batch import Batch, as_bytes
+from ..batch import Batch, Times, as_bytes
 from ..errors import MessageError
 from ..evaluator import ABOVE_ROOT, Evaluation
 from ..operators import find
 from ..operators.arithmetic import calculate
+from ..places import Bounds
 from ..scan import Element, parse_message
 from ..text.folding import fold_widely
 from ..text.languages import ANALYSES
@@ -118,7 +119,7 @@ def file(node: PlainNode, route: Route, query: int) -> None:
     for key in route:
         branches, how = node.branches.setdefault(key.name, {}), BranchKey(key.lookup, key.variant, key.field)
         if how not in branches:
-            branches[how] = RangeBranch() if key.lookup == Lookup.RANGE else KeyBranch()
+            branches[how] = RangeBranch() if key.low or key.high else KeyBranch()
         node = branches[how].grow(key)
     node.queries[query] += 1
 
@@ -146,9 +147,14 @@ class PlainWalk(Evaluation):
     """The walk of one message down the tree. `unreadable` has the fields in which a value was skipped."""
 
     def __init__(
-        self, root: Element, day_first: bool, patterns: PatternSets, headers: Mapping[str, str] | None
+        self,
+        root: Element,
+        day_first: bool,
+        patterns: PatternSets,
+        headers: Mapping[str, str] | None,
+        now: float | None,
     ) -> None:
-        super().__init__(root, day_first, headers=headers)
+        super().__init__(root, day_first, headers=headers, now=now)
         self._patterns = patterns
         self._present = {ROOT, *self.names}
         self.unreadable: set[Field] = set()
@@ -182,9 +188,18 @@ class PlainWalk(Evaluation):
                 return {child: None for rank in set(ranks) for child in branch.overlapping(rank, rank)}
             return branch.overlapping(min(ranks), max(ranks)) if ranks else ()
         assert isinstance(field, Field)
+        if how.lookup == Lookup.RANGE:
+            return self._overlapping_places(branch, field)
         if (name, how) not in self._labels:
             self._labels[name, how] = set(self._labels_of(field, name, how))
         return [branch.children[label] for label in branch.children.keys() & self._labels[name, how]]
+
+    def _overlapping_places(self, branch: KeyBranch, field: Field) -> list[PlainNode]:
+        values = self.values(field)
+        if any(value.place_text and not value.place for value in values):
+            self.unreadable.add(field)
+        found = [shape.bounds for value in values for shape in value.place or ()]
+        return [node for box, node in branch.children.items() if any(map(cast(Bounds, box).overlaps, found))]
 
     def _ranks_of(self, field: Field | Arithmetic, kind: int) -> list[Rank]:
         found = {each: self.values(each) for each in fields_in(field)}
@@ -254,7 +269,7 @@ class PlainMatcher:
     """Holds the queries of an index, and matches messages against them. `CompiledMatcher` works alike.
 
     The three ways to match work on messages `start` to `stop`, which may lie beyond the last. They may run in
-    several threads at once.
+    several threads at once. `time` is the batch's own, which a compiled scan does not have.
     """
 
     def __init__(self, day_first: bool, sample_room: int) -> None:
@@ -310,6 +325,7 @@ class PlainMatcher:
     def select(
         self,
         batch: Batch,
+        time: Times,
         partitions: Sequence[int],
         only: Collection[int] | None,
         meter: MatchMeter | None,
@@ -322,7 +338,9 @@ class PlainMatcher:
                 selected.setdefault(handle, array("I")).append(index)
         return selected
 
-    def select_any(self, batch: Batch, partitions: Sequence[int], start: int, stop: int) -> array[int]:
+    def select_any(
+        self, batch: Batch, time: Times, partitions: Sequence[int], start: int, stop: int
+    ) -> array[int]:
         matched = self._matched(batch, partitions, None, None, start, stop)
         return array("I", [index for index, handles in matched if handles])
 
@@ -371,7 +389,12 @@ class PlainMatcher:
         """Yields the index and the matching handles of each message that is well-formed."""
         for index in range(start, min(stop, len(batch)) if self._filed else start):
             try:
-                yield index, self._handles(batch[index], partitions, only, meter, batch.headers_at(index))
+                yield (
+                    index,
+                    self._handles(
+                        batch[index], partitions, only, meter, batch.headers_at(index), batch.time_at(index)
+                    ),
+                )
             except MessageError:
                 continue
 
@@ -382,8 +405,9 @@ class PlainMatcher:
         only: Collection[int] | None = None,
         meter: MatchMeter | None = None,
         headers: Mapping[str, str] | None = None,
+        now: float | None = None,
     ) -> list[int]:
-        walk = PlainWalk(parse_message(message), self._day_first, self._patterns, headers)
+        walk = PlainWalk(parse_message(message), self._day_first, self._patterns, headers, now)
         tops = filter(None, map(self._tops.get, partitions))
         candidates = {
             handle for top in tops for handle in walk.candidates(top) if only is None or handle in only

@@ -8,7 +8,7 @@ from decimal import MAX_EMAX, MIN_EMIN, ROUND_DOWN, Context, Decimal
 
 from msgspec import Struct
 
-from ..operators.readings import BY_KIND
+from ..operators.readings import BY_KIND, key_of
 from ..tree import Literal, LiteralKind
 from ..values import Number, Value
 
@@ -32,6 +32,8 @@ class Quantity(Struct, frozen=True, order=True, gc=False):
 def quantity_of(literal: Literal) -> Quantity | None:
     if literal.kind is _NUMBER and len(literal.text) <= DIGITS and "e" not in literal.text:
         return _of_short_decimal(literal.text)
+    if literal.kind is LiteralKind.FROM_NOW:
+        return _of_seconds(*key_of(literal))
     return read_quantity(Value(literal.text), literal.kind)
 
 
@@ -44,7 +46,10 @@ def read_quantity(value: Value, kind: int) -> Quantity | None:
         return _of_number(reading)
     if kind in (LiteralKind.BOOLEAN, LiteralKind.DATE):
         return Quantity(int(reading))
-    seconds, fraction = reading
+    return _of_seconds(*reading)
+
+
+def _of_seconds(seconds: int, fraction: str) -> Quantity:
     return Quantity(seconds, int(fraction[:DIGITS].ljust(DIGITS, "0")), len(fraction) <= DIGITS)
 
 

@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..errors import abridge
 from ..evaluator import ABOVE_ROOT, Evaluation
 from ..nesting import for_json
 from ..operators import Presence
 from ..operators.arithmetic import calculate
-from ..operators.registry import find, unreadable
+from ..operators.registry import find, unreadable, why_unreadable
 from ..scan.document import Element
 from ..syntax.rendering import QueryWriter, needs_sql
-from ..tree import And, Arithmetic, Condition, Field, Not, Query, Step, fields_of
+from ..tree import ITSELF, And, Arithmetic, Condition, Field, Not, Query, fields_of, is_elapsed, uses_now
 from ..values.literals import quote
+from ..values.times import from_unix_time, write_instant
 from .survey import near_name
 
 _MAX_VALUES = 10
@@ -31,6 +33,7 @@ class FieldFinding(Struct):
     values: list[str]  # the first few, cut short
     unreadable: list[str]  # the first few that are not of the type compared
     hint: str | None = None  # the name that was probably meant
+    reason: str | None = None  # why the first of the unreadable ones is so
 
 
 class Explanation(Struct):
@@ -56,9 +59,13 @@ class Explanation(Struct):
 
 
 def explain(
-    query: Query, root: Element, day_first: bool = False, headers: Mapping[str, str] | None = None
+    query: Query,
+    root: Element,
+    day_first: bool = False,
+    headers: Mapping[str, str] | None = None,
+    now: float | None = None,
 ) -> Explanation:
-    return _Explainer(Evaluation(root, day_first, headers=headers)).query(
+    return _Explainer(Evaluation(root, day_first, headers=headers, now=now)).query(
         query, ABOVE_ROOT, QueryWriter(needs_sql(query))
     )
 
@@ -81,15 +88,23 @@ class _Explainer:
 
     def findings(self, condition: Condition, at: int, writer: QueryWriter) -> Iterator[FieldFinding]:
         found = {field: self.evaluation.values(field, at) for field in fields_of(condition)}
+        text_of = find(condition.operator).text_of
         for field, values in found.items():
             skipped = unreadable(condition, field, values)
-            shown = [[each.text[:_VALUE_LENGTH] for each in some[:_MAX_VALUES]] for some in (values, skipped)]
-            yield FieldFinding(
-                writer.path(field), len(values), shown[0], shown[1], None if values else self.hint(field)
-            )
+            shown = [
+                [text_of(each)[:_VALUE_LENGTH] for each in some[:_MAX_VALUES]] for some in (values, skipped)
+            ]
+            reason = why_unreadable(condition, field, skipped[0]) if skipped else ""
+            hint = None if values else self.hint(field)
+            yield FieldFinding(writer.path(field), len(values), shown[0], shown[1], hint, reason or None)
+        if uses_now(Condition(condition.operator, ITSELF, condition.operands)):
+            now = write_instant(from_unix_time(self.evaluation.now))
+            yield FieldFinding("NOW()", 1, [now], [])
         for side in (condition.subject, *condition.operands):
             if isinstance(side, Arithmetic):
-                results = [value.text[:_VALUE_LENGTH] for value in calculate(side, found)]
+                results = [
+                    value.text[:_VALUE_LENGTH] + "s" * is_elapsed(side) for value in calculate(side, found)
+                ]
                 yield FieldFinding(writer.arithmetic(side), len(results), results, [])
 
     def hint(self, field: Field) -> str | None:
@@ -102,7 +117,7 @@ class _Explainer:
         for index, step in enumerate(field.steps):
             if step.where is None or self.trials_left <= 0:
                 continue
-            reaching = Field((*field.steps[:index], Step(step.name, step.target, step.deep)))
+            reaching = Field((*field.steps[:index], replace(step, where=None)))
             nodes = list(enumerate(self.evaluation.nodes(reaching, at), 1))
             ranked = sorted((not self.evaluation.verdict(step.where, node), n, node) for n, node in nodes)
             for number, node in sorted(each[1:] for each in ranked[: min(_MAX_ELEMENTS, self.trials_left)]):
@@ -120,4 +135,5 @@ def _describe(finding: FieldFinding) -> str:
         return f"no value (did you mean {finding.hint}?)" if finding.hint else "no value"
     more = finding.count - len(finding.values)
     text = listed(finding.values) + (f" and {more} more" if more else "")
-    return f"{text} (unreadable: {listed(finding.unreadable)})" if finding.unreadable else text
+    reason = f"; {finding.reason}" if finding.reason else ""
+    return f"{text} (unreadable: {listed(finding.unreadable)}{reason})" if finding.unreadable else text

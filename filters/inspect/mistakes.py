@@ -11,7 +11,7 @@ from ..naming import JSON_ROOT
 from ..operators.registry import find, unreadable
 from ..scan import Element, parse_message
 from ..syntax.rendering import QueryWriter
-from ..tree import Condition, Field, Query, StepTarget, fields_of, outer_conditions
+from ..tree import Condition, Field, Query, Step, StepTarget, fields_of, outer_conditions
 from .survey import Survey
 
 MAX_PATHS = 100
@@ -62,11 +62,14 @@ def _fields(query: Query) -> Iterator[tuple[Condition, Field]]:
 
 def _paths(query: Query) -> Iterator[Field]:
     """Yields the outermost fields without their brackets, because a false bracket is no mistake."""
-    return (Field(tuple([replace(step, where=None) for step in field.steps])) for _, field in _fields(query))
+    return (
+        Field(tuple([Step(step.name, step.target, step.deep) for step in field.steps]))
+        for _, field in _fields(query)
+    )
 
 
 def unreadable_values(queries: list[Query], samples: Iterable[bytes], day_first: bool) -> dict[Field, str]:
-    """Finds, for each field, one value in the samples that an ordering, BETWEEN or WITHIN skipped."""
+    """Finds, for each field, one value in the samples that a condition had to skip."""
     found: dict[Field, str] = {}
     for sample in dict.fromkeys(samples):
         evaluation = Evaluation(parse_message(sample), day_first)
@@ -80,7 +83,7 @@ def _skipped(query: Query, evaluation: Evaluation, at: int) -> Iterator[tuple[Fi
     for condition, field in _fields(query):
         if find(condition.operator).skips_unreadable:
             for value in unreadable(condition, field, evaluation.values(field, at))[:1]:
-                yield field, value.text
+                yield field, find(condition.operator).text_of(value)
         # Only the outermost brackets are searched everywhere, so that nested ones do not multiply.
         limit = None if at == ABOVE_ROOT else 1
         for index, step in enumerate(field.steps):

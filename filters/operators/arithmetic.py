@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, InvalidOperation, Overflow, Underflow
 
-from ..tree import Arithmetic, Field, Literal, Operand
+from ..tree import ELAPSED, Arithmetic, Field, Literal, Operand
 from ..values import Value, read_number, write_number
 from ..values.numbers import LongInteger
+from ..values.times import DAY, as_decimal
+from . import readings
 
 Found = Mapping[Field, Sequence[Value]]
 Fraction = tuple[Decimal, Decimal]
@@ -31,6 +33,8 @@ def calculate(operand: Operand, found: Found) -> Sequence[Value]:
 def _fraction(operand: Operand, found: Found) -> Fraction:
     if not isinstance(operand, Arithmetic):
         return _number(operand, found), _ONE
+    if operand.signs == ELAPSED:
+        return _elapsed(*[_first(calculate(term, found)) for term in operand.terms]), _ONE
     times = _CONTEXT.multiply
     top, bottom = _fraction(operand.terms[0], found)
     for sign, term in zip(operand.signs, operand.terms[1:], strict=True):
@@ -49,11 +53,25 @@ def _fraction(operand: Operand, found: Found) -> Fraction:
     return top, bottom
 
 
+def _elapsed(later: Value, earlier: Value) -> Decimal:
+    """Returns the seconds between two times. Without two dates, it goes the short way round the clock."""
+    for read in (readings.instant, readings.clock):
+        if (end := read(later)) and (start := read(earlier)):
+            seconds = _CONTEXT.subtract(as_decimal(end), as_decimal(start))
+            turns = 0 if read is readings.instant else (seconds < -DAY // 2) - (seconds > DAY // 2)
+            return _CONTEXT.add(seconds, turns * DAY)
+    raise ArithmeticError
+
+
+def _first(values: Sequence[Value]) -> Value:
+    for value in values:
+        if value.text:
+            return value
+    raise ArithmeticError
+
+
 def _number(operand: Field | Literal, found: Found) -> Decimal:
-    if isinstance(operand, Literal):
-        number = read_number(operand.text)
-    else:
-        number = next((value.number for value in found[operand] if value.text), None)
+    number = read_number(operand.text) if isinstance(operand, Literal) else _first(found[operand]).number
     if isinstance(number, LongInteger):
         number = number.rounded
     if not isinstance(number, Decimal):

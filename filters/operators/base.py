@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum, IntEnum, auto
+from operator import attrgetter
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from ..errors import QueryError
 from ..tree import Condition, Literal, LiteralKind, Operand
 from ..values import Value
 from ..values.literals import Argument, Written, as_text
+from . import readings
+from .readings import EXPECTED, Reading
 from .value_sets import OpaqueSet, ValueSet
 
 if TYPE_CHECKING:
@@ -24,11 +27,13 @@ class OperandGrammar(Protocol):
 
     operand: Syntax  # a literal, a field or, in SQL, arithmetic
     text: Syntax  # a string; outside SQL, also a bare word
+    word: Syntax  # a bare word or a string
     nothing: Syntax
 
     def keyword(self, word: str) -> Syntax: ...
     def optional(self, word: str, then: Syntax) -> Syntax: ...
     def list_of(self, item: Syntax) -> Syntax: ...
+    def one_or_list(self, one: Syntax, item: Syntax) -> Syntax: ...
 
 
 class Relation(IntEnum):
@@ -64,6 +69,8 @@ class Operator:
     not_in_sql: tuple[str, ...] = ()  # those of the above that selectors lack
     prefix = False  # it stands before its field
     has_shortcut = False  # one literal may follow it, so `syntax/conditions.py` may skip the grammar
+    takes_list = False  # a list of strings may follow it, and then any one of them must hold
+    reserved = True  # its keyword cannot be a field's name after ALL or EXISTS
     searches_whole_message = False  # `*` before it is the root, not each element
     mirror: str | None = None  # the operator that means the same with its sides swapped
     sql_expansion: tuple[str, ...] = ()  # with computed operands, a selector applies one of these to each
@@ -72,7 +79,7 @@ class Operator:
 
     def syntax(self, grammar: OperandGrammar) -> Syntax:
         """Returns the element that reads what follows the keyword."""
-        return grammar.text
+        return grammar.one_or_list(grammar.text, grammar.text) if self.takes_list else grammar.text
 
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
         """Turns the tokens of `syntax` into canonical operands."""
@@ -94,6 +101,7 @@ class Operator:
 
     skips_unreadable = False  # its test may return None
     tests_each_value = True  # its verdict follows from `test`, and is unknown if the field has no value
+    reads_places = False  # an element with coordinates then counts as a value, even if its text is empty
     presence: Presence | None = None  # what it tests instead, if the index and covering know that test
 
     def test(self, literals: Literals) -> Test:
@@ -107,9 +115,19 @@ class Operator:
         test = self.test(literals)
         return lambda value: test(value) is not None
 
+    def why_unreadable(self, literals: Literals, value: Value) -> str:
+        """Says what was expected instead of a value that is not `readable`."""
+        kinds = dict.fromkeys(EXPECTED[each.kind] for each in literals if each.kind is not LiteralKind.TEXT)
+        return f"expected {' or '.join(kinds)}" if kinds else ""
+
+    @property
+    def text_of(self) -> Reading:
+        """The function that gives a value's text, which is empty if the value does not count."""
+        return attrgetter("place_text" if self.reads_places else "text")
+
     def decider(self, literals: Literals, every: bool) -> Decider:
         """Returns the function from all of the subject's values to the verdict."""
-        return (for_every if every else for_any)(self.test(literals))
+        return (for_every if every else for_any)(self.test(literals), self.text_of)
 
     def relation(self, operands: tuple[Operand, ...]) -> Decider:
         """Replaces `decider` if some operands are fields. The function gets their values too."""
@@ -171,31 +189,11 @@ class Comparison(Operator):
         raise NotImplementedError
 
 
-class Opposite(Operator):
-    """The operator of `ALL field NOT ...`: it passes the readable values that another operator fails."""
-
-    skips_unreadable = True
-
-    def __init__(self, operator: Operator) -> None:
-        self.operator = operator
-        self.name = f"not {operator.name}"
-
-    def check(self, operands: tuple[Operand, ...]) -> None:
-        self.operator.check(operands)
-
-    def write(self, subject: str, operands: Sequence[str]) -> str:
-        return self.operator.write(f"{subject} NOT", operands)
-
-    def test(self, literals: Literals) -> Test:
-        test = self.operator.test(literals)
-        return lambda value: None if (verdict := test(value)) is None else not verdict
-
-
-def for_any(test: Test) -> Decider:
+def for_any(test: Test, text_of: Reading = readings.text) -> Decider:
     def decide(values: Sequence[Value]) -> bool | None:
         verdict = None
         for value in values:
-            if value.text and (satisfied := test(value)) is not None:
+            if text_of(value) and (satisfied := test(value)) is not None:
                 if satisfied:
                     return True
                 verdict = False
@@ -204,9 +202,9 @@ def for_any(test: Test) -> Decider:
     return decide
 
 
-def for_every(test: Test) -> Decider:
+def for_every(test: Test, text_of: Reading = readings.text) -> Decider:
     def decide(values: Sequence[Value]) -> bool | None:
-        filled = [value for value in values if value.text]
+        filled = list(filter(text_of, values))
         return all(map(test, filled)) if filled else None
 
     return decide

@@ -6,7 +6,7 @@ from itertools import groupby
 from ..tree import Literal, Operand
 from ..values import Value
 from . import readings
-from .base import Comparison, Decider, Literals, Relation, Test
+from .base import Comparison, Decider, Literals, OperandGrammar, Relation, Syntax, Test
 from .value_sets import Substring, ValueSet
 
 _MANY_PARTS = 200  # one pass in Python costs about as much as this many searches
@@ -16,8 +16,11 @@ _PORTION = 8 << 20  # characters
 class Contains(Comparison):
     name = "contains"
     spellings = not_in_sql = ("%",)
-    has_shortcut = True
+    has_shortcut = takes_list = True
     compiled_relation = Relation.CONTAINS
+
+    def syntax(self, grammar: OperandGrammar) -> Syntax:
+        return grammar.one_or_list(grammar.operand, grammar.text)
 
     def check(self, operands: tuple[Operand, ...]) -> None:
         if len(operands) != 1 or isinstance(operands[0], Literal):

@@ -1,12 +1,17 @@
-"""`INCLUDES`: a full-text query in Lucene's classic syntax. Each value is searched on its own."""
+"""`INCLUDES`: a full-text query in Lucene's classic syntax. Each value is searched on its own.
+
+With `USING language`, that language is a second operand.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from ..text import TextQuery, parse_text, searcher, weigh_text
+from ..text.languages import known_language
 from ..text.patterns import pieces_of
-from ..text.search import Analysed, Fuzzy, Group, Phrase, Term, Wildcard
+from ..text.search import Analysed, Fuzzy, Group, Phrase, Term, Wildcard, in_language
 from ..tree import Condition, Literal, LiteralKind, Operand
-from .base import Literals, Operator, Test
+from ..values.literals import Argument, Written
+from .base import Literals, OperandGrammar, Operator, Syntax, Test
 from .value_sets import (
     AdjacentWords,
     AllWords,
@@ -34,36 +39,57 @@ class Includes(Operator):
     has_shortcut = True
     searches_whole_message = True
 
+    def syntax(self, grammar: OperandGrammar) -> Syntax:
+        return grammar.text + grammar.optional("USING", grammar.word)
+
+    def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
+        match arguments:
+            case [search, Written(language, column)]:
+                arguments = [search, Written(known_language(language, column), column)]
+        return super().read(arguments, day_first)
+
     def check(self, operands: tuple[Operand, ...]) -> None:
-        parse_text(self.only_string(operands).text)
+        parse_text(self.only_string(operands[:1]).text)
+        if operands[1:]:
+            language = self.only_string(operands[1:]).text
+            self.require(known_language(language) == language, "a language in lower case")
 
     def weight(self, operands: tuple[Operand, ...]) -> int:
-        return weigh_text(self.only_string(operands).text)
+        return weigh_text(self.only_string(operands[:1]).text)
+
+    def write(self, subject: str, operands: Sequence[str]) -> str:
+        return super().write(subject, [operands[0], *("USING " + each.strip("'") for each in operands[1:])])
 
     def test(self, literals: Literals) -> Test:
-        search = searcher(_search(literals[0]))
+        search = searcher(_search(literals))
         return lambda value: search(value.words)
 
     def keys(self, literals: Literals) -> Sequence[ValueSet]:
-        return _keys(_search(literals[0]))
+        return _keys(_search(literals))
 
     def compiled_check(self, literals: Literals) -> ValueSet:
-        return FullText(_search(literals[0]))
+        return FullText(_search(literals))
 
     def accepts(self, literals: Literals) -> ValueSet:
-        query = _search(literals[0])
+        query = _search(literals)
         required = {word for key in _keys(query) if isinstance(key, AllWords) for word in key.words}
         words = AllWords(tuple(sorted(required)))
         return words if _is_only_words(query) else OpaqueSet(query, (words,) if required else ())
 
     def alternatives(self, condition: Condition) -> Sequence[Condition]:
-        clauses = _alternatives(_search(self.only_string(condition.operands)))
+        clauses = _alternatives(_search(condition.operands))
         literals = (_Clause(LiteralKind.TEXT, repr(clause), clause) for clause in clauses)
         return [Condition(self.name, condition.subject, (literal,)) for literal in literals]
 
 
-def _search(literal: Literal) -> TextQuery:
-    return literal.query if isinstance(literal, _Clause) else parse_text(literal.text)
+def _search(operands: tuple[Operand, ...]) -> TextQuery:
+    match operands:
+        case (_Clause() as clause,):
+            return clause.query
+        case (Literal(_, text), Literal(_, language)):
+            return in_language(parse_text(text), language)
+    assert isinstance(operands[0], Literal)
+    return parse_text(operands[0].text)
 
 
 def _keys(query: TextQuery) -> tuple[ValueSet, ...]:

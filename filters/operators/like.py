@@ -19,10 +19,10 @@ class Like(Operator):
     name = "like"
     spellings = ("LIKE",)
     negations = ("NOT LIKE",)
-    has_shortcut = True
+    has_shortcut = takes_list = True
 
     def syntax(self, grammar: OperandGrammar) -> Syntax:
-        return grammar.text + grammar.optional("ESCAPE", grammar.text)
+        return super().syntax(grammar) + grammar.optional("ESCAPE", grammar.text)
 
     def read(self, arguments: Sequence[Argument], day_first: bool) -> tuple[Operand, ...]:
         pattern, *escapes = [each for each in arguments if isinstance(each, Written)]

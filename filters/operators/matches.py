@@ -16,7 +16,7 @@ class Matches(Operator):
     name = "matches"
     spellings = ("MATCHES",)
     negations = ("NOT MATCHES",)
-    has_shortcut = True
+    has_shortcut = takes_list = True
 
     def weight(self, operands: tuple[Operand, ...]) -> int:
         return weigh(self.only_string(operands).text)

@@ -5,14 +5,16 @@ from functools import lru_cache
 from typing import TypeVar
 
 from ..errors import QueryError, abridge
-from ..tree import Condition, Field, fields_of, has_only_literals
+from ..tree import Condition, Field, fields_of, has_only_literals, is_elapsed
 from ..values import Value
 from .arithmetic import calculate
-from .base import Decider, Operator, Opposite
+from .base import Decider, Operator
 from .between import Between
 from .contains import Contains
+from .derived import AnyItem, Opposite
 from .equality import Equal
 from .includes import Includes
+from .intersects import Intersects
 from .like import ILike, Like
 from .matches import Matches
 from .membership import In
@@ -39,7 +41,7 @@ def _names(operator: Operator) -> set[str]:
 
 
 register(Equal(), Ordering("<"), Ordering("<="), Ordering(">"), Ordering(">="), In(), Between())
-register(Contains(), Like(), ILike(), Matches(), Within(), Includes(), IsNull(), Exists())
+register(Contains(), Like(), ILike(), Matches(), Within(), Intersects(), Includes(), IsNull(), Exists())
 
 
 def cached_until_registration(build: Callable[..., T]) -> Callable[..., T]:
@@ -55,10 +57,15 @@ def cached_until_registration(build: Callable[..., T]) -> Callable[..., T]:
 def find(name: str) -> Operator:
     if operator := OPERATORS.get(name):
         return operator
-    operator = OPERATORS.get(name.removeprefix("not "))
-    if operator is None or not (operator.skips_unreadable and operator.negations):
+    positive = name.removeprefix(f"{Opposite.word} ")
+    operator = OPERATORS.get(single := positive.removeprefix(f"{AnyItem.word} "))
+    if operator and single != positive:
+        operator = AnyItem(operator) if operator.takes_list else None
+    if operator and positive != name:
+        operator = Opposite(operator) if operator.skips_unreadable and operator.negations else None
+    if operator is None:
         raise QueryError(f"unknown operator {abridge(name)}")
-    return Opposite(operator)
+    return operator
 
 
 @cached_until_registration
@@ -101,13 +108,26 @@ def decider(condition: Condition) -> Decider:
 
 def unreadable(condition: Condition, field: Field, values: Sequence[Value]) -> list[Value]:
     """Returns those of a field's values that the condition cannot read as the type that it needs."""
-    filled = [value for value in values if value.text]
     operator = find(condition.operator)
+    filled = list(filter(operator.text_of, values))
+    if is_elapsed(condition.subject):
+        return [value for value in filled[:1] if not value.dated]
     if field not in (condition.subject, *condition.operands):
         return [value for value in filled[:1] if value.number is None]
     if has_only_literals(condition):
         readable = operator.readable(condition.operands)  # type: ignore[arg-type]
         return [value for value in filled if not readable(value)]
     return [
-        value for value in filled if operator.skips_unreadable and value.number is None and not value.moment
+        value for value in filled if operator.skips_unreadable and value.number is None and not value.dated
     ]
+
+
+def why_unreadable(condition: Condition, field: Field, value: Value) -> str:
+    """Says what was expected instead of one of the values that `unreadable` returns."""
+    if is_elapsed(condition.subject):
+        return "expected a time"
+    if field not in (condition.subject, *condition.operands):
+        return "expected a number"
+    if has_only_literals(condition):
+        return find(condition.operator).why_unreadable(condition.operands, value)  # type: ignore[arg-type]
+    return "expected a number or a time"

@@ -16,6 +16,7 @@ from zlib import crc32
 
 from msgspec import Struct, msgpack
 
+from ..places import Place, bounds_of, contains
 from ..text import TextQuery
 from ..text.languages import Analysis
 from ..tree import Literal, LiteralKind
@@ -180,6 +181,20 @@ class Subnet(ValueSet, frozen=True):
         return Features(tuple(bounds), bounds)
 
 
+class Region(ValueSet, frozen=True):
+    """The places that share a point with this one. Other values are skipped as unreadable."""
+
+    place: Place
+
+    def includes(self, other: ValueSet) -> bool:
+        return isinstance(other, Region) and contains(self.place, other.place)
+
+    def features(self) -> Features:
+        south, north, west, east = bounds_of(self.place)
+        bounds = {"> latitude": south, "< latitude": -north, "> longitude": west, "< longitude": -east}
+        return Features(tuple(bounds), bounds)
+
+
 class AllWords(ValueSet, frozen=True):
     """The values that have all of these words, as `text.split_words` splits them."""
 
@@ -223,9 +238,15 @@ class AnalysedWords(ValueSet, frozen=True):
 
 
 class AnyOf(ValueSet, frozen=True):
-    """The values that are in every set of at least one alternative. It gives keys."""
+    """The values that are in every set of at least one alternative. It gives keys and a check."""
 
     alternatives: tuple[tuple[ValueSet, ...], ...]
+
+
+class AllBut(ValueSet, frozen=True):
+    """The readable values that are not in a set. It gives a check only."""
+
+    values: ValueSet
 
 
 class Glob(ValueSet, frozen=True):
@@ -319,7 +340,7 @@ def _span(
 
 
 def _sortable(literal: Literal) -> Decimal | str | None:
-    if literal.kind == LiteralKind.NUMBER:
+    if literal.kind in (LiteralKind.NUMBER, LiteralKind.FROM_NOW):
         try:
             return Decimal(literal.text)
         except InvalidOperation:  # an exponent of more than 18 digits

@@ -14,8 +14,7 @@ class Within(Operator):
     name = "within"
     spellings = ("WITHIN",)
     negations = ("NOT WITHIN",)
-    has_shortcut = True
-    skips_unreadable = True
+    has_shortcut = takes_list = skips_unreadable = True
 
     def test(self, literals: Literals) -> Test:
         outer = _network(literals[0].text)
@@ -24,6 +23,9 @@ class Within(Operator):
             return None if value.network is None else any(map(outer.contains, value.network.forms()))
 
         return test
+
+    def why_unreadable(self, literals: Literals, value: Value) -> str:
+        return "expected an IP address or prefix"
 
     def keys(self, literals: Literals) -> Sequence[ValueSet]:
         return (self.accepts(literals),)

@@ -7,14 +7,17 @@ import msgspec
 from .. import tree
 from ..errors import QueryError, abridge
 from ..naming import element_name
-from ..operators import OPERATORS, find
+from ..operators import find
+from ..operators.derived import Opposite
 from ..parsing.source import MAX_DEPTH, MAX_LENGTH, MAX_WEIGHT, TOO_HEAVY
 from ..tree import And, Arithmetic, Condition, Field, Literal, LiteralKind, Not, Operand, Query, StepTarget
+from ..values.durations import is_duration
 from ..values.literals import is_canonical
 
 _GROWTH = 64  # the most bytes of encoding that a byte of text can come to
 _TEXT_GROWTH = 4  # LIKE doubles its backslashes, and a computed BETWEEN its subject
 _MAX_LEVELS = 5 * (MAX_DEPTH + 2)  # a level of nesting is up to five of the tree, and a broker adds its own
+_MAX_POSITION = 10**9
 _SHALLOW = f"nesting at most {MAX_DEPTH} deep"
 _LITERALS = {kind: f"a literal of kind {kind.name.lower()}" for kind in LiteralKind}
 _NAME = re.compile(r"\*|[^\W\d](?:[\w.$-]|[^\x00-\xb6\s])*")
@@ -42,6 +45,14 @@ def _require(holds: bool, what: str) -> None:
         raise QueryError(f"expected {what} in the encoded query")
 
 
+def _is_now(operand: Operand) -> bool:
+    return isinstance(operand, Literal) and operand.kind is LiteralKind.FROM_NOW
+
+
+def _is_duration(operand: Operand) -> bool:
+    return isinstance(operand, Literal) and operand.kind is LiteralKind.NUMBER and is_duration(operand.text)
+
+
 class _Checker:
     """Checks a decoded tree, and builds each node again in its canonical form."""
 
@@ -67,7 +78,15 @@ class _Checker:
             well_formed = isinstance(subject, Field) and bool(operands) and tree.has_only_literals(condition)
             _require(well_formed, "a field and literals after ALL")
         else:
-            _require(operator.name in OPERATORS, f"ALL before {operator.name}")
+            _require(not isinstance(operator, Opposite), f"ALL before {operator.name}")
+        _require(
+            isinstance(subject, Field) or not any(map(_is_now, (subject, *operands))), "a field before NOW()"
+        )
+        _require(not any(map(tree.is_elapsed, operands)), "a difference of times only on the left")
+        if tree.is_elapsed(subject):
+            _require(
+                bool(operator.mirror) and all(map(_is_duration, operands)), "a comparison with a duration"
+            )
         operator.check(operands)
         self.weight += operator.weight(operands)
         if self.weight > MAX_WEIGHT:
@@ -99,8 +118,9 @@ class _Checker:
         for number, step in enumerate(field.steps, 1):
             _require(step.target is StepTarget.ELEMENT or number == len(field.steps), "a path of elements")
             _require(bool(_NAME.fullmatch(step.name)) or step.name == element_name(step.name), "a name")
+            _require(abs(tree.position_of(step)) <= _MAX_POSITION, "a smaller position")
             where = None if step.where is None else self.query(step.where, level + 1, brackets + 1)
-            steps.append(tree.step_of(step.name, step.target, step.deep, where))
+            steps.append(tree.step_of(step.name, step.target, step.deep, where, tree.position_of(step)))
         checked = tree.field_of(steps)
         if lone:
             self.lone_names[checked] = checked
@@ -116,7 +136,11 @@ class _Checker:
     def arithmetic(self, arithmetic: Arithmetic, level: int, brackets: int) -> Arithmetic:
         signs, terms = set(arithmetic.signs), arithmetic.terms
         _require(level <= _MAX_LEVELS, _SHALLOW)
-        _require(signs <= {"+", "-"} or signs <= {"*", "/"}, "a sum or a product")
+        if tree.is_elapsed(arithmetic):
+            _require(all(isinstance(term, Field) for term in terms), "two fields in a difference of times")
+        else:
+            _require(signs <= {"+", "-"} or signs <= {"*", "/"}, "a sum or a product")
+            _require(not any(map(tree.is_elapsed, terms)), "no times in a sum or a product")
         _require(len(terms) == len(arithmetic.signs) + 1 > 1, "a sign between each two terms")
         _require(
             all(term.kind is LiteralKind.NUMBER for term in terms if isinstance(term, Literal)), "numbers"

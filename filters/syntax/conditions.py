@@ -7,12 +7,14 @@ A property test holds that equal to the grammar.
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from ..errors import QueryError
-from ..operators.base import Operator, Opposite
+from ..operators.base import Operator
+from ..operators.derived import AnyItem, Opposite
 from ..operators.registry import spellings
 from ..parsing.source import QueryText
 from ..tree import Condition, Field, Literal, Operand, Query, StepTarget, field_of, negate, step_of
@@ -24,6 +26,12 @@ _NO_KEYWORD = r"(?!(?ai:and|or|not|all|exists|null|true|false|between|like|in|is
 _STRING = r""""[^"]*+"|'[^']*+'"""
 
 
+class Items(Struct, frozen=True, gc=False):
+    """The list after an operator that `takes_list`."""
+
+    items: Sequence[Written]
+
+
 class Predicate(Struct, frozen=True, gc=False):
     """An operator and what follows it."""
 
@@ -31,13 +39,32 @@ class Predicate(Struct, frozen=True, gc=False):
     negated: bool
     arguments: Sequence[Argument]
     column: int
+    more: Sequence[Written] = ()  # the further items of a list, each of which may replace the first argument
 
 
 def assemble(source: QueryText, subject: Operand, predicate: Predicate, every: bool = False) -> Query:
-    operator, negated, arguments, column = astuple(predicate)
-    operands = operator.read(arguments, source.day_first)
+    operator, negated, arguments, column, more = astuple(predicate)
+    operands = _operands(source, operator, arguments, column)
+    if more:
+        items = {
+            *operands,
+            *(_operands(source, operator, [item, *arguments[1:]], column)[0] for item in more),
+        }
+        operands = tuple(sorted(items, key=attrgetter("text")))
+        operator = AnyItem(operator) if len(items) > 1 else operator
     if every and not (operands and all(isinstance(operand, Literal) for operand in operands)):
         raise QueryError("expected a comparison with a literal after ALL", column)
+    if every and negated and operator.skips_unreadable:
+        # "None is inside" would let an unreadable value through, and ALL must not.
+        return Condition(Opposite(operator).name, subject, operands, every=True)
+    condition = Condition(operator.name, subject, operands, every and not negated)
+    return negate(condition) if negated else condition
+
+
+def _operands(
+    source: QueryText, operator: Operator, arguments: Sequence[Argument], column: int
+) -> tuple[Operand, ...]:
+    operands = operator.read(arguments, source.day_first)
     try:
         operator.check(operands)
         if weight := operator.weight(operands):
@@ -47,11 +74,7 @@ def assemble(source: QueryText, subject: Operand, predicate: Predicate, every: b
         raise (
             first.locate(error) if isinstance(first, Written) else QueryError(error.reason, column)
         ) from None
-    if every and negated and operator.skips_unreadable:
-        # "None is inside" would let an unreadable value through, and ALL must not.
-        return Condition(Opposite(operator).name, subject, operands, every=True)
-    condition = Condition(operator.name, subject, operands, every and not negated)
-    return negate(condition) if negated else condition
+    return operands
 
 
 def any_spelling(spellings: Iterable[str], word_end: str = "") -> str:

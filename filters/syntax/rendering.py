@@ -17,6 +17,7 @@ from ..tree import (
     Query,
     StepTarget,
 )
+from ..values.durations import from_seconds, write_duration
 from ..values.literals import quote
 
 _KEYWORDS = {"AND", "OR", "NOT", "ALL", "TRUE", "FALSE", "ESCAPE"}
@@ -74,12 +75,18 @@ class QueryWriter:
             subject = "*"
         else:
             subject = self.operand(condition.subject, on_right=False)
-        text = operator.write(subject, [self.operand(operand) for operand in condition.operands])
+        operands = [self.operand(operand) for operand in condition.operands]
+        if tree.is_elapsed(condition.subject):
+            operands = [f"INTERVAL '{write_duration(from_seconds(seconds))}'" for seconds in operands]
+        text = operator.write(subject, operands)
         return f"ALL {text}" if condition.every else text
 
     def operand(self, operand: Operand, on_right: bool = True) -> str:
         if isinstance(operand, Arithmetic):
             return self.arithmetic(operand)
+        if isinstance(operand, Literal) and operand.kind is LiteralKind.FROM_NOW:
+            shift = from_seconds(operand.text)
+            return f"NOW() {'+' if shift > 0 else '-'} {write_duration(abs(shift))}" if shift else "NOW()"
         if isinstance(operand, Literal):
             is_time = operand.kind in (LiteralKind.DATE, LiteralKind.TIME, LiteralKind.INSTANT)
             return (
@@ -102,7 +109,8 @@ class QueryWriter:
             return f"({self.arithmetic(operand)})"
 
         first, *rest = map(term, arithmetic.terms)
-        return first + "".join(f" {sign} {text}" for sign, text in zip(arithmetic.signs, rest, strict=True))
+        signs = arithmetic.signs.replace(tree.ELAPSED, "-")
+        return first + "".join(f" {sign} {text}" for sign, text in zip(signs, rest, strict=True))
 
     def path(self, field: Field) -> str:
         text = ""
@@ -113,10 +121,12 @@ class QueryWriter:
             elif not step.deep:
                 text = "./" if self.in_bracket else "/"
             elif step.target is not StepTarget.ATTRIBUTE and _is_keyword(name):
-                alone = len(field.steps) == 1 and step.where is None
+                alone = len(field.steps) == 1 and not tree.has_bracket(step)
                 name = f"`{name}`" if alone else f"//{name}"
             name = f"@{name}" if step.target is StepTarget.ATTRIBUTE else name
             text += name if _NEEDS_NO_QUOTES.match(name) else f"`{name}`"
+            if position := tree.position_of(step):
+                text += f"[{_write_position(position)}]"
             if step.where is not None:
                 text += f"[{QueryWriter(in_bracket=True).query(step.where)}]"
         return text or "."
@@ -124,6 +134,10 @@ class QueryWriter:
 
 def _may_be_header(field: Field) -> bool:
     return bool(field.steps) and field.steps[0].target is StepTarget.FIELD_OR_HEADER
+
+
+def _write_position(position: int) -> str:
+    return str(position) if position > 0 else "last()" if position == -1 else f"last() - {-1 - position}"
 
 
 def _is_keyword(name: str) -> bool:

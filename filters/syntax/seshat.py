@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from pyparsing import Forward, ParserElement
 
 from ..errors import QueryError
@@ -11,10 +12,24 @@ from ..operators.presence import exists
 from ..operators.registry import cached_until_registration
 from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, here, matched, maybe, need, whole
 from ..parsing.source import QueryText
-from ..tree import ALWAYS, ITSELF, ROOT, Field, Query, Step, StepTarget, combine, field_of, negate, step_of
+from ..tree import (
+    ALWAYS,
+    ITSELF,
+    ROOT,
+    Field,
+    Query,
+    Step,
+    StepTarget,
+    combine,
+    field_of,
+    has_bracket,
+    negate,
+    step_of,
+)
 from ..values.literals import BARE, QUOTED
 from .conditions import Predicate, assemble
-from .shared_grammar import FOREIGN, NAME_END, SharedRules, query_set, written
+from .shared_grammar import FOREIGN, NAME_END, SharedRules, position, query_set, written
+from .time_sums import shifted_now
 
 _NAME = rf"[^\W\d](?>(?:[\w.$-]+|{FOREIGN})*)"
 _STEP = rf"(?P<at>@?)(?P<tick>`?)(?:{_NAME}:)?(?P<name>{_NAME}|\*)(?P=tick)"
@@ -38,7 +53,8 @@ def grammar(shortcut: bool) -> SeshatGrammar:
     queries = Forward()
     label = Terminal(_LABEL, lambda match: key_name(match["label"]))
     name = First(Terminal(_STEP, lambda match: (match["name"], bool(match["at"]))), label)
-    step = Rule(name + maybe(Nested("[]", queries, "&, |")), _step)
+    nth = First(position(), Terminal("", lambda match: 0))
+    step = Rule(name + nth + maybe(Nested("[]", queries, "&, |")), _step)
     steps = Separated(step, Terminal("//?", matched), need(step, "a name"))
     anchored = Terminal(r"\.?//?", matched) + need(steps, "a name")
     header, quoted_header = (Rule(Terminal(each, matched), _header) for each in (_HEADER, _QUOTED_HEADER))
@@ -49,7 +65,9 @@ def grammar(shortcut: bool) -> SeshatGrammar:
 
     literal = Terminal(f"{QUOTED}|{BARE}", written)
     reference = Terminal(r"\$(?!\s)") + First(path, quoted_path, what="a field after $")
-    rules = SharedRules(First(literal, reference, what="a value"), need(literal, "a string"), sql=False)
+    rules = SharedRules(
+        First(shifted_now(), literal, reference, what="a value"), need(literal, "a string"), sql=False
+    )
     predicate = rules.predicate()
     condition = First(
         rules.shortcut(shortcut),
@@ -66,12 +84,14 @@ def grammar(shortcut: bool) -> SeshatGrammar:
     return SeshatGrammar(whole(queries, "&, |"), quoted_path)
 
 
-def _step(source: QueryText, at: int, named: tuple[str, bool], where: Query | None = None) -> Step:
+def _step(
+    source: QueryText, at: int, named: tuple[str, bool], number: int = 0, where: Query | None = None
+) -> Step:
     name, is_attribute = named
     target = (
         StepTarget.ATTRIBUTE if is_attribute else StepTarget.ELEMENT if name == "*" else StepTarget.EITHER
     )
-    return Step(name, target, True, where)
+    return step_of(name, target, True, where, number)
 
 
 def _header(source: QueryText, at: int, typed: str) -> Field:
@@ -102,17 +122,17 @@ def _path(source: QueryText, at: int, *tokens: Any) -> Field:
                 f"expected the path to end at @{step.name}; an attribute has no children", at + 1
             )
         deep = tokens[index - 1].endswith("//")
-        steps.append(step_of(step.name, step.target if last else StepTarget.ELEMENT, deep, step.where))
+        steps.append(replace(step, target=step.target if last else StepTarget.ELEMENT, deep=deep))
     return field_of(steps)
 
 
 def _condition(source: QueryText, at: int, field: Field, following: Predicate | int) -> Query:
-    star = source[at] == "*" and len(field.steps) == 1 and field.steps[0].where is None
+    star = source[at] == "*" and len(field.steps) == 1 and not has_bracket(field.steps[0])
     if isinstance(following, Predicate):
         if star and following.operator.searches_whole_message:
             field = ITSELF if source.brackets else ROOT
         return assemble(source, field, following)
-    if any(step.where is not None for step in field.steps[-1:]):
+    if any(map(has_bracket, field.steps[-1:])):
         return exists(field)
     if star:
         return ALWAYS

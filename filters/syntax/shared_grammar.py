@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from pyparsing import ParserElement
 
+from ..errors import QueryError
 from ..operators.registry import spellings
-from ..parsing.combinators import Nested, Rule, Separated, Switch, Terminal, maybe, need
+from ..parsing.combinators import First, Nested, Rule, Separated, Switch, Terminal, maybe, need
 from ..parsing.source import QueryText
 from ..tree import Field, Query, any_of
-from ..values.literals import Argument, Written
-from .conditions import Predicate, any_spelling, assemble, shortcut_condition, shortcut_pattern
+from ..values.literals import QUOTED, QUOTES, Written
+from .conditions import Items, Predicate, any_spelling, assemble, shortcut_condition, shortcut_pattern
 
 # Beyond \w, XML allows combining marks and more in names.
 FOREIGN = r"[^\x00-\xb6\s‘’“”≠≤≥]"
@@ -27,6 +29,7 @@ class SharedRules:
 
     def __init__(self, operand: ParserElement, text: ParserElement, sql: bool) -> None:
         self.operand, self.text, self.sql = operand, text, sql
+        self.word: ParserElement = need(Terminal(rf"{QUOTED}|\w+", written), "a word")
         self.nothing: ParserElement = Terminal("")
 
     def pattern(self, spellings: Iterable[str]) -> str:
@@ -43,6 +46,10 @@ class SharedRules:
             Nested("()", Separated(item, Terminal(",")), "a comma", levels=0), "a list in parentheses"
         )
 
+    def one_or_list(self, one: ParserElement, item: ParserElement) -> ParserElement:
+        items = Nested("()", Separated(item, Terminal(",")), "a comma", levels=0)
+        return First(Rule(items, lambda source, at, *tokens: Items(tokens)), one)
+
     def predicate(self, prefix: bool = False) -> ParserElement:
         """Returns the rule for any operator that follows its subject, or precedes it, with its operands."""
         meanings = spellings(self.sql, prefix)
@@ -51,7 +58,10 @@ class SharedRules:
         pattern = f"(?:{self.pattern(meanings)}){self.before_field() if prefix else ''}"
         key = Terminal(pattern, lambda match: " ".join(match[0].upper().split()))
 
-        def build(source: QueryText, at: int, spelling: str, *arguments: Argument) -> Predicate:
+        def build(source: QueryText, at: int, spelling: str, *arguments: Any) -> Predicate:
+            if arguments and isinstance(arguments[0], Items):
+                first, *more = arguments[0].items
+                return Predicate(*meanings[spelling], (first, *arguments[1:]), at + 1, more)
             return Predicate(*meanings[spelling], arguments, at + 1)
 
         return Rule(Switch(key, branches), build)
@@ -75,7 +85,9 @@ class SharedRules:
 
     def before_field(self) -> str:
         """Returns a look-ahead for a field. With it, `all = 1` and `exists = 1` need no backticks."""
-        others = self.pattern([*spellings(self.sql, False), "AND", "OR"])
+        meanings = spellings(self.sql, False)
+        reserved = [spelling for spelling, (operator, _) in meanings.items() if operator.reserved]
+        others = rf"{self.pattern([*reserved, 'AND', 'OR'])}|(?:{self.pattern(meanings)})\s*[({QUOTES}]"
         start = r"[^\W\d]|[@`]" if self.sql else r"[^\W\d]|[@`^]|(?<=\s)[/*.]"
         return rf"(?=\s*+(?!{others})(?:{start}))"
 
@@ -84,6 +96,18 @@ class SharedRules:
         return Terminal(
             rf"(?>(?:(?:{self.pattern(['NOT'])})\s*)+)", lambda match: len(match[0].split()) % 2 == 1
         )
+
+
+def position() -> ParserElement:
+    """Returns the rule for `[1]`, `[last()]` or `[last() - 1]`. Its token counts from 1, or back from -1."""
+
+    def number(match: re.Match[str]) -> int:
+        if match["first"] and not int(match["first"]):
+            raise QueryError("expected a position, found 0; the first is [1]", match.start("first") + 1)
+        return int(match["first"] or -1) - int(match["back"] or 0)
+
+    last = r"(?ai:last)\s*\(\s*\)(?:\s*-\s*(?P<back>[0-9]{1,9}))?"
+    return Terminal(rf"\[\s*(?:(?P<first>[0-9]{{1,9}})|{last})\s*\]", number)
 
 
 def query_set(member: ParserElement) -> ParserElement:

@@ -22,13 +22,16 @@ from ..parsing.combinators import First, Nested, Rule, Separated, Terminal, here
 from ..parsing.source import QueryText
 from ..tree import Arithmetic, Condition, Field, Literal, LiteralKind, Not, Operand, Query, StepTarget
 from ..values import write_number
-from ..values.literals import QUOTED, Argument, Written, for_equality, for_ordering
+from ..values.durations import DURATION
+from ..values.literals import QUOTED, Argument, Constant, Written, for_equality, for_ordering
 from ..values.numbers import from_integer
-from . import seshat
+from . import seshat, time_sums
 from .conditions import Predicate, assemble, named_field
-from .shared_grammar import FOREIGN, SQL_NAME_END, SharedRules, query_set, written
+from .shared_grammar import FOREIGN, SQL_NAME_END, SharedRules, position, query_set, written
+from .time_sums import NumberOrDays, TimeSum
 
-Expression = Argument | Query
+Side = Argument | TimeSum
+Expression = Side | Query
 
 _RESERVED = "NULL|TRUE|FALSE|NOT|AND|OR|BETWEEN|LIKE|IN|IS|ESCAPE"
 _NAME = rf"[^\W\d](?>(?:[\w$]+|\.(?=\w)|{FOREIGN})*)"
@@ -44,11 +47,16 @@ _ZERO = Literal(LiteralKind.NUMBER, "0")
 @cached_until_registration
 def grammar(shortcut: bool) -> Callable[[QueryText], Query]:
     expression = Forward()
-    field = First(Terminal(_FIELD, _field), seshat.grammar(shortcut).quoted_path)
+    field = First(
+        Rule(Terminal(_FIELD, _field) + maybe(position()), _at_position), seshat.grammar(shortcut).quoted_path
+    )
     string = Terminal(QUOTED, written)
     boolean = Terminal(f"(?ai:TRUE|FALSE){SQL_NAME_END}", written)
     group = Nested("()", expression, "AND, OR")
-    primary = First(group, field, string, Terminal(_NUMBER, _number), boolean, what="a field or a value")
+    time = First(time_sums.now(), time_sums.duration(rf"(?![0-9.]++d\b){DURATION}"))
+    primary = First(
+        group, time, field, string, Terminal(_NUMBER, _number), boolean, what="a field or a value"
+    )
     factor = First(Rule(Terminal(r"[+-][\s+-]*+", matched) + primary, _signed), primary)
     product = Rule(Separated(factor, Terminal("[*/]", matched)), _arithmetic)
     total = Rule(Separated(product, Terminal("[+-]", matched)), _arithmetic)
@@ -74,6 +82,12 @@ def _field(match: re.Match[str]) -> Field:
     return named_field(match["at"] + match["name"], sql=True)
 
 
+def _at_position(source: QueryText, at: int, field: Field, number: int = 0) -> Field:
+    step = field.steps[0]
+    target = min(step.target, StepTarget.EITHER)  # a header has no siblings
+    return tree.field_of([tree.step_of(step.name, target, step.deep, None, number)]) if number else field
+
+
 def _number(match: re.Match[str]) -> Written:
     """Respells a number in one of Java's forms as the Seshat dialect has it."""
     column = match.start() + 1
@@ -83,10 +97,12 @@ def _number(match: re.Match[str]) -> Written:
         raise QueryError(f"expected octal digits in {abridge(digits)}; leave out the leading zero", column)
     if octal or match["based"]:
         digits = write_number(from_integer(int(digits, 8 if octal else 0)))
-    return Written(digits, column)
+    return (NumberOrDays if match["decimal"] and match[0].endswith("d") else Written)(digits, column)
 
 
-def _signed(source: QueryText, at: int, signs: str, value: Expression) -> Argument:
+def _signed(source: QueryText, at: int, signs: str, value: Expression) -> Side:
+    if isinstance(value, TimeSum):
+        return time_sums.total(source, "+-"[signs.count("-") % 2], (TimeSum(), value), at + 1)
     term, negative = _term(value, at), signs.count("-") % 2 == 1
     if isinstance(term, Literal):
         flipped = term.text[1:] if term.text.startswith("-") else "-" + term.text
@@ -97,7 +113,10 @@ def _signed(source: QueryText, at: int, signs: str, value: Expression) -> Argume
 def _arithmetic(source: QueryText, at: int, *tokens: Any) -> Any:
     if len(tokens) == 1:
         return tokens[0]
-    return Arithmetic("".join(tokens[1::2]), tuple([_term(token, at) for token in tokens[::2]]))
+    signs, terms = "".join(tokens[1::2]), tokens[::2]
+    if any(isinstance(term, TimeSum) for term in terms):
+        return time_sums.total(source, signs, terms, at + 1)
+    return Arithmetic(signs, tuple([_term(term, at) for term in terms]))
 
 
 def _term(value: Expression, at: int) -> Operand:
@@ -119,11 +138,11 @@ def _condition(
     if predicate is None:
         return subject
     sides = (subject, *predicate.arguments)
-    if not all(isinstance(side, Argument) for side in sides):
+    if not all(isinstance(side, Side) for side in sides):
         return _compare_truth(sides, predicate)
-    assert isinstance(subject, Argument)
+    assert isinstance(subject, Side)
     expansion = predicate.operator.sql_expansion
-    if expansion and not all(isinstance(argument, Written) for argument in predicate.arguments):
+    if expansion and not _has_constant_ends(subject, predicate):
         both = tree.all_of(
             _compare(source, subject, Predicate(find(name), False, [argument], predicate.column))
             for name, argument in zip(expansion, predicate.arguments, strict=True)
@@ -132,10 +151,34 @@ def _condition(
     return _compare(source, subject, predicate)
 
 
-def _compare(source: QueryText, subject: Argument, predicate: Predicate) -> Query:
+def _has_constant_ends(subject: Side, predicate: Predicate) -> bool:
+    ends = [_without_sum(argument, predicate.column) for argument in predicate.arguments]
+    constant = Constant if isinstance(subject, Field) else Written
+    return not isinstance(subject, TimeSum) and all(isinstance(end, constant) for end in ends)
+
+
+def _without_sum(side: Side, column: int) -> Side:
+    return time_sums.simplified(side, column) if isinstance(side, TimeSum) else side
+
+
+def _compare(source: QueryText, subject: Side, predicate: Predicate) -> Query:
+    if not any(isinstance(side, TimeSum) for side in (subject, *predicate.arguments)):
+        assert not isinstance(subject, TimeSum)
+        return _compare_values(source, subject, predicate)
+    if predicate.operator.mirror:
+        condition = time_sums.comparison(
+            source, subject, predicate.operator, predicate.arguments[0], predicate.column
+        )
+        return tree.negate(condition) if predicate.negated else condition
+    if not isinstance(subject, Field):
+        raise QueryError("expected =, <, > or BETWEEN with times and durations", predicate.column)
+    return _compare_values(source, subject, _folded(source, predicate.column, predicate))
+
+
+def _compare_values(source: QueryText, subject: Argument, predicate: Predicate) -> Query:
     subject, arguments = _fold(subject), [_fold(argument) for argument in predicate.arguments]
     operator = predicate.operator
-    if operator.sql_field_error and not all(isinstance(argument, Written) for argument in arguments):
+    if operator.sql_field_error and not all(isinstance(argument, Constant) for argument in arguments):
         raise QueryError(operator.sql_field_error, predicate.column)
     if isinstance(subject, Written) and operator.mirror and not isinstance(arguments[0], Written):
         subject, arguments, operator = arguments[0], [subject], find(operator.mirror)
@@ -172,9 +215,11 @@ def _truth(value: Expression) -> bool | None:
 
 
 def _folded(source: QueryText, at: int, predicate: Predicate) -> Predicate:
-    if not all(isinstance(argument, Argument) for argument in predicate.arguments):
-        raise QueryError("expected a comparison with a literal after ALL", predicate.column)
-    return replace(predicate, arguments=[_fold(argument) for argument in predicate.arguments])
+    sides = [_without_sum(argument, predicate.column) for argument in predicate.arguments]
+    arguments = [_fold(side) for side in sides if isinstance(side, Argument)]
+    if len(arguments) < len(sides):
+        raise QueryError("expected a comparison with a literal", predicate.column)
+    return replace(predicate, arguments=arguments)
 
 
 def _star(source: QueryText, at: int, predicate: Predicate | None = None) -> Expression:
@@ -190,7 +235,7 @@ def _query(source: QueryText, at: int, value: Expression, end: int) -> Query:
     if isinstance(value, Query):
         return value
     if isinstance(value, Field):
-        return is_true(value) if value.steps[-1].where is None else exists(value)
+        return exists(value) if tree.has_bracket(value.steps[-1]) else is_true(value)
     if (truth := _truth(value)) is None:
         raise source.expected("an operator", end)
     return tree.ALWAYS if truth else tree.NEVER

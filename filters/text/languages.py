@@ -8,6 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..errors import QueryError, abridge
+
 PLAIN = "plain"
 
 # Marks that a writer may leave out: those on Latin and Greek letters, and the vowel points of Hebrew and
@@ -38,10 +40,16 @@ ANALYSES: list[Analysis] = [UNACCENTED]  # those that have been used in this pro
 _numbering = Lock()
 
 
-def languages() -> list[str]:
+def known_language(name: str, column: int = 1) -> str:
+    """Returns a language's name in lower case, or raises QueryError."""
     import Stemmer
 
-    return [PLAIN, *Stemmer.algorithms()]
+    languages: list[str] = [PLAIN, *Stemmer.algorithms()]
+    if name.lower() not in languages:
+        raise QueryError(
+            f"expected a language, found {abridge(name)}; write one of {', '.join(languages)}", column
+        )
+    return name.lower()
 
 
 def analyses_of(language: str) -> tuple[Analysis, ...]:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from ..errors import QueryError, abridge
 from ..tree import Arithmetic, Field, Literal, LiteralKind
 from . import Moment, normalize, read_moment, read_number, write_number
+from .durations import is_duration
 from .times import write_clock, write_day, write_instant
 
 CLOSING_QUOTES = {'"': '"', "'": "'", "“": "”", "”": "”", "‘": "’", "’": "’"}
@@ -37,7 +38,8 @@ class Written(Struct, frozen=True, gc=False):
         return QueryError(error.reason, self.column + quotes + len(before))
 
 
-Argument = Written | Field | Arithmetic
+Constant = Written | Literal  # NOW() is a literal as soon as it is read
+Argument = Constant | Field | Arithmetic
 
 
 def as_text(written: Written, day_first: bool = False) -> Literal:
@@ -60,6 +62,8 @@ def for_ordering(written: Written, day_first: bool) -> Literal:
     word = abridge(written.text)
     if word.lower() in ("true", "false"):
         hint = "true and false have no order"
+    elif word.lower() == "now":
+        hint = "write NOW() for the present time"
     elif word == "=":
         hint = "write <= and >= without a space"
     elif not word[0].isalpha() and word[0] not in "_@/":
@@ -88,6 +92,8 @@ def measure(text: str, day_first: bool = False) -> Literal | None:
 def is_canonical(literal: Literal) -> bool:
     if literal.kind is LiteralKind.TEXT:
         return literal.text == normalize(literal.text)
+    if literal.kind is LiteralKind.FROM_NOW:
+        return is_duration(literal.text) and is_canonical(Literal(_NUMBER, literal.text))
     if _SHORT_DECIMAL.fullmatch(literal.text):
         return literal.kind is LiteralKind.NUMBER
     return literal == for_equality(Written(literal.text, 1), day_first=False)

@@ -2,14 +2,18 @@
 
 import re
 from datetime import date
+from decimal import MAX_PREC, Context, Decimal
 from functools import cache
+from math import floor
 from typing import NamedTuple
 
 # Whole seconds, then the fraction's digits less trailing zeros: such pairs order exactly, however long.
 Seconds = tuple[int, str]
 
 DAY = 86_400
+UNIX_EPOCH = date(1970, 1, 1).toordinal() * DAY  # as `Moment.instant` counts
 
+_EXACT = Context(prec=MAX_PREC)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     spelling: number for number, name in enumerate(_MONTHS.split(), 1) for spelling in (name, name[:3])
@@ -40,6 +44,18 @@ _SPELLINGS = (
 # Every spelling holds one of these, and most other text does not.
 _PROMISING = re.compile(r"[0-9](?::[0-9]{2}|[0-9]{3}(?:[-/]|[0-9]{4}[Tt]))|[-/.,\s][0-9]{4}")
 
+# These spellings are for values only, as a literal that is spelt so is a number or text.
+_VALUE_SPELLINGS = (
+    r"""(?P<year>\d{4}) (?P<month>\d\d) (?P<day>\d\d)
+        (?: (?P<hour>\d\d) (?: (?P<minute>\d\d) (?: (?P<second>\d\d) (?: \. (?P<fraction>\d++) )? )? )? )?
+        (?P<zone>z)? (?: (?P<sign>[+-]) (?P<zone_hour>\d\d) :? (?P<zone_minute>\d\d) )?""",  # HL7
+    rf"(?P<year>\d{{4}}) \.\ ? (?P<month>\d\d?) \.\ ? (?P<day>\d\d?) \.? {_AND_CLOCK}",
+    rf"(?P<day>\d\d?) / (?P<month>[a-z]{{3}}) / (?P<year>\d{{4}}) (?: [:\ ] {_CLOCK} )?",  # a web log
+)
+VALUE_SPELLING_START = r"[0-9]{8}|[0-9]{4}\. ?[0-9]+\.|[0-9]+/[A-Za-z]{3}/"  # all of those start so
+_VALUE_PROMISING = re.compile(VALUE_SPELLING_START)
+_UNIX_TIME = re.compile(r"([0-9]{9,10}|[0-9]{13}|[0-9]{16}|[0-9]{19})(?:\.([0-9]++))?")
+
 
 class Moment(NamedTuple):
     """A date, a time of day or both, as written."""
@@ -57,17 +73,38 @@ class Moment(NamedTuple):
 
 
 def read_moment(text: str, day_first: bool = False) -> Moment | None:
-    if not _PROMISING.search(text, 0, 64):
+    return _read(text, _SPELLINGS, day_first) if _PROMISING.search(text, 0, 64) else None
+
+
+def read_value_date(text: str) -> Moment | None:
+    """Reads the further spellings that a value may have when it is compared with a date or an instant."""
+    if not _VALUE_PROMISING.match(text):
         return None
-    text = text.replace("\u202f", " ").replace("\xa0", " ")  # locales put these before AM and PM
-    for spelling in _SPELLINGS:
-        if match := _compile(spelling).fullmatch(text):
-            parts = match.groupdict()
-            try:
-                return Moment(_day(parts, day_first), _clock(parts), _offset(parts))
-            except (ValueError, KeyError):
-                return None
-    return None
+    if not (unix := _UNIX_TIME.fullmatch(text)):
+        return _read(text, _VALUE_SPELLINGS, day_first=False)
+    day, seconds = divmod(UNIX_EPOCH + int(unix[1][:10]), DAY)
+    return Moment(day, (seconds, (unix[1][10:] + (unix[2] or "")).rstrip("0")))
+
+
+def from_unix_time(unix_time: float) -> Seconds:
+    seconds, microseconds = divmod(round(unix_time * 1e6), 10**6)
+    return UNIX_EPOCH + seconds, f"{microseconds:06}".rstrip("0")
+
+
+def since(instant: Seconds, unix_time: float) -> Seconds:
+    """Returns how long after a Unix time an instant is. That time is taken to the microsecond."""
+    seconds, fraction = instant
+    microseconds = (seconds - UNIX_EPOCH) * 10**6 + int(fraction[:6].ljust(6, "0")) - round(unix_time * 1e6)
+    return microseconds // 10**6, f"{microseconds % 10**6:06}{fraction[6:]}".rstrip("0")
+
+
+def as_decimal(seconds: Seconds) -> Decimal:
+    return _EXACT.add(seconds[0], Decimal(f"0.{seconds[1]}"))
+
+
+def as_seconds(number: Decimal) -> Seconds:
+    whole = floor(number)
+    return whole, f"{_EXACT.subtract(number, whole):f}"[2:].rstrip("0")
 
 
 def write_day(day: int) -> str:
@@ -85,6 +122,18 @@ def write_instant(instant: Seconds) -> str:
     """Writes an instant in UTC. Raises ValueError outside the years 1 to 9999."""
     day, seconds = divmod(instant[0], DAY)
     return f"{write_day(day)}T{write_clock((seconds, instant[1]))}Z"
+
+
+def _read(text: str, spellings: tuple[str, ...], day_first: bool) -> Moment | None:
+    text = text.replace("\u202f", " ").replace("\xa0", " ")  # locales put these before AM and PM
+    for spelling in spellings:
+        if match := _compile(spelling).fullmatch(text):
+            parts = match.groupdict()
+            try:
+                return Moment(_day(parts, day_first), _clock(parts), _offset(parts))
+            except (ValueError, KeyError):
+                return None
+    return None
 
 
 @cache
@@ -105,7 +154,7 @@ def _day(parts: dict[str, str], day_first: bool) -> int | None:
 def _clock(parts: dict[str, str]) -> Seconds | None:
     if not parts.get("hour"):
         return None
-    hour, minute, second = int(parts["hour"]), int(parts["minute"]), int(parts["second"] or 0)
+    hour, minute, second = int(parts["hour"]), int(parts["minute"] or 0), int(parts["second"] or 0)
     if half := parts.get("half"):
         if hour > 12:
             raise ValueError(hour)

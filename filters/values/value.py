@@ -8,10 +8,12 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
+from ..places import Place, read_place, spelling_of
+from ..scan.document import Element
 from ..text.words import Words, split_words
 from .networks import Network, read_network
 from .numbers import Number, read_number
-from .times import Moment, read_moment
+from .times import UNIX_EPOCH, Moment, as_decimal, read_moment, read_value_date
 
 T = TypeVar("T")
 
@@ -46,12 +48,25 @@ class _Once(Generic[T]):
 
 
 class Value:
-    """The value of a field. `spaced` is its text with a space at each element boundary, if that differs."""
+    """The value of a field.
 
-    def __init__(self, text: str, day_first: bool = False, spaced: str | None = None) -> None:
+    `spaced` is its text with a space at each element boundary, if that differs. `now` is the Unix time that
+    NOW() stands for in its message. `element` is what it is the value of, which may be a place by its parts.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        day_first: bool = False,
+        spaced: str | None = None,
+        now: float = 0.0,
+        element: Element | None = None,
+    ) -> None:
         self.text = normalize(text.strip(" \t\r\n"))
+        self.now = now
         self._day_first = day_first
         self._spaced = spaced
+        self._element = element
 
     def __repr__(self) -> str:
         return f"Value({self.text!r})"
@@ -63,6 +78,24 @@ class Value:
     @_Once
     def moment(self) -> Moment | None:
         return read_moment(self.text, self._day_first)
+
+    @_Once
+    def dated(self) -> Moment | None:
+        """The value as it is read to compare it with a date or an instant, for which more spellings count."""
+        return self.moment or read_value_date(self.text)
+
+    @property
+    def unix_time(self) -> float | None:
+        instant = self.dated.instant if self.dated else None
+        return None if instant is None else float(as_decimal((instant[0] - UNIX_EPOCH, instant[1])))
+
+    @_Once
+    def place_text(self) -> str:
+        return (spelling_of(self._element) if self._element else None) or self.text
+
+    @_Once
+    def place(self) -> Place | None:
+        return read_place(self.place_text)
 
     @_Once
     def network(self) -> Network | None:
@@ -110,7 +143,8 @@ def _reread(name: str) -> Any:
 class _Unkept(Value):
     """A value that is read again whenever it is needed."""
 
-    text, number, moment, network, words = map(_reread, ("text", "number", "moment", "network", "words"))
+    text, number, moment, dated, now = map(_reread, ("text", "number", "moment", "dated", "now"))
+    network, place, place_text, words = map(_reread, ("network", "place", "place_text", "words"))
 
     def __init__(self, read: Callable[[], Value], budget: Budget) -> None:
         self.read, self.budget = read, budget

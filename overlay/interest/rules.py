@@ -13,7 +13,19 @@ from msgspec.structs import astuple, replace
 
 from seshat.filters.operators import Presence, find
 from seshat.filters.operators.value_sets import ValueSet, ValueSpan
-from seshat.filters.tree import ALWAYS, And, Condition, Field, Literal, Not, Operand, Or, Query, Step
+from seshat.filters.tree import (
+    ALWAYS,
+    And,
+    Condition,
+    Field,
+    Literal,
+    Not,
+    Operand,
+    Or,
+    Query,
+    Step,
+    position_of,
+)
 
 from ..topics import glob_covers
 
@@ -206,7 +218,10 @@ class _Proof:
         if asks_presence(condition):
             shown = narrow is condition and (isinstance(narrow, _HasValue) or not isinstance(wide, _HasValue))
         else:  # without a non-empty value it would be unknown, and so would its NOT
-            shown = accepted(condition) is not None
+            shown = accepted(condition) is not None and not (
+                isinstance(wide, _HasValue)
+                and find(condition.operator).reads_places  # a point may have no text
+            )
         return shown and self._reaches(wide.subject, condition.subject)
 
     def _reaches(self, wide: Operand, narrow: Operand) -> bool:
@@ -226,6 +241,7 @@ class _Proof:
             wide.name == narrow.name
             and narrow.target & wide.target == narrow.target
             and wide.deep >= narrow.deep
+            and position_of(wide) in (0, position_of(narrow))
             and (wide.where is None or (narrow.where is not None and self.implies(narrow.where, wide.where)))
         )
 

@@ -2,11 +2,12 @@
 
 from .end import TICK, LinkEnd, LinkSettings, Wire
 from .failover import Failover
-from .frames import STATE, VERSION, LinkError
+from .frames import ENVELOPES, STATE, VERSION, LinkError
 from .to_child import LinkToChild
 from .to_parent import LinkToParent, Uplink
 
 __all__ = [
+    "ENVELOPES",
     "STATE",
     "TICK",
     "VERSION",

@@ -18,10 +18,13 @@ ORDERED = [
 ]
 LITERALS = [literal for kind in ORDERED for literal in kind] + ["true", "''", "'2'"]
 VALUES = [literal.strip("'") for literal in LITERALS] + ["0", "4", "2.0", "N/A", " ", "fog ice", "fog rain"]
+PLACES = ["1,1", "3,3", "0,0 2,2", "0,0 4,4", "1,1 400km", "1,1 10km", "0,0 9,0 0,9"]
+VALUES += [*PLACES, "2999-01-01"]
 PATHS = ["a"] * 10 + [
     "b",
     "b",
     "@a",
+    "a[1]",
     "g/a",
     "g//a",
     "g/@a",
@@ -62,7 +65,8 @@ def random_test(random):
             f"BETWEEN {random.choice(ordered)} AND {random.choice(ordered)}",
             f"% '{random.choice(['ice', 'ce', 'ice f', '2', 'fog'])}'",
             f"{random.choice(['LIKE', 'ILIKE'])} '{random.choice(['ice%', '%ce f_g', 'ICE', '_'])}'",
-            f"INCLUDES '{random.choice(SEARCHES)}'",
+            f"INCLUDES '{random.choice(SEARCHES)}'{random.choice(['', '', '', ' USING english'])}",
+            f"INTERSECTS {tuple(random.choices(PLACES, k=2))}",
         ]
     )
 

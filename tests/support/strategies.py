@@ -24,6 +24,10 @@ ODD_NUMBERS = [
 ]
 TIMES = ["2014-10-03", "10/3/2014", "3.10.2014", "2014-10-04", "14:03", "2:03pm", "09:00:00.5"]
 TIMES += ["2014-10-03T14:03:00Z", "2014-10-03T23:30:00-05:00"]
+VALUE_TIMES = ["20141003", "201410031403-0500", "1412344980", "1412344980500", "2014.10.03.", "2999-01-01"]
+VALUE_TIMES += ["03/Oct/2014:14:03:00 +0000", "23:50", "00:10"]
+NOW = ["NOW()", "NOW() - 5000w", "now() + 1h30m", "NOW() - INTERVAL '1d'"]
+PLACES = ["1,2", "0,0 3,3", "1.5,2 100km", "POINT(2 1)", "0,0 2,0 0,2", "-5,170 5,-170", "1 179"]
 WORDS = ["ice", "fog", "Ice", "icefog", "rain", "true", "FALSE", "café", "cafe\u0301", "N/A", "NaN", "1,5"]
 PHRASES = [
     "ice fog",
@@ -98,15 +102,16 @@ def random_message(random):
 
 
 def _value(random):
-    pool = random.choices(
-        [NUMBERS, WORDS, PHRASES, TIMES, ODD_NUMBERS, ADDRESSES, ["", " "]], [10, 6, 4, 3, 1, 1, 2]
-    )[0]
+    pools = [NUMBERS, WORDS, PHRASES, TIMES, VALUE_TIMES, ODD_NUMBERS, ADDRESSES, PLACES, ["", " "]]
+    pool = random.choices(pools, [10, 6, 4, 3, 1, 1, 1, 1, 2])[0]
     return random.choice(["{}"] * 9 + [" {}\n"]).format(random.choice(pool))
 
 
 def _element(random, name, depth, children):
     names = random.sample(NAMES, random.choice([0, 0, 1, 2]))
     attributes = "".join(f" {each}={quoteattr(_value(random))}" for each in names)
+    if random.random() < 0.03:
+        attributes += ' Lat="1" lon="2"'
     if random.random() < 0.05:
         name, attributes = f"x:{name}", f'{attributes} xmlns:x="urn:x"'
     parts = [
@@ -168,6 +173,9 @@ class _Queries:
         return f"NOT {text}" if self.chance(0.15) else text
 
     def condition(self, depth):
+        if self.sql and self.chance(0.08):
+            duration = self.pick(["0s", "20m", "-1.5h", "1d"])
+            return f"{self.field(0)} - {self.field(0)} {self.pick(['=', '<', '>='])} INTERVAL '{duration}'"
         if self.sql and self.chance(0.5):
             return f"{self.sum(2)} {self.pick(['=', '<>', '<', '>='])} {self.sum(1)}"
         field = self.field(depth)
@@ -193,22 +201,28 @@ class _Queries:
         if self.chance(0.35):
             return f"{self.pick(['=', '=', '=', '!='])} {self.literal()}"
         if self.chance(0.35):
-            return f"{self.pick(['<', '<=', '>', '>='])} {self.bound()}"
+            return (
+                f"{self.pick(['<', '<=', '>', '>='])} {self.pick(NOW) if self.chance(0.1) else self.bound()}"
+            )
         if not self.sql and self.chance(0.2):
-            return f"% {_quoted(self.pick(['ice', 'ce f', 'g', '1', 'é', '', '2014', 'icefog']))}"
+            return f"% {self.one_or_list(['ice', 'ce f', 'g', '1', 'é', '', '2014', 'icefog'])}"
         keyworded = [
             f"IN ({', '.join(self.literal() for _ in range(self.pick([1, 2, 4])))})",
             f"BETWEEN {self.bound()} AND {self.bound()}",
-            f"{self.pick(['LIKE', 'ILIKE'])} {_quoted(self.pick(PATTERNS))}"
-            + self.pick(["", " ESCAPE '\\'"]),
-            f"MATCHES {_quoted(self.pick(REGEXES))}",
-            f"WITHIN {_quoted(self.pick(['10.0.0.0/8', '10.1.2.3', '2001:db8::/32']))}",
+            f"{self.pick(['LIKE', 'ILIKE'])} {self.one_or_list(PATTERNS)}" + self.pick(["", " ESCAPE '\\'"]),
+            f"MATCHES {self.one_or_list(REGEXES)}",
+            f"WITHIN {self.one_or_list(['10.0.0.0/8', '10.1.2.3', '2001:db8::/32'])}",
             f"INCLUDES {self.search()}",
+            f"INTERSECTS {self.one_or_list(PLACES)}",
         ]
-        return ("NOT " if self.chance(0.2) else "") + self.random.choices(keyworded, [3, 3, 3, 1, 1, 4])[0]
+        return ("NOT " if self.chance(0.2) else "") + self.random.choices(keyworded, [3, 3, 3, 1, 1, 4, 2])[0]
 
     def search(self):
-        return _quoted(self.pick(SEARCHES))
+        return _quoted(self.pick(SEARCHES)) + self.pick(["", "", "", "", " USING plain", " using French"])
+
+    def one_or_list(self, pool):
+        items = list(map(_quoted, self.random.choices(pool, k=3)))
+        return f"({', '.join(items)})" if self.chance(0.2) else items[0]
 
     def literal(self):
         if self.chance(0.5):
@@ -245,9 +259,9 @@ class _Queries:
         return f"`{path}`" if self.sql else path
 
     def step(self, depth):
-        return self.pick([*NAMES, *NAMES, *NAMES, "*", "*", "a.b"]) + (
-            self.bracket(depth) if self.chance(0.25) else ""
-        )
+        position = self.pick(["[1]", "[2]", "[last()]", "[last() - 1]"]) if self.chance(0.1) else ""
+        name = self.pick([*NAMES, *NAMES, *NAMES, "*", "*", "a.b"])
+        return name + position + (self.bracket(depth) if self.chance(0.25) else "")
 
     def bracket(self, depth):
         return f"[{_Queries(self.random, sql=False, in_bracket=True).query(max(depth - 1, 0))}]"

@@ -13,12 +13,21 @@ from seshat.filters.syntax import parse
 
 from ...input import InputOptions
 from ..inputs import Inputs
-from ..options import day_first_option, input_options, json_option, limit_option, sql_option
+from ..options import (
+    day_first_option,
+    input_options,
+    json_option,
+    limit_option,
+    now_option,
+    sql_option,
+    time_of,
+)
 
 
 @click.command(short_help="Show why a query matches a message, or does not.")
 @sql_option
 @day_first_option
+@now_option
 @limit_option
 @json_option
 @input_options
@@ -27,6 +36,7 @@ from ..options import day_first_option, input_options, json_option, limit_option
 def command(
     sql: bool,
     day_first: bool,
+    now: str | None,
     limit: int | None,
     as_json: bool,
     input_options: InputOptions,
@@ -41,9 +51,10 @@ def command(
         tree = parse(query, sql=sql, day_first=day_first)
     except QueryError as error:
         raise click.ClickException(f"query: {error}") from None
+    time = time_of(now, day_first)
     inputs, number = Inputs([file], input_options), 0
     for number, message in enumerate(islice(chain.from_iterable(inputs), limit), 1):
-        explanation = explain(tree, parse_message(message), day_first)
+        explanation = explain(tree, parse_message(message), day_first, now=time)
         matches = explanation.verdict is True
         inputs.progress.clear()
         if as_json:

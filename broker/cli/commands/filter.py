@@ -15,7 +15,7 @@ from ...input.files import map_batches
 from ..given_queries import given_queries, query_files_option
 from ..inputs import Inputs
 from ..mismatches import MismatchWarnings, needs_json
-from ..options import day_first_option, files_argument, input_options, sql_option
+from ..options import day_first_option, files_argument, input_options, now_option, sql_option, time_of
 from ..selecting import csv_header, csv_rows, output_option, select_option, selection_of
 from ..terminal import report
 
@@ -31,6 +31,7 @@ from ..terminal import report
 @select_option
 @output_option
 @day_first_option
+@now_option
 @click.option(
     "--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Work in N threads. Order is kept."
 )
@@ -45,6 +46,7 @@ def command(
     select: str | None,
     output: str | None,
     day_first: bool,
+    now: str | None,
     threads: int,
     input_options: InputOptions,
     files: tuple[str, ...],
@@ -55,7 +57,7 @@ def command(
     """
     if not queries and not query_files:
         raise click.UsageError("give a query, as in: filter -e 'Price > 100' quotes.xml")
-    index = Index(day_first, keep_samples=True)
+    index, time = Index(day_first, keep_samples=True), time_of(now, day_first)
     for where, text in given_queries(queries, query_files):
         try:
             index.add(parse(text, sql=sql, day_first=day_first))
@@ -66,6 +68,7 @@ def command(
     selection, mismatches = selection_of(select, output, day_first), MismatchWarnings()
 
     def choose(batch: Batch) -> tuple[Batch, int, bytes]:
+        batch.time = time
         matched = index.select_any(batch)
         chosen = batch.without(matched) if invert else batch.take(matched)
         if count or not chosen:

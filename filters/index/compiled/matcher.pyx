@@ -5,6 +5,7 @@ from cpython cimport array
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GetItem
 from cpython.ref cimport PyObject
+from libc.math cimport NAN
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -127,19 +128,21 @@ cdef class CompiledMatcher:
     def prepare(self, batch):
         return records_of(batch, self.names)
 
-    def select(self, Scan scan not None, partitions, only, meter, size_t start, size_t stop):
+    def select(self, Scan scan not None, time, partitions, only, meter, size_t start, size_t stop):
         cdef Worker worker = self.take_worker(scan, meter)
         try:
             worker.choose(partitions, only)
+            worker.set_time(time, scan.count)
             worker.run(start, min(stop, scan.count))
             return worker.indices_by_handle()
         finally:
             self.return_worker(worker)
 
-    def select_any(self, Scan scan not None, partitions, size_t start, size_t stop):
+    def select_any(self, Scan scan not None, time, partitions, size_t start, size_t stop):
         cdef Worker worker = self.take_worker(scan)
         try:
             worker.choose(partitions, None)
+            worker.set_time(time, scan.count)
             worker.walk.one_is_enough = True
             worker.run(start, min(stop, scan.count))
             return worker.indices()
@@ -206,6 +209,8 @@ cdef class CompiledMatcher:
         reserve(&walk.message.memos, &walk.message.memo_capacity, self.checks.limit, sizeof(Memo))
         reserve(&walk.tried, &walk.tried_capacity, len(self.filed), sizeof(walk.tried[0]))
         worker.scan, worker.meter, walk.one_is_enough = scan, meter, False
+        walk.message.axes, walk.message.axes_count = self.checks.axes, len(self.checks.axes)
+        walk.message.now, worker.times = NAN, NULL
         start_timing(&walk.message.timer, meter)
         return worker
 
@@ -223,6 +228,7 @@ cdef class Worker:
     cdef NumberList hits
     # What the current run reads: a batch's scan, or else loose messages, which it scans itself.
     cdef Scan scan
+    cdef const double* times  # of each message, if they differ
     cdef Text* texts
     cdef size_t text_capacity
     cdef Records records
@@ -278,6 +284,16 @@ cdef class Worker:
             memset(walk.allowed, 0, walk.allowed_capacity)
             for number in only:
                 walk.allowed[number] = True
+        return 0
+
+    cdef int set_time(self, time, size_t count) except -1:
+        """Takes a batch's `time`, which the caller keeps alive."""
+        if isinstance(time, array.array):
+            if time.typecode != "d" or <size_t>len(time) != count:
+                raise ValueError("a batch needs one time for all its messages, or one for each")
+            self.times = (<array.array>time).data.as_doubles
+        elif time is not None:
+            self.walk.message.now = time
         return 0
 
     cdef list read_fields(self, size_t index, list paths, list json_paths):
@@ -378,6 +394,8 @@ cdef class Worker:
                 self.load_loose(index)
             elif not self.load_scanned(self.scan, index):
                 continue
+            if self.times:
+                walk.message.now = self.times[index]
             found = walk.found.count
             find_matches(walk)
             if walk.found.count > found:

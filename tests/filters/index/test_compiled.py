@@ -16,6 +16,8 @@ USUAL = [
     *[*NUMBERS, *ODD_NUMBERS, *TIMES, "TRUE", "false", "0xFFFFFFFFFFFFFFFF", "0.000123", "9" * 19, "1e999"],
     *["Sun, 29 Apr 2012 14:30:00 -0500", "Thu Oct 28 20:44:40 1999", "October 3, 2014", "3 Oct 2014 2:03 PM"],
     *["2016-02-29 23:59:59,123 EST", "3-10-2014", "2014/10/3", "12:00 am", "2014-10-03T14:03:00.5+0530"],
+    *["20240501", "202405011030-0500", "20240501103000.25", "999999999", "1714557600.25", "1714557600123"],
+    *["1714557600123456789", "2024.05.01.", "2024.5.1 10:00", "01/May/2024:10:00:00 +0000", "12345678901"],
     *["Dec, 12, 13:25", "Marketing", "N/A", ""],
 ]
 RARE = ["20141003T1403Z", "2014-10-03Z", "24:00:00", "3-Oct-2014", "Sept. 3, 2014 at 2:03 p.m.", "2015-02-29"]
@@ -35,7 +37,7 @@ def test_numbers_and_times_are_read_as_python_reads_them(day_first):
     texts = USUAL + RARE + [mutated(random, random.choice(USUAL + RARE)).strip(" ") for _ in range(5000)]
     for text in texts:
         value = Value(text, day_first)
-        for kind in set(LiteralKind) - {LiteralKind.TEXT}:
+        for kind in set(LiteralKind) - {LiteralKind.TEXT, LiteralKind.FROM_NOW}:
             reading = read_alone(text.encode(), kind, day_first)
             if reading is not NotImplemented or text in USUAL:
                 assert reading == read_quantity(value, kind), (text, kind)

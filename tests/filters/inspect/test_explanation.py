@@ -14,7 +14,10 @@ def explained(query, message, sql=False):
 
 
 def test_an_unreadable_value_is_named():
-    assert explained("v > 5", holding("12,5", "3")) == ["false v > 5", "v: '12,5', '3' (unreadable: '12,5')"]
+    assert explained("v > 5", holding("12,5", "3")) == [
+        "false v > 5",
+        "v: '12,5', '3' (unreadable: '12,5'; expected a number)",
+    ]
 
 
 def test_white_space_that_spoils_a_match_is_visible():

@@ -55,6 +55,15 @@ COVERED = [
     ("a INCLUDES 'fog'", "a INCLUDES '+fog -ice'"),
     ("a INCLUDES 'fog'", "ALL a INCLUDES '+fog +ice'"),
     ("a NOT INCLUDES 'fog'", "a NOT INCLUDES 'fog ice'"),
+    ("a INCLUDES 'fog ice' USING english", "a INCLUDES 'fogs' USING english"),
+    ("a LIKE ('i%', 'f%')", "a LIKE 'f%'"),
+    ("a WITHIN 10.0.0.0/8", "a WITHIN (10.1.0.0/16, 10.2.3.4)"),
+    ("a INTERSECTS '0,0 4,4'", "a INTERSECTS ('0,0 2,2', '3,3 10km')"),
+    ("a INTERSECTS '1,1 500km'", "a INTERSECTS ('0,0 2,2', '1,2 300km', '4,1')"),
+    ("a INTERSECTS '0,0 9,0 0,9'", "a INTERSECTS ('1,1 2,2', '3,3 10km')"),
+    ("a > NOW() - 1h", "a > NOW() - 10m"),
+    ("a BETWEEN 15:00 AND 14:03", "a BETWEEN 23:00 AND 01:00"),
+    ("a = 1", "a[1] = 1"),
 ]
 
 # What a textbook would allow, and a message that it would lose.
@@ -72,6 +81,10 @@ TEMPTING = [
     ("ALL a > 1", "a > 2", "<a>0</a><a>3</a>"),
     ("ALL a > 1", "ALL g/a > 1", "<a>0</a><g><a>2</a></g>"),
     ("a IS NOT NULL", "a = ''", "<a/>"),
+    ("a IS NOT NULL", "a INTERSECTS '1,2'", "<a lat='1' lon='2'/>"),
+    ("a[1] = 1", "a = 1", "<a>2</a><a>1</a>"),
+    ("a INCLUDES 'fog'", "a INCLUDES 'fog' USING english", "<a>fogs</a>"),
+    ("a INTERSECTS '0,0 9,0 0,9'", "a INTERSECTS '1,1 8,8'", "<a>8,8</a>"),
     ("a % 100", "a = 100", "<a>1e2</a>"),
     ("a = '1'", "a = 1", "<a>1.0</a>"),
     ("a % ice", "a ILIKE 'ice%'", "<a>ICE</a>"),
@@ -122,7 +135,7 @@ def conditions_alone(random):
 @pytest.mark.parametrize("make", [random_interest, conditions_alone])
 def test_a_cover_selects_all_that_the_evaluator_gives_the_covered(make):
     random = Random(1)
-    interests = dict.fromkeys(make(random) for _ in range(220))
+    interests = dict.fromkeys(make(random) for _ in range(260))
     covered = [(wide, narrow) for wide, narrow in permutations(interests, 2) if covers(wide, narrow)]
     assert sum(bool(selected(narrow)) for _, narrow in covered) > 300
     for wide, narrow in covered:

@@ -9,6 +9,7 @@ cdef enum:  # as in keys.py
     VARIANTS = 64
     UNACCENTED = 32
     EACH_VALUE = 32
+    PLACES = EACH_VALUE | 15
     LONG_WORD = 4
     LONG_WORD_LENGTH = 7
     IPV6 = 8

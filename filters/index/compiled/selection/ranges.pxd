@@ -8,7 +8,9 @@ cdef struct KeyRange:
     Box extent  # of this range and all below it
     Box box
     uint32_t node  # where the tree goes on for a message in this range
-    uint64_t order
+    uint64_t order  # 0, unless it has two dimensions
+
+cdef uint64_t order_on_map(const Box* box) noexcept
 
 # These take the number of a set's top, which is 0 if it is empty. The last two return its new top.
 cdef uint32_t find_range(const KeyRange* ranges, uint32_t top, const KeyRange* wanted) noexcept

@@ -4,9 +4,30 @@
 It is a treap: a search tree that is also a heap by a hash of each range's number, and so stays shallow.
 """
 
+from libc.math cimport log2
+
 from ..support.bits cimport hash_pair
 from ..support.boxes cimport extend
 from ..support.hash_table cimport SEED
+
+
+cdef enum:
+    GRID_BITS = 30
+
+
+cdef uint64_t order_on_map(const Box* box) noexcept:
+    """Orders boxes by their rough size, and then along a Hilbert curve. So most subtrees have a small extent."""
+    cdef uint64_t side = 1 << GRID_BITS, half = side // 2, right, up
+    cdef uint64_t x = <uint64_t>(min(max((box.west + box.east) / 720 + 0.5, 0), 1) * (side - 1))
+    cdef uint64_t y = <uint64_t>(((box.low + box.high) / 720 + 0.25) * (side - 1))
+    cdef uint64_t order = <uint64_t>(log2(1 + 100 * max(box.high - box.low, box.east - box.west)) / 4)
+    while half:
+        right, up = x & half != 0, y & half != 0
+        order = order << 2 | (3 * right) ^ up
+        if not up:
+            x, y = (side - 1 - y, side - 1 - x) if right else (y, x)
+        half //= 2
+    return order
 
 
 cdef inline bint outranks(uint32_t one, uint32_t other) noexcept:

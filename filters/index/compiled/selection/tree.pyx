@@ -9,6 +9,7 @@ sorted set. Keys that share a label share a node, which can only add candidates.
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
+from libc.string cimport memset
 
 from ..support.bits cimport hash_bytes, hash_pair
 from ..support.boxes cimport Box
@@ -18,8 +19,8 @@ from ..support.timer cimport IN_LOOKUP
 from ..values.quantity cimport Quantity, from_python, rank
 from ..verification.arithmetic cimport Estimate, estimate
 from ..verification.checks cimport CompiledCheck
-from .labels cimport MAX_NAME, MAX_PATH, PAIR, PATHS, PATTERN, PRESENT, RANGE, VARIANTS
-from .ranges cimport find_range, insert_range, remove_range
+from .labels cimport MAX_NAME, MAX_PATH, PAIR, PATHS, PATTERN, PLACES, PRESENT, RANGE, VARIANTS
+from .ranges cimport find_range, insert_range, order_on_map, remove_range
 
 from ....tree import Arithmetic
 from ...pattern_sets import PatternSets
@@ -145,10 +146,16 @@ cdef uint32_t label_of(payload, int lookup) except? 0:
 
 
 cdef KeyRange range_of(key) except *:
+    cdef KeyRange wanted
+    cdef Box* box = &wanted.box
     cdef bint computed = type(key.field) is Arithmetic
-    cdef double low = bound(key.low, -1, computed), high = bound(key.high, 1, computed)
-    cdef Box box = Box(low, high, 0, 0)
-    return KeyRange(0, 0, box, box, 0, 0)
+    memset(&wanted, 0, sizeof(KeyRange))
+    if <int>key.variant == PLACES:
+        box.low, box.high, box.west, box.east = key.payload
+        wanted.order = order_on_map(box)
+    else:
+        box.low, box.high = bound(key.low, -1, computed), bound(key.high, 1, computed)
+    return wanted
 
 
 cdef double bound(quantity, int side, bint computed) except? -1:

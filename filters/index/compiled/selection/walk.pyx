@@ -13,12 +13,14 @@ from ..support.memory cimport append, reserve
 from ..support.timer cimport IN_LOOKUP, spend
 from ..values.conversion cimport label_of_value, quantity_of
 from ..values.message cimport NONE, first_named, next_named, note_unreadable
-from ..values.quantity cimport UNREADABLE, Quantity, rank
+from ..values.places cimport place_of
+from ..values.quantity cimport TEXT, UNREADABLE, Quantity, rank
+from ..values.shapes cimport END, Shape, next_shape
 from ..verification.arithmetic cimport Estimate
 from ..verification.checks cimport YES, Op
 from ..verification.evaluator cimport estimate_formula, resolve, verdict
 from .key_sets cimport KeySet, has_key, keys_of
-from .labels cimport CODES, EACH_VALUE, EQUAL, FRAGMENT, VARIANTS, lookup_of
+from .labels cimport CODES, EACH_VALUE, EQUAL, FRAGMENT, PLACES, VARIANTS, lookup_of
 from .ranges cimport KeyRange
 from .tree cimport KEYS, PATH_BRANCHES, RANGES, QueryEntry, TreeNode, child_of, entry_at, node_at, range_at
 
@@ -173,6 +175,8 @@ cdef inline int add_value(TreeWalk* walk, uint32_t record, int variant, size_t f
     """Adds a box for the value. Without EACH_VALUE, the `first` box grows to hold them all."""
     cdef Quantity quantity
     spend(&walk.message.timer, 1)
+    if variant == PLACES:
+        return add_shapes(walk, record)
     quantity_of(&walk.message, record, variant & ~EACH_VALUE, &quantity)
     if quantity.state == UNREADABLE:
         return note_unreadable(&walk.message, record, variant & ~EACH_VALUE)
@@ -180,6 +184,16 @@ cdef inline int add_value(TreeWalk* walk, uint32_t record, int variant, size_t f
     if variant & EACH_VALUE or walk.box_count == first:
         return add_box(walk, box)
     extend(&walk.boxes[first], &box)
+    return 0
+
+
+cdef int add_shapes(TreeWalk* walk, uint32_t record) except -1 nogil:
+    cdef const Shape* shape = place_of(&walk.message, record).shapes
+    if shape == NULL:
+        return note_unreadable(&walk.message, record, TEXT)
+    while shape.kind != END:
+        add_box(walk, shape.box)
+        shape = next_shape(shape)
     return 0
 
 

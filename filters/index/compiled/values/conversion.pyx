@@ -1,15 +1,16 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """Reads a value as a number, a Boolean or a time, as quantities.py does. Unusual text is left to Python."""
 
+from libc.math cimport llrint
 from libc.stdint cimport int64_t, uint64_t
 
 from ....scan.lexical cimport Cursor
 from ....scan.prolog cimport spells
 from ..support.bits cimport is_digit
 from ..support.memory cimport allot
-from .message cimport HAS_MOMENT, Text, Value, python_value, text_of
-from .quantity cimport BOOLEAN, DATE, DOUBTFUL, EXACT, INSTANT, ROUGH, TIME, Moment, from_python
-from .times cimport read_moment
+from .message cimport HAS_MOMENT, Text, Value, now_of, python_value, text_of
+from .quantity cimport BOOLEAN, DATE, DOUBTFUL, EXACT, FROM_NOW, INSTANT, ROUGH, TIME, Moment, from_python
+from .times cimport UNIX_EPOCH, read_moment
 
 from ... import quantities
 
@@ -42,7 +43,17 @@ cdef int read_quantity(LoadedMessage* message, uint32_t record, int kind, Quanti
             value.moment = new_moment(message, record, text)
             value.known |= HAS_MOMENT
         quantity[0] = value.moment.date if kind == DATE else value.moment.time if kind == TIME else value.moment.instant
+        if kind == FROM_NOW and quantity.state != UNREADABLE:
+            subtract_time(quantity, now_of(message))
     return 0
+
+
+cdef void subtract_time(Quantity* instant, double unix_time) noexcept nogil:
+    """Does what `since` in values/times.py does."""
+    cdef int64_t microseconds = llrint(unix_time * 1e6) + UNIX_EPOCH * 1_000_000
+    cdef uint64_t fraction = microseconds % 1_000_000 * TENS[DIGITS - 6]
+    instant.major -= microseconds // 1_000_000 + (instant.minor < fraction)
+    instant.minor += (TENS[DIGITS] if instant.minor < fraction else 0) - fraction
 
 
 cdef Moment* new_moment(LoadedMessage* message, uint32_t record, const Text* text) except NULL nogil:

@@ -1,4 +1,6 @@
 from cpython.ref cimport PyObject
+from cpython.time cimport time
+from libc.math cimport isnan
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from ....scan.lexical cimport Cursor
@@ -17,6 +19,7 @@ cdef enum:  # what has been worked out about a value
     HAS_WORDS = 8
     HAS_FOLDED = 16
     HAS_NETWORK = 32
+    HAS_PLACE = 64
 
 cdef struct Text:
     Cursor start
@@ -28,12 +31,14 @@ cdef struct Value:
     uint32_t next  # the next record of the same name
     uint32_t end   # the first record that is not below this one
     uint64_t mark  # the last step of a path that it was a starting point of
+    uint32_t[2] children  # that a step has counted, elements first, while `mark` is that step's
     Text text
     Quantity number
     Moment* moment
     void* words
     Text* folded
     void* network
+    void* place
 
 cdef struct NameState:
     uint64_t stamp  # of the last message that had it; `first` and `keys` are about that one
@@ -68,6 +73,9 @@ cdef struct LoadedMessage:
     size_t bytes_read  # since `texts` was last emptied
     Timer timer
     bint day_first
+    double now  # the Unix time that NOW() stands for, or not a number until the clock is read
+    const uint8_t* axes  # by a name's number: 1 if it means latitude, and 2 if longitude
+    size_t axes_count
     bint asked  # Python was needed
     uint64_t python_stamp
     PyObject* python_values  # a dict, by record, for the message with that stamp
@@ -81,6 +89,12 @@ cdef int read_text(LoadedMessage* message, uint32_t record, bint spaced, Text* t
 cdef object python_value(LoadedMessage* message, uint32_t record)
 cdef int keep_sample(LoadedMessage* message, uint32_t name, int kind) except -1 nogil
 cdef void free_scratch(LoadedMessage* message) noexcept
+
+
+cdef inline double now_of(LoadedMessage* message) noexcept nogil:
+    if isnan(message.now):
+        message.now = time()
+    return message.now
 
 
 cdef inline uint32_t first_named(const LoadedMessage* message, uint32_t name) noexcept nogil:

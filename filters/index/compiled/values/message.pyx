@@ -149,28 +149,28 @@ cdef object python_value(LoadedMessage* message, uint32_t record):
     if record in values:
         return values[record]
     if span.flags & (ENCODED | ATTRIBUTE | STRING) != ENCODED:
-        value = PythonValue(as_str(text_of(message, record)), message.day_first)
+        value = PythonValue(as_str(text_of(message, record)), message.day_first, None, now_of(message))
     elif span.end - span.start <= SHORT:
-        value = decoded_value(message.text.start, span, message.day_first)
+        value = decoded_value(message.text.start, span, message.day_first, now_of(message))
     else:
         if None not in values:  # a value that is read again must not point into the batch, which it may outlive
             values[None] = Budget(message.text.length), message.text.start[:message.text.length]
         budget, copy = values[None]
-        value = budget.value(span.end - span.start, partial(read_value, copy, span[0], message.day_first))
+        value = budget.value(span.end - span.start, partial(read_value, copy, span[0], message.day_first, now_of(message)))
     values[record] = value
     spend(&message.timer, PYTHON_EFFORT)
     return value
 
 
-def read_value(bytes text not None, Record record, bint day_first):
-    return decoded_value(text, &record, day_first)
+def read_value(bytes text not None, Record record, bint day_first, double now):
+    return decoded_value(text, &record, day_first, now)
 
 
-cdef object decoded_value(Cursor text, const Record* record, bint day_first):
+cdef object decoded_value(Cursor text, const Record* record, bint day_first, double now):
     cdef bytearray room = bytearray(record.end - record.start)
     cdef uint8_t* out = room
     joined = out[:decode(text, record, out, False)].decode()
-    return PythonValue(joined, day_first, out[:decode(text, record, out, True)].decode())
+    return PythonValue(joined, day_first, out[:decode(text, record, out, True)].decode(), now)
 
 
 cdef inline str as_str(const Text* text):

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 cdef enum:  # LiteralKind, in filters/tree.py
-    TEXT, NUMBER, BOOLEAN, DATE, TIME, INSTANT
+    TEXT, NUMBER, BOOLEAN, DATE, TIME, INSTANT, FROM_NOW
 
 cdef enum Certainty:
     UNREADABLE

@@ -6,13 +6,17 @@ between is left to Python. Each `take` function moves on only if it succeeds; on
 fails the whole reading.
 """
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memchr, memset
 
 from ....scan.lexical cimport is_letter
 from ....scan.prolog cimport spells
 from ..support.bits cimport is_digit
 from .quantity cimport EXACT, Quantity
+
+from ....values import times
+
+UNIX_EPOCH = times.UNIX_EPOCH
 
 cdef const char** MONTHS = [
     "january", "february", "march", "april", "may", "june",
@@ -35,36 +39,117 @@ cdef struct TimeReader:
 
 cdef bint read_moment(Cursor at, Cursor end, bint day_first, Moment* moment) noexcept nogil:
     cdef TimeReader reader = TimeReader(at, end, 0, 0, 0, False, 0, 0, 0)
-    cdef int64_t day
     memset(moment, 0, sizeof(Moment))
+    if may_be_value_date(at, end):
+        return read_value_date(&reader, moment)
     if not may_be_moment(at, end):
         return True
     if not (take_numeric(&reader, day_first) if is_digit(at[0]) else take_worded(&reader)) or reader.at < end:
         return not (at[1] == c':' or at[2] == c':' or has_year(at, end))
     if reader.has_clock:
         moment.time = Quantity(reader.seconds, reader.fraction, EXACT)
-    if reader.month:
-        day = ordinal(reader.year, reader.month, reader.day)
-        moment.date = Quantity(day, 0, EXACT)
-        moment.instant = Quantity(day * 86400 + reader.seconds - reader.offset, reader.fraction, EXACT)
-        return day != 0
-    return True
+    return reader.month == 0 or set_date(&reader, moment, ordinal(reader.year, reader.month, reader.day))
+
+
+cdef bint set_date(const TimeReader* reader, Moment* moment, int64_t day) noexcept nogil:
+    moment.date = Quantity(day, 0, EXACT)
+    moment.instant = Quantity(day * 86400 + reader.seconds - reader.offset, reader.fraction, EXACT)
+    return day != 0
+
+
+cdef inline Py_ssize_t count_digits(Cursor at, Cursor end) noexcept nogil:
+    cdef Py_ssize_t digits = 0
+    while at + digits < end and is_digit(at[digits]):
+        digits += 1
+    return digits
+
+
+cdef bint may_be_value_date(Cursor at, Cursor end) noexcept nogil:
+    """Says whether the text starts like one of the spellings that only values have."""
+    if end - at < 8:
+        return False
+    cdef Py_ssize_t digits = count_digits(at, end)
+    if digits == 4:
+        return at[4] == c'.' and memchr(at + 5, c'.', end - at - 5) != NULL
+    return digits >= 8 or (0 < digits <= 2 and at[digits] == c'/' and is_letter(at[digits + 1]))
+
+
+cdef bint read_value_date(TimeReader* reader, Moment* moment) noexcept nogil:
+    """Reads those spellings, which give no clock time to compare."""
+    cdef Py_ssize_t digits = count_digits(reader.at, reader.end)
+    cdef bint taken
+    if digits in (9, 10, 13, 16, 19):
+        return read_unix_time(reader, moment, digits)
+    if digits >= 8:
+        if digits not in (8, 12, 14):
+            return reader.at + digits == reader.end
+        taken = take_compact(reader)
+    elif digits == 4:
+        taken = (
+            take_number(reader, 4, 4, &reader.year) and take(reader, c'.')
+            and take_number(reader, 1, 2, &reader.month) and take(reader, c'.')
+            and take_number(reader, 1, 2, &reader.day) and (take(reader, c'.') or True) and take_any_clock(reader)
+        )
+    else:
+        taken = take_log_time(reader)
+    return (
+        taken and reader.at == reader.end and reader.month
+        and set_date(reader, moment, ordinal(reader.year, reader.month, reader.day))
+    )
+
+
+cdef bint read_unix_time(TimeReader* reader, Moment* moment, Py_ssize_t digits) noexcept nogil:
+    cdef int64_t seconds = 0
+    for _ in range(min(digits, 10)):
+        seconds = seconds * 10 + (reader.at[0] - c'0')
+        reader.at += 1
+    if digits > 10:
+        take_fraction(reader)
+    elif take(reader, c'.') and not take_fraction(reader):
+        return False
+    reader.seconds = seconds % 86400
+    return reader.at == reader.end and set_date(reader, moment, (UNIX_EPOCH + seconds) // 86400)
+
+
+cdef bint take_compact(TimeReader* reader) noexcept nogil:
+    """Reads 8, 12 or 14 digits as HL7 does."""
+    cdef int hour = 0, minute = 0, second = 0
+    take_number(reader, 4, 4, &reader.year)
+    take_number(reader, 2, 2, &reader.month)
+    take_number(reader, 2, 2, &reader.day)
+    take_number(reader, 2, 2, &hour)
+    take_number(reader, 2, 2, &minute)
+    if take_number(reader, 2, 2, &second) and take(reader, c'.') and not take_fraction(reader):
+        return False
+    reader.seconds = hour * 3600 + minute * 60 + second
+    cdef bint has_offset = reader.end - reader.at == 5 and reader.at[0] in b"+-"
+    return hour < 24 and minute < 60 and second < 60 and (not has_offset or take_any_zone(reader))
+
+
+cdef bint take_log_time(TimeReader* reader) noexcept nogil:
+    """Reads `01/May/2024:10:00:00 +0000`."""
+    take_number(reader, 1, 2, &reader.day)
+    take(reader, c'/')
+    cdef Cursor name = reader.at
+    reader.month = take_name(reader, MONTHS, 12)
+    return (
+        reader.at == name + 3 and take(reader, c'/') and take_number(reader, 4, 4, &reader.year)
+        and take(reader, c':') and take_clock(reader)
+    )
 
 
 cdef bint may_be_moment(Cursor at, Cursor end) noexcept nogil:
     """Says whether the text starts like a date or time, which rules out most names, codes and numbers."""
-    cdef Py_ssize_t digits = 0
     if end - at < 4:
         return False
-    while at + digits < end and is_digit(at[digits]):
-        digits += 1
+    cdef Py_ssize_t digits = count_digits(at, end)
     if digits == 0:
         return abbreviates(at, MONTHS, 12) or abbreviates(at, WEEKDAYS, 7)
     if at + digits == end:
         return False
     cdef unsigned char mark = at[digits]
     if digits > 2:
-        return (digits == 4 and mark in b"-/") or (digits == 8 and mark in b"Tt")
+        return digits == 4 and mark in b"-/"
     if mark in b"-/.":
         return memchr(at + digits + 1, mark, end - at - digits - 1) != NULL or mark == c'-'
     return mark == c':' or mark <= c' ' or mark >= 0x80
@@ -207,9 +292,11 @@ cdef bint take_clock(TimeReader* reader) noexcept nogil:
 
 
 cdef bint take_any_fraction(TimeReader* reader) noexcept nogil:
+    return not (take(reader, c'.') or take(reader, c',')) or take_fraction(reader)
+
+
+cdef bint take_fraction(TimeReader* reader) noexcept nogil:
     cdef uint64_t worth = 1000000000000000000ULL
-    if not (take(reader, c'.') or take(reader, c',')):
-        return True
     cdef Cursor start = reader.at
     while worth and reader.at < reader.end and is_digit(reader.at[0]):
         reader.fraction += (reader.at[0] - c'0') * worth

@@ -11,7 +11,7 @@ from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from ..support.timer cimport spend
 from ..values.conversion cimport quantity_of
 from ..values.message cimport note_unreadable
-from ..values.quantity cimport EXACT, NUMBER, UNREADABLE
+from ..values.quantity cimport DOUBTFUL, EXACT, INSTANT, NUMBER, TIME, UNREADABLE
 from .checks cimport UNKNOWN, UNSURE, YES, Op, allows
 
 from ...quantities import DIGITS, MAX_EXPONENT
@@ -23,10 +23,12 @@ cdef extern from * nogil:
 
 cdef enum:
     MAX_POWER = 100  # of ten, up to which arithmetic is estimated
+    DAY = 86400
 
 cdef double ROUNDING = 1e-14  # generous, for one conversion or operation
 cdef double UNDERFLOW = 1e-300
 cdef int64_t UNITS = MAX_EXPONENT + 2  # the `major` of a number from 1 to 10
+cdef uint64_t SECOND = 10**DIGITS  # in the `minor` of a time
 cdef int64_t LAST_DIGIT = DIGITS - 1
 cdef double[2 * MAX_POWER + 1] SCALES = [float(f"1e{power - DIGITS + 1}") for power in range(-MAX_POWER, MAX_POWER + 1)]
 
@@ -58,6 +60,13 @@ cdef bint calculate(LoadedMessage* message, const Check* term, size_t base, Esti
     cdef Quantity quantity
     cdef Estimate other
     cdef uint32_t index
+    if term.op == Op.ELAPSED:
+        if not elapsed(message, term, base, &quantity):
+            return False
+        result[0] = Estimate(quantity.major + quantity.minor / 1e19, (fabs(<double>quantity.major) + 1) * ROUNDING)
+        if quantity.state == DOUBTFUL:
+            result.error = INFINITY
+        return True
     if term.op != Op.SUM:
         if not number_of(message, term, base, &quantity):
             return False
@@ -69,6 +78,27 @@ cdef bint calculate(LoadedMessage* message, const Check* term, size_t base, Esti
             return False
         result[0] = apply_sign(result[0], term.parts[index].kind, other) if index else other
     spend(&message.timer, term.count)
+    return True
+
+
+cdef bint elapsed(LoadedMessage* message, const Check* term, size_t base, Quantity* seconds) except -1 nogil:
+    """Works out the time between two variables. It is DOUBTFUL if either had too many digits."""
+    cdef Quantity start
+    cdef int kind = INSTANT
+    while True:
+        quantity_of(message, message.stack.items[base + term.parts[0].number], kind, seconds)
+        quantity_of(message, message.stack.items[base + term.parts[1].number], kind, &start)
+        if seconds.state != UNREADABLE and start.state != UNREADABLE:
+            break
+        if kind == TIME:
+            note_unreadable(message, message.stack.items[base + term.parts[seconds.state != UNREADABLE].number], TIME)
+            return False
+        kind = TIME
+    seconds.major -= start.major + (seconds.minor < start.minor)
+    seconds.minor += (SECOND if seconds.minor < start.minor else 0) - start.minor
+    if kind == TIME:
+        seconds.major += DAY * ((seconds.major < -DAY // 2) - (seconds.major + (seconds.minor > 0) > DAY // 2))
+    seconds.state = EXACT if seconds.state == start.state == EXACT else DOUBTFUL
     return True
 
 
@@ -121,6 +151,10 @@ cdef bint calculate_exactly(LoadedMessage* message, const Check* term, size_t ba
     cdef Quantity quantity
     cdef Fraction other
     cdef uint32_t index
+    if term.op == Op.ELAPSED:
+        elapsed(message, term, base, &quantity)
+        result[0], other = Fraction(quantity.major, 1), Fraction(quantity.minor // (SECOND // 1000), 1000)
+        return quantity.state == EXACT and quantity.minor % (SECOND // 1000) == 0 and apply_exactly(result, c'+', other)
     if term.op != Op.SUM:
         return number_of(message, term, base, &quantity) and as_fraction(&quantity, result)
     for index in range(term.count):

@@ -1,5 +1,5 @@
 from cpython.ref cimport PyObject
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 from ....scan.lexical cimport Cursor
 from ..values.quantity cimport Quantity
@@ -10,11 +10,11 @@ cpdef enum Op:
     # Of a subject as a whole.
     EXISTS, IS_NULL, PAIR, PAIR_CONTAINS, ARITHMETIC, ASK
     # Of one value.
-    COMPARE, BETWEEN, ONE_OF, CONTAINS, PATTERN, REGEX, SUBNET
+    COMPARE, BETWEEN, ONE_OF, CONTAINS, PATTERN, REGEX, SUBNET, INTERSECTS
     # Of one value's words.
     TERM, PHRASE, WORD_PATTERN, FUZZY, ASK_WORDS
     # The terms of arithmetic, and the further fields of a condition.
-    SUM, CONSTANT, VARIABLE
+    SUM, ELAPSED, CONSTANT, VARIABLE
     # Arithmetic whose result the index looks up.
     FORMULA
 
@@ -27,6 +27,7 @@ cpdef enum Flag:
     ABOVE = 32
     GAPS = 64       # a piece of a pattern has wildcards for one character
     FOLD = 128      # letter case is ignored
+    PLACES = 256    # an element with coordinates counts, even if it is empty
 
 cdef enum Verdict:
     NO, YES, UNKNOWN, UNSURE  # the last is for Python to settle
@@ -43,6 +44,7 @@ cdef struct Step:
     uint32_t name  # 0 for any
     uint8_t target
     bint deep
+    int32_t position  # among its siblings, from 1 or back from -1; 0 for any
     const Check* where
 
 cdef struct Path:
@@ -54,8 +56,8 @@ cdef struct Path:
 cdef struct Check:
     uint8_t op
     uint8_t kind     # of a literal; for a term, the sign before it; for a fuzzy word, the edits allowed
-    uint8_t flags
     uint8_t analysis  # the number of the one that a test of words applies first, or 0
+    uint16_t flags
     # The number of its memo, or 0. For a variable, its index among the condition's fields. For a word that a
     # phrase repeats, where it last stood, from 1.
     uint32_t number

@@ -10,6 +10,8 @@ from ..support.bits cimport hash_bytes, hash_pair
 from ..support.hash_table cimport SEED
 from ..values.quantity cimport from_python
 
+from ....tree import position_of
+
 
 @cython.no_gc
 cdef class CompiledPath:
@@ -20,13 +22,13 @@ cdef class CompiledPath:
         self.source, self.brackets = field, brackets
         self.path = Path(number, len(names), steps, False)
         for step, name, bracket in zip(field.steps, names, brackets, strict=True):
-            steps[0] = Step(name, step.target, step.deep, NULL)
+            steps[0] = Step(name, step.target, step.deep, position_of(step), NULL)
             if bracket is not None:
                 steps.where = &bracket.check
             steps += 1
         self.variable.op, self.variable.number, self.variable.subject = Op.VARIABLE, number, &self.path
         steps = self.path.steps
-        self.path.bare = len(names) == 1 and steps.name and steps.target >= EITHER and steps.deep and not steps.where
+        self.path.bare = len(names) == 1 and steps.name and steps.target >= EITHER and steps.deep and not (steps.where or steps.position)
 
     def __dealloc__(self):
         PyMem_Free(self.path.steps)

@@ -5,7 +5,8 @@ Whatever has no compiled form is left to its operator, in Python, for candidates
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from functools import cache, partial
+from itertools import groupby, product
 from math import nan
 from operator import attrgetter
 from typing import Any
@@ -14,6 +15,7 @@ from .... import tree
 from ....operators import Operator, Presence, Relation, find
 from ....operators import value_sets as sets
 from ....operators.arithmetic import calculate
+from ....places import COORDINATE_NAMES, intersects
 from ....text import searcher
 from ....text.folding import fold
 from ....text.languages import number_of
@@ -22,6 +24,7 @@ from ....text.search import Analysed, Everything, Fuzzy, Group, Phrase, Term, Te
 from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand, Query
 from ....values import Value
 from ...quantities import quantity_of
+from ..values.shapes import packed
 from .checks import CompiledCheck, CompiledPath, Flag, Op
 
 Paths = tuple[CompiledPath, ...]
@@ -60,6 +63,16 @@ def gathered(alternatives: tuple[Query, ...]) -> list[Query]:
 def _as_list(operator: str, field: Field, members: list[Condition]) -> Condition:
     literals = sorted([member.operands[0] for member in members], key=attrgetter("kind"))
     return Condition(operator, field, tuple(literals))
+
+
+@cache
+def coordinate_names() -> dict[str, int]:
+    """Returns each name of a coordinate in every letter case, as the scanner knows only exact names."""
+    return {
+        "".join(letters): axis
+        for name, axis in COORDINATE_NAMES.items()
+        for letters in product(*zip(name, name.upper(), strict=True))
+    }
 
 
 class _NotCompiledError(Exception):
@@ -144,7 +157,7 @@ def _term(operand: Operand, positions: dict[Field, int], sign: str = "+") -> Com
     match operand:
         case Arithmetic(signs, terms):
             parts = [_term(term, positions, before) for before, term in zip("+" + signs, terms, strict=True)]
-            return CompiledCheck(Op.SUM, parts, ord(sign))
+            return CompiledCheck(Op.ELAPSED if signs == tree.ELAPSED else Op.SUM, parts, ord(sign))
         case Literal(LiteralKind.NUMBER):
             return CompiledCheck(Op.CONSTANT, quantity_of(operand), ord(sign))
         case Field():
@@ -197,6 +210,12 @@ def _glob(values: sets.Glob) -> CompiledCheck:
 def _regex(values: sets.RegexMatches) -> CompiledCheck:
     check = CompiledCheck(Op.REGEX)
     check.asks, check.decider = True, LazySearch(values.pattern.encode()).search
+    return check
+
+
+def _region(values: sets.Region) -> CompiledCheck:
+    check = CompiledCheck(Op.INTERSECTS, packed(values.place))
+    check.decider = partial(intersects, values.place)
     return check
 
 
@@ -260,6 +279,8 @@ _COMPILERS: dict[type, Callable[[Any], CompiledCheck]] = {
     sets.Glob: _glob,
     sets.RegexMatches: _regex,
     sets.Subnet: lambda values: CompiledCheck(Op.SUBNET, values.network.packed()),
+    sets.Region: _region,
+    sets.AllBut: lambda values: CompiledCheck(Op.NOT, [_of_set(values.values)]),
     sets.FullText: lambda values: _search(values.query),
     sets.EmptyValue: lambda values: CompiledCheck(_COMPARE, b"", _TEXT, _EQUAL | Flag.KEEP_EMPTY),
 }

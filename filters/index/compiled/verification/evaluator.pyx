@@ -5,16 +5,18 @@ What is not certain here, the operator decides in Python.
 """
 
 from libc.math cimport INFINITY, isnan
+from libc.stdlib cimport abs
 from libc.string cimport memcpy, memset
 
 from ....scan.records cimport ALSO_ATTRIBUTE, ATTRIBUTE, HEADER, JSON, Record
 from ..support.memory cimport allot, append
 from ..support.timer cimport CHECK_EFFORT, PYTHON_BYTE_SECONDS, PYTHON_EFFORT, PYTHON_SECONDS, foresee, spend
-from ..values.message cimport NONE, Memo, note_unreadable, find_ends, first_named, is_empty, python_value
+from ..values.message cimport NONE, Memo, Value, note_unreadable, find_ends, first_named, is_empty, python_value
+from ..values.places cimport place_of
 from ..values.quantity cimport TEXT
 from .arithmetic cimport calculate, compare_sums
 from .checks cimport (
-    ATTRIBUTES, EITHER, ELEMENTS, EVERY, HEADERS, KEEP_EMPTY, NO, UNKNOWN, UNSURE, YES,
+    ATTRIBUTES, EITHER, ELEMENTS, EVERY, HEADERS, KEEP_EMPTY, NO, PLACES, UNKNOWN, UNSURE, YES,
     CompiledCheck, CompiledPath, Op, Step,
 )
 from .predicates cimport relates, satisfies
@@ -78,7 +80,8 @@ cdef inline int decide_values(LoadedMessage* message, const Check* check, size_t
     for at in range(base, message.stack.count):
         record = message.stack.items[at]
         if not check.flags & KEEP_EMPTY and is_empty(message, record):
-            continue
+            if not (check.flags & PLACES and place_of(message, record).is_structured):
+                continue
         if check.op == Op.IS_NULL:
             return NO
         one = satisfies(message, check, record)
@@ -235,6 +238,8 @@ cdef int follow(LoadedMessage* message, const Path* path, uint32_t context) exce
             step_from_top(message, step)
         else:
             step_from(message, step, base)
+        if step.position:
+            keep_position(message, step.position, top)
         for at in range(top, message.stack.count):
             record = message.stack.items[at]
             if step.where == NULL or passes(message, step.where, record, context != NONE):
@@ -287,6 +292,32 @@ cdef int step_from(LoadedMessage* message, const Step* step, size_t base) except
                 append(&message.stack, below)
         spend(&message.timer, (end - start) // 4)
     return 0
+
+
+cdef void keep_position(LoadedMessage* message, int position, size_t base) noexcept nogil:
+    """Of the records above `base`, keeps one of each run of siblings. Their parents have all been recorded."""
+    cdef uint32_t* records = message.stack.items + base
+    cdef size_t count = message.stack.count - base, index, at
+    message.marks += 1
+    for index in range(count):
+        at = index if position > 0 else count - 1 - index
+        if count_sibling(message, records[at]) != <uint32_t>abs(position):
+            records[at] = NONE
+    message.stack.count = base
+    for at in range(count):
+        message.stack.items[message.stack.count] = records[at]
+        message.stack.count += records[at] != NONE
+
+
+cdef inline uint32_t count_sibling(LoadedMessage* message, uint32_t record) noexcept nogil:
+    if record == 0:
+        return 1
+    cdef Value* parent = &message.values[message.records[record].parent]
+    cdef bint apart = not target_of(&message.records[record]) & ELEMENTS
+    if parent.mark != message.marks:
+        parent.mark, parent.children[0], parent.children[1] = message.marks, 0, 0
+    parent.children[apart] += 1
+    return parent.children[apart]
 
 
 cdef inline bint has_marked_parent(const LoadedMessage* message, uint32_t record) noexcept nogil:

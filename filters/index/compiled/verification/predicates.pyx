@@ -18,6 +18,7 @@ from ..values.quantity cimport INSTANT, NUMBER, ROUGH, TEXT, TIME, UNREADABLE, Q
 from ..values.stems cimport analysed_words
 from ..values.words cimport Word, Words, chain_words
 from .checks cimport FOLD, GAPS, NO, ORDERING, UNKNOWN, UNSURE, YES, CompiledCheck, Op, allows
+from .geometry cimport intersects
 
 from ....text import Words as PythonWords
 
@@ -46,6 +47,8 @@ cdef int satisfies(LoadedMessage* message, const Check* check, uint32_t record) 
         return has_match(message, check, text_of(message, record))
     if check.op == Op.SUBNET:
         return is_within(message, check, record)
+    if check.op == Op.INTERSECTS:
+        return intersects(message, check, record)
     if check.op <= Op.NOT:
         return combines(message, check, record)
     return searches(message, check, analysed_words(message, record, check.analysis))

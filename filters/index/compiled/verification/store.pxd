@@ -11,11 +11,14 @@ cdef class CheckStore:
     cdef dict conditions  # and formulas
     cdef dict numbers
     cdef object name_uses
+    cdef size_t place_readers  # conditions, for which the scanner must record coordinates
+    cdef bytes axes  # see LoadedMessage
     cdef NumberList vacant  # numbers below `limit`
 
     cdef CompiledCheck acquire(self, query)
     cdef int release(self, CompiledCheck check) except -1
     cdef CompiledCheck compile(self, condition)
+    cdef int count_place_reader(self, int change) except -1
     cdef CompiledCheck acquire_formula(self, formula)
     cdef const Check* subject(self, field_or_formula) except NULL
     cdef CompiledPath acquire_path(self, field)

@@ -5,9 +5,10 @@ from libc.stdint cimport uint32_t
 from libc.stdlib cimport free
 
 from ..support.memory cimport NumberList, append
-from .checks cimport EVERY, Check, CompiledCheck, CompiledPath, Op
+from .checks cimport EVERY, PLACES, Check, CompiledCheck, CompiledPath, Op
 
 from .... import tree
+from ....operators import find
 from ...names import NameUses
 from . import compiler
 
@@ -25,6 +26,7 @@ cdef class CheckStore:
         """`numbers` gives the number of each name, once `add_name` has been called for it."""
         self.numbers, self.name_uses = numbers, NameUses(add_name, remove_name)
         self.paths, self.alone, self.conditions, self.limit = {}, {}, {}, 1
+        self.axes = b""
 
     def __dealloc__(self):
         free(self.vacant.items)
@@ -60,6 +62,8 @@ cdef class CheckStore:
             del self.conditions[check.source]
             for path in check.paths:
                 self.release_path(path)
+            if check.check.flags & PLACES:
+                self.count_place_reader(-1)
             if check.formula is not None:
                 self.release(check.formula)
             self.give_back(check.check.number)
@@ -77,10 +81,27 @@ cdef class CheckStore:
         check.check.flags |= EVERY if condition.every else 0
         if paths:
             check.check.subject = &first.path
+        if find(condition.operator).reads_places:
+            check.check.flags |= PLACES
+            self.count_place_reader(1)
         if type(condition.subject) is Arithmetic and tree.has_only_literals(condition):
             check.formula = self.acquire_formula(condition.subject)
         self.conditions[condition] = check
         return check
+
+    cdef int count_place_reader(self, int change) except -1:
+        names = compiler.coordinate_names()
+        self.place_readers += change
+        if self.place_readers == 0:
+            self.name_uses.release_names(names)
+            self.axes = b""
+        elif not self.axes:
+            self.name_uses.acquire_names(names)
+            axes = bytearray(1 + max([self.numbers[name] for name in names]))
+            for name, axis in names.items():
+                axes[self.numbers[name]] = 1 + axis
+            self.axes = bytes(axes)
+        return 0
 
     cdef CompiledCheck acquire_formula(self, formula):
         cdef CompiledCheck check = self.conditions.get(formula)

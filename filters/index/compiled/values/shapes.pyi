@@ -1,0 +1,3 @@
+from ....places import Place
+
+def packed(place: Place) -> bytes: ...
