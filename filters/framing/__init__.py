@@ -1,15 +1,16 @@
 """Cuts a stream of bytes into messages, so that a broken one never takes a good one with it.
 
 A `stream` tries the compiled `fast_path` first. Where that stops, the `slow_path` finds where the message
-ends or that it never will, and then `recovery` finds where to resume. `objects` does both for JSON.
-The `framer` is the stream for input that holds nothing but messages, and JSON's `arrays` of them.
-Other kinds of input subclass `MessageStream`.
+ends or that it never will, and then `recovery` finds where to resume. `objects` does both for JSON, which
+the `mixed` stream adds. The `framer` is the stream for input that holds nothing but messages, and JSON's
+`arrays` of them. Other kinds of input subclass `MessageStream`.
 """
 
 from .buffer import PAUSE, STRIDE, reuse_blocks_up_to
 from .framer import MESSAGE_SIZE, Framer, Guess, JsonFramer
+from .mixed import MessageStream
 from .slow_path import FramingRules
-from .stream import CUT_OFF_TIMEOUT, MessageStream, Rejected, Step
+from .stream import CUT_OFF_TIMEOUT, Rejected, Step
 
 __all__ = [
     "CUT_OFF_TIMEOUT",

@@ -10,9 +10,10 @@ from ..errors import JsonError, MessageError
 from ..naming import key_name
 from ..scan import Names
 from .buffer import PAUSE, STRIDE
+from .mixed import MessageStream
 from .objects import IN_STRING
 from .slow_path import FramingRules
-from .stream import MessageStream, Rejected, Step
+from .stream import Rejected, Step
 
 MAX_KEY = 4096  # bytes; a longer one is not the one to split at
 MAX_GAP = 4096  # bytes of white space after a "[" that are waited through

@@ -1,4 +1,4 @@
-"""The base of all readers of bare messages. It chooses between the fast path, the walks and recovery."""
+"""The base of all readers of bare messages. For XML, it chooses between fast path, walk and recovery."""
 
 import re
 from abc import ABC, abstractmethod
@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..batch import Batch
 from ..encoding import BOM, after_bom
-from ..errors import HeaderError, JsonError, MessageError, MessageSizeError
+from ..errors import HeaderError, MessageError, MessageSizeError
 from ..headers import recode_headers
 from ..scan import MAX_DEPTH, SCANNER, Names, check_message
 from ..scan.doctype import ENTITY, expanded_size
@@ -16,7 +16,6 @@ from ..scan.document import too_large
 from ..scan.entities import too_large_expanded
 from . import tokens
 from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
-from .objects import LONGEST_MARK, ObjectSkip, ObjectWalk, cause_of, resume_marks
 from .recovery import MAX_NAME, Marks, ResumeSearch, anchor_of, count_repeats, ends_with_word, marks_of
 from .slow_path import FramingRules, TagWalk, shown
 
@@ -28,11 +27,9 @@ FLOOD = 100  # rejections in a row, after which copies of a broken message are r
 FLOOD_CHECK = 20  # rejections between two searches for such copies
 RESCANS = 32  # scanning an unfinished message afresh is about this much quicker than walking it once
 MAX_GATHERED = 1 << 20  # bytes of messages from the slow path in one batch
-REREADS = 8  # broken JSON objects around a line, after which an object there ends at the next such line
 GLANCE = 8 << 10  # bytes in which a root's end tag is looked for; no limit would take quadratic time
 
 _ROOT = re.compile(rb"(?s)(?:(?><!--.{0,8192}?-->|<[?!][^<>]{0,512}>)\s{0,64}){0,8}<(%s)" % tokens.NAME)
-_OBJECT = re.compile(rb'\{[ \t\r\n]{0,4096}+(?:(?P<sure>["} \t\r\n])|\Z)')
 
 
 class Rejected(NamedTuple):
@@ -53,7 +50,7 @@ Other = TypeVar("Other")  # the events that a subclass adds
 Step = bytes | Batch | Rejected | Stop
 
 
-class MessageStream(ABC, Generic[Other]):
+class ElementStream(ABC, Generic[Other]):
     """Turns bytes into events, with no I/O. The events do not depend on where the reads fall.
 
     A subclass says in `read_other` what input means that starts no message. It reads `buffer`, moves `at`,
@@ -74,11 +71,7 @@ class MessageStream(ABC, Generic[Other]):
         self.at = 0  # all before this is dealt with
         self._between = True  # rather than in a message, or skipping one
         self._last_root, self._last_declared = b"", False
-        self._last_opening = b""  # how the last message began, if it was JSON
         self._has_json = False  # until then, a line of JSON inside broken XML is taken for its text
-        self.in_array = False  # of JSON, whose items are the messages
-        self._object_limits = rules.size, rules.depth
-        self._broken_objects: list[int] = []  # how far each was read, of those that reach beyond `at`
         self._rejections = 0  # since the last good message
         self._broken: TagWalk | None = None  # the last walk that failed, which may have read far ahead
         self._broken_root = b""  # of the outermost broken message
@@ -90,7 +83,6 @@ class MessageStream(ABC, Generic[Other]):
         self._searched = -1, 0  # the start of the unfinished message, and how far it was searched
         self._rescanned = 0  # bytes of the unfinished message, over all runs
         self._held: Rejected | Other | None = None
-        self._unnoted: Batch | None = None  # a run that has been returned, but not yet remembered
         self._steps: Iterator[Step | Other] = self._read()
 
     @property
@@ -116,7 +108,6 @@ class MessageStream(ABC, Generic[Other]):
         """
         self._steps, self._broken, self._held = repeat(MORE), None, None
         self.waiting = self._between = False
-        self._unnoted = None
         self.buffer.clear()
 
     def expire(self) -> None:
@@ -148,26 +139,6 @@ class MessageStream(ABC, Generic[Other]):
             return step
         self._held = step
         return _gathered(parts)
-
-    def next_ordinary_event(self) -> Batch | Rejected | Other | None:
-        """Like `next_event`, but quicker where a read holds whole, ordinary messages, as a lone one does.
-
-        It is for a subclass that leaves the finding of messages to this class.
-        """
-        if self._unnoted is not None:  # only now, as its delivery did not have to wait for that
-            self._remember_run(self._unnoted)
-            self._unnoted = None
-        buffer, at = self.buffer, self.at
-        if self._between and self._runner and not (self._held or self._broken or self._broken_objects):
-            if at == buffer.end and not buffer.finished:
-                self.need_input()
-                return None
-            if at >= self._walk_until:
-                batch, end, _ = self._runner.messages(buffer.data, at - buffer.base, len(buffer.data))
-                if batch is not None:
-                    self.at, self._unnoted = buffer.base + end, batch
-                    return batch
-        return MessageStream.next_event(self)
 
     # What a subclass overrides.
 
@@ -244,7 +215,11 @@ class MessageStream(ABC, Generic[Other]):
                     yield self.need_input()
                     break
                 self._between = False
-                yield from self._next()
+                head = buffer.peek(self.at, len(tokens.NETCONF_MARK))
+                if not buffer.finished and (_begins(head, BOM) or _begins(head, tokens.NETCONF_MARK)):
+                    yield self.need_input()
+                elif not tokens.SEPARATORS.match(head):
+                    yield from self._next()
                 self._between = True
             else:
                 yield PAUSE
@@ -254,20 +229,12 @@ class MessageStream(ABC, Generic[Other]):
         return iter(())
 
     def _next(self) -> Iterator[Step | Other]:
-        head = self.buffer.peek(self.at, len(tokens.NETCONF_MARK))
-        if head.startswith(b"<"):
-            if self._shortcut and (message := self._take_by_pattern()):
-                yield message
-            else:
-                yield from self._messages()
-        elif head.startswith(b"{") and (starts := self._starts_object()) is not False:
-            yield from self._objects() if starts else self.await_input()
-        elif self._in_broken_object():
-            yield from self._skip_rest()
-        elif not self.buffer.finished and any(_begins(head, mark) for mark in (BOM, tokens.NETCONF_MARK)):
-            yield self.need_input()
-        elif not tokens.SEPARATORS.match(head):
+        if self.buffer.peek(self.at) != b"<":
             yield from self.read_other()
+        elif self._shortcut and (message := self._take_by_pattern()):
+            yield message
+        else:
+            yield from self._messages()
 
     def _take_by_pattern(self) -> bytes | None:
         """Take an ordinary message without a walk: what lxml accepts is whole, however its end was found."""
@@ -324,13 +291,14 @@ class MessageStream(ABC, Generic[Other]):
         self._rescanned = self._rescanned + length if self.at == run_start else length
         if buffer.finished or self._rescanned > RESCANS * length or self._sender_waits:
             return False
-        if buffer.peek(self.at) == b"{":
-            searched = self._searched[1] - LONGEST_MARK if self._searched[0] == self.at else 0
-            self._searched = self.at, buffer.end
-            return buffer.search(self._object_marks(), max(self.at, searched)) is None
+        return self._has_no_follower()
+
+    def _has_no_follower(self) -> bool:
+        """Whether nothing in the unfinished message looks like the start of the next."""
+        buffer = self.buffer
         root = buffer.match(_ROOT, self.at)
         if not root:
-            return length < 64 and b"\n" not in buffer.peek(self.at, 64)
+            return buffer.end - self.at < 64 and b"\n" not in buffer.peek(self.at, 64)
         # Only new input is searched for the next message, or a long one would take quadratic time.
         searched = self._searched[1] - buffer.base - len(root[1]) - 8 if self._searched[0] == self.at else 0
         start = max(root.end(), searched)
@@ -340,14 +308,10 @@ class MessageStream(ABC, Generic[Other]):
         return True
 
     def _remember_run(self, batch: Batch) -> None:
-        self._has_json = self._has_json or bool(batch.json_indices())
         self._remember(batch[-1])
 
     def _remember(self, message: bytes) -> None:
-        if message.startswith(b"{"):
-            self._has_json, self._last_root, self._last_opening = True, b"", message[:32].partition(b":")[0]
-        else:
-            self._last_root, self._last_opening = tokens.root_name(message)[:MAX_NAME], b""
+        self._last_root = tokens.root_name(message)[:MAX_NAME] if message[:1] != b"{" else b""
         self._last_declared = message.startswith(b"<?")
         self._rejections = 0
         self._rescanned = 0
@@ -451,83 +415,6 @@ class MessageStream(ABC, Generic[Other]):
         self.at = search.at
         if search.passed_unclosed:  # each run would look for its end again
             self._walk_until = self.buffer.end
-
-    # JSON
-
-    def _starts_object(self) -> bool | None:
-        """Whether the "{" at which reading stands opens a message. None if it is too early to tell."""
-        found = self.buffer.match(_OBJECT, self.at)
-        return (
-            None if found and not (found["sure"] or self.buffer.finished) else bool(found and found["sure"])
-        )
-
-    def _objects(self) -> Iterator[Step]:
-        start, unfinished = self.at, False
-        self._broken_objects = [end for end in self._broken_objects if end > start]
-        if self._broken:
-            self._broken.move_to(start)
-        if self._runner and len(self._broken_objects) < REREADS:
-            unfinished = yield from self._run()
-        if unfinished and self._may_rescan(start):
-            yield from self.await_input()
-        elif self.at == start:
-            yield from self._object()
-
-    def _object(self) -> Iterator[Step]:
-        buffer, start, marks = self.buffer, self.at, self._object_marks()
-        crowded = len(self._broken_objects) >= REREADS  # each would be read to the same end again
-        stop = buffer.search(marks, start, max(self._broken_objects)) if crowded else None
-        walk = ObjectWalk(buffer, start, *self._object_limits, stop)
-        checked: bytes | Rejected
-        try:
-            yield from self._follow_object(walk, marks)
-            checked = self.check(buffer.slice(start, walk.at), start)
-        except JsonError:
-            checked = self.reject(cause_of(buffer, start, walk.at, marks), start)
-        except MessageError as error:
-            checked = self.reject(error, start)
-        else:
-            if isinstance(checked, bytes) or buffer.peek(start) != b"{":
-                self._remember(buffer.slice(start, walk.at))
-                self.at = walk.at
-        yield checked
-        if self.at == start:
-            self._broken_objects = [end for end in (*self._broken_objects, walk.at) if end > start]
-            yield from self._skip_rest(ObjectSkip(buffer, start, marks, in_array=self.in_array))
-
-    def _follow_object(self, walk: ObjectWalk, marks: re.Pattern[bytes]) -> Iterator[Step]:
-        """Follow a walk to its end. Raises MessageError, also if the rest will not come in time."""
-        buffer, follower, searched, waited = self.buffer, None, walk.start, False
-        for step in walk.steps:
-            if step is PAUSE:
-                yield step
-                continue
-            if follower is None:
-                follower, searched = buffer.search(marks, searched), max(searched, buffer.end - LONGEST_MARK)
-            if buffer.finished or (follower is not None and follower + 1 < self._expired_at):
-                walk.at = buffer.end
-                raise JsonError("it is cut off")
-            self.waiting = follower is not None
-            yield self.need_input()
-            waited, self.waiting = self.waiting, False
-        self._false_alarm |= waited
-
-    def _object_marks(self) -> re.Pattern[bytes]:
-        """Return the signs that the object at which reading stands is over, if it is broken."""
-        return resume_marks(self.buffer.indent_of(self.at), self.resume_words)
-
-    def _in_broken_object(self) -> bool:
-        """Whether reading stands in what is left of a broken object, after a message that was inside it."""
-        return self.at < max(self._broken_objects, default=0) and self.buffer.peek(self.at) in b',]}"'
-
-    def _skip_rest(self, skip: ObjectSkip | None = None) -> Iterator[Step]:
-        skip = skip or ObjectSkip(self.buffer, self.at, resume_marks(0, self.resume_words))
-        for step in skip.steps:
-            self.at = skip.at
-            yield self.need_input() if step is MORE else step
-        self.at = skip.at
-        if self.buffer.finished and self.at == self.buffer.end:
-            self.in_array = False  # that it is cut off too needs no second report
 
 
 def _checked_headers(written: Batch) -> Batch:

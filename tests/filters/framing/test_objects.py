@@ -171,3 +171,7 @@ def test_json_alone_may_have_comments_and_no_xml():
 
 def test_repair_replaces_what_is_no_character(framer):
     assert read(framer(repair=True), [b'{"a": "\xe9\x01&#0;"}']) == ['{"a": "\ufffd\ufffd&#0;"}'.encode()]
+
+
+def test_a_netconf_mark_in_an_array_does_not_close_it_wherever_the_reads_fall(framer):
+    assert however_read(framer, b"[%s]]>]]>%s]" % (GOOD, OTHER)) == [GOOD, OTHER]
