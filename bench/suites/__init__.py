@@ -17,6 +17,7 @@ USUAL = (
     "client",
     "groups",
     "state",
+    "bridges",
     "disk",
     "cluster",
     "tree",
