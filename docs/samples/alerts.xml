@@ -4,6 +4,7 @@
     <event>Winter Storm Warning</event><severity>Severe</severity><expires>2024-01-09T21:00:00-08:00</expires>
     <description>Heavy snow and freezing rain above the pass.</description>
     <area>
+      <polygon>38.0,-120.2 38.5,-120.0 38.4,-119.4 37.9,-119.6 38.0,-120.2</polygon>
       <geocode><valueName>SAME</valueName><value>006109</value></geocode>
       <geocode><valueName>UGC</valueName><value>CAZ069</value></geocode>
     </area>
@@ -15,6 +16,7 @@
     <event>Flood Watch</event><severity>Moderate</severity><expires>2024-01-10T02:00:00+00:00</expires>
     <description>Heavy overnight rain may flood low roads.</description>
     <area>
+      <circle>38.6,-119.8 40</circle>
       <geocode><valueName>SAME</valueName><value>006003</value></geocode>
       <geocode><valueName>ZONE</valueName><value>006109</value></geocode>
     </area>

@@ -44,3 +44,10 @@ def test_a_mistake_is_one_line(arguments, stdin, reason):
     [line] = run.stderr.splitlines()
     assert (run.returncode, run.stdout) == (2, "")
     assert reason in line
+
+
+def test_now_is_shown_and_may_be_given():
+    run = explain("--now", "2024-05-01T12:00:00+02:00", "p > NOW() - 1s", stdin="<p>1714557600</p>")
+    assert run.stdout.startswith("message 1 matches") and "NOW(): '2024-05-01T10:00:00Z'" in run.stdout
+    refused = explain("--now", "10:00", "p > NOW()")
+    assert refused.returncode == 2 and "expected a date and a time" in refused.stderr
