@@ -14,7 +14,7 @@ from .connection import NatsConnection, TemporaryError
 T = TypeVar("T")
 
 AT_ONCE = 16  # requests in a pipeline
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION = "seshat-broker log, format "
 MIN_MAX_BYTES = 1 << 20
 
@@ -94,7 +94,9 @@ class StreamApi:
             raise ConfigError(
                 f"log: the stream {self._name} is not a seshat-broker log; it was left as it is"
             )
-        if (found := description.removeprefix(DESCRIPTION)) != str(FORMAT):
+        if (found := description.removeprefix(DESCRIPTION)) == "1":  # no record has to change
+            await self._call("UPDATE", **config | {"description": f"{DESCRIPTION}{FORMAT}"})
+        elif found != str(FORMAT):
             raise ConfigError(f"log: the stream {self._name} has format {found}; this release reads {FORMAT}")
         if config.get("max_msg_size", 0) > 0:
             self._own_limit = config["max_msg_size"]

@@ -275,7 +275,7 @@ async def test_a_small_max_payload_is_kept_to(roots, tmp_path):
 
 @pytest.mark.parametrize(
     ("description", "complaint"),
-    [("orders", "is not a seshat-broker log"), ("seshat-broker log, format 2", "has format 2")],
+    [("orders", "is not a seshat-broker log"), ("seshat-broker log, format 3", "has format 3")],
 )
 @in_loop
 async def test_a_foreign_or_newer_stream_is_refused_untouched(roots, nats, description, complaint):
@@ -285,6 +285,17 @@ async def test_a_foreign_or_newer_stream_is_refused_untouched(roots, nats, descr
     with pytest.raises(ConfigError, match=f"log: the stream {name} {complaint}"):
         await roots.start()
     assert all(nats.info(name)[part] == before[part] for part in ("config", "state"))
+
+
+@in_loop
+async def test_a_stream_of_format_1_keeps_its_messages_and_settings_and_becomes_format_2(roots, nats):
+    name, before = roots.settings["log"].rpartition("/")[2], await roots.start()
+    await before.publish([b"<kept/>"])
+    current = nats.info(name)["config"] | {"max_bytes": 1 << 30}
+    older = current | {"description": "seshat-broker log, format 1"}
+    assert nats.servers[0].request(f"$JS.API.STREAM.UPDATE.{name}", **older)["config"] == older
+    assert await (await roots.restart()).replay(before.log.first) == (before.delivered, [])
+    assert nats.info(name)["config"] == current and current["description"].endswith("format 2")
 
 
 @in_loop
