@@ -120,8 +120,17 @@ def select_changes(
 
 def formers_of(envelope: Envelope) -> Batch:
     """Returns the former messages, for matching. The batch is a new one, so the log never keeps its scan."""
-    formers = envelope.columns[FORMER]
-    return Batch(formers.data, formers.bounds, headers=formers.headers)
+    formers, times = envelope.columns[FORMER], times_in(envelope.columns[FORMER_TIME])
+    if bytes(8) in times.tobytes():
+        times = array("d", [time or envelope.time for time in times])
+    return Batch(formers.data, formers.bounds, headers=formers.headers, time=times)
+
+
+def with_own_times(envelope: Envelope) -> Envelope:
+    """Makes NOW() stand for each message's own time, if the envelope is part of a snapshot."""
+    if TIME in envelope.columns:
+        envelope.batch.time = times_in(envelope.columns[TIME])
+    return envelope
 
 
 def validate_changes(envelope: Envelope, *, from_root: bool) -> None:

@@ -95,6 +95,7 @@ class Snapshot(Struct, frozen=True, array_like=True, tag=True):
     topics: str
     tree: bytes  # the encoded query
     after: Natural | None = None
+    position: Natural = 0  # as the reader was told it; a late copy of the first request may open another
 
 
 NO_SNAPSHOT = Page(MAX_NUMBER, MAX_NUMBER)

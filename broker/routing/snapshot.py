@@ -101,7 +101,7 @@ class SnapshotReader:
 
     def _request(self, after: int | None) -> None:
         interest = self.subscription.interest
-        request = Snapshot(self._id, interest.topics, encode(interest.query), after)
+        request = Snapshot(self._id, interest.topics, encode(interest.query), after, self._position)
         self._router.requests.request(request, partial(self._answered, request), owner=self)
 
     def _answered(self, request: Snapshot, page: Page) -> None:

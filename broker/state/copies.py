@@ -17,7 +17,7 @@ from seshat.overlay.envelope import Envelope, from_bytes, to_bytes
 from .backend import Table
 from .rows import KeptRows
 
-PART_SIZE = 1 << 20
+PART_SIZE = 2 << 20
 
 PackedColumn = tuple[memoryview, memoryview]
 

@@ -18,9 +18,8 @@ from .copies import StateCopy, TopicState
 from .rows import change_rows
 from .rules import KeyRules, TopicCounts
 
-# A round of copying is due when the log has grown by twice the state. That bounds both the share of the log
-# that copies take, and how much a starting root has to read.
-GROWTH_PER_ROUND = 2
+# A round of copying is due when the log has grown by the size of the state. That bounds both the share of the
+# log that copies take, and how much a starting root has to read.
 MIN_GROWTH = 1 << 20
 TOPIC_COST = 8 << 10
 ROUNDS_PER_RETENTION = 8  # in a slow stream, so that the log keeps little beyond `retain_for`
@@ -90,7 +89,7 @@ class CurrentState:
     def round_is_due(self) -> bool:
         if not self._growth:
             return False
-        enough = max(MIN_GROWTH, GROWTH_PER_ROUND * self.size + TOPIC_COST * len(self.topics))
+        enough = max(MIN_GROWTH, self.size + TOPIC_COST * len(self.topics))
         return self._growth > enough or self.clock() > self._round_time + self._round_interval
 
     def report(self) -> dict[str, TopicReport]:

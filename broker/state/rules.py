@@ -4,7 +4,6 @@ import math
 from array import array
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date
 from functools import lru_cache
 
 import msgspec
@@ -15,7 +14,6 @@ from seshat.filters.index import Index
 from seshat.filters.operators.presence import Exists
 from seshat.filters.syntax import parse
 from seshat.filters.tree import Condition, Field, Query
-from seshat.filters.values.times import DAY
 from seshat.filters.values.value import Value
 from seshat.overlay.changes import EXPIRED, EXPIRY, KEY, KEYLESS, REMOVED, UNKEPT, time_column
 from seshat.overlay.envelope import Envelope
@@ -24,7 +22,6 @@ from ..common.errors import keyed
 from ..config import Topic
 from .backend import json_keys
 
-UNIX_EPOCH = date(1970, 1, 1).toordinal() * DAY
 MAX_TIME_LENGTH = 128
 
 
@@ -122,10 +119,7 @@ def parse_field(path: str) -> Field:
 
 @lru_cache(maxsize=4096)  # the messages of one second tend to expire together
 def _unix_time(text: str, day_first: bool) -> float | None:
-    moment = Value(text, day_first).moment
-    if not (instant := moment and moment.instant):
-        return None
-    return instant[0] - UNIX_EPOCH + float(f"0.{instant[1]}")
+    return Value(text, day_first).unix_time
 
 
 def _with_rows(column: Batch, before: Mapping[int, Sequence[bytes]]) -> Batch:

@@ -12,7 +12,7 @@ from seshat.filters.errors import QueryError
 from seshat.filters.index.single import matching
 from seshat.filters.syntax import decode
 from seshat.filters.tree import ALWAYS, Query
-from seshat.overlay.changes import KEY, TIME, time_column
+from seshat.overlay.changes import KEY, TIME, time_column, with_own_times
 from seshat.overlay.envelope import MAX_NUMBER, Envelope
 from seshat.overlay.stream import NO_SNAPSHOT, Page, Snapshot
 from seshat.overlay.topics import topic_matches
@@ -41,12 +41,15 @@ class Snapshots:
     def __init__(self, state: CurrentState, scheduler: Scheduler) -> None:
         self._state = state
         self._scheduler = scheduler
-        self._open: OrderedDict[str, OpenSnapshot] = OrderedDict()  # the oldest first
+        self._open: OrderedDict[tuple[str, int], OpenSnapshot] = (
+            OrderedDict()
+        )  # by id and position, the oldest first
         self._waiting: deque[tuple[Snapshot, Callable[[Page], None]]] = deque()
 
     def open(self, request: Snapshot, head: int) -> Page:
-        self._open.pop(request.id, None)  # a request is sent again after a link has failed
-        self._open[request.id] = OpenSnapshot(head, self._state.size, self._scheduler.time())
+        self._open.setdefault(
+            (request.id, head), OpenSnapshot(head, self._state.size, self._scheduler.time())
+        )
         if len(self._open) > MAX_OPEN:
             self._open.popitem(last=False)
         self._retain()
@@ -85,7 +88,7 @@ class Snapshots:
             self._scheduler.call_soon(self._answer_next)
         page = NO_SNAPSHOT
         try:
-            if snapshot := self._open.get(request.id):
+            if snapshot := self._open.get((request.id, request.position)):
                 page = self._page(request, snapshot)
         finally:
             then(page)
@@ -113,7 +116,7 @@ class Snapshots:
             if 2 * size > READ_SIZE or self._scheduler.time() > snapshot.used + READ_TIME:
                 break
         if after >= snapshot.position:
-            del self._open[request.id]
+            del self._open[request.id, request.position]
             self._retain()
         return Page(first, after, envelopes)
 
@@ -130,4 +133,4 @@ def _query_of(tree: bytes, max_length: int) -> Query:
 
 def _envelope_of(topic: str, rows: KeptRows) -> Envelope:
     columns = {KEY: rows.keys, TIME: time_column(rows.times)}
-    return Envelope(topic, rows.messages, rows.positions, columns=columns)
+    return with_own_times(Envelope(topic, rows.messages, rows.positions, columns=columns))

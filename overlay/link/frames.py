@@ -13,7 +13,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Meta, Struct
 
-from ..changes import validate_changes
+from ..changes import validate_changes, with_own_times
 from ..envelope import Envelope, Natural, PackedEnvelope, pack, to_bytes, unpack, validate
 from ..report import Report
 from ..stream import BatchReceipt, Page, RootRequest, RootStatus
@@ -154,6 +154,7 @@ class LinkFrameReader(Generic[F]):
             validate(envelope, numbered=numbered)
             if envelope.columns:
                 validate_changes(envelope, from_root=numbered)
+                return with_own_times(envelope)
             return envelope
 
         self._decoder = msgspec.msgpack.Decoder(frames, dec_hook=read_envelope)

@@ -6,7 +6,8 @@ The caller lets one of these coroutines run at a time.
 import asyncio
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 
 from msgspec.structs import replace
 
@@ -144,15 +145,30 @@ class Chain:
         """Passes the follower the envelopes between a position and the record of its checkpoint."""
         oldest = await self._store.header(0) or end
         number = (await Archive(self._store, oldest, end, 0).first_after(position)).previous
-        while number < end.previous and (records := await self._store.read(number + 1)):
-            for header, envelopes in records:
-                if header.number >= end.number:
-                    return
+        async with aclosing(self._records_between(number, end)) as records:
+            async for header, envelopes in records:
                 if header.previous != number and self._store.shared:
                     self._follower.restore(checkpoint)  # evicted meanwhile, so what is left has all the state
                 for envelope in envelopes:
                     self._follower.recall(envelope)
                 number = header.number
+
+    async def _records_between(self, number: int, end: Header) -> AsyncGenerator[LogRecord]:
+        """Yields the records after that number and before `end`. The store reads on while they are used."""
+        reading = asyncio.ensure_future(self._store.read(number + 1)) if number < end.previous else None
+        try:
+            while reading and (records := await reading):
+                number = records[-1].header.number
+                reading = (
+                    asyncio.ensure_future(self._store.read(number + 1)) if number < end.previous else None
+                )
+                await asyncio.sleep(0)  # which starts it
+                for record in records:
+                    if record.header.number < end.number:
+                        yield record
+        finally:
+            if reading:
+                reading.cancel()
 
     def _skip_to(self, header: Header) -> None:
         """Jumps to a record, as those before it were evicted before this root had read them."""

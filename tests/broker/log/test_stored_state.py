@@ -4,6 +4,7 @@ import asyncio
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from seshat.broker.log.stored import chain
 from seshat.broker.state import current, draft
@@ -30,7 +31,7 @@ async def kept(root):
     found, after = [], 0
     end = (await root.ask(Snapshot("test", "*", encode(ALWAYS)))).last
     while after < end:
-        page = await root.ask(Snapshot("test", "*", encode(ALWAYS), after))
+        page = await root.ask(Snapshot("test", "*", encode(ALWAYS), after, end))
         found, after = found + numbered(page), page.last
     return found
 
@@ -95,3 +96,13 @@ async def test_roots_that_share_a_log_have_the_same_state(roots):
     for _ in range(20):
         wanted = await churn(chance.choice(both), chance, expected, 4)
     assert [await kept(root) for root in (*both, await roots.start())] == [wanted] * 3
+
+
+@in_loop
+async def test_a_late_copy_of_the_opening_request_does_not_move_a_snapshot(roots):
+    root, opening = await roots.start(**KEYED), Snapshot("same", "*", encode(ALWAYS))
+    first = (await root.publish([track("a", 1)])).position
+    assert (await root.ask(opening)).last == first
+    await root.publish([track("a", 2)])
+    await root.ask(opening)
+    assert numbered(await root.ask(replace(opening, after=0, position=first))) == [(first, track("a", 1))]

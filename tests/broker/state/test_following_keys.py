@@ -116,6 +116,18 @@ def test_a_slow_reader_gets_the_state_of_one_moment_and_then_every_change(serve)
     assert watcher.take(len(keys)) == [("left", str(key)) for key in reversed(keys)]
 
 
+def test_now_is_the_time_at_which_each_message_was_accepted_however_long_it_is_kept(serve):
+    root = serve(config=TRACKS)
+    child = serve("--parent", root.address).connected()
+    due = time.time() + 1
+    root.publish([early := track("a", 1, due=due)], "t")
+    wait_for(lambda: time.time() > due)
+    watchers = [Watcher(broker, "--current due > NOW()") for broker in (root, child)]
+    assert [watcher.snapshot() for watcher in watchers] == [[early]] * 2
+    root.publish([early, later := track("b", 1, due=due + 3600), track("b", 1, due=due)], "t")
+    assert [watcher.take(3) for watcher in watchers] == [[("left", "a"), later, ("left", "b")]] * 2
+
+
 def test_every_sends_the_first_change_at_once_and_then_the_latest(serve):
     broker = serve(config=TRACKS)
     watcher = Watcher(broker, "--gone --every 1s v > 0")

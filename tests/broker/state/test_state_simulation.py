@@ -164,14 +164,18 @@ class Story:
         self.keys = [f"k{n}" for n in range(chance.choice([2, 8, 30]))]
 
     def play(self):
-        events = {self.publish: 12, self.subscribe: 3, self.cut: 2, self.stall: 2, self.crash: 1}
-        for event in self.chance.choices(list(events), list(events.values()), k=80):
+        events = {self.publish: 12, self.subscribe: 4, self.cut: 2, self.stall: 2, self.crash: 1}
+        for event in self.chance.choices(list(events), list(events.values()), k=50):
             broker = self.chance.choice(self.world.brokers)
             if broker.life.alive:
                 event(broker)
             self.world.clock.run(self.chance.choice([0, 0, 0.003, 0.02, 0.3]))
         self.world.stormy = False
-        self.world.clock.run(45)
+        self.world.clock.run(7)  # a silent link has ended by then
+        while not all(broker.router.root_status.connected for broker in self.world.brokers):
+            assert self.world.clock.now < 100
+            self.world.clock.run(1)
+        self.world.clock.run(7)
 
     def message(self):
         chance = self.chance
