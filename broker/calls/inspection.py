@@ -10,6 +10,8 @@ import msgspec
 from seshat.filters.encoding import encode_message
 from seshat.filters.errors import JsonError, MessageError, QueryError
 from seshat.filters.inspect import Explanation, explain
+from seshat.filters.operators.intersects import places_in
+from seshat.filters.places import to_geojson
 from seshat.filters.scan import parse_message
 from seshat.filters.tree import conditions, names
 
@@ -57,10 +59,12 @@ class InspectionCalls:
         try:
             query = await asyncio.get_running_loop().run_in_executor(_thread, read)
         except QueryError as error:
-            return {"error": {"column": error.column, "reason": error.reason}, "fields": [], "unknown": []}
+            mistake = {"column": error.column, "reason": error.reason}
+            return {"error": mistake, "fields": [], "unknown": [], "areas": []}
         misspelt = await self.fields.misspelt(query, parse_topics(arguments.topic, "topic"), grants)
         unknown = [{"name": name, "near": near} for name, near in misspelt]
-        return {"error": None, "fields": sorted(names(query)), "unknown": unknown}
+        areas = [to_geojson(place) for place in places_in(query)]
+        return {"error": None, "fields": sorted(names(query)), "unknown": unknown, "areas": areas}
 
     @call("explain", ExplainArguments)
     async def explain_message(self, grants: Grants, arguments: ExplainArguments) -> object:

@@ -3,9 +3,11 @@
 import asyncio
 import itertools
 import logging
+import time
 from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
 
 import click
 
@@ -15,10 +17,13 @@ from ...common.logger import start_logging
 from ...config import Address
 from ...server import Broker
 from ..connecting import run, stop_signal
+from ..vehicles import AREA, FLEET, fleet, reports
 from .generate import quotes
 
 RATE = 200
 SEND_INTERVAL = 0.05
+REPORT_INTERVAL = 1.0
+MAP = urlencode({"query": f"point INTERSECTS '{AREA}'"}, safe=",")
 ANY_PORT = "127.0.0.1:0"
 DEFAULT_CONSOLE = "127.0.0.1:7375"
 MIDDLE_QUERY, LEAF_QUERY = "Sector IN (SEC0, SEC1)", "Industry = IND01"
@@ -37,6 +42,15 @@ Or, in another terminal, connect to the leaf and type a query:
     nc {leaf.host} {leaf.port}
     Symbol = TDDD & CurrentPrice > 100
     SUBSCRIBE --select Symbol,price=CurrentPrice Symbol = ACMR
+
+The root keeps the latest quote of each symbol, and the place of each of {fleet} made-up vehicles.
+Type this to get the dearer stocks as they are now, and then their changes:
+
+    SUBSCRIBE --current CurrentPrice > 250
+
+The console shows such matches in a table, and the vehicles inside an area on a map:
+
+    http://{console}/#{map}
 
 A link carries only what is asked for beyond it: your query, and those of two made-up subscribers.
 Type * there and watch the links fill up, FIELDS to see what there is to ask for, or HELP.
@@ -74,7 +88,8 @@ async def _demo(listen: str, http: str | None, folder: Path) -> None:
             client = await start(Client(broker.address))
             stack.callback(asyncio.create_task(_read(await client.subscribe(query))).cancel)
         addresses = {"root": root.address, "middle": middle.address, "leaf": Address.parse(leaf.address)}
-        click.echo(GUIDE.format(rate=RATE, console=root.http_address, **addresses))
+        click.echo(GUIDE.format(rate=RATE, fleet=FLEET, console=root.http_address, map=MAP, **addresses))
+        stack.callback(asyncio.create_task(_drive(await start(Client(root.address)))).cancel)
         await _feed(Address.parse(root.address), stop)
 
 
@@ -87,6 +102,7 @@ def _root(http: str, folder: Path) -> Broker:
         data_dir=str(folder / "state"),
         retain="32MiB",
         retain_for="10m",
+        topics={"default": {"key": ["Symbol"]}, "vehicles": {"key": ["@uid"], "keep_for": "5s"}},
         destinations={"archive": {"url": (folder / "matches.txt").as_uri()}},
     )
 
@@ -94,6 +110,13 @@ def _root(http: str, folder: Path) -> Broker:
 async def _read(subscription: Subscription) -> None:
     async for _ in subscription:
         pass
+
+
+async def _drive(client: Client) -> None:
+    vehicles = fleet()
+    while True:
+        await client.publish_many(reports(vehicles, time.monotonic()), topic="vehicles")
+        await asyncio.sleep(REPORT_INTERVAL)
 
 
 async def _feed(root: Address, stop: asyncio.Event) -> None:

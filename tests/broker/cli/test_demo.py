@@ -46,6 +46,10 @@ def test_the_demos_console_finds_a_port_shows_the_tree_and_saves_queries(tmp_pat
         wait_for(lambda: web.call("queries.list").json["items"][0]["delivered"])
         (leaf,) = wait_for(lambda: web.call("tree").json["children"][0]["children"])
         assert leaf["name"] == "leaf"
+        area = next(line for line in demo.stdout if "/#query=" in line).partition("#")[2].strip()
+        inside = wait_for(lambda: web.get(f"/current?{area}").body.splitlines())
+        assert len(inside) < len(web.get("/current?query=*&topic=vehicles").body.splitlines())
+        wait_for(lambda: b'"key":["TDDD"]' in web.get("/current?query=CurrentPrice>0").body)
         assert list(tmp_path.iterdir())
     assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])
 

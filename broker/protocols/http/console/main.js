@@ -1,6 +1,7 @@
 // Starts the panels that the user may see.
 
 import { connection } from "./api.js";
+import { CurrentMatches } from "./current.js";
 import { find } from "./dom.js";
 import { startFields } from "./fields.js";
 import { startGroups } from "./groups.js";
@@ -41,7 +42,10 @@ new Operations(me);
 if (me.admin || subscribes) new SavedQueries(box, why, me);
 if (me.admin || subscribes) startGroups(box, me);
 if (subscribes) {
+  new CurrentMatches(box, why);
   new LiveMatches(box, why);
   startFields(box);
+  const linked = new URLSearchParams(location.hash.slice(1)).get("query");
+  if (linked) box.run({ query: linked });
   if (matchMedia("(pointer: fine)").matches) box.focus(); // a phone's keyboard would cover the page
 }

@@ -12,7 +12,7 @@ export class QueryBox extends EventTarget {
   #submitted = false;
   #check = latest(250, (signal) => this.#ask(signal));
   completions = new Completions(this.#input, () => this.#form.elements.sql.checked);
-  /** The query as last checked, with the `fields` that it names, or null if it is empty or wrong. */
+  /** The query as last checked, with the `fields` and `areas` that it names, or null if it is empty or wrong. */
   valid = null;
 
   constructor() {
@@ -84,7 +84,7 @@ export class QueryBox extends EventTarget {
       answer = await call("check", { ...asked, topic: this.topic }, signal).catch((error) => ({ error: { reason: error.message } }));
     }
     if (signal.aborted) return null;
-    this.valid = answer.fields && !answer.error ? { ...asked, fields: answer.fields } : null;
+    this.valid = answer.fields && !answer.error ? { ...asked, fields: answer.fields, areas: answer.areas } : null;
     this.#report(asked.query, answer);
     this.dispatchEvent(new Event("checked"));
     return this.valid;

@@ -1,9 +1,11 @@
-// Shows an XML message, indented. It is cut into tokens rather than parsed, so the browser never takes it for a document.
+// Shows an XML message indented, and lists its values. It is cut into tokens rather than parsed, so the browser never takes it for a document.
 
 import { element } from "./dom.js";
 
 const TOKEN = /<!\[CDATA\[[^]*?(?:\]\]>|$)|<!--[^]*?(?:-->|$)|<\?[^]*?(?:\?>|$)|<(?:"[^"]*"|'[^']*'|[^>"'])*>?|[^<]+/g;
 const ATTRIBUTE = /(?<=\s)([^\s=]+)(\s*=\s*)("[^"]*"|'[^']*')/;
+const ATTRIBUTES = new RegExp(ATTRIBUTE, "g");
+const ENTITIES = { lt: "<", gt: ">", amp: "&", quot: '"', apos: "'" };
 
 const isText = (token) => !token.startsWith("<") || token.startsWith("<![CDATA[");
 const isEnd = (token) => token?.startsWith("</");
@@ -41,3 +43,31 @@ function marked(token, wanted, abridged) {
   }
   return parts;
 }
+
+/** Yields each attribute, and the text of each element that has some, as `flatten` describes. Paths omit the root. */
+export function* xmlValues(xml) {
+  const open = [];
+  for (const token of xml.match(TOKEN) ?? []) {
+    if (isText(token)) {
+      if (open.length) open.at(-1).text += token.startsWith("<") ? token.slice(9, -3) : unescaped(token);
+    } else if (isEnd(token)) {
+      const { parent, name, text } = open.pop() ?? {};
+      if (text?.trim()) yield { parent, name, value: text.trim() };
+    } else if (/^<[^!?]/.test(token)) {
+      const [parent = { path: "" }, name] = [open.at(-1), localName(/^<([^\s/>]*)/.exec(token)[1])];
+      const path = open.length ? [parent.path, name].filter(Boolean).join("/") : "";
+      const made = { parent, name, path, text: "" };
+      for (const [, attribute, , quoted] of token.matchAll(ATTRIBUTES)) {
+        if (!attribute.startsWith("xmlns")) yield { parent: made, name: `@${localName(attribute)}`, value: unescaped(quoted.slice(1, -1)) };
+      }
+      if (isStart(token)) open.push(made);
+    }
+  }
+}
+
+const localName = (name) => name.slice(name.indexOf(":") + 1);
+
+const unescaped = (text) =>
+  text.replace(/&(?:#(x?[\da-f]+)|(lt|gt|amp|quot|apos));/gi, (whole, code, name) =>
+    name ? (ENTITIES[name] ?? whole) : String.fromCodePoint(Number(`0${code}`)),
+  );
