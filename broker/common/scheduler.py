@@ -74,5 +74,8 @@ def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
             done.set_exception(error)
 
     done.set_running_or_notify_cancel()
-    threading.Thread(target=run, daemon=True).start()
+    try:
+        threading.Thread(target=run, daemon=True).start()
+    except RuntimeError as error:  # the process may have no more threads
+        done.set_exception(error)
     return asyncio.wrap_future(done)

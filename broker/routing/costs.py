@@ -15,6 +15,7 @@ CLOCK_SHARE = 0.1
 PER_MESSAGE = 20e-6  # seconds
 PER_BYTE = 20e-9
 MAX_DEBT = 0.1
+MAX_OWED = 1.0  # more is forgiven, or an hour of costly queries would take nine hours to pay off
 MIN_CHARGE = 20e-6  # less for each subscription is carried over, as booking it would cost too much in turn
 
 
@@ -42,5 +43,6 @@ class Costs:
         self.seconds += sum(charges.values())
         earned = CLOCK_SHARE * self._scheduler.time() + PER_MESSAGE * self.messages + PER_BYTE * self.bytes
         for cursor, seconds in charges.items():
-            cursor.spent_up_to = max(cursor.spent_up_to, earned) + min(seconds, most)
+            owed = max(cursor.spent_up_to - earned, 0) + min(seconds, most)
+            cursor.spent_up_to = earned + min(owed, MAX_OWED)
         return [cursor for cursor in charges if cursor.spent_up_to - earned > MAX_DEBT]

@@ -50,9 +50,11 @@ class IsolatedMatcher:
 
         def done(outcome: Matched | Exception) -> None:
             index.in_thread, following, self._next_round = False, self._next_round, None
+            if failed := isinstance(outcome, Exception):  # it may not have applied them all
+                index.changes = changes | index.changes
             if following:
                 following()
-            elif index.outdated:
+            elif envelopes and not failed and index.missed_change(envelopes[-1].positions[-1]):
                 again()
             else:
                 then(outcome)

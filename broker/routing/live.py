@@ -86,7 +86,12 @@ class LiveRouter:
         part.batch.scan = None  # slow readers may keep the batch for long
         for cursor in [each for each in self._table.isolated if each.live] if self._table.isolated else ():
             cursor.read_later(Page(first, self.position, [part]))
-        for cursor, delivery in fan_out(RoutedBatch(part, RENDER_BUDGET, self.can_wait), matches, None):
+        try:
+            deliveries = fan_out(RoutedBatch(part, RENDER_BUDGET, self.can_wait), matches, None)
+        except Exception:
+            self.position = first - 1  # so that the gap includes this slice
+            raise
+        for cursor, delivery in deliveries:
             count += len(delivery)
             try:
                 cursor.consumer.deliver(delivery)

@@ -12,8 +12,10 @@ cdef class SharedMatcher:
     cdef object _table, _index, _scheduler, _backlog
     cdef double _started, _unbooked
 
-    @cython.locals(started=double)
     cpdef match(self, Envelope envelope, replaying=*)
+
+    @cython.locals(started=double)
+    cdef _match(self, Envelope envelope, only_of, double max_size)
 
     @cython.locals(count=Py_ssize_t)
     cpdef matched(self, Envelope envelope)

@@ -24,6 +24,8 @@ STEP_LIMIT = 0.05  # seconds on the event loop
 THREAD_LIMIT = 0.3  # seconds in a thread, which is enough to see who is to blame
 MAX_ON_LOOP = 2 << 20  # bytes; merely listing the values of a larger message may overrun the limit
 BOOKING_INTERVAL = 0.002  # seconds of matching
+# A replay with more subscriptions than this tries all queries of its topic first: listing its own costs more.
+MAX_LISTED = 1000
 
 
 class SharedMatcher:
@@ -41,17 +43,22 @@ class SharedMatcher:
 
     def match(self, envelope: Envelope, replaying: Cursor | None = None) -> BatchMatches | None:
         """Returns the matches in a slice, or None if finding them takes too long."""
+        if replaying is None:
+            return self._match(envelope, None, MAX_ON_LOOP)
+        if len(replaying.subscriptions) > MAX_LISTED:
+            matches = self._match(envelope, None, inf)
+            if matches is not None or len(envelope) > 1 or replaying in self._table.isolated:
+                return matches
+        return self._match(envelope, replaying, inf)  # so that it is never blamed for the queries of others
+
+    def _match(self, envelope: Envelope, only_of: Cursor | None, max_size: float) -> BatchMatches | None:
         meter, started = self._index.meter, monotonic()
         meter.deadline_cell[0] = started + STEP_LIMIT
         self._started = self._scheduler.time()
         try:
-            if (
-                replaying is None
-                and len(envelope.batch.data) > MAX_ON_LOOP
-                and envelope.batch.size > MAX_ON_LOOP
-            ):
+            if len(envelope.batch.data) > max_size and envelope.batch.size > max_size:
                 raise OverBudgetError
-            matches = self._index.match(envelope, meter, replaying)
+            matches = self._index.match(envelope, meter, only_of)
         except OverBudgetError:
             self.slice_size.overran(len(envelope))
             self.book()
@@ -105,8 +112,10 @@ class SharedMatcher:
                 return outcome
             if not isinstance(outcome, OverBudgetError):
                 raise outcome
+            costliest = max(meter.spent, key=meter.spent.__getitem__, default=None)
             self._set_aside(meter)
-            if self._index.changes:
+            # Other changes wait. Starting again for each would stall the stream while clients come and go.
+            if self._index.outdated or (costliest is not None and self._index.is_leaving(costliest)):
                 return None
         return None
 
@@ -125,7 +134,7 @@ class SharedMatcher:
         while not (outcomes or self._backlog.hurried):
             yield WAIT
         meter.deadline = -inf  # which stops a thread that nobody waits for
-        return None if index.outdated or not outcomes else outcomes[0]
+        return None if not outcomes or index.missed_change(envelope.positions[-1]) else outcomes[0]
 
     def _set_aside(self, meter: MatchMeter, most: float = inf) -> None:
         for cursor in self.costs.book(self._index, meter.spent, most):

@@ -94,7 +94,10 @@ class Router:
 
         def work() -> Work:
             yield from self._matcher.apply_changes()
-            change()
+            if self.table.shared.in_thread:  # a flush has cut the wait short
+                self.scheduler.call_soon(partial(self.change_index, change))
+            else:
+                change()
 
         self._backlog.add(work())
 

@@ -17,9 +17,6 @@ from seshat.overlay.topics import TopicIndex
 
 from .cursor import Cursor, RoutedSubscription
 
-# A replay with more subscriptions than this runs all queries of its topic: listing its own costs more.
-MAX_LISTED = 1000
-
 
 class BatchMatches(Struct):
     """What the queries found in a batch. All mappings are by the handle of a query."""
@@ -65,6 +62,19 @@ class SubscriptionIndex:
         self.changes |= dict.fromkeys(subscriptions, filed)
         self.outdated = True
 
+    def missed_change(self, position: int) -> bool:
+        """Returns whether a thread that has matched up to this position must do so again.
+
+        A child's new interest does not count: the one that it replaces is served until the thread is done.
+        """
+        return self.outdated or any(
+            filed and each.wants(position) and not each.cursor.is_link for each, filed in self.changes.items()
+        )
+
+    def is_leaving(self, handle: int) -> bool:
+        """Returns whether the changes that are waiting take a query out altogether."""
+        return all(self.changes.get(each) is False for each in self.by_handle.get(handle, ()))
+
     def apply(self, subscription: RoutedSubscription, filed: bool) -> None:
         if subscription in self._places:
             self._remove(subscription)
@@ -77,17 +87,17 @@ class SubscriptionIndex:
             alike.append(subscription)
 
     def match(
-        self, envelope: Envelope, meter: MatchMeter | None, replaying: Cursor | None = None
+        self, envelope: Envelope, meter: MatchMeter | None, only_of: Cursor | None = None
     ) -> BatchMatches:
         """Runs all queries of the envelope's topic, or only those of one cursor. Raises OverBudgetError."""
         globs = self._topics.matching(envelope.topic)
         if FORMER in envelope.columns and (keyed := self._topics_of_changes.matching(envelope.topic)):
-            return self._match_changes(envelope, globs, [(FORMER, glob) for glob in keyed], meter, replaying)
+            return self._match_changes(envelope, globs, [(FORMER, glob) for glob in keyed], meter, only_of)
         if not globs:
             return NO_MATCHES
         subscriptions, only = self.by_handle, None
-        if replaying and len(replaying.subscriptions) <= MAX_LISTED:
-            subscriptions = only = self._listed(replaying.subscriptions, set(globs))
+        if only_of:
+            subscriptions = only = self._listed(only_of.subscriptions, set(globs))
         return BatchMatches(self._index.select(envelope.batch, globs, only, meter), subscriptions)
 
     def _match_changes(
@@ -96,11 +106,11 @@ class SubscriptionIndex:
         globs: Sequence[str],
         partitions: Sequence[Hashable],
         meter: MatchMeter | None,
-        replaying: Cursor | None,
+        only_of: Cursor | None,
     ) -> BatchMatches:
         subscriptions, plain, keyed = self.by_handle, None, None
-        if replaying and len(replaying.subscriptions) <= MAX_LISTED:
-            plain, keyed = (self._listed(replaying.subscriptions, set(each)) for each in (globs, partitions))
+        if only_of:
+            plain, keyed = (self._listed(only_of.subscriptions, set(each)) for each in (globs, partitions))
             subscriptions = plain | keyed
         indices = self._index.select(envelope.batch, globs, plain, meter) if globs else {}
         changes = select_changes(self._index, envelope, partitions, keyed, meter)

@@ -1,9 +1,13 @@
 """Costly queries delay only their own subscriber. Here a query is costly because the test says so."""
 
+import asyncio
 import math
+import threading
+from unittest.mock import Mock
 
 import pytest
 
+from seshat.broker.common.scheduler import RunningLoop
 from seshat.broker.routing.subscriber import Since
 from seshat.broker.routing.table import PROBATION
 from seshat.filters.index import Index, OverBudgetError
@@ -127,3 +131,115 @@ def test_a_flush_does_not_wait_for_a_thread_and_reports_a_gap(costs):
     router.scheduler.run(1)
     publish(router, 2)
     assert (reader.gaps, reader.bodies) == ([(position, position)], readings([2]))
+
+
+def replace_subscription(router, reader):
+    """Subscribes anew from where the old subscription has got to, as a saved query does when it changes."""
+    before = reader.subscriber.subscriptions["all"]
+    router.subscribe(before.cursor, "all", before.requested).activate(before.start)
+    router.unsubscribe([before])
+
+
+def test_a_subscription_that_is_replaced_while_a_thread_has_the_shared_index_misses_nothing(costs):
+    costs[COSTLY.query], router = 1, root_router()
+    for _ in range(50):
+        Reader(router, interest=COSTLY)
+    reader = Reader(router, interest=CHEAP)
+    publish(router, 2)
+    router.scheduler.run(0.015)  # into the round that has no time limit
+    replace_subscription(router, reader)
+    router.scheduler.run(1)
+    assert (reader.bodies, reader.gaps) == (readings([2]), [])
+
+
+def test_a_message_that_needs_a_thread_gets_through_while_subscribers_come_and_go(costs):
+    costs[COSTLY.query], router = 1, root_router()
+    crowd = [Reader(router, interest=COSTLY) for _ in range(500)]
+    publish(router, 1)
+    for _ in range(10):
+        Reader(router, interest=CHEAP)
+        crowd.pop().subscriber.close()
+        router.scheduler.run(0.01)
+    assert [reader.bodies for reader in crowd] == [readings([1])] * len(crowd)
+
+
+def test_the_stream_does_not_wait_for_the_costly_query_of_a_subscriber_that_has_left(costs):
+    costs[COSTLY.query], router = 5, root_router()
+    heavy, light = Reader(router, interest=COSTLY), Reader(router, interest=CHEAP)
+    publish(router, 2)
+    heavy.subscriber.close()
+    router.scheduler.run(0.015)
+    assert light.bodies == readings([2])
+
+
+def isolated_reader(costs, router):
+    costs[COSTLY.query], reader = 5, Reader(router, interest=COSTLY)
+    publish(router, 1)
+    router.scheduler.run(1)
+    assert router.table.isolated
+    return reader
+
+
+def test_an_isolated_subscription_that_is_replaced_while_its_thread_runs_misses_nothing(costs):
+    heavy = isolated_reader(costs, router := root_router())
+    publish(router, 2)
+    replace_subscription(router, heavy)
+    router.scheduler.run(1)
+    assert (heavy.bodies, heavy.gaps) == (readings([1, 2]), [])
+
+
+def test_a_long_costly_past_does_not_prolong_isolation(costs):
+    heavy = isolated_reader(costs, router := root_router())
+    for number in range(2, 100):
+        publish(router, number)
+        router.scheduler.run(5)
+    costs[COSTLY.query] = 0.001
+    for number in range(100, 160):
+        publish(router, number)
+        router.scheduler.run(1)
+    assert (heavy.bodies, router.table.isolated) == (readings(range(1, 160)), {})
+
+
+def test_a_flush_does_not_let_the_index_change_under_a_thread(costs):
+    costs[COSTLY.query], router, in_thread = 5, root_router(), []
+    Reader(router, interest=COSTLY)
+    publish(router, 1)
+    router.change_index(lambda: in_thread.append(router.table.shared.in_thread))
+    router.flush()
+    router.scheduler.run(1)
+    assert in_thread == [False]
+
+
+def test_a_replay_with_many_subscriptions_is_not_isolated_for_the_query_of_another(costs, monkeypatch):
+    monkeypatch.setattr("seshat.broker.routing.matching.MAX_LISTED", 0)
+    first = publish(router := root_router(), 2)
+    costs[COSTLY.query] = 5
+    Reader(router, interest=COSTLY)
+    light = Reader(router, since=Since(first), interest=CHEAP)
+    router.scheduler.run(0)
+    assert (light.bodies, router.table.isolated) == (readings([2]), {})
+
+
+def test_a_round_that_fails_before_it_has_filed_the_queries_is_a_gap_and_no_more(costs):
+    costs[COSTLY.query], router = 5, root_router()
+    heavy = Reader(router, interest=COSTLY)
+    first = publish(router, 1)
+    router.scheduler.run(0.015)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(Index, "add", Mock(side_effect=MemoryError))
+        router.scheduler.run(1)
+    publish(router, 2)
+    router.scheduler.run(1)
+    assert (heavy.bodies, heavy.gaps) == (readings([2]), [(first, first)])
+
+
+def test_a_thread_that_cannot_be_started_is_a_failure_of_its_work():
+    async def outcome_of_work():
+        outcome = asyncio.get_running_loop().create_future()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(threading.Thread, "start", Mock(side_effect=error))
+            RunningLoop().call_in_thread(int, outcome.set_result)
+        return await outcome
+
+    error = RuntimeError("can't start new thread")
+    assert asyncio.run(outcome_of_work()) is error

@@ -35,6 +35,18 @@ def test_a_batch_that_cannot_be_matched_is_reported_and_shows_as_a_gap():
         router.scheduler.run(0)
 
 
+def test_a_batch_whose_matches_cannot_be_handed_out_is_reported_and_shows_as_a_gap():
+    router = root_router()
+    reader = Reader(router)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(type(reader.subscriber.grants), "may_receive", fail)
+        lost = publish(router, 1)
+    publish(router, 2)
+    assert (reader.bodies, reader.gaps) == (readings([2]), [(lost, lost)])
+    with pytest.raises(ZeroDivisionError):
+        router.scheduler.run(0)
+
+
 def test_a_page_that_cannot_be_replayed_is_a_gap_and_the_reader_goes_on():
     router = root_router()
     lost = publish(router, 1)
