@@ -5,6 +5,8 @@ before, so any broker can tell whether the key has entered or left a query witho
 
 A removal or an expiry is a row with its own position and an empty message. No query matches an empty message,
 so ordinary subscriptions never see these rows.
+
+Cython compiles this module, with the types in `changes.pxd`.
 """
 
 from array import array

@@ -1,4 +1,7 @@
-"""What subscriptions that follow the keys of a topic ask for, and what they get."""
+"""What subscriptions that follow the keys of a topic ask for, and what they get.
+
+Cython compiles this module, with the types in `changes.pxd`.
+"""
 
 from array import array
 from collections.abc import Callable, Iterator
@@ -63,24 +66,16 @@ class Changes(Struct, gc=False):
 
     def fill_in(self, layouts: ChangeLayouts, overhead: int) -> "bytes | LazyRendering":
         """Renders the changes in the order of their positions, as `Delivery.fill_in` does."""
-        name, envelope = self.name, self.batch.envelope
-        if not self.gone:
-            return Delivery(self.batch, [(0, name, self.messages)]).fill_in(layouts[:1], overhead)
         left, ended = self.gone, NO_ROWS
-        if unkept := envelope.columns.get(UNKEPT):
-            left, ended = (
-                array("I", [row for row in self.gone if bool(unkept[row]) is wanted])
-                for wanted in (False, True)
-            )
-        hits = [(kind, name, rows) for kind, rows in enumerate((self.messages, left, ended)) if rows]
-        return Delivery(self.batch, hits).fill_in(tuple([layouts[hit[0]] for hit in hits]), overhead)
+        if left and (unkept := self.batch.envelope.columns.get(UNKEPT)) is not None:
+            left = array("I", [row for row in self.gone if not unkept[row]])
+            ended = array("I", [row for row in self.gone if unkept[row]])
+        return _fill_in(self.batch, self.name, (self.messages, left, ended), layouts, overhead)
 
     def span(self) -> tuple[int, int]:
         """Returns the positions of the first and the last."""
-        ends, positions = (
-            (*self.messages[:1], *self.messages[-1:], *self.gone[:1], *self.gone[-1:]),
-            self.batch.envelope.positions,
-        )
+        ends = [rows[at] for rows in (self.messages, self.gone) if rows for at in (0, -1)]
+        positions = self.batch.envelope.positions
         return positions[min(ends)], positions[max(ends)]
 
 
@@ -97,3 +92,15 @@ class ChangeSink(Protocol):
 
     def subscription_lost(self, name: str, code: str, text: str) -> None:
         """Reports that the broker has ended a subscription."""
+
+
+def _fill_in(
+    batch: RoutedBatch, name: str, kinds: tuple["array[int]", ...], layouts: ChangeLayouts, overhead: int
+) -> "bytes | LazyRendering":
+    """Renders each kind of row as a hit of its own, by the layout in the same place."""
+    hits, chosen = [], []
+    for kind in range(len(kinds)):
+        if kinds[kind]:
+            hits.append((kind, name, kinds[kind]))
+            chosen.append(layouts[kind])
+    return Delivery(batch, hits).fill_in(tuple(chosen), overhead)

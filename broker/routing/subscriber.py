@@ -18,10 +18,11 @@ from ..access.grants import Grants
 from ..common.errors import BrokerError
 from .cursor import Cursor, RoutedSubscription
 from .delivery import Delivery
+from .progress import ProgressWatcher
 from .router import Router
 from .selecting import with_selected_fields
-from .snapshot import SnapshotReader
-from .watch import Watch, keyed_topics
+from .watch import Watch
+from .watches import Watches
 
 
 @dataclass(frozen=True)
@@ -41,22 +42,6 @@ class Sink(Protocol):
     def gap(self, name: str, first: int, last: int) -> None: ...
 
 
-class ProgressWatcher(Protocol):
-    """Follows the progress of one subscription, in order to store it. It hears before the client does."""
-
-    def delivered(self, first: int, last: int) -> None:
-        """Reports that the subscription's next messages lie between these positions."""
-
-    def missed(self, first: int, last: int) -> None:
-        """Reports that these positions are a gap."""
-
-    def rewound(self, position: int) -> None:
-        """Reports that the subscription goes back to this position, as the log has not got any further."""
-
-    def ended(self, position: int) -> None:
-        """Reports that the subscription has ended, with its cursor at this position."""
-
-
 class Subscriber:
     """The consumer of one client's cursors. It passes their deliveries and gaps on to a sink."""
 
@@ -72,8 +57,7 @@ class Subscriber:
         self._replays: dict[Cursor, RoutedSubscription] = {}
         self._watchers: dict[str, ProgressWatcher] = {}
         self._located: dict[str, int] = {}  # where each replay from a time began
-        self._watches: dict[str, Watch] = {}  # of the subscriptions that follow keys
-        self._snapshots: dict[str, SnapshotReader] = {}
+        self._watches: Watches | None = None  # made for the first subscription that follows keys
         self._selections: dict[str, Selection] = {}
         self._full = False
         self._begun = False
@@ -114,9 +98,14 @@ class Subscriber:
             self.require_shared_start(since is not None, plain=watch is None)
             self._leader, since = (name, since) if since else self._leader, None
         if watch:
-            self._add_watch(watch)
+            self._watches = self._watches or Watches(
+                self._router, self.grants, self._watchers, self.unsubscribe
+            )
+            self._watches.add(watch)
             if watch.options.current:
-                self._subscribe_to_current(watch, interest, then)
+                self.subscriptions[name] = self._watches.subscribe_to_current(
+                    watch, interest, then, full=self._full
+                )
                 return
         elif selection:
             self._selections[name] = selection
@@ -179,8 +168,8 @@ class Subscriber:
                 watcher.ended(subscription.cursor.position)
             if self._replays.pop(subscription.cursor, None):
                 subscription.cursor.close()
-            if subscription.name in self._watches:
-                self._remove_watch(subscription.name)
+            if self._watches:
+                self._watches.remove(subscription.name)
         self._router.unsubscribe(ended)
 
     def close(self) -> None:
@@ -197,17 +186,14 @@ class Subscriber:
                 cursor.release()
             elif cursor is not self._cursor or not cursor.live or self._router.log_on_disk:
                 cursor.hold()
-        for watch in self._watches.values():
-            if watch.pacer:
-                watch.pacer.set_full(full)
-        for snapshot in list(self._snapshots.values()):
-            snapshot.set_full(self._full)
+        if self._watches:
+            self._watches.set_full(self._full)
 
     # As the consumer of its cursors
 
     def deliver(self, delivery: Delivery) -> None:
-        if self._watches:
-            if not (others := self._deliver_changes(delivery)):
+        if self._watches is not None:
+            if (others := self._watches.deliver(delivery)) is None or self.closed:
                 return
             delivery = others
         if self._watchers:
@@ -272,64 +258,3 @@ class Subscriber:
         if watcher := self._watchers.get(name):
             watcher.rewound(position)
             watcher.missed(position, position)
-
-    # Subscriptions that follow keys
-
-    def _add_watch(self, watch: Watch) -> None:
-        status = self._router.root_status
-        if status.connected:
-            watch.basis = keyed_topics(status, watch.topics, self.grants), self.grants.restrict
-        watch.on_failure = partial(self._lose, watch)
-        self._watches[watch.name] = watch
-        self._router.observers.add(self._check_watches)
-
-    def _remove_watch(self, name: str) -> None:
-        if pacer := self._watches.pop(name).pacer:
-            pacer.clear()
-        if snapshot := self._snapshots.pop(name, None):
-            snapshot.close()
-        if not self._watches:
-            self._router.observers.discard(self._check_watches)
-
-    def _subscribe_to_current(self, watch: Watch, interest: Interest, then: Callable[[bool], None]) -> None:
-        def confirmed(start: int | None) -> None:
-            then(start is not None)
-            snapshot.start()
-
-        snapshot = self._snapshots[watch.name] = SnapshotReader(self._router, watch, self.grants, self)
-        snapshot.subscription = self._router.subscribe(snapshot.cursor, watch.name, interest)
-        self.subscriptions[watch.name] = snapshot.subscription
-        snapshot.set_full(self._full)
-        self._router.requests.confirm(confirmed)
-
-    def _deliver_changes(self, delivery: Delivery) -> Delivery | None:
-        """Passes on the hits of subscriptions that follow keys, and returns the others."""
-        batch, others = delivery.batch, []
-        for hit in delivery.hits:
-            serial, name, _ = hit
-            if (rows := batch.changes.get(serial)) is None:
-                others.append(hit)
-            elif (watch := self._watches.get(name)) and (changes := watch.pick(batch, rows)):
-                if watcher := self._watchers.get(name):
-                    watcher.delivered(*changes.span())
-                watch.send(changes, rows.entering)
-        return Delivery(batch, others) if others and not self.closed else None
-
-    def _check_watches(self) -> None:
-        """Ends the subscriptions that have lost their keyed topics, and renews snapshots that are void."""
-        if not (status := self._router.root_status).connected:
-            return
-        for name, watch in list(self._watches.items()):
-            try:
-                basis = keyed_topics(status, watch.topics, self.grants), self.grants.restrict
-            except BrokerError as error:
-                self._lose(watch, error)
-                continue
-            if watch.basis not in (None, basis) and name in self._snapshots:
-                self._snapshots[name].start_again()
-            watch.basis = basis
-
-    def _lose(self, watch: Watch, error: BrokerError) -> None:
-        if self._watches.get(watch.name) is watch:
-            self.unsubscribe([watch.name])
-            watch.sink.subscription_lost(watch.name, error.code, error.reason)

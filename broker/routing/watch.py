@@ -1,4 +1,7 @@
-"""One subscription with `ChangeOptions`: it picks the rows that the options ask for, and passes them on."""
+"""One subscription with `ChangeOptions`: it picks the rows that the options ask for, and passes them on.
+
+Cython compiles this module, with the types in `watch.pxd`.
+"""
 
 from array import array
 from collections.abc import Callable
@@ -19,8 +22,6 @@ from .pacer import Pacer
 class Watch:
     """`max_held` bounds what `--every` may hold back. Past it, `on_failure` is to end the subscription."""
 
-    on_failure: Callable[[BrokerError], None]
-
     def __init__(
         self,
         name: str,
@@ -33,9 +34,9 @@ class Watch:
         self.name = name
         self.topics = topics
         self.options = options
-        self.basis: object = None  # the epochs and the restriction under which it has got its messages
         self.sink = sink
         self.pacer = Pacer(name, options.every, scheduler, sink.deliver_changes) if options.every else None
+        self.on_failure: Callable[[BrokerError], None] | None = None
         self._wants_gone = options.gone or options.current
         self._max_held = max_held
 
@@ -49,7 +50,7 @@ class Watch:
             self.sink.deliver_changes(changes)
             return
         self.pacer.add(changes, entering)
-        if self.pacer.size > self._max_held:
+        if self.pacer.size > self._max_held and self.on_failure:
             reason = f"every would hold back more than limits.pending, {self._max_held} bytes"
             self.on_failure(BrokerError("too-large", reason))
 

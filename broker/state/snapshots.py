@@ -21,7 +21,8 @@ from ..common.scheduler import Scheduler
 from .current import CurrentState
 from .rows import KeptRows
 
-READ_SIZE = 256 << 10  # what is matched at once; a page ends when it has as much
+FIRST_READ_SIZE = 8 << 10
+READ_SIZE = 256 << 10  # the most that is matched at once; a page ends when it has about as much
 READ_TIME = 0.004  # or when it has taken so long
 MAX_OPEN = 200_000
 IDLE_TIMEOUT = 600.0
@@ -33,6 +34,7 @@ class OpenSnapshot:
     position: int
     state_size: int
     used: float
+    read_size: int = FIRST_READ_SIZE  # it adapts, so that a costly query takes no longer steps than others
 
 
 class Snapshots:
@@ -103,17 +105,22 @@ class Snapshots:
         }
         query, envelopes, size = _query_of(request.tree, self._state.limits.query_length), [], 0
         while after < snapshot.position:
-            last, read = snapshot.position, []
+            last, read, began = snapshot.position, [], self._scheduler.time()
+            share = min(snapshot.read_size, READ_SIZE) // max(1, len(tables)) + 1
             for name, table in tables.items():
-                rows, last = table.read(after, last, snapshot.position, READ_SIZE // len(tables) + 1)
+                rows, last = table.read(after, last, snapshot.position, share)
                 read.append(_envelope_of(name, rows))
             for envelope in read:
                 part = envelope.between(after, last)
                 if matches := part.take(matching(part.batch, query, self._state.day_first)):
                     envelopes.append(matches.compact())
                     size += matches.batch.size
-            after = last
-            if 2 * size > READ_SIZE or self._scheduler.time() > snapshot.used + READ_TIME:
+            after, now = last, self._scheduler.time()
+            is_slow = now - began > READ_TIME
+            snapshot.read_size = (
+                snapshot.read_size // 2 + 1 if is_slow else min(2 * snapshot.read_size, READ_SIZE)
+            )
+            if 2 * size > READ_SIZE or now > snapshot.used + READ_TIME:
                 break
         if after >= snapshot.position:
             del self._open[request.id, request.position]

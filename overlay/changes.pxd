@@ -1,0 +1,1 @@
+cdef _without(rows, set unwanted)
