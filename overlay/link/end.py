@@ -2,16 +2,19 @@
 
 from abc import ABC, abstractmethod
 from itertools import chain
-from typing import Generic, NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
 from ..envelope import Envelope
+from .codec import LinkFrameReader, encode
 from .first_release import unreadable
-from .frames import CAPABILITIES, ENVELOPES, F, Goodbye, Hello, LinkError, LinkFrameReader, encode
+from .frames import CAPABILITIES, ENVELOPES, Goodbye, Hello, LinkError
 
 TICK = 0.5  # seconds between heartbeats
 SILENCE_TIMEOUT = 5.0
+
+F = TypeVar("F")  # the frames that an end reads
 
 
 class LinkSettings(NamedTuple):
@@ -46,7 +49,7 @@ class LinkEnd(ABC, Generic[F]):
         self._settings = settings
         self._peer = Hello("", settings.day_first)  # until it says more, it counts as of the first release
         self._wire = wire
-        self._reader = LinkFrameReader[F](frames, max_frame_size)
+        self._reader = LinkFrameReader(frames, max_frame_size)
         self._silent_ticks = 0
         self._warned: set[str] = set()
         self.ended = False
@@ -85,10 +88,11 @@ class LinkEnd(ABC, Generic[F]):
         """Sends a frame, and returns its size on the wire."""
         if self.ended:
             return 0
-        pieces = encode(frame, self._peer.capabilities)
-        for piece in pieces:
+        size = 0
+        for piece in encode(frame, self._peer.capabilities):
             self._wire.write(piece)
-        return sum(map(len, pieces))
+            size += len(piece)
+        return size
 
     def leave(self, reason: str) -> None:
         """Ends the link, and tells the other end why."""

@@ -3,7 +3,7 @@ import socket
 
 from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope
-from seshat.overlay.link import frames
+from seshat.overlay.link import codec, frames
 from support.access import token_of, users
 from support.brokers import readings, wait_for
 
@@ -70,8 +70,8 @@ def test_what_a_child_publishes_is_checked_like_any_publishers(serve):
     reader, link = root.subscriber("*"), root.connect()
     link.ok("SESHAT-LINK 1")
     messages = [b"<a/>", b"<a>", b"<a/>\n+OK", b"<a>" + b"." * 100 + b"</a>", b"", b"<b/>"]
-    link.send(b"".join(frames.encode(frames.Hello("forger", day_first=False))))
-    link.send(b"".join(frames.encode(frames.Submit(1, Envelope("default", Batch.of(messages))))))
+    link.send(b"".join(codec.encode(frames.Hello("forger", day_first=False))))
+    link.send(b"".join(codec.encode(frames.Submit(1, Envelope("default", Batch.of(messages))))))
     assert reader.bodies(2) == [b"<a/>", b"<b/>"]
     assert root.stats()["rejected"] == 4
 

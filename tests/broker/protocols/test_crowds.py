@@ -5,7 +5,7 @@ import json
 import pytest
 
 from seshat.filters.syntax import encode, parse
-from seshat.overlay.link import frames
+from seshat.overlay.link import codec, frames
 from support.access import Authority, token_of, users
 from support.brokers import readings, wait_for
 from support.http import Web
@@ -107,7 +107,7 @@ def test_stuck_children_and_sampled_streams_share_a_large_message(serve):
     ]
     for link in [broker.connect() for _ in range(30)]:
         link.ok("SESHAT-LINK 1")
-        link.send(b"".join(piece for frame in opening for piece in frames.encode(frame)))
+        link.send(b"".join(piece for frame in opening for piece in codec.encode(frame)))
     streams = [web.events("*", sample=5) for _ in range(30)]
     broker.publish(large := readings([1], size=4_000_000))
     wait_for(lambda: sum(child["link"]["messages"] for child in broker.stats()["children"]) == 30)

@@ -13,7 +13,7 @@ from seshat.filters.syntax import encode, parse
 from seshat.overlay import stream
 from seshat.overlay.envelope import Envelope, Ticket
 from seshat.overlay.interest import Interest
-from seshat.overlay.link import frames
+from seshat.overlay.link import codec, frames
 from seshat.overlay.report import LinkReport, Report
 from support.simulation import LIMITS, Chain
 
@@ -30,7 +30,7 @@ LAST = b"<last><a>5</a></last>"
 
 def seed(options, *sent, capabilities=frames.CAPABILITIES):
     return bytes([options]) + BETWEEN_FRAMES.join(
-        b"".join(frames.encode(frame, capabilities))[frames.HEADER.size :] for frame in sent
+        b"".join(codec.encode(frame, capabilities))[codec.HEADER.size :] for frame in sent
     )
 
 
@@ -110,7 +110,7 @@ def check(data):
     for body in data[1:].split(BETWEEN_FRAMES)[:MOST_FRAMES]:
         length = len(body).to_bytes(4)
         (forged if options & DOWN else forged.far).arrive(
-            frames.HEADER.pack(length, crc32(length), crc32(body)) + body
+            codec.HEADER.pack(length, crc32(length), crc32(body)) + body
         )
     chain.clock.run(0.7)
     clients[0].publish(Batch.of([LAST]))

@@ -4,13 +4,12 @@ import pytest
 
 from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope, Ticket
-from seshat.overlay.link import LinkError, frames
+from seshat.overlay.link import LinkError, codec
 from seshat.overlay.link.frames import (
     CAPABILITIES,
     Ask,
     Credit,
     Down,
-    LinkFrameReader,
     Resume,
     Settle,
     Submit,
@@ -35,11 +34,11 @@ HOLDING = {
 
 
 def encode(*arguments):
-    return b"".join(frames.encode(*arguments))
+    return b"".join(codec.encode(*arguments))
 
 
 def received(frame, capabilities=CAPABILITIES):
-    reader = LinkFrameReader(Up if isinstance(frame, Up) else Down, max_size=1 << 20)
+    reader = codec.LinkFrameReader(Up if isinstance(frame, Up) else Down, max_size=1 << 20)
     reader.feed(encode(frame, capabilities))
     return reader.next_frame()[0]
 
