@@ -6,7 +6,7 @@ from pathlib import Path
 from ..figures import Findings
 from ..measuring import Bench
 
-WITHOUT_SOCKETS = ("paper", "filter", "kinds", "split", "scale")
+WITHOUT_SOCKETS = ("paper", "filter", "kinds", "split", "scale", "operators")
 USUAL = (
     *WITHOUT_SOCKETS,
     "text",

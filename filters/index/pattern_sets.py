@@ -11,7 +11,9 @@ from typing import Any
 
 from ..text.patterns import LazySearch, re2_options, weigh
 
-MAX_SET_WEIGHT = 1_000_000  # about ten thousand usual patterns, which RE2 compiles in 0.1 s
+# RE2 holds the GIL while it compiles a set, so a run that has a meter takes smaller sets, and more of them.
+MAX_METERED_WEIGHT = 1_000_000  # five to ten thousand usual patterns, which compile in 0.15 s
+MAX_SET_WEIGHT = 8_000_000
 PATTERNS_IN_A_STEP = 200
 MEMORY = 8 << 20  # bytes that a set may use for its program and its cache of states
 MEMORY_BY_WEIGHT = 64  # and so many more for each unit of weight
@@ -83,7 +85,7 @@ class PatternSet:
         if 2 * home.removed >= len(home.weights):
             self._dissolve(home)
 
-    def prepare(self) -> bool:
+    def prepare(self, metered: bool = False) -> bool:
         """Does a short step of the work that must come before `search`, and says whether none is left."""
         if self._ready:
             return True
@@ -91,10 +93,14 @@ class PatternSet:
             if unfinished := next((each for each in self._sets if not each.ready), None):
                 unfinished.build_further()
             elif self._new:
-                self._gather_new()
+                self._gather_new(MAX_METERED_WEIGHT if metered else MAX_SET_WEIGHT)
             else:
                 self._ready = True
             return self._ready
+
+    @property
+    def weight(self) -> int:
+        return sum([each.weight for each in self._sets])
 
     def search(self, text: bytes) -> list[bytes]:
         """Returns the patterns that match. Some may have been removed."""
@@ -102,14 +108,14 @@ class PatternSet:
             return self._sets[0].search(text)
         return [pattern for each in self._sets for pattern in each.search(text)]
 
-    def _gather_new(self) -> None:
+    def _gather_new(self, most: int) -> None:
         weight, taken = 0, dict[bytes, int]()
-        while self._new and weight < MAX_SET_WEIGHT:
+        while self._new and weight < most:
             pattern, taken[pattern] = self._new.popitem()
             weight += taken[pattern]
             if not self._new and self._sets:
                 lightest = min(self._sets, key=lambda each: each.weight)
-                if lightest.weight <= min(8 * weight, MAX_SET_WEIGHT - weight):
+                if lightest.weight <= min(8 * weight, most - weight):
                     self._dissolve(lightest)
         self._sets.append(joined := CompiledSet(taken))
         self._homes |= dict.fromkeys(taken, joined)

@@ -16,7 +16,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark r
 compiled = pytest.mark.skipif(SCANNER != "compiled", reason="lxml does the whole job")
 
 
-@pytest.mark.parametrize("suite", ["paper", "filter", pytest.param("kinds", marks=compiled), "scale", "text"])
+@pytest.mark.parametrize(
+    "suite", ["paper", "filter", pytest.param("kinds", marks=compiled), "scale", "operators", "text"]
+)
 def test_an_engine_suite_runs_with_the_right_counts(suite, tmp_path):
     rows = run(suite, quick=True, scratch=tmp_path).rows
     assert any(row.other and row.judged.median > 0 for row in rows)

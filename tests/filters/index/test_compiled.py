@@ -1,9 +1,12 @@
 """Each meaning that compiled code has a copy of is held equal to the Python that defines it."""
 
 from random import Random
+from time import monotonic
 
 import pytest
 
+from seshat.filters.batch import Batch
+from seshat.filters.index import MatchMeter, OverBudgetError
 from seshat.filters.index.quantities import read_quantity
 from seshat.filters.tree import LiteralKind
 from seshat.filters.values import Value
@@ -128,3 +131,13 @@ def test_values_that_repeat_themselves_take_no_quadratic_time():
     index = index_of(f"a INCLUDES '\"{'x ' * 500}y\"'", f"a % '{'x ' * 9000}y{' x' * 9000}'", "b < $c")
     repeats = b"<a>y " + b"x " * 20_000 + b"</a>" + b"<b>2</b><c>1</c>" * 5000
     assert selected(index, [b"<m>" + repeats + b"</m>"]) == {}
+
+
+@pytest.mark.parametrize("negation", ["", "NOT"])
+def test_a_search_that_could_take_seconds_is_not_begun_before_a_deadline(negation):
+    index = index_of(f"v {negation} MATCHES '[a-q][^u-z]{{1000}}[xy]'")
+    batch, meter = Batch.of([b"<v>" + b"0" * 500_000 + b"</v>"]), MatchMeter(monotonic() + 60)
+    with pytest.raises(OverBudgetError):
+        index.select(batch, meter=meter)
+    assert meter.spent.keys() == {0}
+    assert len(index.select(batch, meter=MatchMeter())) == bool(negation)

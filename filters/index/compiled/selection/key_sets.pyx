@@ -26,6 +26,7 @@ from ...keys import NEAR_LENGTHS
 cdef enum:
     COMPILING_EFFORT = 100_000  # of one step of preparing a set of patterns
 
+cdef double WEIGHT_SECONDS = 1e-10  # for a byte and a unit of a set's weight, if RE2 must build a state for each byte
 cdef int[3] KEPT = [0, NEAR_LENGTHS[1], NEAR_LENGTHS[2]]
 
 cdef struct Sieve:
@@ -167,13 +168,14 @@ cdef int gather_patterns(Sieve sieve, const KeyTree* index) except -1 with gil:
     cdef bytes pattern
     patterns = (<dict>index.patterns)[name]
     message.asked = True
-    while not patterns.prepare():
+    while not patterns.prepare(message.timer.deadline != NULL):
         spend(&message.timer, COMPILING_EFFORT)
+    cdef double weight = patterns.weight, byte_seconds = PYTHON_BYTE_SECONDS + weight * WEIGHT_SECONDS
     while record != NONE:
         text = text_of(message, record)
-        foresee(&message.timer, text.length * PYTHON_BYTE_SECONDS)
+        foresee(&message.timer, text.length * byte_seconds)
         found.update(patterns.search(text.start[:text.length]))
-        spend(&message.timer, PYTHON_EFFORT + text.length)
+        spend(&message.timer, PYTHON_EFFORT + text.length + <size_t>weight // 100)
         record = next_named(message, name, record)
     for pattern in found:
         offer(&sieve, hash_bytes(pattern, len(pattern), SEED))

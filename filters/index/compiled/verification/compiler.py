@@ -19,11 +19,11 @@ from ....places import COORDINATE_NAMES, intersects
 from ....text import searcher
 from ....text.folding import fold
 from ....text.languages import number_of
-from ....text.patterns import ANY_CHARACTER, LazySearch, pieces_of
+from ....text.patterns import ANY_CHARACTER, LazySearch, pieces_of, weigh
 from ....text.search import Analysed, Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
 from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand, Query
 from ....values import Value
-from ...quantities import quantity_of
+from ...quantities import Quantity, quantity_of
 from ..values.shapes import packed
 from .checks import CompiledCheck, CompiledPath, Flag, Op
 
@@ -208,7 +208,7 @@ def _glob(values: sets.Glob) -> CompiledCheck:
 
 
 def _regex(values: sets.RegexMatches) -> CompiledCheck:
-    check = CompiledCheck(Op.REGEX)
+    check = CompiledCheck(Op.REGEX, Quantity(weigh(values.pattern)))
     check.asks, check.decider = True, LazySearch(values.pattern.encode()).search
     return check
 

@@ -28,6 +28,8 @@ cdef extern from "substrings.h" nogil:
 cdef enum:
     ANY_CHARACTER = 0xFF  # in a piece of a pattern; UTF-8 never has this byte
 
+cdef double WEIGHT_SECONDS = 1e-9  # that RE2 may take at worst, for a byte and a unit of a pattern's weight
+
 
 cdef int satisfies(LoadedMessage* message, const Check* check, uint32_t record) except -1 nogil:
     cdef const Text* text
@@ -121,9 +123,9 @@ cdef int is_like(LoadedMessage* message, const Check* pattern, uint32_t record) 
 cdef int has_match(LoadedMessage* message, const Check* check, const Text* text) except -1 with gil:
     """Searches with RE2, which releases the GIL meanwhile."""
     message.asked = True
-    foresee(&message.timer, text.length * PYTHON_BYTE_SECONDS)
+    foresee(&message.timer, text.length * (PYTHON_BYTE_SECONDS + check.bound.major * WEIGHT_SECONDS))
     cdef bint found = (<CompiledCheck>check.owner).decider(text.start[:text.length])
-    spend(&message.timer, PYTHON_EFFORT + text.length)
+    spend(&message.timer, PYTHON_EFFORT + text.length + check.bound.major)
     return found
 
 
