@@ -1,5 +1,6 @@
 """Every registered operator, with 10, 1,000 and 100,000 queries of which only the first ten ever match."""
 
+import gc
 import statistics
 import time
 
@@ -35,6 +36,7 @@ def _cost(bench: Bench, family: Family, count: int) -> Measure:
     found = engine.match_many(messages)
     expect(f"{family.name}: matches", [bool(ids) for ids in found], [n < UNUSED for n in numbers])
     wanted = sum(map(len, found))
+    gc.collect()  # else the first collection after adding the queries falls into a round
 
     def measure() -> float:
         start, repeats = time.process_time(), bench.size(5, quick=1)

@@ -67,6 +67,8 @@ Route = list[Key]  # keys that all hold when a query matches in one of its ways
 
 def width_for(text: bytes) -> int:
     """Returns the width of a text's fragments or prefix. Each width in use costs a pass over the value."""
+    if len(text) >= 12 and not text.isascii():  # eight bytes would be only three or four characters
+        return 16 if len(text) >= 16 else 12
     return 8 if len(text) >= 8 else min(len(text), 4)
 
 

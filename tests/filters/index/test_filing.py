@@ -12,7 +12,7 @@ from support.matching import index_of, selected
 pytestmark = pytest.mark.usefixtures("backend")
 
 QUOTE = """<q at="2014-10-03"><Sector>SEC0</Sector><Symbol>S7</Symbol><Day><Low>7</Low></Day>
-<Price>7</Price><Note>the price of w7 is up-7-up</Note><City>жук7ё</City>
+<Price>7</Price><Note>the price of w7 is up-7-up</Note><City>майский жук7ё</City>
 <Peer>10.7.1.1</Peer><Peer>2001:db8::7:1</Peer><Size>-1</Size><Size>7</Size><Size>900</Size></q>""".encode()
 
 
@@ -36,6 +36,8 @@ def test_ten_thousand_queries_that_share_a_value_are_not_all_candidates():
         "Note INCLUDES '\"price of w{n} is\"'",
         "Note ILIKE '%UP-{n}-UP'",
         "City ILIKE '%ЖУК{n}Ё%'",
+        "City ILIKE 'МАЙСКИЙ ЖУК{n}Ё'",
+        "City % 'ий жук{n}ё'",
         "Note MATCHES '(?i)up-{n}-(up|down)'",
         "Note MATCHES '^the price of w.{{{n}}}-7'",
         "Note MATCHES '^[^7]{{7}}[^7]{{{n}}}7'",

@@ -83,6 +83,10 @@ cdef inline int gather_fragments(Sieve sieve, Cursor text, size_t length, size_t
     """Slides a window over the text, which gives the labels that `hash_bytes` would."""
     cdef size_t at
     cdef uint64_t window = 0, seed = SEED
+    if width > 8:
+        for at in range(width, length + 1):
+            offer(&sieve, hash_bytes(text + at - width, width, seed))
+        return 0
     for at in range(length):
         window = window >> 8 | <uint64_t>text[at] << 8 * (width - 1)
         if at + 1 >= width:
