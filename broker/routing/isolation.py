@@ -6,6 +6,7 @@ thread has matched it. When the stream is faster than that, the cursor falls beh
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from math import inf
 from threading import Semaphore
 from time import monotonic
 
@@ -62,6 +63,10 @@ class IsolatedMatcher:
         changes, index.changes = index.changes, {}
         index.in_thread, index.outdated = True, False
         self._scheduler.call_in_thread(partial(self._run_round, changes, envelopes, max_bytes), done)
+
+    def stop(self) -> None:
+        """Ends a running round with OverBudgetError, as the cursor has no subscription left."""
+        self.index.meter.deadline = -inf
 
     def _run_round(
         self, changes: dict[RoutedSubscription, bool], envelopes: Sequence[Envelope], max_bytes: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from seshat.filters.index import OverBudgetError
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Page
 
@@ -39,6 +40,8 @@ class Replayer:
         envelopes = list(filter(None, map(self._admission.filter, page.envelopes)))
 
         def steps(matched: Matched | Exception) -> Iterator[int]:
+            if isinstance(matched, OverBudgetError):  # it was stopped, so nothing in the page is wanted
+                matched = []
             if isinstance(matched, Exception):
                 raise matched
             for part, matches in matched:

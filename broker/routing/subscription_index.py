@@ -45,9 +45,8 @@ class SubscriptionIndex:
         self._index = index
         self._topics = TopicIndex()
         self._topics_of_changes = TopicIndex()
-        self._places: dict[
-            RoutedSubscription, tuple[int, int]
-        ] = {}  # each one's handle, and place in its list
+        # Each subscription's handle, and its place in that handle's list.
+        self._places: dict[RoutedSubscription, tuple[int, int]] = {}
 
     def change(self, subscription: RoutedSubscription, filed: bool) -> None:
         """Files a subscription under its present interest, or takes it out."""

@@ -54,7 +54,7 @@ class SubscriptionTable:
         if cursor in self.isolated:
             self.isolated[cursor].index.change(subscription, False)
             if not cursor.subscriptions:
-                del self.isolated[cursor]
+                self.isolated.pop(cursor).stop()
 
     def restrict_again(self, subscription: RoutedSubscription) -> None:
         """Files a subscription again, within its user's present restriction."""
@@ -87,16 +87,11 @@ class SubscriptionTable:
         return bool(leaving)
 
     def review(self, cursor: Cursor, *, costly: bool) -> None:
-        """Readmits an isolated cursor that is up to date, if its queries have long been cheap."""
+        """Readmits an isolated cursor between two of its rounds, if its queries have long been cheap."""
         matcher, now = self.isolated.get(cursor), self._scheduler.time()
         if matcher and costly:
             matcher.costly_at = now
-        elif (
-            matcher
-            and now - matcher.costly_at > PROBATION
-            and cursor.live
-            and len(cursor.subscriptions) <= MAX_READMITTED
-        ):
+        elif matcher and now - matcher.costly_at > PROBATION and len(cursor.subscriptions) <= MAX_READMITTED:
             del self.isolated[cursor]
             for subscription in cursor.subscriptions:
                 self._refile(subscription)

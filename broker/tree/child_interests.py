@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from seshat.filters.tree import ALWAYS
 from seshat.overlay.backoff import Backoff
 from seshat.overlay.interest import Interest
-from seshat.overlay.link import LinkError
+from seshat.overlay.link import MAX_REGISTERED_AT_ONCE, LinkError
 
 from ..common.scheduler import TIME_SLICE
 from ..routing.cursor import Cursor, RoutedSubscription
@@ -31,9 +31,9 @@ class ChildInterests:
         self._limit = limit
         self._counts: Counter[Interest] = Counter()  # all queries that this broker cannot read count as `*`
         self._exact: dict[Interest, RoutedSubscription] = {}
-        self._wide: dict[
-            Interest, tuple[RoutedSubscription, set[Interest]]
-        ] = {}  # with those that it stands for
+        # Each wide subscription, with the interests that it stands for.
+        self._wide: dict[Interest, tuple[RoutedSubscription, set[Interest]]] = {}
+        self._catch_alls = 0  # how many of the interests are `*`
         self._numbers = itertools.count()  # the names of the subscriptions
         self._retry = Backoff(FIRST_RETRY, LONGEST_RETRY)
         cursor.widen = self._widen
@@ -43,7 +43,8 @@ class ChildInterests:
 
     def register(self, interest: Interest) -> None:
         if interest not in self._counts:
-            if len(self._counts) >= self._limit:
+            self._catch_alls += interest.query == ALWAYS
+            if len(self._counts) >= self._limit + self._room_for_stand_ins():
                 raise LinkError(f"the child has more queries than limits.interests, {self._limit}")
             (self._add_wide if self.widened else self._add_exact)(interest)
         self._counts[interest] += 1
@@ -54,6 +55,7 @@ class ChildInterests:
         self._counts[interest] -= 1
         if not self._counts[interest]:
             del self._counts[interest]
+            self._catch_alls -= interest.query == ALWAYS
             if interest in self._exact:
                 self._router.unsubscribe([self._exact.pop(interest)])
             else:
@@ -64,6 +66,10 @@ class ChildInterests:
             [*(subscription for subscription, _ in self._wide.values()), *self._exact.values()]
         )
         self._exact, self._wide = {}, {}
+
+    def _room_for_stand_ins(self) -> int:
+        """A child with many interests registers `*` in their place at first, which must not count."""
+        return min(self._catch_alls, MAX_REGISTERED_AT_ONCE) if self._limit > MAX_REGISTERED_AT_ONCE else 0
 
     def _widen(self) -> list[RoutedSubscription]:
         costly = [interest for interest in self._exact if interest.query != ALWAYS]

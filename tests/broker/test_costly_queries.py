@@ -27,7 +27,7 @@ def test_a_costly_child_is_sent_more_and_filters_it_itself(serve):
 
 
 def test_a_child_with_many_queries_resumes_with_everything_and_is_then_selective_again(serve):
-    root = serve()
+    root = serve(config="[limits]\ninterests = 450\n")  # `*` stands in without counting
     with Relay(root.port) as relay:
         child = serve("--parent", relay.address).connected()
         reader, asker = child.subscriber(*(f"n = {n}" for n in range(450))), root.connect()
@@ -39,8 +39,8 @@ def test_a_child_with_many_queries_resumes_with_everything_and_is_then_selective
         assert reader.bodies(1) == readings([7])
         assert relay.upward[: relay.upward.index(b"Resume")].count(b"Register") == 1
         wait_for(lambda: b"Withdraw" in relay.upward)
-        reader.ok("n = -1")  # the root has then dealt with all that came before
-        assert [node["link"]["queries"] for node in json.loads(asker.ok("CALL tree"))["children"]] == [451]
+        reader.ok("n = 8 & m = 1")  # it is covered; once it is confirmed, the root has dealt with all before
+        assert [node["link"]["queries"] for node in json.loads(asker.ok("CALL tree"))["children"]] == [450]
         before = child.stats()["messages_in"]
         root.publish(readings([1001, 8]))
         assert (reader.bodies(1), child.stats()["messages_in"]) == (readings([8]), before + 1)

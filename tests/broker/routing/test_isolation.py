@@ -243,3 +243,18 @@ def test_a_thread_that_cannot_be_started_is_a_failure_of_its_work():
 
     error = RuntimeError("can't start new thread")
     assert asyncio.run(outcome_of_work()) is error
+
+
+def test_the_thread_of_an_isolated_subscriber_is_stopped_when_it_leaves(costs):
+    costs[COSTLY.query], router = 5, root_router()
+    heavy = Reader(router, interest=COSTLY)
+    publish(router, 1)
+    router.scheduler.run(0.015)
+    [matcher] = router.table.isolated.values()
+    assert matcher.index.in_thread
+    heavy.subscriber.unsubscribe(["all"])
+    assert matcher.index.meter.deadline == -math.inf
+    heavy.subscriber.subscribe("next", CHEAP, None, lambda _: None)
+    publish(router, 2)
+    router.scheduler.run(1)
+    assert (heavy.bodies, heavy.gaps) == (readings([2]), [])
