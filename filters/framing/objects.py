@@ -12,6 +12,9 @@ from ..scan.document import objects_too_deep, too_large
 from .buffer import MAX_INDENT, MORE, PAUSE, STRIDE, Buffer, Stop
 
 LONGEST_MARK = MAX_INDENT + 16
+LEVELS = 4  # of brackets that one pattern passes, so that Python need not look at each
+WINDOW = 16 << 10  # bytes that such a pattern may read
+STEP = 64  # bytes that it reads in the time of a step of Python
 
 # Before Python 3.11.5, a possessive group ends at the wrong position unless its last choice is `(?!)`.
 _CHARACTERS = rb'(?:[^"\\\n\0]++|\\[^\n\0]|(?!))*+'
@@ -20,13 +23,10 @@ STRING = b'"%s"' % _CHARACTERS
 # The letters are those of true, false, null, NaN and Infinity. Each of SYNC, PING and QUIT has another.
 _FLAT = rb"[-+.,:0-9 \t\r\nEINaefilnrstuy]++|%s" % STRING
 _AFTER_SIGN = rb"(?:(?<=[:,\[])|(?<=[:,] ))"
-_VALUES = re.compile(b"(?:%s){0,256}" % _FLAT)
-_VALUES_AND_LEAVES = re.compile(
-    rb"(?:%s|\[(?:%s){0,64}\]|%s\{(?:%s){0,64}\}){0,64}" % (_FLAT, _FLAT, _AFTER_SIGN, _FLAT)
-)
 _FOLLOWS_SIGN = re.compile(_AFTER_SIGN)
 _WORD = re.compile(rb"[^\s,\]\0]*")
-_NO_BRACKETS = re.compile(rb'(?:[^"{}\[\]\n\0]++|%s|\n(?=[ \t]*+["}\]])){0,256}' % STRING)
+_NO_BRACKET = rb'[^"{}\[\]\n\0]++|%s|\n(?=[ \t]*+["}\]])' % STRING
+_NO_BRACKETS = re.compile(b"(?:%s){0,256}" % _NO_BRACKET)
 _ON_THIS_LINE = re.compile(rb"[^\n\0]*")
 _OPENERS = re.compile(rb"[{\[]*")
 _GAP = re.compile(rb"[ \t,]*")
@@ -38,6 +38,24 @@ def resume_marks(indent: int, words: tuple[bytes, ...]) -> re.Pattern[bytes]:
     """Compile a pattern for the end of a line, if the next one starts a message or is one of the words."""
     alone = [rb"(?i:%s)[ \t\r]{0,8}(?:\n|\Z)" % re.escape(word) for word in words]
     return re.compile(rb"[\n\0](?=%s)" % b"|".join([rb"(?:\xef\xbb\xbf)?[ \t]{0,%d}[{<]" % indent, *alone]))
+
+
+@lru_cache
+def _values(levels: int) -> re.Pattern[bytes]:
+    """Compile a pattern for what an object or array may hold, nested no deeper than that."""
+    run = b"(?:%s|(?!))*+" % _FLAT
+    for _ in range(levels):
+        run = rb"(?:%s|\[%s\]|%s\{%s\}|(?!))*+" % (_FLAT, run, _AFTER_SIGN, run)
+    return re.compile(run)
+
+
+@lru_cache
+def _balanced() -> re.Pattern[bytes]:
+    """Compile a pattern for any text whose brackets balance, whatever their kind."""
+    run = b"(?:%s|(?!))*+" % _NO_BRACKET
+    for _ in range(LEVELS):
+        run = rb"(?:%s|[{\[]%s[}\]]|(?!))*+" % (_NO_BRACKET, run)
+    return re.compile(run)
 
 
 class ObjectWalk:
@@ -71,22 +89,24 @@ class ObjectWalk:
                 return
             self._last = byte
             while True:
-                work += 1
-                if work % (STRIDE // 8) == 0:
+                if work > STRIDE // 2:
+                    work = 0
                     yield PAUSE
-                if self._pass_values():
+                passed = self._pass_values()
+                work += 1 + passed // STEP
+                if passed:
                     continue
                 if self.at < min(self._buffer.end, self._limit):
                     break
                 yield from self._more()
             byte = self._buffer.peek(self.at)
 
-    def _pass_values(self) -> bool:
-        """Move past some of what cannot open or close a level, and say whether there was any."""
-        pattern = _VALUES_AND_LEAVES if len(self._closers) < self._depth else _VALUES
-        start, self.at = self.at, self._buffer.skip(pattern, self.at, self._limit)
+    def _pass_values(self) -> int:
+        """Move past some of what leaves the level as it is, and return its length."""
+        pattern = _values(min(LEVELS, self._depth - len(self._closers)))
+        start, self.at = self.at, self._buffer.skip(pattern, self.at, min(self._limit, self.at + WINDOW))
         self._last = self._buffer.slice(start, self.at).rstrip()[-1:] or self._last
-        return self.at > start
+        return self.at - start
 
     def _bracket(self, byte: bytes) -> None:
         if byte in b"{[":
@@ -161,12 +181,18 @@ class ObjectSkip:
     def _search(self) -> Iterator[Stop]:
         buffer = self._buffer
         while True:
+            until = self.at + STRIDE * STEP
             for _ in range(STRIDE):
-                self.at = buffer.skip(self._pattern, self.at)
+                if self._depth and self._pattern is _NO_BRACKETS:
+                    self.at = buffer.skip(_balanced(), self.at, self.at + WINDOW)
+                else:
+                    self.at = buffer.skip(self._pattern, self.at)
                 if not buffer.finished and self._needs_more():
                     yield MORE
                 elif self.at == buffer.end or self._resumes(buffer.peek(self.at)):
                     return
+                if self.at > until:
+                    break
             yield PAUSE
 
     def _needs_more(self) -> bool:

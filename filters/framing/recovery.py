@@ -180,5 +180,6 @@ def _pattern(initials: bytes, words: tuple[bytes, ...], objects: bool) -> re.Pat
     return re.compile(marks + b"|" + _word_line(words) + rb"(?:\n|(?P<last>\Z))" if words else marks)
 
 
+@lru_cache
 def _word_line(words: tuple[bytes, ...]) -> bytes:
     return rb"\n(?i:%s)[ \t\r]{0,8}" % b"|".join(map(re.escape, words))

@@ -88,3 +88,11 @@ def test_many_broken_objects_around_a_long_one_do_not_each_read_it(framer):
         for times in (20, 200)
     )
     assert many[1] < 1.5 * few[1]
+
+
+@pytest.mark.parametrize("size", [200_000, 1 << 20], ids=["too large", "broken"])
+def test_the_brackets_of_a_long_object_are_not_walked_one_by_one(framer, size):
+    data = b'{"a":[%s]}\n{}' % (b'{"b":{"c":[[1]]}},' * 30_000)
+    assert read(framer(message_size=size), [data])[1:] == [b"{}"]
+    calls, _ = work(framer(message_size=size), [data])
+    assert calls < len(data) / 4
