@@ -147,5 +147,5 @@ class MessageStream(ElementStream[Other]):
             self.at = skip.at
             yield self.need_input() if step is MORE else step
         self.at = skip.at
-        if self.buffer.finished and self.at == self.buffer.end:
+        if skip.ran_out:
             self.in_array = False  # that it is cut off too needs no second report

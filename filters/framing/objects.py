@@ -173,6 +173,7 @@ class ObjectSkip:
 
     def __init__(self, buffer: Buffer, at: int, marks: re.Pattern[bytes], *, in_array: bool = False) -> None:
         self.at = at
+        self.ran_out = False  # the input ended inside the object
         self._buffer, self._marks, self._in_array = buffer, marks, in_array
         self._depth = 0
         self._pattern = _NO_BRACKETS if buffer.peek(at) in b"{[" else _ON_THIS_LINE
@@ -189,7 +190,10 @@ class ObjectSkip:
                     self.at = buffer.skip(self._pattern, self.at)
                 if not buffer.finished and self._needs_more():
                     yield MORE
-                elif self.at == buffer.end or self._resumes(buffer.peek(self.at)):
+                elif self.at == buffer.end:
+                    self.ran_out = True
+                    return
+                elif self._resumes(buffer.peek(self.at)):
                     return
                 if self.at > until:
                     break

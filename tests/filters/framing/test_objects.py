@@ -175,3 +175,7 @@ def test_repair_replaces_what_is_no_character(framer):
 
 def test_a_netconf_mark_in_an_array_does_not_close_it_wherever_the_reads_fall(framer):
     assert however_read(framer, b"[%s]]>]]>%s]" % (GOOD, OTHER)) == [GOOD, OTHER]
+
+
+def test_an_array_that_ends_with_a_whole_but_broken_item_is_cut_off():
+    assert outline(events_however_read(Framer, b'[{"a": 01}', 3)) == ["bad-json", "bad-json"]
