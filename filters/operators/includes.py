@@ -4,6 +4,7 @@ With `USING language`, that language is a second operand.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from ..text import TextQuery, parse_text, searcher, weigh_text
 from ..text.languages import known_language
@@ -53,6 +54,9 @@ class Includes(Operator):
         if operands[1:]:
             language = self.only_string(operands[1:]).text
             self.require(known_language(language) == language, "a language in lower case")
+            _search(
+                operands
+            )  # stems a long query now, as parsing may be off the event loop and filing is not
 
     def weight(self, operands: tuple[Operand, ...]) -> int:
         return weigh_text(self.only_string(operands[:1]).text)
@@ -87,9 +91,14 @@ def _search(operands: tuple[Operand, ...]) -> TextQuery:
         case (_Clause() as clause,):
             return clause.query
         case (Literal(_, text), Literal(_, language)):
-            return in_language(parse_text(text), language)
+            return _in_language(text, language)
     assert isinstance(operands[0], Literal)
     return parse_text(operands[0].text)
+
+
+@lru_cache(maxsize=8)
+def _in_language(text: str, language: str) -> TextQuery:
+    return in_language(parse_text(text), language)
 
 
 def _keys(query: TextQuery) -> tuple[ValueSet, ...]:

@@ -35,7 +35,7 @@ class Matches(Operator):
         return OpaqueSet((self.name, literals))  # as for LIKE
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=16_384)  # as many as one query can hold
 def _matches(pattern: str) -> RegexMatches:
     required, any_case = required_text(pattern)
     return RegexMatches(pattern, _sets(required, FoldedSubstring if any_case else Substring))

@@ -56,6 +56,7 @@ def analyses_of(language: str) -> tuple[Analysis, ...]:
     return (UNACCENTED,) if language == PLAIN else (Analysis(language, True), Analysis(language))
 
 
+@cache
 def number_of(analysis: Analysis) -> int:
     """Returns an analysis' place in ANALYSES, from 1, by which the index knows it."""
     with _numbering:
