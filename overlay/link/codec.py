@@ -12,7 +12,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
-from ..changes import validate_changes
+from ..changes import validate_changes, with_own_times
 from ..envelope import Envelope, PackedEnvelope, pack, to_bytes, unpack, validate
 from .frames import CAPABILITIES, ENVELOPES, LinkError, Up
 
@@ -114,6 +114,7 @@ def _read_envelope(value: object, from_root: bool) -> Envelope:
     validate(envelope, numbered=from_root)
     if envelope.columns:
         validate_changes(envelope, from_root=from_root)
+        return with_own_times(envelope)
     return envelope
 
 
