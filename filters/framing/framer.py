@@ -153,7 +153,7 @@ class Framer(ArrayStream):
         if not self._last_root:  # with nothing to go by, words alone are not taken for a message's tail
             while (end := buffer.skip(_WORDS, self.at)) >= buffer.end - 1 and not buffer.finished:
                 self.at = end
-                yield self.need_input()
+                yield self.need_input(end - len(tokens.NETCONF_MARK))
             self.at = end
             if buffer.peek(end) != b">" and buffer.peek(end, 2) != b"</":
                 return

@@ -159,3 +159,7 @@ def test_reading_resumes_at_one_position_wherever_the_size_limit_falls(framer, d
     for size in range(len(GOOD), len(data)):
         events = however_read(lambda size=size: framer(message_size=size), data + b"\n<?xml version='1.0'?>")
         assert isinstance(events[0], Rejected)
+
+
+def test_a_netconf_mark_ends_leading_text_wherever_the_reads_fall(framer):
+    assert however_read(framer, b"x]]>]]><m/>")[1:] == [b"<m/>"]
