@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import msgspec
 
+from seshat.filters import syntax
 from seshat.filters.batch import Batch
 from seshat.filters.errors import QueryError
 from seshat.filters.index import Index
@@ -111,9 +112,7 @@ class KeyRules:
 def parse_field(path: str) -> Field:
     """Reads a setting that names a field. Raises ValueError."""
     with suppress(QueryError):
-        match parse(f"EXISTS {path}"):
-            case Condition(Exists.name, Field() as field):
-                return field
+        return syntax.parse_field(path)
     raise ValueError(f"expected a field such as /alert/identifier or @id, got {path!r}")
 
 
