@@ -50,7 +50,7 @@ class _Planner:
     def __init__(self, uses: Uses) -> None:
         self.uses = uses
         self.near_routes = 0
-        self.distinctive: set[Key] = set()  # fragments of texts that no other query seems to have
+        self.distinctive: set[Key] = set()  # wide fragments of texts that no other query seems to have
 
     def routes(self, needs: list[Need]) -> list[Route]:
         keys: Route = []
@@ -88,7 +88,7 @@ class _Planner:
         for start in range(len(text) - width, -1, -1 - len(text) // MAX_FRAGMENTS):
             key = Key(need.name, need.lookup, width | need.unaccented, text[start : start + width])
             if not self.uses(key):
-                if not weighed:
+                if not weighed and width >= 8:
                     self.distinctive.add(key)
                 return [key]
             weighed.append(key)

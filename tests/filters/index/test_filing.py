@@ -74,3 +74,9 @@ def test_only_near_words_are_verified():
         "Note INCLUDES 'pirce~1'", *(f"Note INCLUDES '{word}~2 {word[::-1]}~1'" for word in words)
     )
     assert (selected(index, [QUOTE]), index.candidates) == ({0: [0]}, 1)
+
+
+def test_patterns_whose_short_texts_are_all_among_many_values_are_not_verified():
+    index = index_of(*(f"v MATCHES '^[a-z]{n}$'" for n in range(100, 250)))
+    many = b"<m><v>x107</v>" + b"".join(b"<v>%d</v>" % n for n in range(300)) + b"</m>"
+    assert (selected(index, [many]), index.candidates) == ({7: [0]}, 1)
