@@ -70,9 +70,16 @@ async def _serve(read: Callable[[], Config]) -> None:
         except (ConfigError, OSError) as error:
             reason = describe(error) if isinstance(error, OSError) else str(error)
             logger.error("the reload failed, and the old settings stay active", reason=reason)
+        except Exception:  # a later SIGHUP must still be heard
+            logger.exception("the reload failed with an internal error")
 
-    stop, loop, reload_once_started = stop_signal(), asyncio.get_running_loop(), asyncio.Event()
-    loop.add_signal_handler(signal.SIGHUP, reload_once_started.set)
+    async def reload_on_each_hangup() -> None:
+        while await hangup.wait():
+            hangup.clear()
+            reload()
+
+    stop, hangup = stop_signal(), asyncio.Event()  # a SIGHUP during the start is kept until that is done
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
     _tune()
     async with AsyncExitStack() as stack:
         starting = asyncio.create_task(stack.enter_async_context(broker := Broker(read())))
@@ -81,11 +88,8 @@ async def _serve(read: Callable[[], Config]) -> None:
         starting.cancel()  # if it still waits for its log's servers
         with suppress(asyncio.CancelledError):
             await starting
-            loop.add_signal_handler(signal.SIGHUP, reload)
-            if reload_once_started.is_set():
-                reload()
+            stack.callback(asyncio.create_task(reload_on_each_hangup()).cancel)  # before the broker stops
         await stopping
-        loop.add_signal_handler(signal.SIGHUP, lambda: None)  # a broker that is stopping must start nothing
 
 
 def _tune() -> None:

@@ -63,7 +63,8 @@ def test_what_the_log_no_longer_has_is_reported(web, topic):
     assert events.bodies(1) == readings([0])
 
 
-def test_a_quiet_stream_tells_its_position_and_a_misspelt_field(web, topic):
+def test_a_quiet_stream_tells_its_position_and_a_misspelt_field(serve_web, topic):
+    web = serve_web()  # a shared broker may still be using an earlier test's sample of fields
     web.publish(readings([0]), topic)
     events = web.events("party = odd", topic=topic)
     position = web.publish(readings([1]), topic).json["position"]

@@ -120,7 +120,7 @@ def test_explain_refuses_more_work_than_a_moments(web):
     assert web.call("explain", query=query, message=f"<a>{'x' * 200_000}</a>").status == 413
 
 
-def test_metrics_agree_with_stats_and_take_no_label_from_a_client(web, topic):
+def test_metrics_agree_with_stats_and_take_no_label_from_a_requested_path(web, topic):
     web.publish([b"<a/>", b"<a><b></a>"], topic)
     web.get(f"/{topic}")
     text = web.get("/metrics").body.decode()
@@ -132,7 +132,7 @@ def test_metrics_agree_with_stats_and_take_no_label_from_a_client(web, topic):
     assert values["seshat_messages_rejected_total"] == stats["rejected"] > 0
     assert values["seshat_position"] == stats["position"]
     assert 'seshat_http_requests_total{code="400",route="/topics/{topic}/messages"}' in text
-    assert topic not in text
+    assert topic not in re.sub(r"(?m)^seshat_topic_.*", "", text)  # those series are bounded in number
 
 
 def test_metrics_sum_up_the_groups(serve_web):
