@@ -170,6 +170,7 @@ cdef class FastPath:
             return DOUBTFUL
         if not add_message(scan, at[0], after, first):
             return DOUBTFUL
+        scan.has_json |= at[0][0] == c'{'
         at[0] = after
         return WHOLE
 

@@ -37,7 +37,7 @@ class MessageStream(ElementStream[Other]):
         It is for a subclass that leaves the finding of messages to this class.
         """
         if self._unnoted is not None:  # only now, as its delivery did not have to wait for that
-            self._remember_run(self._unnoted)
+            self._remember(self._unnoted[-1])
             self._unnoted = None
         buffer, at = self.buffer, self.at
         if self._between and self._runner and not (self._held or self._broken or self._broken_objects):
@@ -48,6 +48,7 @@ class MessageStream(ElementStream[Other]):
                 batch, end, _ = self._runner.messages(buffer.data, at - buffer.base, len(buffer.data))
                 if batch is not None:
                     self.at, self._unnoted = buffer.base + end, batch
+                    self._has_json |= batch.scan is not None and batch.scan.has_json
                     return batch
         return MessageStream.next_event(self)
 
@@ -68,7 +69,7 @@ class MessageStream(ElementStream[Other]):
         return buffer.search(self._object_marks(), max(self.at, searched)) is None
 
     def _remember_run(self, batch: Batch) -> None:
-        self._has_json = self._has_json or bool(batch.json_indices())
+        self._has_json |= batch.scan is not None and batch.scan.has_json
         super()._remember_run(batch)
 
     def _remember(self, message: bytes) -> None:

@@ -28,6 +28,7 @@ cdef class Scan:
     cdef size_t capacity
     cdef bint is_part  # of another scan, which owns `records`
     cdef bint has_headers  # the records of the batch's headers were added
+    cdef readonly bint has_json  # among bare messages that the framer took
     cdef list owners  # of the memory that `messages` points into
 
     cdef bint append(self, Cursor text, size_t length, size_t first) noexcept nogil

@@ -6,6 +6,7 @@ from .plain import Names
 
 class Scan:
     errors: dict[int, MessageError]
+    has_json: bool
     def take(self, indices: array[int]) -> Scan: ...
 
 def records_of(batch: Any, names: Names, depth: int = 256) -> Scan: ...

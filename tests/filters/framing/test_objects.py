@@ -179,3 +179,8 @@ def test_a_netconf_mark_in_an_array_does_not_close_it_wherever_the_reads_fall(fr
 
 def test_an_array_that_ends_with_a_whole_but_broken_item_is_cut_off():
     assert outline(events_however_read(Framer, b'[{"a": 01}', 3)) == ["bad-json", "bad-json"]
+
+
+def test_json_in_the_middle_of_a_run_of_xml_counts_as_shown(framer):
+    data = b"<a/>%s<a/>\n<m>\n%s\n" % (GOOD, OTHER)
+    assert outline(however_read(framer, data)) == [b"<a/>", GOOD, b"<a/>", "bad-xml", OTHER]
