@@ -11,7 +11,7 @@ from libc.stdlib cimport strtod
 from libc.string cimport memchr, memcmp, memcpy, strlen
 
 from ....scan.lexical cimport Cursor, is_space
-from ....scan.records cimport HEADER, OBJECT, Record
+from ....scan.records cimport HEADER, MEMBER, OBJECT, Record
 from ..support.bits cimport is_digit
 from ..support.memory cimport allot
 from ..support.timer cimport PYTHON_EFFORT, foresee, spend
@@ -43,12 +43,14 @@ cdef const PlaceValue* place_of(LoadedMessage* message, uint32_t record) except 
     cdef const Record* span = &message.records[record]
     cdef bint has_coordinates = find_coordinates(message, record, place.coordinates)
     cdef Text text
-    place.is_structured, place.shapes = has_coordinates or span.flags & OBJECT, NULL
+    place.is_structured, place.shapes = has_coordinates or span.flags & (OBJECT | MEMBER), NULL
     if has_coordinates:
         place.shapes = read_coordinates(message, place.coordinates)
     else:
         text = Text(message.text.start + span.start, span.end - span.start)
-        if not place.is_structured:
+        if span.flags & MEMBER:  # the object that a dotted key stands for has one member, so it is no GeoJSON
+            text.length = 0
+        elif not place.is_structured:
             text = text_of(message, record)[0]
         if may_be_place(text):
             place.shapes = read_spelling(message, text, place.is_structured)
