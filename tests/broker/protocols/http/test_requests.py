@@ -104,7 +104,12 @@ def test_a_connection_serves_one_request_after_another(web, topic):
 def test_check_gives_the_column_of_a_mistake_and_the_fields_that_were_meant(web, topic):
     web.publish(readings([1]), topic)
     assert web.call("check", query="n > 1 & & b").json["error"]["column"] == 9
-    assert web.call("check", query="n = 1", sql=True).json == {"error": None, "fields": ["n"], "unknown": []}
+    assert web.call("check", query="n = 1", sql=True).json == {
+        "error": None,
+        "fields": ["n"],
+        "unknown": [],
+        "areas": [],
+    }
     assert web.call("check", query="Parity = odd").json["unknown"] == [{"name": "Parity", "near": "parity"}]
 
 
