@@ -2,12 +2,16 @@
 ARG BASE_IMAGE=python:3.11-slim
 
 
-# Parts the Cython from the Python, so that a change to the Python compiles nothing again.
+# Sets apart what Cython compiles, so that a change to the rest compiles nothing again. That includes each
+# Python module that has a .pxd file beside it.
 FROM ${BASE_IMAGE} AS sources
 COPY . /python
 RUN cd /python \
  && install -D setup.py /cython/setup.py \
  && grep '^Cython=' constraints.txt > /cython/constraints.txt \
+ && for types in $(find . -name '*.pxd'); do \
+      if [ -e "${types%pxd}py" ]; then cp --parents "${types%pxd}py" /cython; fi; \
+    done \
  && find . \( -name '*.pyx' -o -name '*.pxd' -o -name '*.h' \) -exec cp --parents {} /cython \; -delete
 
 
@@ -22,7 +26,7 @@ COPY --from=sources /cython /cython
 RUN cd /cython \
  && pip install --constraint constraints.txt Cython 'setuptools>=77' \
  && python setup.py build_ext --build-lib /compiled \
- && test "$(find /compiled -name '*.so' | wc -l)" = "$(find . -name '*.pyx' | wc -l)"
+ && test "$(find /compiled -name '*.so' | wc -l)" = "$(find filters overlay broker -name '*.pyx' -o -name '*.py' | wc -l)"
 
 ARG EXTRAS=all
 COPY --from=sources /python /python
