@@ -102,4 +102,4 @@ class LiveRouter:
                 except Exception as second_error:
                     report_failure(self._scheduler, second_error)
         self._counters.messages_out += count
-        self.matcher.matched(part)
+        self.matcher.matched(part, len(deliveries))

@@ -18,4 +18,4 @@ cdef class SharedMatcher:
     cdef _match(self, Envelope envelope, only_of, double max_size)
 
     @cython.locals(count=Py_ssize_t)
-    cpdef matched(self, Envelope envelope)
+    cpdef matched(self, Envelope envelope, Py_ssize_t readers=*)

@@ -23,6 +23,7 @@ from .table import SubscriptionTable
 STEP_LIMIT = 0.05  # seconds on the event loop
 THREAD_LIMIT = 0.3  # seconds in a thread, which is enough to see who is to blame
 MAX_ON_LOOP = 2 << 20  # bytes; merely listing the values of a larger message may overrun the limit
+READER_COST = 8e-6  # seconds for each reader of a slice; smaller slices would only multiply that
 BOOKING_INTERVAL = 0.002  # seconds of matching
 # A replay with more subscriptions than this tries all queries of its topic first: listing its own costs more.
 MAX_LISTED = 1000
@@ -66,10 +67,10 @@ class SharedMatcher:
         self._unbooked += monotonic() - started
         return matches
 
-    def matched(self, envelope: Envelope) -> None:
+    def matched(self, envelope: Envelope, readers: int = 0) -> None:
         """Notes that the matches in a slice have been delivered, so their owners may now be set aside."""
         count = len(envelope)
-        self.slice_size.adapt(count, self._scheduler.time() - self._started)
+        self.slice_size.adapt(count, self._scheduler.time() - self._started - READER_COST * readers)
         self.costs.messages += count
         self.costs.bytes += envelope.batch.size
         if self._unbooked > BOOKING_INTERVAL:

@@ -7,7 +7,7 @@ from seshat.overlay.envelope import Envelope
 from ..common.scheduler import TIME_SLICE
 
 MAX_MATCHES = 4_000_000  # what one slice could come to, should every query suddenly match
-MIN_LIMIT = 1024
+MIN_LIMIT = 4096
 
 
 class SliceSize:
@@ -19,7 +19,7 @@ class SliceSize:
     def shrink(self, subscriptions: int) -> None:
         """Notes a new subscription. There are now so many in all."""
         self._limit = max(MIN_LIMIT, MAX_MATCHES // max(1, subscriptions))
-        self.messages = max(1, min(self.messages, MIN_LIMIT * 4) // 2)
+        self.messages = max(1, min(self.messages, MIN_LIMIT) // 2)
 
     def adapt(self, count: int, seconds: float) -> None:
         """Notes how long a slice of so many messages took."""

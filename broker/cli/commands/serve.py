@@ -96,4 +96,5 @@ def _tune() -> None:
     with suppress(ValueError, OSError):  # each client is a descriptor, and the usual soft limit is 1,024
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    gc.set_threshold(30_000)  # one batch's deliveries are freed before a collection would look at them
     gc.freeze()  # the modules live for ever, and a full collection need not walk them
