@@ -43,7 +43,8 @@ class Kafka(BlockingDestination):
         except KafkaException as error:
             raise UnavailableError(reason(error.args[0])) from None
         finally:
-            producer.purge()
+            if len(producer):  # a needless purge can take the next batch's records with it
+                producer.purge()
             self._idle = producer
 
     def disconnect(self) -> None:
