@@ -16,7 +16,7 @@ from .job import Job, runs_of
 MAX_PREFETCH = 65_535
 MAX_RETRY_SIZE = 32 << 20  # with more bytes waiting for another attempt, no new message is taken
 MAX_TRIED = 8  # how many of the members that failed at a message are avoided
-PATIENCE = 30.0  # how long a message waits for a member that has not failed at it
+MAX_WAIT_FOR_OTHER_MEMBER = 30.0  # how long a message waits for a member that has not failed at it
 
 Send = Callable[[list[Job]], None]  # it is given one of `runs_of`
 
@@ -200,7 +200,7 @@ class Sharing:
         self._wake()
 
     def _retry(self, job: Job) -> None:
-        job.deadline = self._scheduler.time() + PATIENCE
+        job.deadline = self._scheduler.time() + MAX_WAIT_FOR_OTHER_MEMBER
         self._retries.setdefault(job.tried, deque()).append(job)
         self._retry_size += job.size
 

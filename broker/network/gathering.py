@@ -47,8 +47,8 @@ class WriteScheduler:
 
     def _take_turn(self) -> None:
         waiting, now = self._waiting, perf_counter()
-        patience = min(MAX_WAIT, WAIT_PER_READER * (len(waiting) - 1))
-        if not self._due and (self.size == self._last_size or now - self._since >= patience):
+        longest_wait = min(MAX_WAIT, WAIT_PER_READER * (len(waiting) - 1))
+        if not self._due and (self.size == self._last_size or now - self._since >= longest_wait):
             self._due = len(waiting)
         try:
             while self._due and perf_counter() - now < WRITE_TIME_SLICE:

@@ -4,7 +4,7 @@ import math
 
 from seshat.broker.groups.backlog import GroupBacklog
 from seshat.broker.groups.progress import GroupProgress
-from seshat.broker.groups.sharing import PATIENCE, Sharing, Terms
+from seshat.broker.groups.sharing import MAX_WAIT_FOR_OTHER_MEMBER, Sharing, Terms
 from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope
 from support.brokers import readings
@@ -99,7 +99,7 @@ def test_it_does_not_wait_for_ever_for_a_member_that_is_stuck():
     member, _ = shop.join(prefetch=1), shop.join(prefetch=1, ack_wait=math.inf)
     shop.news(member)
     shop.sharing.fail(member, [1])
-    assert shop.news(member, after=PATIENCE + 1) == []
+    assert shop.news(member, after=MAX_WAIT_FOR_OTHER_MEMBER + 1) == []
     shop.sharing.hand_out()
     assert shop.news(member) == [(1, 2)]
 
