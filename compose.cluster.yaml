@@ -1,4 +1,4 @@
-# Two roots on one replicated log, on made-up quotes. See docs/docker.md.
+# Two roots on one replicated log, on made-up quotes. See docs/guides/docker.md.
 #
 #   nats-a -+   +-> root-a ---> leaf-a      Any one NATS server and either root may be lost.
 #   nats-b -+---+                           Each leaf also knows the other root.

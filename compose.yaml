@@ -1,4 +1,4 @@
-# A tree of brokers on made-up quotes. See docs/docker.md.
+# A tree of brokers on made-up quotes. See docs/guides/docker.md.
 #
 #   feeder -> root -+-> middle-a ---> leaf-a      Each leaf also knows the other middle broker,
 #                   `-> middle-b ---> leaf-b      and changes over when its own is lost.

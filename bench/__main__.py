@@ -14,12 +14,12 @@ from .report import section, write_findings
 from .suites import SUITES, USUAL, run
 
 PROJECT = Path(__file__).parent.parent
-PAGE = PROJECT / "docs/performance.md"
+PAGE = PROJECT / "docs/reference/performance.md"
 
 
 @click.command(epilog=f"Suites: {', '.join(SUITES)}.")
 @click.option("--quick", is_flag=True, help="Tiny sizes: counts are checked, but the figures mean nothing.")
-@click.option("--write", is_flag=True, help="Put the tables and the plot into docs/performance.md.")
+@click.option("--write", is_flag=True, help="Put the tables and the plot into docs/reference/performance.md.")
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES), metavar="[SUITE]...")
 def main(quick: bool, write: bool, suites: tuple[str, ...]) -> None:
     """Run these suites, or all but the soak. Exit 1 if a target is missed, and 2 if a suite goes wrong."""

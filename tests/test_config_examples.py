@@ -26,7 +26,7 @@ def copy_of(example, folder):
 def test_an_example_loads_and_is_in_the_manual(example):
     config = load(CONFIG / example, {}, {})
     assert config.listen.is_loopback or example.startswith(("tree/", "cluster/"))
-    assert f"config/{Path(example).parent}/" in (CONFIG.parent / "docs/docker.md").read_text()
+    assert f"config/{Path(example).parent}/" in (CONFIG.parent / "docs/guides/docker.md").read_text()
 
 
 @pytest.mark.parametrize(

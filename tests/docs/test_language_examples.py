@@ -11,8 +11,8 @@ from support.language import verdict
 
 DOCS = Path(__file__).parents[2] / "docs"
 SAMPLES = DOCS / "samples"
-REFERENCE, RECIPES = ((DOCS / name).read_text() for name in ("language.md", "recipes.md"))
-MESSAGES, EDIT = (DOCS / "messages.md").read_text(), (SAMPLES / "edit.json").read_text()
+REFERENCE, RECIPES = ((DOCS / name).read_text() for name in ("reference/language.md", "guides/recipes.md"))
+MESSAGES, EDIT = (DOCS / "reference/messages.md").read_text(), (SAMPLES / "edit.json").read_text()
 ORDER = (SAMPLES / "order.xml").read_text()
 
 

@@ -9,18 +9,18 @@ from seshat.broker.config.loading import PLAIN_KEYS, headings, keys_of
 
 PROJECT = Path(__file__).parents[2]
 DOCS = PROJECT / "docs"
-PAGES = sorted([*PROJECT.glob("*.md"), *DOCS.glob("*.md")])
+PAGES = sorted([*PROJECT.glob("*.md"), *DOCS.rglob("*.md")])
 
 # The page and the heading under which the keys of each table are described.
 HOMES = {
-    "": ("configuration.md", "Keys"),
-    "[limits]": ("configuration.md", "Limits"),
-    "[tls]": ("security.md", "TLS"),
-    "[users.NAME]": ("security.md", "Users"),
-    "[[sources]]": ("sources.md", "Keys"),
-    "[[feeds]]": ("sources.md", "Feeds"),
-    "[destinations.NAME]": ("notifications.md", "Destinations"),
-    "[topics.NAME]": ("configuration.md", "Topics"),
+    "": ("reference/configuration.md", "Keys"),
+    "[limits]": ("reference/configuration.md", "Limits"),
+    "[tls]": ("guides/security.md", "TLS"),
+    "[users.NAME]": ("guides/security.md", "Users"),
+    "[[sources]]": ("guides/sources.md", "Keys"),
+    "[[feeds]]": ("guides/sources.md", "Feeds"),
+    "[destinations.NAME]": ("guides/notifications.md", "Destinations"),
+    "[topics.NAME]": ("reference/configuration.md", "Topics"),
 }
 KEYS = {"": [key.name for key in PLAIN_KEYS]} | {heading: keys_of(kind) for heading, kind in headings()}
 
@@ -50,7 +50,8 @@ def test_every_key_has_its_row(table):
 
 
 @pytest.mark.parametrize(
-    ("kind", "page"), [("call", "calls.md"), ("metric", "http.md"), ("command", "clients.md")]
+    ("kind", "page"),
+    [("call", "reference/calls.md"), ("metric", "reference/http.md"), ("command", "reference/commands.md")],
 )
 def test_every_promised_name_has_its_row(kind, page):
     names = re.findall(rf"^{kind} (\S+)$", (PROJECT / "tests/surface.txt").read_text(), re.MULTILINE)
@@ -61,13 +62,13 @@ def test_every_promised_name_has_its_row(kind, page):
 def test_every_package_has_its_row_in_the_architecture():
     tops = [PROJECT / top for top in ("filters", "overlay", "broker")]
     packages = {f"{top.name}/{file.parent.name}/" for top in tops for file in top.glob("*/__init__.py")}
-    rows = in_first_column(prose(DOCS / "architecture.md"))
+    rows = in_first_column(prose(DOCS / "internals/architecture.md"))
     assert packages == {row for row in rows if row.endswith("/")}
 
 
 def test_the_readme_lists_every_page():
     listed = {PROJECT / target for target, _ in links(PROJECT / "README.md")}
-    assert not set(DOCS.glob("*.md")) - listed
+    assert not set(DOCS.rglob("*.md")) - listed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

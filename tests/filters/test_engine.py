@@ -102,7 +102,7 @@ def test_each_call_sees_one_set_of_queries_while_another_thread_changes_it():
 
 
 def test_the_manuals_examples_print_what_it_says(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "engine.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/engine.md").read_text(encoding="utf-8")
     code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*)", code) != []

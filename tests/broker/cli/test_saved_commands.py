@@ -56,7 +56,7 @@ def test_apply_makes_the_queries_equal_to_the_file_and_says_what_it_changed(brok
 
 
 def test_the_manuals_file_applies(apply):
-    page = (DOCS / "notifications.md").read_text()
+    page = (DOCS / "guides/notifications.md").read_text()
     assert apply(re.search(r"```toml\n(\[queries.*?)```", page, re.DOTALL)[1])[0] == "added dear"
 
 
@@ -122,7 +122,7 @@ def test_a_destination_is_tested_without_a_data_directory(serve, tmp_path):
 
 
 def test_the_recipe_sends_severe_alerts_to_chat_and_mail(serve):
-    page = (DOCS / "recipes.md").read_text()
+    page = (DOCS / "guides/recipes.md").read_text()
     config, commands = re.search(r"```toml\n(data_dir.*?)```\s*```sh\n(.*?)```", page, re.DOTALL).groups()
     with Hook() as chat, smtp_server() as (address, mailbox):
         config = re.sub(r"\w+\.example:8080", f"{HOST}:{free_port()}", config)

@@ -1,4 +1,4 @@
-"""Runs the examples of docs/python.md, with the default address changed for a broker of the test's own."""
+"""Runs the examples of docs/reference/python.md, with the default address changed for a broker of the test's own."""
 
 import re
 import subprocess
@@ -9,7 +9,7 @@ import pytest
 
 from support.brokers import wait_for
 
-MANUAL = Path(__file__).parents[3] / "docs" / "python.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/python.md"
 EXAMPLES = {
     section.partition("\n")[0]: example
     for section in MANUAL.read_text().split("\n## ")

@@ -1,4 +1,4 @@
-"""Runs the recipe for three workers, as docs/recipes.md has it."""
+"""Runs the recipe for three workers, as docs/guides/recipes.md has it."""
 
 import os
 import re
@@ -14,7 +14,7 @@ DOCS = Path(__file__).parents[3] / "docs"
 
 def test_three_workers_share_one_detection_rule(keeper, tmp_path):
     broker = keeper()
-    recipe = (DOCS / "recipes.md").read_text().partition("three workers")[2]
+    recipe = (DOCS / "guides/recipes.md").read_text().partition("three workers")[2]
     script, workers, feed = re.findall(r"```sh\n(.*?)```", recipe, re.DOTALL)[:3]
     (tmp_path / "triage.sh").write_text(script)
     (tmp_path / "triage.sh").chmod(0o755)

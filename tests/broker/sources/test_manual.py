@@ -7,7 +7,7 @@ from pathlib import Path
 from support.brokers import Peer, free_port, wait_for
 from support.sources import Site, Upstream, counted, everything
 
-MANUAL = Path(__file__).parents[3] / "docs/sources.md"
+MANUAL = Path(__file__).parents[3] / "docs/guides/sources.md"
 ALERT = b"<alert><sender>a</sender><identifier>1</identifier></alert>"
 ENTRY = b"<entry><id>1</id><updated>2026-01-31</updated></entry>"
 

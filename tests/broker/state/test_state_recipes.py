@@ -1,4 +1,4 @@
-"""Runs the recipes of docs/state.md."""
+"""Runs the recipes of docs/guides/state.md."""
 
 import re
 import shlex
@@ -11,7 +11,11 @@ from support.programs import cli
 
 DOCS = Path(__file__).parents[3] / "docs"
 RECIPES = (
-    (DOCS / "state.md").read_text().partition("\n## Recipes\n")[2].partition("\n## ")[0].split("\n### ")[1:]
+    (DOCS / "guides/state.md")
+    .read_text()
+    .partition("\n## Recipes\n")[2]
+    .partition("\n## ")[0]
+    .split("\n### ")[1:]
 )
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from support.stomp import Stomp
 
-MANUAL = (Path(__file__).parents[4] / "docs/stomp.md").read_text()
+MANUAL = (Path(__file__).parents[4] / "docs/reference/stomp.md").read_text()
 
 
 def test_the_example_runs(broker, capsys):
