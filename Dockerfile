@@ -22,11 +22,9 @@ RUN apt-get update \
  && python3 -m venv /tools
 
 COPY --from=sources /cython /cython
-# setup.py passes over a module that does not compile, hence the count.
 RUN cd /cython \
  && pip install --constraint constraints.txt Cython 'setuptools>=77' \
- && python setup.py build_ext --build-lib /compiled \
- && test "$(find /compiled -name '*.so' | wc -l)" = "$(find filters overlay broker -name '*.pyx' -o -name '*.py' | wc -l)"
+ && SESHAT_REQUIRE_COMPILED=1 python setup.py build_ext --build-lib /compiled
 
 ARG EXTRAS=all
 COPY --from=sources /python /python

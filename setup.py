@@ -45,8 +45,9 @@ def extensions() -> list[Extension]:
         include_path=[str(GENERATED)],
         compiler_directives={"language_level": 3, "annotation_typing": False},
     )
+    # Plain Python can stand in for every module, but a wheel or an image for others must lack none.
     for module in modules:
-        module.optional = True  # without a C compiler, lxml does the whole job
+        module.optional = not os.environ.get("SESHAT_REQUIRE_COMPILED")
     return modules
 
 

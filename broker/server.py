@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from typing import Self
 
 from seshat.filters.framing import reuse_blocks_up_to
-from seshat.filters.scan import SCANNER
+from seshat.filters.scan import NOT_COMPILED, SCANNER
 
 from .common.errors import ConfigError
 from .common.logger import logger
@@ -105,4 +105,4 @@ async def check(config: Config) -> None:
 @functools.cache  # once, however many brokers a process has
 def _warn_if_not_compiled() -> None:
     if SCANNER != "compiled":
-        logger.warning("the compiled scanner is not in use, so messages take the slower path, through lxml")
+        logger.warning(NOT_COMPILED)

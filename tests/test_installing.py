@@ -1,24 +1,32 @@
-"""Installs the project outside the checkout, as users do. Each test takes a minute or so."""
+"""Installs the project outside the checkout, as users do.
+
+The wheel and the fresh clone each compile every module, which takes minutes. With ccache on the PATH, as in
+.ci/run, they reuse what the checkout's own build has compiled.
+"""
 
 import os
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from support.brokers import readings
-from support.programs import require
+from seshat.filters.scan import NOT_COMPILED
+from support.brokers import HOST, Endpoint, free_port, readings
+from support.compiled import FOLDERS, compiled_sources
+from support.programs import cli, require
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
 PROJECT = Path(__file__).parent.parent
 SERVERS = ("jetstream", "kafka", "mqtt", "postgres", "stomp")  # the extras that are clients of one
-QUICKLY = {"CFLAGS": "-O0"}
+NO_COMPILER = {"CC": "/no/such/compiler"}
+SETTINGS = tomllib.loads((PROJECT / "pyproject.toml").read_text())
 
 
 def run(*command, env=None, cwd=None):
@@ -42,10 +50,10 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel(source, tmp_path_factory):
-    """Built from the sdist, so that a file missing from either shows."""
+    """The repaired wheel. It is built from the sdist, so that a file missing from either shows."""
     require("cc")
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, source, env=QUICKLY)
+    folder = tmp_path_factory.mktemp("wheelhouse")
+    run(source / "scripts/wheel", folder, env={"PYTHON": sys.executable})
     (built,) = folder.glob("*.whl")
     return built
 
@@ -65,20 +73,39 @@ def run_a_tree(serve, env):
     return root
 
 
-def test_the_wheel_has_every_module_and_runs_compiled(source, wheel, serve, tmp_path):
-    packed = {name.split(".cpython")[0] for name in zipfile.ZipFile(wheel).namelist()}
-    files = [path for folder in ("filters", "overlay", "broker") for path in (source / folder).rglob("*.*")]
-    wanted = {
-        f"seshat/{path.relative_to(source)}".removesuffix(".pyx")
-        for path in files
-        if path.suffix not in (".pxd", ".h")
-    }
-    assert wanted <= packed
-    assert run_a_tree(serve, install(tmp_path / "venv", wheel)).stats()["scanner"] == "compiled"
+def filter_readings(env):
+    done = cli("filter", "-e", "n > 7", stdin=b"\n".join(readings(range(10))), env=env)
+    assert (done.returncode, done.stdout.splitlines()) == (0, readings([8, 9]))
+    return done.stderr.decode()
+
+
+def test_the_wheel_is_for_manylinux_and_has_every_module(source, wheel):
+    assert wheel.name.startswith(f"seshat_broker-{SETTINGS['project']['version']}-cp3")
+    assert "manylinux" in wheel.name
+    packed = {name.removeprefix("seshat/") for name in zipfile.ZipFile(wheel).namelist()}
+    files = [path.relative_to(source) for folder in FOLDERS for path in (source / folder).rglob("*.*")]
+    suffix = sysconfig.get_config_var("EXT_SUFFIX")
+    wanted = [path for path in files if path.suffix not in (".pyx", ".pxd", ".h")]
+    wanted += [path.relative_to(PROJECT).with_suffix(suffix) for path in compiled_sources()]
+    assert set(map(str, wanted)) <= packed
+
+
+def test_the_wheel_installs_and_runs_compiled_with_no_compiler_on_the_path(wheel, serve, tmp_path):
+    env = install(tmp_path / "venv", wheel, env={"PATH": str(tmp_path / "venv/bin")})
+    assert not any(shutil.which(compiler, path=env["PATH"]) for compiler in ("cc", "gcc", "clang"))
+    root = run_a_tree(serve, env)
+    assert (root.stats()["scanner"], NOT_COMPILED in root.log, filter_readings(env)) == (
+        "compiled",
+        False,
+        "",
+    )
+    assert SETTINGS["project"]["version"] == root.stats()["version"]
+    for command in SETTINGS["tool"]["cibuildwheel"]["test-command"]:
+        run("/bin/sh", "-c", command, env=env, cwd=tmp_path)
 
 
 def test_the_oldest_allowed_libraries_pass_the_tests_that_lean_on_them(source, wheel, tmp_path):
-    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    project = SETTINGS["project"]
     extras = project["optional-dependencies"]
     floors = [*project["dependencies"], *(floor for name in SERVERS for floor in extras[name])]
     oldest = tmp_path / "oldest.txt"
@@ -92,7 +119,40 @@ def test_the_oldest_allowed_libraries_pass_the_tests_that_lean_on_them(source, w
 
 
 def test_a_git_url_installs_without_a_compiler_and_says_so(source, serve, tmp_path):
-    root = run_a_tree(
-        serve, install(tmp_path / "venv", f"git+file://{source}", env={"CC": "/no/such/compiler"})
-    )
-    assert (root.stats()["scanner"], root.log.count("slower path")) == ("lxml", 1)
+    env = install(tmp_path / "venv", f"git+file://{source}", env=NO_COMPILER)
+    root = run_a_tree(serve, env)
+    assert (root.stats()["scanner"], root.log.count(NOT_COMPILED)) == ("lxml", 1)
+    assert filter_readings(env).count(NOT_COMPILED) == 1
+
+
+def test_a_build_that_requires_the_compiled_modules_fails_without_a_compiler(tmp_path):
+    command = [sys.executable, "setup.py", "build_ext", "--build-lib", tmp_path, "--build-temp", tmp_path]
+    env = {**os.environ, **NO_COMPILER, "SESHAT_REQUIRE_COMPILED": "1"}
+    done = subprocess.run(command, env=env, cwd=PROJECT, capture_output=True, text=True)
+    assert (done.returncode, NO_COMPILER["CC"] in done.stderr) == (1, True)
+
+
+def test_the_scripts_run_and_test_a_fresh_clone_with_an_empty_home(source, tmp_path):
+    require("cc")
+    clone, home, port = tmp_path / "clone", tmp_path / "home", free_port()
+    run("git", "clone", "-q", source, clone)
+    home.mkdir()
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "VIRTUAL_ENV"))}
+    folders = [folder for folder in os.get_exec_path() if Path(folder) != Path(sys.prefix, "bin")]
+    env |= {"HOME": str(home), "PATH": os.pathsep.join(folders)}
+
+    command = [clone / "scripts/run", "demo", "--listen", f"{HOST}:{port}"]
+    with subprocess.Popen(command, env=env, cwd=home, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            assert any("nc " in line for line in demo.stdout)
+            broker = Endpoint(port)
+            assert broker.subscriber("CurrentPrice > 0").bodies(1)
+            assert broker.stats()["scanner"] == "compiled"
+            broker.hang_up()
+        finally:
+            demo.terminate()
+
+    built = {path: path.stat().st_mtime_ns for folder in FOLDERS for path in (clone / folder).rglob("*.so")}
+    assert len(built) == len(compiled_sources())
+    subprocess.run([clone / "scripts/test", "tests/test_surface.py"], env=env, cwd=home, check=True)
+    assert {path: path.stat().st_mtime_ns for path in built} == built, "they were compiled a second time"

@@ -5,11 +5,12 @@ What the scanner does not accept goes to `lxml_parser`, which also builds the `d
 The folder `json` has the same two for JSON, and `formats` and `parsers` choose between the formats.
 """
 
-from .backend import SCANNER, Names, check_message, offsets, parse_message
+from .backend import NOT_COMPILED, SCANNER, Names, check_message, offsets, parse_message
 from .document import MAX_DEPTH, Element, content_type, is_json
 
 __all__ = [
     "MAX_DEPTH",
+    "NOT_COMPILED",
     "SCANNER",
     "Element",
     "Names",

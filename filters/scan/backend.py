@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING
 from .document import MAX_DEPTH, Element
 from .parsers import parser_for
 
-__all__ = ["SCANNER", "Names", "check_message", "offsets", "parse_message"]
+__all__ = ["NOT_COMPILED", "SCANNER", "Names", "check_message", "offsets", "parse_message"]
 
+NOT_COMPILED = (
+    "the compiled modules are not in use, so messages take a much slower path; "
+    "install a wheel, or install again with a C compiler"
+)
 SCANNER = "lxml" if os.environ.get("SESHAT_SCANNER") == "lxml" else "compiled"
 
 if SCANNER == "compiled" and not TYPE_CHECKING:  # the twins serve as their types

@@ -8,6 +8,7 @@ import click
 from seshat.filters import QueryError
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
+from seshat.filters.scan import NOT_COMPILED, SCANNER
 from seshat.filters.syntax import parse
 
 from ...input import InputOptions
@@ -63,6 +64,8 @@ def command(
             index.add(parse(text, sql=sql, day_first=day_first))
         except QueryError as error:
             raise click.ClickException(f"{where}: {error}") from None
+    if SCANNER != "compiled":
+        report(f"warning: {NOT_COMPILED}")
     if not index:
         report("warning: there is no query, so nothing matches")
     selection, mismatches = selection_of(select, output, day_first), MismatchWarnings()

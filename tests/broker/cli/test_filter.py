@@ -36,6 +36,13 @@ def test_it_behaves_like_grep(arguments, status, output):
     assert run(*arguments) == (status, output, [])
 
 
+def test_without_the_compiled_modules_it_says_so_in_one_line_and_gives_the_same_result():
+    done = cli("filter", "-e", "price > 5", stdin=b"".join(QUOTES), env={"SESHAT_SCANNER": "lxml"})
+    (line,) = done.stderr.decode().splitlines()
+    assert (done.returncode, done.stdout) == (0, QUOTES[1])
+    assert line.startswith("seshat-broker: warning: the compiled modules are not in use")
+
+
 def test_day_first_holds_for_queries_and_values():
     assert (
         run("--day-first", "-e", "d = 13/1/2020 & e = 2020-02-01", stdin=b'<a d="2020-01-13" e="1/2/2020"/>')[
