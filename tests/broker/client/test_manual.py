@@ -1,4 +1,4 @@
-"""Runs the examples of docs/reference/python.md, with the default address changed for a broker of the test's own."""
+"""Runs the examples of docs/reference/python.md, against a broker that the test starts."""
 
 import re
 import subprocess
