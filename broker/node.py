@@ -45,7 +45,7 @@ from .routing.router import Router
 from .saved import SavedQueries
 from .session import QueryParser, Sessions
 from .session.fields import Fields
-from .sources import Sources
+from .sources.supervisor import Sources
 from .state import CurrentState
 from .storage import DataDir
 from .storage.quarantine import Quarantine
@@ -95,7 +95,7 @@ class Node:
         self._fields = Fields(router)
         self._durables = Durables(config, router, users, throttle)
         self._groups = Groups(config, router, users, throttle)
-        self._sources = Sources(config.sources, intake)
+        self._sources = Sources(config, intake)
         self._saved = SavedQueries(config, router, users, throttle)
         self.sessions = sessions = Sessions(
             intake, users, self._durables, self._groups, parser, self._fields, throttle

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from seshat.filters.encoding import decode_file
 
-from ..common.errors import ConfigError, describe, keyed
+from ..common.errors import ConfigError, as_config_error, describe
 
 MAX_FILE_SIZE = 64 << 10
 
@@ -18,7 +18,7 @@ def secret(key: str, variable: str) -> str:
 
 def tokens_in(key: str, file: Path) -> list[str]:
     """Returns the tokens of a file, which has one a line. Blank lines and comments are skipped."""
-    with keyed(f"{key}: {file}: "):
+    with as_config_error(f"{key}: {file}: "):
         lines = [line.strip() for line in decode_file(_read(file)).split("\n")]
         tokens = {number: line for number, line in enumerate(lines, 1) if line and not line.startswith("#")}
         for number, token in tokens.items():
@@ -39,7 +39,7 @@ def token_in(key: str, file: Path) -> str:
 
 def password_in(key: str, file: Path) -> str:
     """Returns the one line of a file. Unlike a token, a password may have spaces, or begin with #."""
-    with keyed(f"{key}: {file}: "):
+    with as_config_error(f"{key}: {file}: "):
         password = decode_file(_read(file)).strip()
         if not password or "\n" in password:
             raise ValueError("expected one line, with the password")

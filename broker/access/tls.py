@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ..common.errors import describe, keyed
+from ..common.errors import as_config_error, describe
 from ..config import Config, Tls
 
 
@@ -18,7 +18,7 @@ class Contexts(NamedTuple):
 def contexts(config: Config) -> Contexts:
     tls = config.tls
     upward = config.parent_tls if config.parent_tls is not None else bool(tls.cert or tls.ca)
-    with keyed("tls."):
+    with as_config_error("tls."):
         return Contexts(
             _server_context(tls) if tls.cert else None,
             client_context(tls.ca, tls.cert, tls.key) if upward and config.parent else None,

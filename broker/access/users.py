@@ -11,7 +11,7 @@ from typing import NamedTuple
 from seshat.filters.syntax import parse
 from seshat.filters.tree import ALWAYS
 
-from ..common.errors import BrokerError, keyed
+from ..common.errors import BrokerError, as_config_error
 from ..common.logger import Throttle
 from ..config import Config, User
 from .grants import UNLIMITED, Grants
@@ -105,7 +105,7 @@ def _accounts(config: Config) -> dict[str, Account]:
 
 
 def _account(name: str, user: User, config: Config) -> Account:
-    with keyed(f"users.{name}.restrict: "):
+    with as_config_error(f"users.{name}.restrict: "):
         restrict = ALWAYS if user.restrict is None else parse(user.restrict, day_first=config.day_first)
     tokens = [secret(f"users.{name}.token_env", variable) for variable in user.token_env if variable]
     tokens += [token for file in user.token_file for token in tokens_in(f"users.{name}.token_file", file)]

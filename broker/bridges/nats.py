@@ -13,7 +13,7 @@ from nats.aio.client import Client
 from ..access.credentials import Credentials
 from ..common.errors import describe
 from ..config import Address, Url
-from ..config.values import NATS_PORT
+from ..config.urls import NATS_PORT
 
 T = TypeVar("T")
 

@@ -2,11 +2,11 @@
 
 from .calls import Calls
 from .clients import ClientCalls
+from .durable import DurableCalls
 from .groups import GroupCalls
 from .inspection import InspectionCalls
 from .monitor import Monitor
 from .saved import SavedQueryCalls
-from .stored import DurableCalls
 from .topics import TopicCalls
 
 __all__ = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..access.grants import Grants
 from ..groups import Groups, WorkGroup
 from .calls import call
-from .stored import Listing, Owned, page_of
+from .owned import Listing, Owned, page_of
 
 
 @dataclass

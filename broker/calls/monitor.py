@@ -14,7 +14,7 @@ from ..root import Root
 from ..routing.router import Router
 from ..saved import SavedQueries
 from ..session import Sessions
-from ..sources import Sources
+from ..sources.supervisor import Sources
 from ..storage import DataDir
 from ..tree import Children, Dialler
 from .calls import Arguments, call

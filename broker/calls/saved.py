@@ -25,7 +25,7 @@ from ..session.fields import Fields
 from ..session.hints import link_denials
 from ..session.requests import parse_since
 from .calls import Arguments, call
-from .stored import Limit, Listing, Owned, page_of
+from .owned import Limit, Listing, Owned, page_of
 
 EXAMPLE = "<test>This is a test of a seshat-broker destination.</test>"
 

@@ -33,6 +33,31 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str
     return ["  ".join(map(str.ljust, row, widths)) for row in cells]
 
 
+def table_with_problems(
+    headings: Sequence[str],
+    found: Iterable[Json],
+    row: Callable[[Json], Sequence[object]],
+    problems: Callable[[Json], Iterable[str]],
+) -> Iterator[str]:
+    """Align one row for each item, and list the item's problems below its row."""
+    listed = list(found)
+    heading_line, *lines = table(headings, map(row, listed))
+    yield heading_line
+    for line, item in zip(lines, listed, strict=True):
+        yield line
+        yield from (f"  ! {problem}" for problem in problems(item))
+
+
+def gap_notes(item: Json) -> Iterator[str]:
+    """Describe the gaps of a group or a saved query, if it has had any."""
+    if gap := item["last_gap"]:
+        yield f"gaps: {item['gaps']:,}, the last from position {gap['from']} to {gap['to']}"
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:,}"
+
+
 def full_name(item: Json, key: str = "name") -> str:
     return f"{item['user']}/{item[key]}" if item["user"] else str(item[key])
 
@@ -40,4 +65,5 @@ def full_name(item: Json, key: str = "name") -> str:
 def written(item: Json) -> str:
     """Format the query of a subscription or a saved query, with its options."""
     topic = "" if item["topic"] == "*" else f"--topic {item['topic']} "
-    return f"{topic}{'--sql ' * item['sql']}{item['query']}"
+    switches = "".join(f"--{switch} " for switch in ("sql", "entering", "gone") if item.get(switch))
+    return f"{topic}{switches}{item['query']}"

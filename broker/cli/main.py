@@ -16,51 +16,51 @@ from .terminal import report
 
 COMPLETION = "_SESHAT_BROKER_COMPLETE"
 
-# Where each command is in `commands/`, and the summary of its help, so that `--help` need import none.
+# Each command is `command` in the module of its name, in `commands/`. The summary of its help is repeated
+# here, so that `--help` does not have to import them all.
 COMMANDS = {
-    "serve": ("serve:command", "Run a broker: the root, or with --parent a child."),
-    "demo": ("demo:command", "Run three brokers on made-up quotes, with the console."),
-    "generate": ("generate:command", "Print made-up stock quotes, one a line."),
-    "publish": ("publish:command", "Publish the messages of files, or of standard input."),
-    "subscribe": ("subscribe:command", "Print the messages that match any of the queries."),
-    "filter": ("filter:command", "Print the messages of files that match, with no broker."),
-    "explain": ("explain:command", "Show why a query matches a message, or does not."),
-    "fields": ("fields:command", "List the fields of files or of a live stream."),
-    "check": ("check:command", "Verify a data directory, without changing it."),
-    "status": ("manage:status", "Show the tree below a broker."),
-    "durable": ("manage:durable", "List and remove durable subscriptions."),
-    "token": ("manage:token", "Make a user's token, and its hash for the configuration."),
-    "backup": ("backup:command", "Copy a data directory, while its broker runs."),
-    "current": ("current:command", "Print the current messages of keyed topics that match."),
-    "work": ("work:command", "Run a command for each match."),
-    "groups": ("groups:command", "List and remove the groups at a broker."),
-    "queries": ("saved:queries", "Manage saved queries, which run with nobody connected."),
-    "matches": ("saved:matches", "Show what the saved queries have found, or only NAME."),
-    "destinations": ("saved:destinations", "List and test the destinations of saved queries."),
-    "subscriptions": ("usage:subscriptions", "List the subscriptions, the costliest first."),
-    "clients": ("usage:clients", "List the connected clients, and drop one."),
-    "topics": ("usage:topics", "List the topics, with their messages, rates and keys."),
-    "whoami": ("usage:whoami", "Show the user's grants at a broker."),
+    "serve": "Run a broker: the root, or with --parent a child.",
+    "demo": "Run three brokers on made-up quotes, with the console.",
+    "generate": "Print made-up stock quotes, one a line.",
+    "publish": "Publish the messages of files, or of standard input.",
+    "subscribe": "Print the messages that match any of the queries.",
+    "filter": "Print the messages of files that match, with no broker.",
+    "explain": "Show why a query matches a message, or does not.",
+    "fields": "List the fields of files or of a live stream.",
+    "check": "Verify a data directory, without changing it.",
+    "status": "Show the tree below a broker.",
+    "durable": "List and remove durable subscriptions.",
+    "token": "Make a user's token, and its hash for the configuration.",
+    "backup": "Copy a data directory, while its broker runs.",
+    "current": "Print the current messages of keyed topics that match.",
+    "work": "Run a command for each match.",
+    "groups": "List and remove the groups at a broker.",
+    "queries": "Manage saved queries, which run with nobody connected.",
+    "matches": "Show what the saved queries have found, or only NAME.",
+    "destinations": "List and test the destinations of saved queries.",
+    "subscriptions": "List the subscriptions, the costliest first.",
+    "clients": "List the connected clients, and drop one.",
+    "topics": "List the topics, with their messages, rates and keys.",
+    "whoami": "Show the user's grants at a broker.",
 }
 
 
 class Commands(click.Group):
+    """The group of all subcommands, which imports each only when it is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module, name = COMMANDS[cmd_name][0].split(":")
-        gc.disable()  # modules are there for good, so no collection need look at them, now or at the exit
+        gc.disable()  # modules live as long as the process, so collecting their objects would only waste time
         try:
-            command: click.Command = getattr(
-                importlib.import_module(f".commands.{module}", __package__), name
-            )
+            command: click.Command = importlib.import_module(f".commands.{cmd_name}", __package__).command
         finally:
             gc.freeze()
             gc.enable()
@@ -70,7 +70,7 @@ class Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
-        if command and not ctx.resilient_parsing:  # which it is for the shell's completion
+        if command and not ctx.resilient_parsing:  # parsing is resilient during shell completion
             for flag, times in _repeated_options(command, rest, ctx):
                 report(f"{flag} takes one value and was given {times}; only the last counts")
         return name, command, rest

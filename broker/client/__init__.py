@@ -1,10 +1,10 @@
-"""The line protocol's client. `wire` and `resume_point` do no I/O; the rest runs on asyncio."""
+"""The line protocol's client. `wire`, `replies` and `resume_point` do no I/O; the rest runs on asyncio."""
 
 from .blocking import BlockingClient, BlockingSubscription, BlockingView
 from .client import Client
 from .current import View
+from .messages import GapError, Message, Receipt
 from .subscription import Subscription
-from .wire import GapError, Message, Receipt
 
 __all__ = [
     "BlockingClient",

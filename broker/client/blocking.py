@@ -2,64 +2,24 @@
 
 import asyncio
 import ssl
-import threading
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, suppress
-from typing import Any, Self, TypeVar
+from inspect import signature
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from ..common.errors import BrokerError
-from .client import COUNTS, MAX_ERRORS, TIMEOUT, Client
+from .client import TIMEOUT, Client
 from .current import KeyedMessages, MessagesByKey, View
-from .query_list import Queries
-from .resume_point import Start
+from .loop_thread import LoopThread
+from .messages import GapError, Message, Receipt
+from .publish_channel import COUNTS, MAX_ERRORS
 from .subscription import Subscription
-from .wire import GapError, Message, Receipt, Select, Topics, chunks
+from .wire import chunks
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 CHUNK_SIZE = 4 << 20
-
-
-class LoopThread:
-    """Runs an event loop in a thread of its own."""
-
-    def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
-        self._stopping = asyncio.Event()
-        self._lock = threading.RLock()  # so that no work is handed to a loop that has stopped
-        self.stopped = False
-        self._thread = threading.Thread(target=self._serve, name="seshat-client", daemon=True)
-        self._thread.start()
-
-    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        with self._lock:
-            if self.stopped:
-                work.close()
-                raise BrokerError("closed", "the client was closed")
-            return asyncio.run_coroutine_threadsafe(work, self._loop)
-
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
-        future = self.start(work)
-        try:
-            return future.result()
-        finally:
-            future.cancel()  # after Ctrl-C
-
-    def call(self, action: Callable[[], object]) -> None:
-        """Run an action on the loop, without waiting for it."""
-        self._loop.call_soon_threadsafe(action)
-
-    def stop(self) -> None:
-        with self._lock:
-            if not self.stopped:
-                self.stopped = True
-                self.call(self._stopping.set)
-        self._thread.join()
-
-    def _serve(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._stopping.wait())
 
 
 class BlockingSubscription:
@@ -171,6 +131,18 @@ class BlockingView(KeyedMessages):
         return self._view._by_key()
 
 
+def _takes_arguments_of(
+    model: Callable[Concatenate[Client, P], object],
+) -> Callable[[Callable[..., T]], Callable[Concatenate["BlockingClient", P], T]]:
+    """Give a method the parameters of one of `Client`, for type checkers and for `help`."""
+
+    def decorate(method: Any) -> Any:
+        method.__signature__ = signature(model).replace(return_annotation=signature(method).return_annotation)
+        return method
+
+    return decorate
+
+
 class BlockingClient:
     """A client with blocking calls: `with BlockingClient("host:7374")`. Threads may share it."""
 
@@ -221,64 +193,21 @@ class BlockingClient:
             receipt = _add(receipt, self._loop_thread.run(publishing))
         return receipt
 
-    def subscribe(
-        self,
-        query: str | Queries,
-        *,
-        topic: Topics = "*",
-        sql: bool = False,
-        start: Start | None = None,
-        durable: str | None = None,
-        group: str | None = None,
-        prefetch: int | None = None,
-        ack_wait: float | None = None,
-        attempts: int | None = None,
-        current: bool = False,
-        gone: bool = False,
-        entering: bool = False,
-        every: float | None = None,
-        select: Select | None = None,
-        on_gap: Callable[[GapError], object] | None = None,
-    ) -> BlockingSubscription:
+    @_takes_arguments_of(Client.subscribe)
+    def subscribe(self, query: Any, *, on_gap: Any = None, **options: Any) -> BlockingSubscription:
         """Subscribe, as `Client.subscribe` does. `on_gap` is called in the thread that reads."""
-        subscribing = self._client.subscribe(
-            query,
-            topic=topic,
-            sql=sql,
-            start=start,
-            durable=durable,
-            group=group,
-            prefetch=prefetch,
-            ack_wait=ack_wait,
-            attempts=attempts,
-            current=current,
-            gone=gone,
-            entering=entering,
-            every=every,
-            select=select,
-        )
-        return BlockingSubscription(self._loop_thread, self._loop_thread.run(subscribing), on_gap)
+        subscription = self._loop_thread.run(self._client.subscribe(query, **options))
+        return BlockingSubscription(self._loop_thread, subscription, on_gap)
 
-    def current(
-        self, query: str, *, topic: Topics = "*", sql: bool = False, select: Select | None = None
-    ) -> list[Message]:
+    @_takes_arguments_of(Client.current)
+    def current(self, query: str, **options: Any) -> list[Message]:
         """Return the current messages of keyed topics that match, in the order of their positions."""
-        return self._loop_thread.run(self._client.current(query, topic=topic, sql=sql, select=select))
+        return self._loop_thread.run(self._client.current(query, **options))
 
-    def view(
-        self,
-        query: str,
-        *,
-        topic: Topics = "*",
-        sql: bool = False,
-        every: float | None = None,
-        select: Select | None = None,
-    ) -> BlockingView:
+    @_takes_arguments_of(Client.view)
+    def view(self, query: str, **options: Any) -> BlockingView:
         """Return a mapping from keys to the current messages that match, once it has them all."""
-        view = self._loop_thread.run(
-            self._client.view(query, topic=topic, sql=sql, every=every, select=select)
-        )
-        return BlockingView(self._loop_thread, view)
+        return BlockingView(self._loop_thread, self._loop_thread.run(self._client.view(query, **options)))
 
     def call(self, name: str, /, **arguments: object) -> Any:
         """Make a management call, such as `tree`, and return its decoded JSON answer."""

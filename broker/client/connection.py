@@ -1,6 +1,7 @@
 """Connects to a broker, pairs its replies with their commands, and notices when it falls silent."""
 
 import asyncio
+import logging
 import ssl
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -10,9 +11,12 @@ from typing import NamedTuple, cast
 from ..common.errors import BrokerError, describe
 from ..config import Address
 from . import wire
-from .wire import BrokerWarning, Message, PositionReached, Reply, ReplyReader, fields, numbers
+from .messages import Message
+from .replies import BrokerWarning, PositionReached, Reply, ReplyReader, fields, numbers
 
 SILENCE_CHECKS = 3  # silence is counted in checks, not by the clock, as our own loop may have been blocked
+
+log = logging.getLogger(__package__)
 
 Unsolicited = list[Message] | BrokerWarning | PositionReached
 

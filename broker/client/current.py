@@ -7,8 +7,9 @@ from typing import Self
 
 from ..common.errors import BrokerError
 from .connection import BrokerInfo, Unsolicited
+from .messages import GapError, Message
+from .replies import BrokerWarning
 from .subscription import Subscription
-from .wire import BrokerWarning, GapError, Message
 
 Key = tuple[str, ...]
 MessagesByKey = dict[Key, tuple[Message, ...]]  # the message of each topic that has the key, the latest last

@@ -6,9 +6,10 @@ from functools import cached_property, partial
 
 from ..common.errors import BrokerError
 from . import wire
-from .connection import BrokerInfo, ClientConnection, Unsolicited
-from .subscription import Subscription, log
-from .wire import Message, Reply
+from .connection import BrokerInfo, ClientConnection, Unsolicited, log
+from .messages import Message
+from .replies import Reply
+from .subscription import Subscription
 
 ANSWER_INTERVAL = 0.005  # answers within this time wait for the event loop, and go together
 PER_LINE = 50  # so many positions fit in a line, whatever the broker's limits

@@ -13,9 +13,10 @@ from functools import lru_cache, partial
 from ..common.errors import BrokerError
 from . import wire
 from .connection import BrokerInfo, ClientConnection, Connector, Unsolicited
+from .messages import GapError
+from .replies import BrokerWarning, Reply, fields, numbers
 from .resume_point import Start
 from .subscription import Subscription
-from .wire import BrokerWarning, GapError, Reply
 
 Queries = Iterable[str] | Mapping[str, str]  # a query without a name is named by its text
 
@@ -149,10 +150,10 @@ class QueryListSubscription(Subscription):
                 event = [message for message in event if message.names]
                 self._last_gap = None
             case BrokerWarning("gap", text):  # it comes for each query
-                if self._last_gap == (last := wire.numbers(text).get("to")):
+                if self._last_gap == (last := numbers(text).get("to")):
                     return
                 self._last_gap = last
-            case BrokerWarning(code, text) if (label := wire.fields(text).get("name", "")) in self._names:
+            case BrokerWarning(code, text) if (label := fields(text).get("name", "")) in self._names:
                 event = BrokerWarning(code, text.replace(f"name={label}", f"{self._names[label]}:", 1))
         super()._on_event(event)
 

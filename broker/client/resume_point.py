@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from ..config import Duration
-from .wire import GapError, Message
+from .messages import GapError, Message
 
 Start = int | str | datetime | timedelta
 

@@ -1,20 +1,22 @@
 """A subscription. Each has its own connection, so that a slow reader delays nothing else of its client."""
 
 import asyncio
-import logging
 import random
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Self
 
 from seshat.overlay.backoff import Backoff
 
 from ..common.errors import BrokerError
 from . import wire
-from .connection import BrokerInfo, ClientConnection, Connector, Unsolicited
+from .acknowledger import Acknowledger
+from .connection import BrokerInfo, ClientConnection, Connector, Unsolicited, log
+from .messages import GapError, Message
+from .receive_queue import ReceiveQueue
+from .replies import BrokerWarning, PositionReached, Reply, numbers
 from .resume_point import ResumePoint, Start
-from .wire import BrokerWarning, GapError, Message, PositionReached, Reply, numbers
 
 FIRST_PAUSE, MAX_PAUSE = 0.05, 2.0
 EVICTIONS = frozenset({"exists", "not-found"})  # its name, group or keyed topic was taken over or removed
@@ -22,13 +24,6 @@ EVICTIONS = frozenset({"exists", "not-found"})  # its name, group or keyed topic
 FINAL_ERRORS = frozenset({"denied", "syntax", "too-large", "no-data-dir", "refused"})
 
 NO_LIST = "only a subscription that was given a list of queries can change them"
-
-log = logging.getLogger(__package__)
-
-CAPACITY = 2 << 20
-OVERHEAD = 150  # the bytes of the objects around a message or a gap
-
-ACK_INTERVAL = 0.02  # each ACK is a write to the broker's disk, so those of a burst go as one
 
 
 class Subscription:
@@ -229,124 +224,3 @@ class Subscription:
     def _learn_log(self, answer: Reply | BrokerError) -> None:
         if isinstance(answer, Reply):
             self._point.log = BrokerInfo.of(answer.text).log
-
-
-class ReceiveQueue:
-    """Holds messages and gaps for the application. `on_full` is told when to pause and resume reading."""
-
-    def __init__(self, on_full: Callable[[bool], None]) -> None:
-        self.room = asyncio.Event()
-        self.room.set()
-        self._on_full = on_full
-        self._items: deque[tuple[list[Message] | GapError, int]] = deque()
-        self._size = 0
-        self._bounded = True
-        self._changed = asyncio.Event()
-        self._closed = False
-        self._failure: BrokerError | None = None
-
-    def put(self, item: list[Message] | GapError) -> None:
-        if self._closed or not item:
-            return
-        size = OVERHEAD
-        if isinstance(item, list):
-            size = OVERHEAD * len(item) + sum([len(message.body) for message in item])
-        self._items.append((item, size))
-        self._grow(size)
-        self._changed.set()
-
-    async def take(self) -> list[Message]:
-        """Return the next messages, or none once closed. A gap or a failure is raised in its position."""
-        while not self._items:
-            if self._closed:
-                return []
-            self.raise_failure()
-            self._changed.clear()
-            await self._changed.wait()
-        item, size = self._items.popleft()
-        self._grow(-size)
-        if isinstance(item, GapError):
-            raise item
-        return item
-
-    @contextmanager
-    def unbounded(self) -> Iterator[None]:
-        """Keep the connection being read meanwhile, however much is waiting."""
-        self._bounded = False
-        self._grow(0)
-        try:
-            yield
-        finally:
-            self._bounded = True
-            self._grow(0)
-
-    def raise_failure(self) -> None:
-        if self._failure:
-            raise self._failure.with_traceback(None)
-
-    def fail(self, failure: BrokerError) -> None:
-        self._failure = self._failure or failure
-        self._changed.set()
-
-    def close(self) -> None:
-        self._closed = True
-        self._items.clear()
-        self._grow(-self._size)
-        self._changed.set()
-
-    def _grow(self, size: int) -> None:
-        self._size += size
-        full = self._bounded and self._size >= CAPACITY
-        (self.room.clear if full else self.room.set)()
-        self._on_full(full)
-
-
-class Acknowledger:
-    """Sends a durable subscription's ACKs. Nobody waits for one, as its reply is behind unread messages."""
-
-    def __init__(
-        self, request: wire.SubscribeCommand, point: ResumePoint, connection: Callable[[], ClientConnection]
-    ) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._request = request
-        self._point = point
-        self._connection = connection
-        self._sent_at = 0.0
-        self._timer: asyncio.TimerHandle | None = None
-        self._stored = 0
-
-    @property
-    def pending(self) -> bool:
-        """Whether something is acknowledged that the broker is not known to have stored."""
-        return self._point.acknowledged > self._stored
-
-    def acknowledge(self, position: int) -> None:
-        self._point.acknowledge(position)
-        if self._sent_at + ACK_INTERVAL <= self._loop.time():
-            self.send()
-        elif not self._timer:
-            self._timer = self._loop.call_later(ACK_INTERVAL, self.send)
-
-    def send(self) -> None:
-        self.cancel_timer()
-        self._sent_at = self._loop.time()
-        connection, position = self._connection(), self._point.acknowledged
-
-        def answered(answer: Reply | BrokerError) -> None:
-            if isinstance(answer, Reply):
-                self._stored = position
-            elif not connection.error:
-                log.warning("an acknowledgement was not stored: %s", answer.reason)
-
-        if position:
-            connection.send(self._request.ack(position), answered)
-
-    async def store(self) -> None:
-        """Send the last acknowledgement, and wait until it is stored."""
-        if position := self._point.acknowledged:
-            await self._connection().ask(self._request.ack(position))
-
-    def cancel_timer(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None

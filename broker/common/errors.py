@@ -24,7 +24,7 @@ class ConfigError(Exception):
 
 
 @contextmanager
-def keyed(prefix: str = "") -> Iterator[None]:
+def as_config_error(prefix: str = "") -> Iterator[None]:
     """Turns a ValueError into a ConfigError whose text begins with `prefix`, which names the key."""
     try:
         yield

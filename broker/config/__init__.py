@@ -2,7 +2,8 @@
 
 from .loading import load, make_config
 from .settings import Config, DestinationSettings, Limits, SourceSettings, Tls, Topic, User
-from .values import DEFAULT_PORT, Address, Duration, Size, StreamUrl, Url, flattened
+from .urls import StreamUrl, Url
+from .values import DEFAULT_PORT, Address, Duration, Size, flattened
 
 __all__ = [
     "DEFAULT_PORT",

@@ -12,9 +12,10 @@ import msgspec
 
 from seshat.filters.encoding import decode_file
 
-from ..common.errors import ConfigError, keyed
+from ..common.errors import ConfigError, as_config_error
 from .settings import Config, Section
-from .values import Url, parse_path
+from .urls import Url
+from .values import parse_path
 
 S = TypeVar("S", bound=Section)
 
@@ -70,7 +71,7 @@ def load(file: Path | None, variables: Mapping[str, str], flags: Mapping[str, ob
     given = {key.name: _variable(key, text) for key in PLAIN_KEYS if (text := variables.get(key.variable))}
     for name, value in (given | dict(flags)).items():
         is_path = Path in get_args(keys_of(Config).get(name))
-        with keyed(f"{name}: "):  # these paths start at the working directory, unlike the file's
+        with as_config_error(f"{name}: "):  # these paths start at the working directory, unlike the file's
             settings[name] = parse_path(value, Path()) if is_path else value
     return make_config(settings, folder=file.parent if file else Path())
 

@@ -9,7 +9,8 @@ from msgspec import Meta, Struct
 from seshat.overlay.topics import TOPICS_EXPECTED, glob_list, is_glob, is_glob_list, is_topic
 
 from ..input import InputOptions
-from .values import DEFAULT_PORT, Address, Duration, Origin, Size, StreamUrl, Url
+from .urls import StreamUrl, Url
+from .values import DEFAULT_PORT, Address, Duration, Origin, Size
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -232,11 +233,6 @@ class Config(Section, frozen=True):
             if not (address.is_loopback or self.users or self.allow_anonymous):
                 raise ValueError(
                     f"{key}: {address} is beyond loopback, which needs [users] or allow_anonymous"
-                )
-        for number, url in enumerate(source.url for source in self.sources):
-            if url.scheme == "udp" and not (Address(url.host, 0).is_loopback or self.allow_anonymous):
-                raise ValueError(
-                    f"sources[{number}].url: anybody can send to {url}, so it needs allow_anonymous"
                 )
         if names := [name for name in self.users if not is_topic(name.replace("@", ""))]:
             raise ValueError(f"users.{names[0]}: a name is letters, digits, '.', '_', '-' and '@'")

@@ -1,6 +1,6 @@
 """Where the matches of saved queries go. A kind of destination is a module here, and a row in KINDS."""
 
-from ..common.errors import keyed
+from ..common.errors import as_config_error
 from ..common.kinds import Kind, class_for
 from ..config import DestinationSettings
 from .base import Destination, Endpoint
@@ -32,7 +32,7 @@ def make_destination(
 ) -> tuple[Destination, Endpoint]:
     key = f"destinations.{name}"
     endpoint = Endpoint(key, settings, day_first)
-    with keyed(f"{key}."):
+    with as_config_error(f"{key}."):
         kind = class_for(__name__, KINDS, endpoint.url.scheme, settings)
-    with keyed(f"{key}: "):
+    with as_config_error(f"{key}: "):
         return kind(endpoint), endpoint

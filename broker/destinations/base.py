@@ -11,7 +11,7 @@ from seshat.filters.scan import content_type
 from ..access.credentials import Credentials
 from ..access.secrets import secret
 from ..access.tls import client_context
-from ..common.errors import describe, keyed
+from ..common.errors import as_config_error, describe
 from ..common.scheduler import in_own_thread
 from ..config import DestinationSettings, Url, flattened
 from .match import Match
@@ -44,13 +44,13 @@ class Endpoint:
     """A destination's settings, with the secrets read and the templates parsed."""
 
     def __init__(self, key: str, settings: DestinationSettings, day_first: bool) -> None:
-        with keyed(f"{key}.url_env: "):
+        with as_config_error(f"{key}.url_env: "):
             self.url = settings.url or Url(secret(f"{key}.url_env", settings.url_env or ""))
         self.timeout = settings.timeout
         self.ca, self.cert, self.key = settings.ca, settings.cert, settings.key
         self.options = flattened(settings.options)
         self.day_first = day_first
-        with keyed(f"{key}."):
+        with as_config_error(f"{key}."):
             self.login = Credentials(self.url, settings)
             self.subject = Template("subject", settings.subject, day_first) if settings.subject else None
             self.text = Template("text", settings.text, day_first) if settings.text else None

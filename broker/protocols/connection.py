@@ -14,7 +14,6 @@ from ..common.logger import logger
 from ..network.input import CooperativeProtocol
 from ..network.output import Budgets, OutputQueue
 from ..network.sockets import has_failed, keep_alive, limit_unsent
-from ..routing.changes import Changes
 from ..routing.delivery import Delivery
 from ..session import Sessions
 
@@ -91,16 +90,6 @@ class SessionConnection(CooperativeProtocol):
 
     @abstractmethod
     def gap(self, name: str, first: int, last: int) -> None: ...
-
-    def deliver_changes(self, changes: Changes) -> None:
-        """Only a protocol that takes `ChangeOptions` needs this, `live` and `reset`."""
-        raise NotImplementedError
-
-    def live(self, name: str, position: int) -> None:
-        raise NotImplementedError
-
-    def reset(self, name: str) -> None:
-        raise NotImplementedError
 
     @abstractmethod
     def goodbye_frame(self, code: str, text: str) -> bytes:

@@ -14,7 +14,7 @@ from seshat.overlay.interest import Interest
 from seshat.overlay.topics import glob_list
 
 from ..access.grants import Grants
-from ..common.errors import BrokerError, ConfigError, keyed
+from ..common.errors import BrokerError, ConfigError, as_config_error
 from ..common.logger import logger
 from ..config import Config
 from ..config.settings import Feed
@@ -79,7 +79,7 @@ class Feeds:
             if not any(port.feed.settings == feed for port in self._ports):
                 raise ConfigError(f"{key}.{fault}")
             logger.warning("a feed serves nobody now, and would stop the next start", reason=f"{key}.{fault}")
-        with keyed(f"{key}.query: "):
+        with as_config_error(f"{key}.query: "):
             query = self._parser.parse_now(feed.query, sql=feed.sql)
         return CheckedFeed(key, feed, Interest(glob_list(feed.topic), query))
 

@@ -19,7 +19,7 @@ from seshat.filters.operators.presence import Exists
 from seshat.filters.tree import Condition, Field
 from seshat.overlay.envelope import Envelope
 
-from ..common.errors import keyed
+from ..common.errors import as_config_error
 from ..config import Topic
 from ..state import parse_field
 
@@ -155,7 +155,7 @@ class UniqueTopics:
     def prepare(self, topics: Mapping[str, Topic]) -> Callable[[], None]:
         """Checks the topics of a configuration, and returns what applies them."""
         for name, topic in topics.items():
-            with keyed(f"topics.{name}.unique: "):
+            with as_config_error(f"topics.{name}.unique: "):
                 _fields_of(topic.unique)
         return partial(self._replace, {name: topic for name, topic in topics.items() if topic.unique})
 

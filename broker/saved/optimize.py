@@ -1,14 +1,13 @@
 """Finds the saved queries that add nothing to a user's others. Findings are proved; some may be missed."""
 
-import asyncio
-import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from msgspec import Struct
 
 from seshat.overlay.interest import Cover, Interest, never_matches
 
-from ..common.scheduler import TIME_SLICE
+from ..common.scheduler import in_slices
 from .runner import SavedQuery
 
 
@@ -21,14 +20,7 @@ class Redundancy(Struct):
 
 
 async def findings(by_user: Iterable[Sequence[SavedQuery]]) -> list[Redundancy]:
-    found, deadline = [], time.perf_counter() + TIME_SLICE
-    for queries in by_user:
-        for finding in _examine(queries):
-            if finding:
-                found.append(finding)
-            if time.perf_counter() > deadline:
-                await asyncio.sleep(0)
-                deadline = time.perf_counter() + TIME_SLICE
+    found = [each async for each in in_slices(chain.from_iterable(map(_examine, by_user))) if each]
     return sorted(found, key=lambda finding: (finding.user, finding.name))
 
 

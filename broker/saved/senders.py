@@ -8,9 +8,11 @@ from functools import partial
 from ..common.logger import Throttle
 from ..config import Config, DestinationSettings
 from ..destinations import make_destination
+from ..destinations.base import ListDestination
 from ..storage import Database
+from .list_sender import ListSender
 from .runner import QueryRunner
-from .sender import GrantCheck, Sender, sender_for
+from .sender import GrantCheck, Sender
 
 RETIRE_TIMEOUT = 5.0  # a send that takes longer is given up, and the successor makes it again
 
@@ -39,13 +41,18 @@ class Senders:
 
     def prepare(self, config: Config) -> Callable[[], None]:
         """Checks the destinations of a configuration, and returns what applies them."""
-        senders = {
-            name: self.by_name[name]
-            if settings == self.settings.get(name) and self.by_name[name].login.is_current()
-            else sender_for(name, *make_destination(name, settings, config.day_first), self._throttle)
-            for name, settings in config.destinations.items()
-        }
+        senders = {name: self._sender_for(name, config) for name in config.destinations}
         return partial(self._replace, senders, config.destinations)
+
+    def _sender_for(self, name: str, config: Config) -> Sender:
+        """Returns the present sender if nothing has changed for it, or else a new one."""
+        settings = config.destinations[name]
+        if settings == self.settings.get(name) and self.by_name[name].login.is_current():
+            return self.by_name[name]
+        destination, endpoint = make_destination(name, settings, config.day_first)
+        if isinstance(destination, ListDestination):
+            return ListSender(name, destination, endpoint, self._throttle)
+        return Sender(name, destination, endpoint, self._throttle)
 
     def _replace(self, senders: dict[str, Sender], settings: Mapping[str, DestinationSettings]) -> None:
         former, self.by_name, self.settings = self.by_name, senders, settings

@@ -33,7 +33,7 @@ from .memberships import Membership, MemberSink
 from .requests import QueryParser, SubscribeRequest
 
 
-class SessionClient(MemberSink, ChangeSink, Protocol):
+class SessionClient(MemberSink, Protocol):
     """The protocol's side of a session. It turns the session's events into frames."""
 
     protocol: str  # its name in listings
@@ -193,14 +193,17 @@ class Session:
         """The position up to which every subscription has been given all its messages."""
         return self._subscriber.position
 
-    async def subscribe(self, request: SubscribeRequest, then: Callable[[bool], None]) -> Query | None:
+    async def subscribe(
+        self, request: SubscribeRequest, then: Callable[[bool], None], sink: ChangeSink
+    ) -> Query | None:
         """Adds a subscription and returns its query, or returns None if the session has closed meanwhile.
 
         `then` is called before its first message, and is told whether the root has confirmed it.
+        If the request follows keys, `sink` gets the changes.
         """
         self.grants.require_subscribe(request.topics)  # first, as parsing may be costly
         selection = None if request.select is None else await self._sessions.parser.selection(request.select)
-        watch = self._watch_for(request, selection) if request.changes else None
+        watch = self._watch_for(request, selection, sink) if request.changes else None
         query = None if self.closed else await self._sessions.parser.parse(request.query, sql=request.sql)
         if query is None or self.closed:
             return None
@@ -233,7 +236,7 @@ class Session:
             self.unsubscribe([name])
             self.client.subscription_lost(name, error.code, error.reason)
 
-    def _watch_for(self, request: SubscribeRequest, selection: Selection | None) -> Watch:
+    def _watch_for(self, request: SubscribeRequest, selection: Selection | None, sink: ChangeSink) -> Watch:
         options = request.changes
         if request.group:
             raise BrokerError("syntax", "a member of a group cannot have current, gone, entering or every")
@@ -244,7 +247,7 @@ class Session:
         if status.connected:  # a durable name must not be stored for nothing
             keyed_topics(status, request.topics, self.grants)
         limit = self._sessions.limits.pending
-        sink = SelectedChanges(self.client, selection) if selection else self.client
+        sink = SelectedChanges(sink, selection) if selection else sink
         return Watch(request.name, request.topics, options, sink, self._router.scheduler, limit)
 
     def follow(self, name: str, interest: Interest, then: Callable[[bool], None]) -> None:

@@ -37,6 +37,8 @@ def no_answer(limits: Limits) -> SourceError:
 class Source(ABC):
     """One configured source. For a bad setting, a subclass raises a ValueError that starts with the key."""
 
+    is_open_to_network = False  # whether other hosts can send to it without signing in
+
     def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
         self.settings = settings
         self.name = name

@@ -6,7 +6,7 @@ import socket
 import struct
 from contextlib import suppress
 
-from ..config import SourceSettings
+from ..config import Address, SourceSettings
 from ..publishing import Intake
 from .records import Inbox, RecordSource
 
@@ -20,6 +20,7 @@ class UdpSource(RecordSource):
         super().__init__(settings, name, intake)
         if not settings.url.port:
             raise ValueError(f"url: expected a port too, as in {settings.url}:6969")
+        self.is_open_to_network = not Address(settings.url.host, settings.url.port).is_loopback
         try:
             self._interface = settings.url.options("interface").get("interface")
         except ValueError as error:

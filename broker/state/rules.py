@@ -19,7 +19,7 @@ from seshat.filters.values.value import Value
 from seshat.overlay.changes import EXPIRED, EXPIRY, KEY, KEYLESS, REMOVED, UNKEPT, time_column
 from seshat.overlay.envelope import Envelope
 
-from ..common.errors import keyed
+from ..common.errors import as_config_error
 from ..config import Topic
 from .backend import json_keys
 
@@ -41,7 +41,7 @@ class KeyRules:
         """Raises ConfigError."""
 
         def field(setting: str, path: str) -> Field:
-            with keyed(f"topics.{name}.{setting}: "):
+            with as_config_error(f"topics.{name}.{setting}: "):
                 return parse_field(path)
 
         self.key = settings.key
@@ -49,7 +49,7 @@ class KeyRules:
         self._expires = None if settings.expires is None else field("expires", settings.expires)
         self._removes = None if settings.removes is None else field("removes", settings.removes)
         self._keep_for = settings.keep_for or math.inf
-        with keyed(f"topics.{name}.delete: "):
+        with as_config_error(f"topics.{name}.delete: "):
             self._delete = None if settings.delete is None else parse(settings.delete, day_first=day_first)
 
     def attach(self, index: Index) -> None:

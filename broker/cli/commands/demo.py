@@ -17,8 +17,8 @@ from ...common.logger import start_logging
 from ...config import Address
 from ...server import Broker
 from ..connecting import run, stop_signal
+from ..quotes import quotes
 from ..vehicles import AREA, FLEET, fleet, reports
-from .generate import quotes
 
 RATE = 200
 SEND_INTERVAL = 0.05

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from ..connecting import Target, client_options
-from ..listing import Json, full_name, items, show, table, written
+from ..listing import Json, full_name, gap_notes, items, show, table_with_problems, written
 from ..options import json_option, owner_option
 
 COUNTS = ("members", "waiting", "unacknowledged", "dead")
@@ -36,14 +36,11 @@ def remove_group(name: str, owner: str | None, target: Target) -> None:
 
 
 def _lines(found: Iterable[Json]) -> Iterator[str]:
-    groups = list(found)
-    rows = ((full_name(group), *(group[count] for count in COUNTS), _query(group)) for group in groups)
-    headings, *lines = table(("NAME", *map(str.upper, COUNTS), "QUERY"), rows)
-    yield headings
-    for line, group in zip(lines, groups, strict=True):
-        yield line
-        if gap := group["last_gap"]:
-            yield f"  ! gaps: {group['gaps']:,}, the last from position {gap['from']} to {gap['to']}"
+    return table_with_problems(("NAME", *map(str.upper, COUNTS), "QUERY"), found, _row, gap_notes)
+
+
+def _row(group: Json) -> tuple[object, ...]:
+    return full_name(group), *(group[count] for count in COUNTS), _query(group)
 
 
 def _query(group: Json) -> str:

@@ -25,7 +25,7 @@ from nats.aio.subscription import Subscription
 
 from ...access.secrets import secret
 from ...access.tls import client_context
-from ...common.errors import ConfigError, describe, keyed
+from ...common.errors import ConfigError, as_config_error, describe
 from ...config import Config
 from ...storage import StorageError
 
@@ -227,7 +227,7 @@ def _credentials(config: Config) -> dict[str, Any]:
     if config.log_credentials:
         keywords |= _read_credentials(config.log_credentials)
     if url.scheme == "tls":
-        with keyed("tls."):
+        with as_config_error("tls."):
             keywords["tls"] = client_context(config.tls.ca, config.tls.cert, config.tls.key)
     return keywords
 

@@ -1,17 +1,18 @@
 """What every request goes through: the check for other sites' pages, signing in, and errors as answers."""
 
 import base64
-import ipaddress
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from urllib.parse import parse_qsl
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from ...common.errors import BrokerError
-from ...config import Address, Config
+from ...config import Config
 from . import answers, cors
 from .connection import HttpConnection
+from .other_sites import refusal_reason
 
 CHALLENGE = 'Basic realm="seshat-broker", charset="UTF-8"'
 
@@ -23,7 +24,7 @@ def guard(config: Config) -> Middleware:
         with connection.serving(request):
             granted = connection.cors_headers = cors.permission(request, config)
             has_users = not connection.session.grants.signed_in
-            if reason := _from_another_site(request, config, has_users=has_users, allowed=bool(granted)):
+            if reason := refusal_reason(request, config, has_users=has_users, allowed=bool(granted)):
                 # Never 401, as signing in would not help.
                 response: web.StreamResponse = answers.failure(BrokerError("denied", reason))
             elif granted and request.method == "OPTIONS":
@@ -58,6 +59,14 @@ async def signed_in(request: web.Request) -> HttpConnection:
     return connection
 
 
+def query_pairs(request: web.Request) -> list[tuple[str, str]]:
+    """Returns the names and values in the URL's query string. Raises BrokerError."""
+    try:  # aiohttp would put U+FFFD for a bad byte, and the query would silently match nothing
+        return parse_qsl(request.rel_url.raw_query_string, keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise BrokerError("syntax", "the parameters are not UTF-8 (write % as %25)") from None
+
+
 def _credentials(header: str) -> tuple[str, str] | None:
     scheme, _, encoded = header.partition(" ")
     if scheme.lower() == "basic":
@@ -83,49 +92,3 @@ async def _answer(request: web.Request, handler: Handler, connection: HttpConnec
         response = answers.json(answers.fault("syntax", f"{request.path} takes {allowed}"), 405)
         response.headers["Allow"] = allowed
     return response
-
-
-def _from_another_site(request: web.Request, config: Config, *, has_users: bool, allowed: bool) -> str | None:
-    """Returns why a request is refused, if another site's page may have sent it in a user's name."""
-    host = request.headers.get("Host", "localhost")
-    if not is_own_host(host, config, has_users=has_users):
-        return f"the broker does not answer to the Host {host}; list it in allow_host"
-    if allowed or _from_own_page(request):
-        return None
-    return "requests from another site's pages are not served, except as allow_origin says"
-
-
-def is_own_host(header: str, config: Config, *, has_users: bool) -> bool:
-    """Guards against DNS rebinding, where a site points its own name at the broker to get the same origin.
-
-    It cannot do so with an IP address or a name without a dot, and gains nothing where it must sign in.
-    """
-    on_loopback = config.http and config.http.is_loopback
-    if has_users and not on_loopback:
-        return True
-    try:
-        address = Address.parse(header.lower())
-    except ValueError:
-        return False
-    if any(address.host == allowed.host.lower() for allowed in config.allow_host):
-        return True
-    return address.is_loopback if on_loopback else "." not in address.host or _is_ip(address.host)
-
-
-def _is_ip(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True
-
-
-def _from_own_page(request: web.Request) -> bool:
-    # Browsers send no Origin for an image or a script, but they do say which site asks.
-    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
-    if site == "same-origin":  # no page can forge this, and it holds behind a proxy that changes Host
-        return True
-    if origin is not None:
-        host = request.headers.get("Host", "").lower()
-        return origin.lower() in (f"http://{host}", f"https://{host}")
-    return site in (None, "none") or request.path == "/"  # anybody may link to the console

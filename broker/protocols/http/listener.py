@@ -16,7 +16,7 @@ from ...common.logger import Throttle, logger
 from ...config import Config
 from ...network.output import Budgets
 from ...session import Sessions
-from . import answers, messages
+from . import answers, publishing, subscribing
 from .connection import HttpConnection
 from .guard import check_expect, guard, signed_in
 from .metrics import Metrics
@@ -34,9 +34,9 @@ async def connection_factory(
     application = web.Application(middlewares=[metrics.count, guard(config)])
     application.add_routes(
         [
-            web.post("/topics/{topic}/messages", messages.publish),
-            web.get("/events", messages.subscribe, allow_head=False),
-            web.get("/current", messages.current, allow_head=False),
+            web.post("/topics/{topic}/messages", publishing.publish),
+            web.get("/events", subscribing.subscribe, allow_head=False),
+            web.get("/current", subscribing.current, allow_head=False),
             web.get("/api/{call}", call),
             web.post("/api/{call}", call),
             web.get("/healthz", partial(_health, monitor)),

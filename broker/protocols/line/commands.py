@@ -15,6 +15,7 @@ from ...calls import Calls
 from ...common.errors import BrokerError
 from ...common.version import VERSION
 from ...network.output import Budgets
+from ...routing.changes import ChangeSink
 from ...session import Sessions, SubscribeRequest
 from ...session.requests import is_position, parse_name
 from ...tree import LINK_COMMAND, Children
@@ -51,7 +52,7 @@ def misused(name: str) -> BrokerError:
     return BrokerError("syntax", f"expected {COMMANDS[name].usage}")
 
 
-class CommandConnection(SessionConnection):
+class CommandConnection(SessionConnection, ChangeSink):
     """The half of a line connection that carries out commands, with the settings that they change."""
 
     def __init__(self, sessions: Sessions, budgets: Budgets, calls: Calls, children: Children) -> None:
@@ -108,7 +109,7 @@ class CommandConnection(SessionConnection):
             reply(wire.ok(name) + (b"" if confirmed else wire.warning("no-parent", text)))
 
         try:
-            query = await self.session.subscribe(request, subscribed)
+            query = await self.session.subscribe(request, subscribed, self)
         except BrokerError as error:
             reply(wire.error(error.code, error.reason))
             return

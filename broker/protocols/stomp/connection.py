@@ -195,7 +195,7 @@ class StompConnection(SessionConnection):
             reply(wire.receipt(frame.receipt, self._version, denied if confirmed else "no-parent"))
 
         try:
-            query = await self.session.subscribe(request, subscribed)
+            query = await self.session.subscribe(request, subscribed, self)
         finally:
             if query is None:
                 reply(b"")

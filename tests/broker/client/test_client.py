@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from seshat.broker import Broker, BrokerError, Client, GapError
-from seshat.broker.client.subscription import CAPACITY
+from seshat.broker.client.receive_queue import CAPACITY
 from support.brokers import HOST, TIMEOUT, Relay, free_port, readings, wait_for
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seshat.broker import BrokerError, Message
-from seshat.broker.client import wire
-from seshat.broker.client.wire import BrokerWarning, PositionReached, Reply, ReplyReader, numbers
+from seshat.broker.client import replies
+from seshat.broker.client.replies import BrokerWarning, PositionReached, Reply, ReplyReader, numbers
 
 TRICKY = b"<a>\n+OK\nMSG 9 t 1 1\n</a>"
 STREAM = (
@@ -58,7 +58,7 @@ def test_a_damaged_frame_is_never_skipped(data):
 
 
 def test_an_endless_line_is_refused(monkeypatch):
-    monkeypatch.setattr(wire, "MAX_LINE", 100)
+    monkeypatch.setattr(replies, "MAX_LINE", 100)
     with pytest.raises(BrokerError, match="without an end"):
         read([b"x" * 60] * 2)
 

@@ -5,7 +5,9 @@ import pytest
 
 from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import make_config
+from seshat.broker.server import check
 from support.brokers import HOST, free_port
+from support.logs import in_loop
 from support.sources import everything, multicast, source, state_of
 
 
@@ -42,6 +44,8 @@ def test_a_port_in_use_is_tried_again(serve):
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "239.255.0.1"])
-def test_beyond_loopback_it_needs_allow_anonymous_even_with_users(host):
+@in_loop
+async def test_beyond_loopback_it_needs_allow_anonymous_even_with_users(host):
+    users = {"ann": {"token_sha256": "0" * 64}}
     with pytest.raises(ConfigError, match=r"sources\[0\].url: .* needs allow_anonymous"):
-        make_config({"sources": [{"url": f"udp://{host}:6969"}], "users": {"ann": {"token_env": "TOKEN"}}})
+        await check(make_config({"sources": [{"url": f"udp://{host}:6969"}], "users": users}))

@@ -2,7 +2,7 @@ import pytest
 
 from seshat.broker.common.errors import ConfigError
 from seshat.broker.config import make_config
-from seshat.broker.protocols.http.guard import is_own_host
+from seshat.broker.protocols.http.other_sites import is_own_host
 from support.access import token_of, users
 from support.http import basic
 from support.sources import Site

@@ -1,16 +1,14 @@
-"""The commands that manage a broker: its status, durable subscriptions and tokens."""
+"""The command `seshat-broker status`."""
 
-import hashlib
 import json
-import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import click
 
 from ...common.errors import one_line
 from ..connecting import Target, client_options
-from ..listing import Json, full_name, items, show, table, written
-from ..options import json_option, owner_option
+from ..listing import Json
+from ..options import json_option
 
 TREE_HEADINGS = ("BROKER", "CLIENTS", "SUBSCRIPTIONS", "IN/S", "OUT/S", "LINK QUERIES", "SHARE", "BACKLOG")
 
@@ -18,7 +16,7 @@ TREE_HEADINGS = ("BROKER", "CLIENTS", "SUBSCRIPTIONS", "IN/S", "OUT/S", "LINK QU
 @click.command()
 @json_option
 @client_options
-def status(as_json: bool, target: Target) -> None:
+def command(as_json: bool, target: Target) -> None:
     """Show the tree below a broker.
 
     SHARE is how much of the root's stream the link to a broker carries, and BACKLOG is how many positions
@@ -90,47 +88,3 @@ def _rows(broker: Json, branch: str, indent: str) -> Iterator[tuple[str, ...]]:
     for child in children:
         fork, stem = ("`- ", "   ") if child is children[-1] else ("|- ", "|  ")
         yield from _rows(child, indent + fork, indent + stem)
-
-
-@click.group()
-def durable() -> None:
-    """List and remove durable subscriptions."""
-
-
-@durable.command("list")
-@owner_option
-@json_option
-@client_options
-def list_names(owner: str | None, as_json: bool, target: Target) -> None:
-    """Show each durable subscription, and the position up to which it is done."""
-    show(items(target.connect(), "durable.list", user=owner), as_json, _durable_lines)
-
-
-@durable.command("remove")
-@click.argument("name")
-@owner_option
-@client_options
-def remove_name(name: str, owner: str | None, target: Target) -> None:
-    """Forget a durable subscription, and end it if it is connected."""
-    target.connect().call("durable.remove", name=name, user=owner)
-
-
-def _durable_lines(names: Iterable[Json]) -> list[str]:
-    rows = (
-        (full_name(name), "yes" if name["connected"] else "no", name["position"] or "-", written(name))
-        for name in names
-    )
-    return table(("NAME", "CONNECTED", "POSITION", "QUERY"), rows)
-
-
-@click.command()
-@json_option
-def token(as_json: bool) -> None:
-    """Make a user's token, and its hash for the configuration."""
-    secret = secrets.token_hex(32)
-    hashed = hashlib.sha256(secret.encode()).hexdigest()
-    if as_json:
-        click.echo(json.dumps({"token": secret, "token_sha256": hashed}))
-    else:
-        click.echo(f"# For the user, to keep secret:\nSESHAT_TOKEN={secret}\n")
-        click.echo(f'# For the broker, under [users.NAME]:\ntoken_sha256 = "{hashed}"')

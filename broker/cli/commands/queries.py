@@ -1,4 +1,4 @@
-"""The commands for saved queries, their matches and their destinations."""
+"""The commands under `seshat-broker queries`, which manage saved queries."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -6,23 +6,19 @@ from pathlib import Path
 
 import click
 
-from seshat.filters.encoding import decode_message
-
-from ...input import InputOptions
-from .. import options, query_file
+from .. import query_file
 from ..connecting import Target, client_options
-from ..inputs import Inputs
-from ..listing import Json, full_name, items, show, table, written
+from ..listing import Json, full_name, gap_notes, items, show, table_with_problems, written
 from ..options import json_option, owner_option, sql_option, topics_option
 from ..terminal import report
 
 
 @click.group()
-def queries() -> None:
+def command() -> None:
     """Manage saved queries, which run with nobody connected."""
 
 
-@queries.command()
+@command.command()
 @click.argument("name")
 @click.argument("query")
 @click.option(
@@ -59,7 +55,7 @@ def add(
         report(f"no-parent: {name} is saved, and catches up once the broker is connected to the root")
 
 
-@queries.command()
+@command.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @json_option
@@ -81,7 +77,7 @@ def apply(file: Path, dry_run: bool, as_json: bool, target: Target) -> None:
         click.echo("nothing to change")
 
 
-@queries.command("list")
+@command.command("list")
 @owner_option
 @json_option
 @client_options
@@ -90,7 +86,7 @@ def list_queries(owner: str | None, as_json: bool, target: Target) -> None:
     show(items(target.connect(), "queries.list", user=owner), as_json, _listing)
 
 
-@queries.command("remove")
+@command.command("remove")
 @click.argument("name")
 @owner_option
 @client_options
@@ -99,7 +95,7 @@ def remove_query(name: str, owner: str | None, target: Target) -> None:
     target.connect().call("queries.remove", name=name, user=owner)
 
 
-@queries.command()
+@command.command()
 @owner_option
 @json_option
 @client_options
@@ -112,20 +108,12 @@ def optimize(owner: str | None, as_json: bool, target: Target) -> None:
 
 
 def _listing(found: Iterable[Json]) -> Iterator[str]:
-    saved = list(found)
-    rows = (
-        (full_name(each), _destinations_of(each) or "-", each["matched"], each["waiting"], written(each))
-        for each in saved
-    )
-    headings, *lines = table(("NAME", "TO", "MATCHED", "WAITING", "QUERY"), rows)
-    yield headings
-    for line, query in zip(lines, saved, strict=True):
-        yield line
-        yield from (f"  ! {problem}" for problem in _problems(query))
+    return table_with_problems(("NAME", "TO", "MATCHED", "WAITING", "QUERY"), found, _row, _problems)
 
 
-def _destinations_of(query: Json) -> str | None:
-    return ",".join(query.get("destinations", ())) or query["to"]  # the first release has only `to`
+def _row(query: Json) -> tuple[object, ...]:
+    destinations = ",".join(query.get("destinations", ())) or query["to"]  # the first release has only `to`
+    return full_name(query), destinations or "-", query["matched"], query["waiting"], written(query)
 
 
 def _problems(query: Json) -> Iterator[str]:
@@ -135,8 +123,7 @@ def _problems(query: Json) -> Iterator[str]:
         yield f"{query['refused']:,} refused, the last at position {refusal['position']}: {refusal['reason']}"
     if query["expired"]:
         yield f"{query['expired']:,} expired before they could be delivered"
-    if gap := query["last_gap"]:
-        yield f"gaps: {query['gaps']:,}, the last from position {gap['from']} to {gap['to']}"
+    yield from gap_notes(query)
 
 
 def _advice(findings: Iterable[Json]) -> list[str]:
@@ -149,76 +136,3 @@ def _finding(found: Json) -> str:
     relation = "repeats" if found["finding"] == "repeats" else "is covered by"
     remark = "" if found["same_destination"] else ", which has another destination"
     return f"{relation} {found['by']}{remark}"
-
-
-@click.command()
-@click.argument("name", required=False)
-@click.option("--position", type=options.count, metavar="POSITION", help="Only those of the message there.")
-@click.option("--newest-first", is_flag=True, help="Begin with the latest.")
-@click.option("--limit", type=options.count, metavar="N", help="Stop after N matches.")
-@owner_option
-@json_option
-@client_options
-def matches(
-    name: str | None,
-    position: int | None,
-    newest_first: bool,
-    limit: int | None,
-    owner: str | None,
-    as_json: bool,
-    target: Target,
-) -> None:
-    """Show what the saved queries have found, or only NAME.
-
-    Each line has the time, the position, the query and the message.
-    """
-    which = {"name": name, "position": position, "newest_first": newest_first, "user": owner}
-    show(items(target.connect(), "matches.list", limit, **which), as_json, _match_lines)
-
-
-def _match_lines(found: Iterable[Json]) -> Iterator[str]:
-    for match in found:
-        event = "" if match.get("event", "match") == "match" else f"({match['event']}) "
-        yield f"{match['time']}  {match['position']}  {full_name(match, 'query')}  {event}{match['message']}"
-
-
-@click.group()
-def destinations() -> None:
-    """List and test the destinations of saved queries."""
-
-
-@destinations.command("list")
-@json_option
-@client_options
-def list_destinations(as_json: bool, target: Target) -> None:
-    """Show each destination, and why it is failing if it is."""
-    show(target.connect().call("destinations.list")["items"], as_json, _destination_lines)
-
-
-def _destination_lines(found: Iterable[Json]) -> list[str]:
-    return table(
-        ("NAME", "KIND", "FAILURE"), ((it["name"], it["kind"], it["failure"] or "-") for it in found)
-    )
-
-
-@destinations.command("test")
-@click.argument("name")
-@click.argument("file", required=False, type=click.Path(readable=False))
-@options.input_options
-@client_options
-def test_destination(name: str, file: str | None, input_options: InputOptions, target: Target) -> None:
-    """Have the broker send one match to a destination, now.
-
-    The match is the first message of FILE, or a small example. Nothing is published or stored.
-    """
-    message = None
-    if file:
-        inputs = Inputs([file], input_options)
-        batch = next(iter(inputs), None)
-        if inputs.failed:
-            raise click.exceptions.Exit(2)
-        if not batch:
-            raise click.ClickException(f"{file}: there is no message in it")
-        message = decode_message(batch[0])
-    target.connect().call("destinations.test", name=name, message=message)
-    click.echo(f"{name} took the match")
