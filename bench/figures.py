@@ -70,6 +70,7 @@ class Row:
     target: Target | None = None  # on the ratio, if there is one
     peak: int | None = None
     remark: str = ""
+    is_detail: bool = False  # it is printed, but left out of the manual
 
     @property
     def judged(self) -> Figure:

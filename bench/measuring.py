@@ -43,6 +43,10 @@ def repeated(step: Callable[[], int], seconds: float) -> Measure:
     return measure
 
 
+def counted(queries: int) -> str:
+    return "1 query" if queries == 1 else f"{queries:,} queries"
+
+
 class Side(NamedTuple):
     name: str
     measure: Measure

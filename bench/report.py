@@ -15,12 +15,23 @@ from .plot import plot
 
 
 def section(findings: Findings, *, judge: bool = True) -> str:
-    parts = [_table([_cells(row, judge) for row in findings.rows]), *findings.notes, _setting(findings)]
-    return "\n\n".join(filter(None, parts))
+    """Formats every row for a terminal, with its target."""
+    rows = [_cells(row, judge) | {"Target": _target(row, judge)} for row in findings.rows]
+    return _with_notes(_table(rows, aligned=True), findings)
+
+
+def manual_section(findings: Findings) -> str:
+    """Formats the figures for the manual. The targets are left out, as they only serve to catch slowdowns."""
+    rows = [_cells(row, judge=True) for row in findings.rows if not row.is_detail]
+    return _with_notes(_table(rows, aligned=False), findings)
+
+
+def _with_notes(table: str, findings: Findings) -> str:
+    return "\n\n".join(filter(None, [table, *findings.notes, _setting(findings)]))
 
 
 def write_findings(page: Path, suite: str, findings: Findings) -> None:
-    text = _rewritten(page.read_text(), suite, section(findings))
+    text = _rewritten(page.read_text(), suite, manual_section(findings))
     if findings.curves:
         picture = page.with_suffix(".svg")
         picture.write_text(plot(findings.curves))
@@ -39,28 +50,34 @@ def _rewritten(page: str, name: str, text: str) -> str:
 
 
 def _cells(row: Row, judge: bool) -> dict[str, str]:
-    verdict = (", **missed**" if row.missed else ", met") if judge else ""
-    winner = f"**{row.other.name} wins**" if judge and row.other and row.peer_wins else ""
+    winner = f", **{row.other.name} wins**" if judge and row.other and row.peer_wins else ""
     return {
         "Work": row.name.replace("|", r"\|"),
         "Median": str(row.figure),
-        "Beside": f"{row.other.name}: {row.other.figure}" if row.other else "",
-        "Ratio": str(row.judged) if row.other else "",
-        "Target": row.target.show(row.judged.unit) + verdict if row.target else "",
+        "Compared with": f"{row.other.name}: {row.other.figure}" if row.other else "",
+        "Ratio": f"{row.judged}{winner}" if row.other else "",
         "Peak memory": MEGABYTES.show(row.peak) if row.peak else "",
-        "Remark": "; ".join(filter(None, [winner, row.remark])),
+        "Remark": row.remark,
     }
 
 
-def _table(rows: list[dict[str, str]]) -> str:
+def _target(row: Row, judge: bool) -> str:
+    verdict = (", **missed**" if row.missed else ", met") if judge else ""
+    return row.target.show(row.judged.unit) + verdict if row.target else ""
+
+
+def _table(rows: list[dict[str, str]], *, aligned: bool) -> str:
     if not rows:
         return ""
     widths = {
-        heading: max(len(heading), *(len(row[heading]) for row in rows))
+        heading: max(len(heading), *(len(row[heading]) for row in rows)) if aligned else 0
         for heading in rows[0]
         if any(row[heading] for row in rows)
     }
-    head = [{heading: heading for heading in widths}, {heading: "-" * n for heading, n in widths.items()}]
+    head = [
+        {heading: heading for heading in widths},
+        {heading: "-" * (n or 3) for heading, n in widths.items()},
+    ]
     lines = (" | ".join(row[heading].ljust(n) for heading, n in widths.items()) for row in head + rows)
     return "\n".join(f"| {line} |" for line in lines)
 

@@ -2,7 +2,7 @@
 
 from ..data.shapes import shapes
 from ..data.workload import Workload
-from ..measuring import Bench
+from ..measuring import Bench, counted
 from ..rig.engines import Filter, engine_with, lxml_loop, matching
 
 
@@ -14,7 +14,7 @@ def run(bench: Bench) -> None:
             command = Filter.over(bench.scratch / "shape.xml", workload, bench.size(50e6, quick=0))
             command.rate()  # for its memory: that of this process is mostly the benchmark's own
             bench.measure(
-                f"{name}, {workload.kilobytes:.2g} KB, set of {count}",
+                f"{name}, {workload.kilobytes:.2g} KB, {counted(count)}",
                 matching(engine, workload.messages, len(workload.wanted), bench.seconds(0.1)),
                 lxml_loop(bench, workload),
                 peak=command.peak_memory,

@@ -13,8 +13,8 @@ from seshat.filters import Engine
 from ..data.prose import COMMON, posts
 from ..data.quotes import alerts, near_misses, quotes
 from ..data.workload import Query, Workload
-from ..figures import KILOBYTES, MICROSECONDS, Target
-from ..measuring import Bench, Measure, Side, expect, repeated, timed
+from ..figures import KILOBYTES, MICROSECONDS, Row, Target
+from ..measuring import Bench, Measure, Side, counted, expect, repeated, timed
 from ..rig.engines import engine_with, lxml_loop, matching
 from ..rig.processes import memory, peak_memory
 
@@ -25,6 +25,12 @@ def run(bench: Bench) -> None:
     _text_queries(bench)
     _lxml_curve(bench)
     _queries(bench)
+
+
+def _plotted(row: Row) -> float:
+    """Returns a row's point on the plot. The manual's table repeats it only if it makes a comparison."""
+    row.is_detail = row.other is None
+    return row.figure.median
 
 
 def _growing() -> Iterator[Query]:
@@ -44,11 +50,10 @@ def _queries(bench: Bench) -> None:
         ours = matching(
             engine, messages, sum(expensive[:size]), seconds
         )  # the nth alert is about the nth quote
-        name, beside = f"Quotes, set of {size:,}", reference if size > REFERENCE else None
+        name, beside = f"Quotes, {counted(size)}", reference if size > REFERENCE else None
         target = Target(least=0.5) if size == 100_000 else None
-        curve[size] = bench.measure(
-            name, ours, beside, target=target, peak=partial(peak_memory, pid)
-        ).figure.median
+        row = bench.measure(name, ours, beside, target=target, peak=partial(peak_memory, pid))
+        curve[size] = _plotted(row)
         if target:
             lxml = lxml_loop(bench, Workload(messages, alerts()[:1]), "lxml with one")
             bench.measure(name, ours, lxml, target=Target(least=4))
@@ -92,7 +97,7 @@ def _lxml_curve(bench: Bench) -> None:
         wanted = sum(map(len, engine_with(query.text for query in queries).match_many(messages)))
         tests = [etree.XPath(query.xpath) for query in queries]
         rate = repeated(partial(step, tests, wanted), bench.seconds(0.1))
-        curve[size] = bench.measure(f"lxml on quotes, set of {size:,}", rate).figure.median
+        curve[size] = _plotted(bench.measure(f"lxml on quotes, {counted(size)}", rate))
 
 
 def _text_queries(bench: Bench) -> None:
@@ -115,6 +120,6 @@ def _text_queries(bench: Bench) -> None:
     curve = bench.findings.curves["seshat, full text of 2 KB"] = {}
     for size in (10**power for power in range(bench.size(5, quick=3))):
         beside, target = compared.get(size, (None, None))
-        curve[size] = bench.measure(
-            f"Full text, set of {size:,}", rate(size), beside, target=target
-        ).figure.median
+        curve[size] = _plotted(
+            bench.measure(f"Full text, {counted(size)}", rate(size), beside, target=target)
+        )

@@ -10,7 +10,7 @@ import stomp
 from ..data.quotes import quotes
 from ..data.workload import Query, Workload
 from ..figures import Target
-from ..measuring import Bench, Measure, Side, expect, repeated
+from ..measuring import Bench, Measure, Side, counted, expect, repeated
 from ..rig.load import pump
 from ..rig.peers import activemq
 from ..rig.processes import until
@@ -52,7 +52,7 @@ def run(bench: Bench) -> None:
                 job = Job(
                     port, topic, [query.text for query in queries], messages * 100, wanted * 100, seconds
                 )
-                name = f"{'stomp.py' if client is _library else 'Plain sockets'}, set of {count:,}"
+                name = f"{'stomp.py' if client is _library else 'Plain sockets'}, {counted(count)}"
                 bench.measure(name, client(stack, job), peer, target=peer and target, peak=ours.peak_memory)
 
 

@@ -38,13 +38,14 @@ def run(bench: Bench) -> None:
             for level in LEVELS:
                 includes, like = (way(workload(form, level), subscribers) for form in (INCLUDES, LIKE))
                 name = f"{where}, {subscribers} subscribers, level {level}"
-                bench.measure(name, includes, Side("`LIKE`", like), peak=peak)
+                row = bench.measure(name, includes, Side("`LIKE`", like), peak=peak)
+                row.is_detail = subscribers < 50 and where == "Engine"  # it stores equal queries once
 
     levels("Engine", partial(_alone, bench))
     hardest, easiest = (_alone(bench, workload(INCLUDES, level), 50) for level in (6, 2))
     bench.measure(
         "Engine, 50 subscribers, level 6", hardest, Side("level 2", easiest), target=Target(least=0.8)
-    )
+    ).is_detail = True
     with seshat(bench) as server:
         levels("Broker", partial(_through, bench, server), server.peak_memory)
 

@@ -8,7 +8,7 @@ from lxml import etree
 from bench.__main__ import PAGE, main
 from bench.figures import MICROSECONDS, RATE, Figure, Findings, Other, Row, Target
 from bench.measuring import BenchError
-from bench.report import section, write_findings
+from bench.report import manual_section, section, write_findings
 from bench.suites import SUITES
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
@@ -29,11 +29,25 @@ def test_a_row_shows_medians_their_spread_and_the_ratio_of_pairs():
 
 def test_a_row_says_where_a_target_is_missed_and_where_a_peer_wins():
     assert cells(beside_nats(RATE, [1], [2], Target(least=0.6)))[-2:] == [
+        "0.500×, **NATS wins**",
         "≥ 0.6×, **missed**",
-        "**NATS wins**",
     ]
-    assert cells(beside_nats(MICROSECONDS, [2], [1], Target(most=3)))[-2:] == ["≤ 3×, met", "**NATS wins**"]
-    assert cells(beside_nats(MICROSECONDS, [1], [2], Target(most=3)))[-1] == "≤ 3×, met"
+    assert cells(beside_nats(MICROSECONDS, [2], [1], Target(most=3)))[-2:] == [
+        "2.00×, **NATS wins**",
+        "≤ 3×, met",
+    ]
+    assert cells(beside_nats(MICROSECONDS, [1], [2], Target(most=3)))[-2:] == ["0.500×", "≤ 3×, met"]
+
+
+def test_the_manual_says_where_a_peer_wins_but_has_no_targets_and_no_details():
+    detail = Row("Detail", Figure(RATE, [1]), is_detail=True)
+    findings = Findings([beside_nats(RATE, [1], [2], Target(least=0.6)), detail])
+    assert manual_section(findings).partition("\n\n")[0].splitlines() == [
+        "| Work | Median | Compared with | Ratio |",
+        "| --- | --- | --- | --- |",
+        "| Work | 1.00/s | NATS: 2.00/s | 0.500×, **NATS wins** |",
+    ]
+    assert "Detail" in section(findings)
 
 
 def test_writing_replaces_only_that_suites_table(tmp_path):
@@ -42,7 +56,7 @@ def test_writing_replaces_only_that_suites_table(tmp_path):
     page.write_text(f"Head\n<!-- bench a -->\nstale\n{other}")
     findings = Findings([Row("Fresh", Figure(RATE, [1]))])
     write_findings(page, "a", findings)
-    assert page.read_text() == f"Head\n<!-- bench a -->\n\n{section(findings)}\n\n{other}"
+    assert page.read_text() == f"Head\n<!-- bench a -->\n\n{manual_section(findings)}\n\n{other}"
 
 
 def test_a_page_that_lost_a_marker_is_left_alone(tmp_path):
