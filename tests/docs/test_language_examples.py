@@ -28,7 +28,7 @@ def examples(text, heading):
 
 def recipes():
     for section in RECIPES.split("\n## ")[1:]:
-        sample = re.search(r"\(samples/(.*?)\)", section)[1]
+        sample = re.search(r"\(\.\./samples/(.*?)\)", section)[1]
         yield from ((sample, *example) for example in examples(section, "Query"))
 
 
