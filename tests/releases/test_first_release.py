@@ -1,47 +1,29 @@
 """Both promises, held against the first release itself, which is taken from the repository's history."""
 
-import io
 import json
 import re
-import subprocess
-import sys
-import tarfile
-from pathlib import Path
 from random import Random
 
 import pytest
 
 from seshat.broker import BlockingClient, BrokerError
 from support.brokers import brokers, readings, wait_for
+from support.compiled import PROJECT
 from support.groups import attempts, await_counts, nack
 from support.objects import random_object
 from support.programs import cli
 from support.saved import found, save
 from support.state import TRACKS, track
 
-FIRST_RELEASE = "5b3979b"
 # Empty arrays, and what XML cannot hold, for which the output of `jsonl` was corrected.
 CORRECTED = re.compile(rb"(?i)\[\s*\]|\\u(?:00[01]|d[89a-f]|fff)|\xef\xbf[\xbe\xbf]")
-PROJECT = Path(__file__).parents[1]
 
 
-@pytest.fixture(scope="module")
-def old(tmp_path_factory):
-    """The environment in which `seshat-broker` runs the first release's code, without compiled modules."""
-    command = ["git", "-C", PROJECT, "archive", FIRST_RELEASE, "filters", "overlay", "broker"]
-    archive = subprocess.run(command, capture_output=True, check=False)
-    if archive.returncode:
-        pytest.skip("this checkout does not have the first release in its history")
-    folder = tmp_path_factory.mktemp("first-release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        for member in filter(tarfile.TarInfo.isfile, files):
-            (path := folder / "seshat" / member.name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(files.extractfile(member).read())
-    (folder / "seshat/__init__.py").touch()
-    env = {"PYTHONPATH": str(folder), "SESHAT_SCANNER": "lxml"}
-    where = [sys.executable, "-c", "import seshat.broker.server as module; print(module.__file__)"]
-    assert subprocess.check_output(where, env=env, text=True).startswith(str(folder))
-    return env
+def test_every_name_that_the_first_release_promised_is_still_promised(first_release):
+    lists = (top / "tests/surface.txt" for top in (first_release, PROJECT))
+    then, now = (set(each.read_text().splitlines()) for each in lists)
+    assert len(then) > 500
+    assert not sorted(then - now)
 
 
 @pytest.mark.parametrize("releases", ["old new old", "new old new"])
