@@ -32,6 +32,7 @@ def first_release(tmp_path_factory):
 def old(first_release):
     """The environment in which `seshat-broker` runs the first release's code, without compiled modules."""
     env = {"PYTHONPATH": str(first_release.parent), "SESHAT_SCANNER": "lxml"}
+    env["PYTHONDONTWRITEBYTECODE"] = ""  # or each start would compile the source again
     where = [sys.executable, "-c", "import seshat.broker.server as module; print(module.__file__)"]
     assert subprocess.check_output(where, env=env, text=True).startswith(str(first_release))
     return env

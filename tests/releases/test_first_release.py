@@ -97,10 +97,15 @@ def test_current_state_is_refused_below_the_first_release_and_ordinary_readers_t
         assert reader.bodies(3) == sent
 
 
-def test_a_backup_made_before_an_upgrade_still_opens_in_the_first_release(old, tmp_path):
+def test_after_an_upgrade_the_first_release_refuses_the_directory_and_opens_the_backup(old, tmp_path):
     with brokers(tmp_path) as serve:
-        serve("--data-dir", tmp_path / "data", env=old).publish(readings(range(3)))
+        before = serve("--data-dir", tmp_path / "data", env=old)
+        before.publish(readings(range(3)))
         assert cli("backup", tmp_path / "data", tmp_path / "copy").returncode == 0
+        before.kill()
+        serve("--data-dir", tmp_path / "data").kill()
+        refusal = cli("serve", "--listen", before.address, "--data-dir", tmp_path / "data", env=old)
+        assert (refusal.returncode, b"newer release" in refusal.stderr) == (2, True), refusal.stderr
         restored = serve("--data-dir", tmp_path / "copy", env=old)
         assert restored.subscriber("--from earliest *").bodies(3) == readings(range(3))
 
