@@ -105,7 +105,7 @@ def test_after_an_upgrade_the_first_release_refuses_the_directory_and_opens_the_
         before.kill()
         serve("--data-dir", tmp_path / "data").kill()
         refusal = cli("serve", "--listen", before.address, "--data-dir", tmp_path / "data", env=old)
-        assert (refusal.returncode, b"newer release" in refusal.stderr) == (2, True), refusal.stderr
+        assert (refusal.returncode, b"a newer" in refusal.stderr) == (2, True), refusal.stderr
         restored = serve("--data-dir", tmp_path / "copy", env=old)
         assert restored.subscriber("--from earliest *").bodies(3) == readings(range(3))
 
