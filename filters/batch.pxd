@@ -3,4 +3,11 @@ cimport cython
 
 @cython.final
 cdef class Batch:
-    cdef public object data, bounds, scan, headers, time
+    cdef readonly object data, bounds
+    cdef readonly Py_ssize_t body_size
+    cdef public Batch headers
+    cdef public object scan, time
+    cdef Py_ssize_t _count
+
+    cpdef bint is_compact(self) except -1
+    cpdef Batch compact(self)

@@ -30,7 +30,7 @@ class Batch:
     `time` is the Unix time that NOW() stands for: one for all messages, one for each, or None for the clock.
     """
 
-    __slots__ = ("bounds", "data", "headers", "scan", "time")
+    __slots__ = ("_count", "body_size", "bounds", "data", "headers", "scan", "time")
 
     def __init__(
         self,
@@ -42,6 +42,8 @@ class Batch:
     ) -> None:
         self.data = data
         self.bounds = bounds
+        self.body_size: int = offsets.total_size(bounds)  # the bytes of its messages
+        self._count = len(bounds) // 2
         self.scan = scan
         self.headers = headers
         self.time = time
@@ -70,7 +72,7 @@ class Batch:
         return cls(b"".join(parts), bounds, None, headers, _joined_times(listed))
 
     def __len__(self) -> int:
-        return len(self.bounds) // 2
+        return self._count
 
     def __getitem__(self, index: int) -> bytes:
         return bytes(self.data[self.bounds[2 * index] : self.bounds[2 * index + 1]])
@@ -102,15 +104,9 @@ class Batch:
         return f"<Batch of {len(self)} messages, {self.size} bytes>"
 
     @property
-    def body_size(self) -> int:
-        """The bytes of its messages."""
-        return offsets.total_size(self.bounds)
-
-    @property
     def size(self) -> int:
         """The bytes of its messages and their headers."""
-        size = offsets.total_size(self.bounds)
-        return size if self.headers is None else size + self.headers.size
+        return self.body_size if self.headers is None else self.body_size + self.headers.body_size
 
     def take(self, indices: "array[int]") -> "Batch":
         """Return the messages at some indices. They share this batch's data and its scan."""
@@ -131,13 +127,18 @@ class Batch:
         """Join the messages, with a line feed after each."""
         return offsets.join_lines(self.data, self.bounds)
 
+    def is_compact(self) -> bool:
+        """Return whether it keeps no other bytes alive than those of its messages, and their separators."""
+        own = isinstance(self.data, bytes) and len(self.data) <= self.body_size + self._count
+        return own and (self.headers is None or (self.headers.body_size > 0 and self.headers.is_compact()))
+
     def compact(self) -> "Batch":
-        """Return a batch of the same messages that keeps no other bytes alive, except separators."""
-        headers = self.headers.compact() if self.headers and self.headers.size else None
-        if isinstance(self.data, bytes) and len(self.data) <= self.body_size + len(self):
-            return (
-                self if headers is self.headers else Batch(self.data, self.bounds, None, headers, self.time)
-            )
+        """Return a compact batch of the same messages."""
+        if self.is_compact():
+            return self
+        headers = self.headers.compact() if self.headers is not None and self.headers.body_size else None
+        if self.headers is not None and Batch(self.data, self.bounds).is_compact():
+            return Batch(self.data, self.bounds, None, headers, self.time)
         return Batch(self.lines(), offsets.line_bounds(self.bounds), None, headers, self.time)
 
 

@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 
 from seshat.filters.batch import Batch
 from seshat.filters.headers import are_encoded_headers
+from seshat.filters.scan import offsets
 
 from .topics import is_topic
 
@@ -24,6 +25,7 @@ Natural = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]
 
 HEADERS = "headers"  # the column in which a batch's headers are packed; those of a column go in NAME.headers
 NO_COLUMNS: Mapping[str, Batch] = MappingProxyType({})
+_BIG_ENDIAN = sys.byteorder == "big"
 
 
 class Ticket(Struct, frozen=True, array_like=True):
@@ -44,17 +46,21 @@ class Refusal(Struct, frozen=True, array_like=True):
 class Envelope:
     """A batch of messages on one topic, with all that is known about them.
 
-    `positions` ascend, and are empty until the log assigns them, together with `time`. `columns` hold further
-    data about each message, such as its key: each is a named batch with one item for every message.
+    `positions` ascend from `first` to `last`, and are empty until the log assigns them, together with `time`.
+    `columns` hold further data about each message, such as its key: each is a named batch with one item for
+    every message.
 
     The other fields are for the root. It stores them with the batch, and readers never get them.
     """
 
     __slots__ = (
+        "_positions",
         "batch",
         "columns",
+        "consecutive",
         "duplicates",
-        "positions",
+        "first",
+        "last",
         "refusal",
         "state_copy",
         "ticket",
@@ -74,7 +80,7 @@ class Envelope:
     ) -> None:
         self.topic = topic
         self.batch = batch
-        self.positions = positions
+        self._set_positions(positions)
         self.time = time
         if time and batch.time is None:  # where the index looks for NOW()
             batch.time = time
@@ -86,11 +92,29 @@ class Envelope:
         self.state_copy = b""  # some of the topic's current state, in an envelope without messages
 
     def __len__(self) -> int:
-        return len(self.batch.bounds) // 2
+        return len(self.batch)
+
+    @property
+    def positions(self) -> Sequence[int]:
+        if self._positions is None:  # most envelopes are delivered without anyone asking for them
+            self._positions = range(self.first, self.last + 1)
+        return self._positions
+
+    def _set_positions(self, positions: Sequence[int]) -> None:
+        self._positions: Sequence[int] | None = positions
+        self.consecutive = isinstance(positions, range)
+        if isinstance(positions, range):
+            self.first, self.last = positions.start, positions.stop - 1
+        else:
+            self.first, self.last = (positions[0], positions[-1]) if positions else (0, -1)
+
+    def position_at(self, index: int) -> int:
+        return self.first + index if self.consecutive else self.positions[index]
 
     def assign(self, first: int, time: float) -> None:
         """Gives the messages consecutive positions from `first` on, and the time of their acceptance."""
-        self.positions, self.time = range(first, first + len(self)), time
+        self.first, self.last, self.time = first, first + len(self.batch) - 1, time
+        self._positions, self.consecutive = None, True
         self.batch.time = time or None
 
     def take(self, indices: array[int]) -> Envelope:
@@ -156,28 +180,23 @@ class PackedEnvelope(Struct, array_like=True, omit_defaults=True):
     state_copy: bytes = b""
 
 
-def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
+def pack(envelope: Envelope, for_log: bool) -> PackedEnvelope:
     """Prepares an envelope for the log, whose records have the time already, or for a link."""
-    batch, positions = envelope.batch, envelope.positions
+    batch = envelope.batch
     # The log tolerates a little unused data, to save a copy. A link must not carry other messages' bytes.
     if not for_log or 8 * batch.body_size <= 7 * len(batch.data):
         batch = batch.compact()
-    columns = envelope.columns if batch.headers is None else {**envelope.columns, HEADERS: batch.headers}
-    if envelope.columns:
-        columns = {
-            **columns,
-            **{f"{name}.{HEADERS}": each.headers for name, each in columns.items() if each.headers},
-        }
-    for_root = for_log or not positions  # a child that saw a ticket could forge the next one
+    for_root = for_log or envelope.last < envelope.first  # a child that saw a ticket could forge the next one
     return PackedEnvelope(
         envelope.topic,
-        positions.start if isinstance(positions, range) else to_bytes("q", positions),
-        *_packed_batch(batch),
+        envelope.first if envelope.consecutive else to_bytes("q", envelope.positions),
+        batch.data,  # type: ignore[arg-type]  # msgspec writes a memoryview as it writes bytes, which saves a copy
+        _packed_bounds(batch),
         envelope.ticket if for_root else None,
         envelope.duplicates if for_log else 0,
         envelope.unique_keys if for_log else b"",
         0.0 if for_log else envelope.time,
-        {name: _packed_batch(column.compact()) for name, column in columns.items()} if columns else {},
+        _packed_columns(envelope.columns, batch) if envelope.columns or batch.headers is not None else {},
         envelope.refusal if for_log else None,
         envelope.state_copy if for_log else b"",
     )
@@ -185,42 +204,46 @@ def pack(envelope: Envelope, *, for_log: bool) -> PackedEnvelope:
 
 def unpack(packed: PackedEnvelope, time: float = 0.0) -> Envelope:
     """Undoes `pack`. `time` is that of the log's record. Raises ValueError."""
-    batch = _unpacked_batch(packed.data, packed.bounds)
+    batch, positions = _unpacked_batch(packed.data, packed.bounds), packed.positions
     columns = _unpacked_columns(packed, batch) if packed.columns else NO_COLUMNS
     envelope = Envelope(packed.topic, batch, (), packed.time or time, columns, packed.ticket)
-    if isinstance(packed.positions, int):
-        envelope.assign(packed.positions, envelope.time)
+    if isinstance(positions, int):
+        envelope.assign(positions, envelope.time)
     else:
-        envelope.positions = from_bytes("q", packed.positions)
+        envelope._set_positions(from_bytes("q", positions))
     envelope.duplicates, envelope.unique_keys = packed.duplicates, packed.unique_keys
     envelope.refusal, envelope.state_copy = packed.refusal, packed.state_copy
     return envelope
 
 
-def validate(envelope: Envelope, *, numbered: bool) -> None:
+def validate(envelope: Envelope, numbered: bool) -> None:
     """Raises ValueError unless an envelope from another broker is consistent."""
+    count = len(envelope)
     if not is_topic(envelope.topic):
         raise ValueError("a batch without a valid topic")
-    for batch in (envelope.batch, *envelope.columns.values()) if envelope.columns else [envelope.batch]:
-        _check_bounds(batch, len(envelope))
-        if batch.headers is not None:
-            _check_bounds(batch.headers, len(envelope))
-            if not all(map(are_encoded_headers, set(batch.headers))):
-                raise ValueError("a batch with malformed headers")
+    _validate_batch(envelope.batch, count)
+    for column in envelope.columns.values() if envelope.columns else ():
+        _validate_batch(column, count)
     if envelope.duplicates or envelope.unique_keys or envelope.refusal or envelope.state_copy:
         raise ValueError("a batch with what only the log may have")
-    positions = envelope.positions
-    if len(positions) != (len(envelope) if numbered else 0):
+    if (count if envelope.consecutive else len(envelope.positions)) != (count if numbered else 0):
         raise ValueError("a batch with too few or too many positions")
-    if not (isinstance(positions, range) or all(map(lt, positions, positions[1:]))):
+    if not (envelope.consecutive or all(map(lt, envelope.positions, envelope.positions[1:]))):
         raise ValueError("positions out of order")
-    if numbered and not 0 <= positions[0] <= positions[-1] <= MAX_NUMBER:
+    if numbered and not 0 <= envelope.first <= envelope.last <= MAX_NUMBER:
         raise ValueError("positions out of range")
 
 
+def _validate_batch(batch: Batch, count: int) -> None:
+    _check_bounds(batch, count)
+    if batch.headers is not None:
+        _check_bounds(batch.headers, count)
+        if not all(map(are_encoded_headers, set(batch.headers))):
+            raise ValueError("a batch with malformed headers")
+
+
 def _check_bounds(batch: Batch, count: int) -> None:
-    edges = batch.bounds.tolist()
-    if not edges or len(edges) != 2 * count or edges[-1] > len(batch.data) or edges != sorted(edges):
+    if not (0 < count == len(batch) and offsets.lie_within(batch.bounds, len(batch.data))):
         raise ValueError("a batch whose messages do not lie in its data")
 
 
@@ -233,14 +256,21 @@ def from_bytes(code: str, data: bytes | bytearray) -> array[Any]:
 
 
 def _little_endian(numbers: array[Any]) -> array[Any]:
-    if sys.byteorder == "big":
+    if _BIG_ENDIAN:
         numbers.byteswap()
     return numbers
 
 
-def _packed_batch(batch: Batch) -> tuple[bytes, bytes]:
-    # msgspec writes a memoryview just as it writes bytes, which saves a copy.
-    return batch.data, to_bytes("I", batch.bounds)  # type: ignore[return-value]
+def _packed_bounds(batch: Batch) -> bytes:
+    return to_bytes("I", batch.bounds) if _BIG_ENDIAN else batch.bounds.tobytes()
+
+
+def _packed_columns(columns: Mapping[str, Batch], batch: Batch) -> dict[str, tuple[Any, bytes]]:
+    """Returns the columns, and among them the headers of `batch` and of each column."""
+    named = dict(columns) if batch.headers is None else {**columns, HEADERS: batch.headers}
+    named |= {f"{name}.{HEADERS}": each.headers for name, each in named.items() if each.headers}
+    compacted = {name: column.compact() for name, column in named.items()}
+    return {name: (column.data, _packed_bounds(column)) for name, column in compacted.items()}
 
 
 def _unpacked_columns(packed: PackedEnvelope, batch: Batch) -> Mapping[str, Batch]:

@@ -1,7 +1,7 @@
 """The state of the broker itself: for its parent, its metrics, its health check and its calls."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from seshat.filters.scan import SCANNER
 from seshat.overlay.report import Report
@@ -109,7 +109,7 @@ class Monitor:
             "scanner": SCANNER,
             "connections": report.connections,
             "subscriptions": report.subscriptions,
-            **asdict(self.router.counters),
+            **self.router.counters.as_dict(),
             "position": report.position,
             "sources": report.sources,
             "children": report.children,

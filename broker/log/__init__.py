@@ -4,8 +4,8 @@ from ..common.errors import ConfigError
 from ..common.logger import Throttle
 from ..config import Config
 from ..storage import DataDir, StorageError
-from .interface import Log, OvertakenError, cost_of
-from .memory import MemoryLog
+from .interface import Log, OvertakenError
+from .memory import MemoryLog, cost_of
 from .sqlite.store import SqliteStore
 from .stored import Store, StoredLog
 

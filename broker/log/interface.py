@@ -13,7 +13,6 @@ from seshat.overlay.stream import LogInfo, Page
 from ..storage import StorageError
 
 PAGE_SIZE = 1 << 20  # a read ends with the batch that takes it past this many bytes
-OVERHEAD = 640  # the objects around one batch, which outweigh a lone small message
 
 
 class OvertakenError(StorageError):
@@ -96,14 +95,6 @@ class Log(Protocol):
         """Tells whether appending so many bytes would push out that position."""
 
     def report(self) -> LogReport: ...
-
-
-def cost_of(envelope: Envelope) -> int:
-    """Returns the bytes of memory that keeping an envelope takes."""
-    cost = OVERHEAD + len(envelope.unique_keys)
-    for batch in (envelope.batch, *envelope.columns.values()):
-        cost += len(batch.data) + 4 * len(batch.bounds)
-    return cost
 
 
 def new_log(*, on_disk: bool) -> LogInfo:

@@ -5,20 +5,34 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from msgspec import Struct
-
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Page
 
 from ..storage import StorageError
-from .interface import PAGE_SIZE, Follower, LogReport, cost_of, new_log
+from .interface import PAGE_SIZE, Follower, LogReport, new_log
+
+OVERHEAD = 640  # the objects around one batch, which outweigh a lone small message
 
 
-class Kept(Struct, gc=False):
-    envelope: Envelope
-    last: int
-    time: float
-    offset: int  # the cost of all that came before
+def cost_of(envelope: Envelope) -> int:
+    """Returns the bytes of memory that keeping an envelope takes."""
+    batch = envelope.batch
+    cost = OVERHEAD + len(envelope.unique_keys) + len(batch.data) + 8 * len(batch)
+    for batch in envelope.columns.values() if envelope.columns else ():
+        cost += len(batch.data) + 8 * len(batch)
+    return cost
+
+
+class Kept:
+    """An envelope in a `Tail`. `offset` is the cost of all that came before it."""
+
+    __slots__ = ("envelope", "last", "offset", "time")
+
+    def __init__(self, envelope: Envelope, time: float, offset: int) -> None:
+        self.envelope = envelope
+        self.last = envelope.last
+        self.time = time
+        self.offset = offset
 
 
 class Tail:
@@ -32,30 +46,35 @@ class Tail:
         self._kept: list[Kept] = []
         self._oldest = 0  # evicted slots are cut off in bulk, as a list is slow to shift
         self._total = 0
+        self._latest_time = 0.0
 
     @property
     def size(self) -> int:
-        return self._total - self._kept[self._oldest].offset if self._kept else 0
+        return self._total - self._oldest_kept().offset if self._kept else 0
 
     @property
     def oldest_time(self) -> float | None:
-        return self._kept[self._oldest].time if self._kept else None
+        return self._oldest_kept().time if self._kept else None
 
     def add(self, envelope: Envelope) -> None:
-        if not envelope.positions:
+        if envelope.last < envelope.first:
             return
-        batch, time = envelope.batch, envelope.time
-        if 2 * batch.size < len(batch.data):  # or a few messages would keep a whole read alive
+        if 2 * envelope.batch.size < len(
+            envelope.batch.data
+        ):  # or a few messages would keep a whole read alive
             envelope = envelope.compact()
-        self.head = envelope.positions[-1]
-        time = max(time, self._kept[-1].time) if self._kept else time  # the clock may be set back
-        self._kept.append(Kept(envelope, self.head, time, self._total))
+        self.head = envelope.last
+        if not self._kept or envelope.time > self._latest_time:  # the clock may be set back
+            self._latest_time = envelope.time
+        self._kept.append(Kept(envelope, self._latest_time, self._total))
         self._total += cost_of(envelope)
-        while self.size > self._capacity and self._oldest < len(self._kept) - 1:
+        while (
+            self._total - self._oldest_kept().offset > self._capacity and self._oldest < len(self._kept) - 1
+        ):
             self._evict()
 
     def evict_before(self, time: float) -> None:
-        while self._kept and self._kept[self._oldest].time < time:
+        while self._kept and self._oldest_kept().time < time:
             self._evict()
 
     def read(self, first: int) -> Page:
@@ -70,7 +89,7 @@ class Tail:
 
     def locate(self, time: float) -> int:
         at = bisect_left(self._kept, time, self._oldest, key=attrgetter("time"))
-        return self._kept[at].envelope.positions[0] if at < len(self._kept) else self.head + 1
+        return self._kept[at].envelope.first if at < len(self._kept) else self.head + 1
 
     def would_evict(self, position: int, size: int) -> bool:
         at = self._find(position)
@@ -80,8 +99,11 @@ class Tail:
     def _find(self, position: int) -> int:
         return bisect_left(self._kept, position, self._oldest, key=attrgetter("last"))
 
+    def _oldest_kept(self) -> Kept:
+        return self._kept[self._oldest]
+
     def _evict(self) -> None:
-        gone = self._kept[self._oldest]
+        gone = self._oldest_kept()
         self.first, self.evicted_time = gone.last + 1, gone.time
         self._kept[self._oldest] = None  # type: ignore[call-overload]  # never read again
         self._oldest += 1

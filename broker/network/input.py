@@ -20,6 +20,7 @@ class _ReadBuffer(threading.local):
 
     def __init__(self) -> None:
         self.view = memoryview(bytearray(LONG_READ))
+        self.short_view = self.view[:SHORT_READ]
 
 
 _read_buffer = _ReadBuffer()
@@ -57,18 +58,18 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
         self.transport = cast(asyncio.Transport, transport)
         self.peer = Address.of_peer(transport)
         self.encrypted = bool(transport.get_extra_info("ssl_object"))
-        self._view = _read_buffer.view
+        self.read_buffer, self._short_buffer = _read_buffer.view, _read_buffer.short_view
         keep_last_input(transport)
 
     def get_buffer(self, sizehint: int) -> memoryview:
         # TLS holds one read's worth already, and may lose what does not fit.
         long = self.encrypted or (self._reads_long and not self.suspended)
-        return self._view if long else self._view[:SHORT_READ]
+        return self.read_buffer if long else self._short_buffer
 
     def buffer_updated(self, nbytes: int) -> None:
         if nbytes == SHORT_READ:
             self._reads_long = self.trusted
-        self.feed(self._view[:nbytes])
+        self.feed(self.read_buffer[:nbytes])
         if self.suspended:
             self._read_ahead += nbytes
             self._set_reading(self._read_ahead < READ_AHEAD)

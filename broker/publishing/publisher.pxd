@@ -3,10 +3,15 @@ cimport cython
 from seshat.filters.batch cimport Batch
 from seshat.overlay.envelope cimport Envelope
 
+from ..routing.router cimport Router
+
+cdef Py_ssize_t BATCH_COST
+
 
 @cython.final
 cdef class Intake:
-    cdef readonly object router, limits, names
+    cdef readonly Router router
+    cdef readonly object limits, names
     cdef readonly Py_ssize_t messages, size
     cdef object _room
 
@@ -24,3 +29,11 @@ cdef class Publisher:
 
     @cython.locals(count=Py_ssize_t, cost=Py_ssize_t, intake=Intake)
     cpdef publish(self, topic, Batch batch)
+
+    cpdef settle(self, Py_ssize_t count, Py_ssize_t cost, receipt)
+
+
+@cython.final
+cdef class PendingBatch:
+    cdef Publisher _publisher
+    cdef Py_ssize_t _count, _cost

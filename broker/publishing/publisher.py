@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Rejected
@@ -107,7 +106,7 @@ class Publisher:
             self.outstanding += 1
             intake.messages += count
             intake.size += cost
-            intake.router.publish(Envelope(topic, batch), self.grants, partial(self._settle, count, cost))
+            intake.router.publish(Envelope(topic, batch), self.grants, PendingBatch(self, count, cost))
 
     def reject(self, reason: str, times: int = 1, **details: object) -> None:
         """Counts and logs a malformed or oversized message, or several alike."""
@@ -163,17 +162,34 @@ class Publisher:
         await self.intake.room()
         self.blocked = False
 
-    def _settle(self, count: int, cost: int, receipt: BatchReceipt) -> None:
+    def settle(self, count: int, cost: int, receipt: BatchReceipt) -> None:
+        """Takes the receipt for a batch of so many messages, and frees its room in the intake."""
         totals = self.totals
         totals.accepted += receipt.accepted
-        totals.refused += receipt.refused
-        totals.duplicates += receipt.duplicates
         totals.position = max(totals.position, receipt.position)
-        self._failure = receipt.failure or self._failure
-        self.refusal_reason = receipt.reason or self.refusal_reason
-        if receipt.refused and self.on_refusal:
-            self.on_refusal(receipt.refused, receipt.reason)
+        if receipt.accepted != count:
+            self._note_losses(receipt)
         self.intake.release(count, cost)
         self.outstanding -= 1
         if self._settled and not self.outstanding:
             self._settled.set()
+
+    def _note_losses(self, receipt: BatchReceipt) -> None:
+        self.totals.refused += receipt.refused
+        self.totals.duplicates += receipt.duplicates
+        self._failure = receipt.failure or self._failure
+        self.refusal_reason = receipt.reason or self.refusal_reason
+        if receipt.refused and self.on_refusal:
+            self.on_refusal(receipt.refused, receipt.reason)
+
+
+class PendingBatch:
+    """A batch that awaits its receipt, and is called with it."""
+
+    def __init__(self, publisher: Publisher, count: int, cost: int) -> None:
+        self._publisher = publisher
+        self._count = count
+        self._cost = cost
+
+    def __call__(self, receipt: BatchReceipt) -> None:
+        self._publisher.settle(self._count, self._cost, receipt)

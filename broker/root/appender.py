@@ -3,17 +3,14 @@
 One append runs at a time, and it takes all that has queued meanwhile, so a log on disk commits in groups.
 """
 
-import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-
-import msgspec
+from time import monotonic, time
 
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import BatchReceipt, Downstream
 
-from ..common.scheduler import Scheduler
+from ..common.scheduler import Scheduler, report_failure
 from ..log import Log, OvertakenError, StorageError, cost_of
 from ..state import CurrentState, StateDraft
 from .receipts import Receipts, receipt_for
@@ -24,13 +21,17 @@ LINK_TIMEOUT = 10.0  # how long publishers wait for a link that needs what they 
 RECHECK_INTERVAL = 0.01
 
 
-class Submission(msgspec.Struct):
-    """An envelope that waits to be appended."""
+class Submission:
+    """An envelope that waits to be appended. `keys` are those of its messages, for `unique`."""
 
-    envelope: Envelope
-    then: Callable[[BatchReceipt], None]
-    keys: Sequence[bytes | None]  # for `unique`
-    since: float
+    def __init__(
+        self, envelope: Envelope, then: Callable[[BatchReceipt], None], keys: Sequence[bytes | None]
+    ) -> None:
+        self.envelope = envelope
+        self.then = then
+        self.keys = keys
+        self.since = monotonic()
+        self.outcome: Envelope | BatchReceipt = envelope  # what the log stores of it, or its earlier receipt
 
 
 class Appender:
@@ -53,6 +54,8 @@ class Appender:
         self._unique = unique
         self._state = state
         self._queue: deque[Submission] = deque()
+        self._group: list[Submission] = []  # what is being appended
+        self._draft: StateDraft | None = None  # and its changes to current state
         self._busy = False  # appending, or waiting for a link
         self._draining = False
         self._waiting_since: float | None = None
@@ -61,7 +64,7 @@ class Appender:
     def submit(self, envelope: Envelope, then: Callable[[BatchReceipt], None]) -> None:
         recent = self._unique.get(envelope.topic)
         keys = recent.maker.keys_of(envelope.batch) if recent else ()
-        self._queue.append(Submission(envelope, then, keys, time.monotonic()))
+        self._queue.append(Submission(envelope, then, keys))
         self._drain_queue()
 
     def pause(self) -> None:
@@ -78,8 +81,9 @@ class Appender:
         try:
             while self._queue and not (self._busy or self.paused):
                 self._busy = True
-                if group := self._next_group():
-                    self._append(group)
+                self._group = self._next_group()
+                if self._group:
+                    self._append()
                 else:
                     self._downstream.poll()
                     self._scheduler.call_later(RECHECK_INTERVAL, self._continue)
@@ -95,7 +99,8 @@ class Appender:
         group: list[Submission] = []
         tickets, size, needed = set(), 0, self._first_needed()
         while self._queue and size < GROUP_SIZE:
-            envelope = self._queue[0].envelope
+            submission = self._queue[0]
+            envelope = submission.envelope
             if group or needed or len(self._queue) > 1:
                 size += cost_of(envelope)
             # A link that is up to date may still fall behind within this group.
@@ -127,17 +132,29 @@ class Appender:
         if now - self._waiting_since >= LINK_TIMEOUT:
             self._given_up = needed
 
-    def _append(self, group: list[Submission]) -> None:
-        pending: dict[str, set[bytes]] = {}
-        draft = StateDraft(self._state) if self._state.topics or self._state.rules else None
-        envelopes = draft.upkeep(self._log.head, on_disk=self._log.info.on_disk) if draft else []
-        outcomes = [self._prepare(submission, pending, draft) for submission in group]
-        # An emptied envelope is stored if it has a ticket, so that its receipt can be given again.
-        envelopes += [each for each in outcomes if isinstance(each, Envelope) and (each.ticket or each)]
+    def _append(self) -> None:
+        try:
+            envelopes = self._prepare_group()
+        except Exception as error:  # the publishers must still be answered, and the queue go on
+            report_failure(self._scheduler, error)
+            self._appended(StorageError(f"the root could not prepare the messages: {error!r}"))
+            return
         if envelopes:
-            self._log.append(envelopes, group[0].since, partial(self._appended, group, outcomes, draft))
+            self._log.append(envelopes, self._group[0].since, self._appended)
         else:
-            self._appended(group, outcomes, draft, None)
+            self._appended(None)
+
+    def _prepare_group(self) -> list[Envelope]:
+        """Returns the envelopes that the log is to store for the group."""
+        pending: dict[str, set[bytes]] = {}
+        draft = self._draft = StateDraft(self._state) if self._state.topics or self._state.rules else None
+        envelopes = draft.upkeep(self._log.head, on_disk=self._log.info.on_disk) if draft else []
+        for submission in self._group:
+            submission.outcome = outcome = self._prepare(submission, pending, draft)
+            # An emptied envelope is stored if it has a ticket, so that its receipt can be given again.
+            if isinstance(outcome, Envelope) and (outcome or outcome.ticket):
+                envelopes.append(outcome)
+        return envelopes
 
     def _prepare(
         self, submission: Submission, pending: dict[str, set[bytes]], draft: StateDraft | None
@@ -148,7 +165,7 @@ class Appender:
             return known
         if submission.keys and (recent := self._unique.get(envelope.topic)):  # a reload may have removed it
             envelope = recent.drop_repeats(
-                envelope, submission.keys, pending.setdefault(envelope.topic, set()), time.time()
+                envelope, submission.keys, pending.setdefault(envelope.topic, set()), time()
             )
         if draft:
             envelope, refused = draft.add(envelope)
@@ -156,19 +173,15 @@ class Appender:
                 self._unique[envelope.topic].take_back(envelope, refused, pending[envelope.topic])
         return envelope
 
-    def _appended(
-        self,
-        group: list[Submission],
-        outcomes: list[Envelope | BatchReceipt],
-        draft: StateDraft | None,
-        error: StorageError | None,
-    ) -> None:
+    def _appended(self, error: StorageError | None) -> None:
+        group, draft, self._group, self._draft = self._group, self._draft, [], None
         if draft and not error:
             draft.committed()
         if isinstance(error, OvertakenError):
             self._queue.extendleft(reversed(group))
         else:
-            for submission, outcome in zip(group, outcomes, strict=True):
+            for submission in group:
+                outcome = submission.outcome
                 if isinstance(outcome, Envelope):  # repeats fail too if the append of their originals does
                     outcome = BatchReceipt(failure=str(error)) if error else receipt_for(outcome)
                 submission.then(outcome)

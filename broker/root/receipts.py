@@ -54,8 +54,8 @@ class Receipts:
 
 def receipt_for(envelope: Envelope) -> BatchReceipt:
     """Returns the receipt for an envelope that the log has stored."""
-    positions, refusal = envelope.positions, envelope.refusal
-    accepted, last = message_count(envelope), positions[-1] if positions else 0
+    accepted = message_count(envelope) if envelope.columns else len(envelope)
+    refusal, last = envelope.refusal, envelope.last if envelope else 0
     if refusal:
         return BatchReceipt(accepted, refusal.count, envelope.duplicates, last, reason=refusal.reason)
     return BatchReceipt(accepted, 0, envelope.duplicates, last)

@@ -9,7 +9,6 @@ import msgspec
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
-from seshat.overlay.changes import published
 from seshat.overlay.envelope import Envelope, Ticket
 from seshat.overlay.interest import Interest
 from seshat.overlay.stream import (
@@ -166,13 +165,10 @@ class Root:
             self.state.apply(envelope)
             if envelope.state_copy and self._started and self.state.epochs != self._epochs:
                 self._report_status()
-        if envelope.positions:
+        if envelope:
             if self._started:
-                self._downstream.receive(
-                    Page(self._downstream.received + 1, envelope.positions[-1], [envelope])
-                )
-            if messages := published(envelope):
-                self._samples.add(messages)
+                self._downstream.receive(Page(self._downstream.received + 1, envelope.last, [envelope]))
+            self._samples.add(envelope)
 
     async def _read_samples(self) -> None:
         """Reads a little of each topic from the log, so that its fields are known after a restart."""
@@ -183,8 +179,7 @@ class Root:
             self.log.read(position, page.set_result)
             if not (await asyncio.wait([page], timeout=max(0, deadline - loop.time())))[0]:
                 return
-            found = (published(each) for each in page.result().envelopes if each.topic == topic)
-            self._samples.restore(filter(None, found))
+            self._samples.restore([each for each in page.result().envelopes if each and each.topic == topic])
 
     def _report_status(self) -> None:
         self._epochs = self.state.epochs

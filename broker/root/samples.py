@@ -2,10 +2,11 @@
 
 from array import array
 from bisect import bisect_right
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Iterable
 from itertools import accumulate, chain
 
+from seshat.overlay.changes import published
 from seshat.overlay.dead import original_topic
 from seshat.overlay.envelope import Envelope
 
@@ -17,49 +18,64 @@ SAMPLE_SIZE = 256 << 10
 SAMPLE_LIMIT = 4 << 20  # the pick that passes it is the last
 
 
+class TopicSamples:
+    """The latest batches of one topic."""
+
+    def __init__(self) -> None:
+        self.batches: deque[Envelope] = deque()
+        self._size = 0
+
+    def add(self, envelope: Envelope) -> None:
+        self._size += len(envelope.batch.data)
+        while self.batches and (self._size > TOPIC_SIZE or len(self.batches) == BATCHES):
+            oldest = self.batches.popleft()
+            self._size -= len(oldest.batch.data)
+        self.batches.append(envelope)
+
+
 class Samples:
     """Keeps the latest batches of the latest topics, and picks from them only when a sample is requested."""
 
     def __init__(self) -> None:
-        self._batches: OrderedDict[str, deque[Envelope]] = OrderedDict()
-        self._sizes: dict[str, int] = {}
+        self._topics: dict[str, TopicSamples] = {}  # the one that was published to last comes last
 
     def add(self, envelope: Envelope) -> None:
-        if envelope.columns and original_topic(envelope):  # not all who may read its topic may see it
-            return
-        topic = envelope.topic
-        if topic not in self._batches:
-            if len(self._batches) == TOPICS:
-                del self._sizes[self._batches.popitem(last=False)[0]]
-            self._batches[topic], self._sizes[topic] = deque(), 0
-        self._batches.move_to_end(topic)
-        batches = self._batches[topic]
-        size = self._sizes[topic] + len(envelope.batch.data)
-        while batches and (size > TOPIC_SIZE or len(batches) == BATCHES):
-            size -= len(batches.popleft().batch.data)
-        batches.append(envelope)
-        self._sizes[topic] = size
+        if envelope.columns:
+            envelope = published(envelope)
+            if not envelope or original_topic(
+                envelope
+            ):  # not all who may read a dead message's topic may see it
+                return
+        topic = self._topics.pop(envelope.topic, None)
+        if topic is None:
+            topic = TopicSamples()
+            if len(self._topics) == TOPICS:
+                del self._topics[next(iter(self._topics))]
+        self._topics[envelope.topic] = topic
+        topic.add(envelope)
 
     def starts(self) -> dict[str, int]:
         """Returns the position at which each topic's batches begin."""
-        return {topic: batches[0].positions[0] for topic, batches in self._batches.items()}
+        return {name: topic.batches[0].first for name, topic in self._topics.items()}
 
     def restore(self, older: Iterable[Envelope]) -> None:
         """Adds batches that may be older than those that are kept."""
-        held = {envelope.positions[0]: envelope for envelope in chain(older, *self._batches.values())}
-        self._batches, self._sizes = OrderedDict(), {}
+        kept = [topic.batches for topic in self._topics.values()]
+        held, self._topics = {envelope.first: envelope for envelope in chain(older, *kept)}, {}
         for position in sorted(held):
             self.add(held[position])
 
     def sample(self) -> list[Envelope]:
         picks: list[Envelope] = []
-        for batches in self._batches.values():
-            shares = len(self._batches) * len(batches)
-            picks += [_spread(each, SAMPLE_MESSAGES // shares, SAMPLE_SIZE // shares) for each in batches]
+        for topic in self._topics.values():
+            shares = len(self._topics) * len(topic.batches)
+            picks += [
+                _spread(each, SAMPLE_MESSAGES // shares, SAMPLE_SIZE // shares) for each in topic.batches
+            ]
         # Each batch gives a message, however large. Together they must still fit in one frame of a link.
         picks.sort(key=lambda envelope: envelope.batch.size)
         sizes = list(accumulate(envelope.batch.size for envelope in picks))
-        return sorted(picks[: bisect_right(sizes, SAMPLE_LIMIT) + 1], key=lambda each: each.positions[0])
+        return sorted(picks[: bisect_right(sizes, SAMPLE_LIMIT) + 1], key=lambda each: each.first)
 
 
 def _spread(envelope: Envelope, count: int, size: int) -> Envelope:

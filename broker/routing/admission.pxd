@@ -4,9 +4,15 @@ from seshat.overlay.envelope cimport Envelope
 
 
 @cython.final
+cdef class Counters:
+    cdef public long long messages_in, messages_out, rejected, refused, duplicates
+
+
+@cython.final
 cdef class Admission:
-    cdef readonly object accept, counters
+    cdef readonly object accept
+    cdef readonly Counters counters
     cdef object _index, _quarantine
     cdef bint _filters
 
-    cpdef admit(self, Envelope envelope)
+    cpdef Envelope admit(self, Envelope envelope)

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from seshat.filters.batch import Batch
 from seshat.filters.index import Index
@@ -15,15 +14,15 @@ from seshat.overlay.stream import Page
 from ..access.grants import Grants
 
 
-@dataclass(slots=True)
 class Counters:
     """The message counts of one broker, as `STATS` shows them."""
 
-    messages_in: int = 0
-    messages_out: int = 0
-    rejected: int = 0
-    refused: int = 0
-    duplicates: int = 0
+    def __init__(self) -> None:
+        self.messages_in = self.messages_out = self.rejected = self.refused = self.duplicates = 0
+
+    def as_dict(self) -> dict[str, int]:
+        names = "messages_in", "messages_out", "rejected", "refused", "duplicates"
+        return {name: getattr(self, name) for name in names}
 
 
 class Admission:

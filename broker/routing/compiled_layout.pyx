@@ -9,7 +9,9 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from seshat.filters.batch cimport Batch
 from seshat.filters.scan.json.tokens cimport is_json
+from seshat.overlay.envelope cimport Envelope
 
 import array
 
@@ -62,13 +64,13 @@ def size_of(array.array bounds not None, array.array indices not None):
     return total
 
 
-def fill(tuple layouts not None, envelope, list hits not None, array.array indices not None, tuple by_message,
-         Py_ssize_t start, Py_ssize_t stop):
+def fill(tuple layouts not None, Envelope envelope not None, list hits not None, array.array indices not None,
+         tuple by_message, Py_ssize_t start, Py_ssize_t stop):
     cdef Writer writer = Writer.__new__(Writer)
     cdef bytes filled
     if not 0 <= start <= stop <= len(indices):
         raise IndexError(stop)
-    batch = envelope.batch
+    cdef Batch batch = envelope.batch
     writer.layouts, writer.envelope, writer.hits, writer.indices = layouts, envelope, hits, indices
     writer.bounds, writer.headers = batch.bounds, batch.headers
     if writer.headers is not None:
@@ -93,7 +95,7 @@ cdef class Writer:
     """One call of `fill`. It goes over the messages twice: without `out` to learn the size, then to write."""
 
     cdef tuple layouts
-    cdef object envelope
+    cdef Envelope envelope
     cdef list hits
     cdef array.array bounds, indices, ends, numbers
     cdef Py_buffer data
@@ -101,10 +103,6 @@ cdef class Writer:
     cdef dict written_headers  # by the part and the message's index, so that both passes write the same
     cdef char* out
     cdef Py_ssize_t size
-    # These two are looked up when a layout first needs them.
-    cdef str topic
-    cdef object positions
-    cdef uint64_t first_position  # if the positions are a range
 
     cdef int write_rows(self, Py_ssize_t start, Py_ssize_t stop) except -1:
         cdef const uint32_t* numbers = &ONLY_HIT
@@ -148,11 +146,9 @@ cdef class Writer:
             elif slot == SIZE:
                 self.put_number(end - begin)
             elif slot == POSITION:
-                self.put_number(self.position_of(index))
+                self.put_number(self.envelope.position_at(index))
             elif slot == TOPIC:
-                if self.topic is None:
-                    self.topic = self.envelope.topic
-                self.put_text(self.topic)
+                self.put_text(self.envelope.topic)
             elif slot == CONTENT_TYPE and is_json(<const uint8_t*>self.data.buf + begin, end - begin):
                 self.put("application/json", 16)
             elif slot == CONTENT_TYPE:
@@ -185,15 +181,6 @@ cdef class Writer:
         finally:
             PyBuffer_Release(&data)
         return 0
-
-    cdef uint64_t position_of(self, size_t index) except? 0:
-        if self.positions is None:
-            self.positions = self.envelope.positions
-            self.first_position = self.positions[0] if type(self.positions) is range else 0
-        if self.first_position:
-            return self.first_position + index
-        with cython.boundscheck(True):
-            return self.positions[index]
 
     cdef inline void put(self, const char* text, Py_ssize_t length) noexcept:
         if self.out:

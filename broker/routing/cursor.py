@@ -8,7 +8,6 @@ fall between the log and the stream.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
@@ -33,21 +32,23 @@ class CursorState(Enum):
     CLOSED = auto()
 
 
-@dataclass(eq=False, slots=True)
 class RoutedSubscription:
     """One subscription as the router has it. Only `activate` and `cancel` change its state."""
 
-    cursor: Cursor
-    name: str
-    requested: Interest
-    interest: Interest  # what was requested, within the user's restriction
-    serial: int  # orders the subscriptions of one cursor by age
-    state: SubscriptionState = SubscriptionState.WAITING
-    start: int = 0
-    text: str | None = None  # its query as it was typed, if it was typed here
-    sql: bool = False  # whether that text is a selector
-    matches: int = 0
-    seconds: float = 0.0  # its share of the time that matching has taken
+    def __init__(
+        self, cursor: Cursor, name: str, requested: Interest, interest: Interest, serial: int
+    ) -> None:
+        self.cursor = cursor
+        self.name = name
+        self.requested = requested
+        self.interest = interest  # what was requested, within the user's restriction
+        self.serial = serial  # orders the subscriptions of one cursor by age
+        self.state = SubscriptionState.WAITING
+        self.start = 0
+        self.text: str | None = None  # its query as it was typed, if it was typed here
+        self.sql = False  # whether that text is a selector
+        self.matches = 0
+        self.seconds = 0.0  # its share of the time that matching has taken
 
     @property
     def active(self) -> bool:
@@ -122,8 +123,7 @@ class Cursor:
         self.state = CursorState.NEW
         self.floor = 0  # it wants nothing below this; while it replays, this is the next position to read
         self.spent_up_to = 0.0  # how much of the allowance for matching time it has used
-        # Replaces costly subscriptions by cheap ones that match more, and returns those that it has
-        # cancelled.
+        # Replaces costly subscriptions by cheap ones that match more, and returns the cancelled ones.
         self.widen: Callable[[], list[RoutedSubscription]] | None = None
         self._router = router
         self.owner = owner or self

@@ -1,10 +1,12 @@
 cimport cython
 
+from seshat.filters.batch cimport Batch
 from seshat.overlay.envelope cimport Envelope
 
 cdef Py_ssize_t SHARED_SIZE
+cdef tuple ONLY_LINES
 
-cdef Py_ssize_t _size_of(batch, indices) except -1
+cdef Py_ssize_t _size_of(Batch batch, indices) except -1
 
 
 @cython.final
@@ -25,5 +27,8 @@ cdef class Delivery:
     cdef tuple _by_message
     cdef object _envelope
 
-    @cython.locals(count=Py_ssize_t, matches=Py_ssize_t, size=Py_ssize_t)
+    @cython.locals(whole=Envelope)
+    cpdef Envelope compact(self)
+
+    @cython.locals(source=Envelope, count=Py_ssize_t, matches=Py_ssize_t, size=Py_ssize_t)
     cpdef fill_in(self, tuple layouts, Py_ssize_t overhead)

@@ -88,7 +88,7 @@ class Delivery:
 
     @property
     def last_position(self) -> int:
-        return self.batch.envelope.positions[self.indices[-1]]
+        return self.batch.envelope.position_at(self.indices[-1])
 
     def spans(self) -> list[tuple[str, int, int]]:
         """Returns each subscription's name, with the positions of its first and its last message."""
@@ -104,6 +104,9 @@ class Delivery:
 
     def compact(self) -> Envelope:
         """Returns an envelope that holds no bytes but those of these messages. Equal deliveries share it."""
+        whole = self.batch.envelope
+        if len(self) == len(whole) and not whole.columns and whole.batch.is_compact():
+            return whole
         known, key = self.batch.compact_envelopes, self.indices.tobytes()
         if key not in known:
             known[key] = self.envelope.compact()
@@ -169,7 +172,7 @@ ONLY_LINES = (LINES,)
 
 
 def _size_of(batch: Batch, indices: "array[int]") -> int:
-    size = size_of(batch.bounds, indices)
+    size = batch.body_size if len(indices) == len(batch) else size_of(batch.bounds, indices)
     return size if batch.headers is None else size + size_of(batch.headers.bounds, indices)
 
 

@@ -17,14 +17,13 @@ def fan_out(
     batch: RoutedBatch, matches: BatchMatches, replaying: Cursor | None
 ) -> list[tuple[Cursor, Delivery]]:
     """Returns the deliveries for the live cursors, or else for one that is replaying."""
-    by_handle, subscriptions, changes = matches.indices, matches.subscriptions, matches.changes
-    if batch.envelope.columns and (origin := original_topic(batch.envelope)):
-        subscriptions = _wanting_dead(matches, batch.envelope.topic, origin)
-    topic, positions = batch.envelope.topic, batch.envelope.positions
-    earliest, grants, allowed = positions[0] if by_handle else 0, None, False
+    envelope, subscriptions, changes = batch.envelope, matches.subscriptions, matches.changes
+    if envelope.columns and (origin := original_topic(envelope)):
+        subscriptions = _wanting_dead(matches, envelope.topic, origin)
+    grants, allowed = None, False
     found: dict[Cursor, list[Hit]] = {}
     changed: dict[int, ChangedRows] = {}
-    for handle, matched in by_handle.items():
+    for handle, matched in matches.indices.items():
         for subscription in subscriptions.get(handle, ()):
             cursor, start, indices = subscription.cursor, subscription.start, matched
             if replaying is None and cursor.state is LIVE:
@@ -33,9 +32,9 @@ def fan_out(
                 continue
             if cursor.grants is not grants:  # neighbours mostly have the same user
                 grants = cursor.grants
-                allowed = grants.may_receive(topic)
-            if start > earliest:
-                indices = matched[bisect_left(matched, bisect_left(positions, start)) :]
+                allowed = grants.may_receive(envelope.topic)
+            if start > envelope.first:
+                indices = matched[bisect_left(matched, bisect_left(envelope.positions, start)) :]
             # A child may have replaced this interest by a wider one since a thread began to match.
             if allowed and indices and (subscription.state is ACTIVE or cursor.is_link):
                 subscription.matches += len(indices)
@@ -43,7 +42,7 @@ def fan_out(
                     hits = found[cursor] = []
                 hits.append((subscription.serial, subscription.name, indices))
                 if changes and (rows := changes.get(handle)) is not None:
-                    changed[subscription.serial] = rows.since(indices[0]) if start > earliest else rows
+                    changed[subscription.serial] = rows.since(indices[0]) if start > envelope.first else rows
     if changes:
         batch.changes = changed
     return [(cursor, Delivery(batch, hits)) for cursor, hits in found.items()]

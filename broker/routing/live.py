@@ -34,7 +34,7 @@ class LiveRouter:
         self.topic_counts = TopicTallies()
         self.backlog = Backlog(scheduler, set_behind)
         self.matcher = SharedMatcher(table, scheduler, self.backlog)
-        self._table = table
+        self._shared, self._isolated = table.shared, table.isolated
         self._cursors = cursors
         self._counters = counters
         self._scheduler = scheduler
@@ -44,32 +44,35 @@ class LiveRouter:
 
     def _deliver(self, page: Page) -> Work:
         """Routes a page to the live cursors."""
-        shared, matcher = self._table.shared, self.matcher
         self._skip_to(page.first)
         try:
             for envelope in page.envelopes:
-                start, count = 0, len(envelope)
-                while start < count and not self.backlog.hurried:
-                    part = matcher.slice_size.cut(envelope, start)
-                    matches = None if shared.changes or shared.in_thread else matcher.match(part)
-                    if matches is None:
-                        matches = yield from matcher.recover(part)
+                start = 0
+                while start < len(envelope) and not self.backlog.hurried:
+                    part = self.matcher.slice_size.cut(envelope, start)
+                    if (matches := self._match(part)) is None:
+                        matches = yield from self.matcher.recover(part)
                     if matches is not None:
                         self._give(part, matches)
                         start += len(part)
                     yield None
-                envelope.batch.scan = None  # the log may keep the batch for long
-                self.topic_counts[envelope.topic].messages += (
-                    message_count(envelope) if envelope.columns else count
-                )
-                if start < count:
+                self._finish(envelope)
+                if start < len(envelope):
                     self._skip_to(page.last + 1)
         except Exception as error:
             report_failure(self._scheduler, error)
             self._skip_to(page.last + 1)
         self.position = max(self.position, page.last)
-        if shared.changes:
-            yield from matcher.apply_changes()
+        if self._shared.changes:
+            yield from self.matcher.apply_changes()
+
+    def _match(self, part: Envelope) -> BatchMatches | None:
+        return None if self._shared.changes or self._shared.in_thread else self.matcher.match(part)
+
+    def _finish(self, envelope: Envelope) -> None:
+        envelope.batch.scan = None  # the log may keep the batch for long
+        count = message_count(envelope) if envelope.columns else len(envelope)
+        self.topic_counts[envelope.topic].messages += count
 
     def _skip_to(self, position: int) -> None:
         """Tells the live cursors of a gap, if the stream has not got as far as the position before this."""
@@ -82,9 +85,9 @@ class LiveRouter:
 
     def _give(self, part: Envelope, matches: BatchMatches) -> None:
         """Hands out what a slice holds. A consumer that fails, as for lack of memory, is told of a gap."""
-        first, self.position, count = self.position + 1, part.positions[-1], 0
+        first, self.position, count = self.position + 1, part.last, 0
         part.batch.scan = None  # slow readers may keep the batch for long
-        for cursor in [each for each in self._table.isolated if each.live] if self._table.isolated else ():
+        for cursor in [each for each in self._isolated if each.live] if self._isolated else ():
             cursor.read_later(Page(first, self.position, [part]))
         try:
             deliveries = fan_out(RoutedBatch(part, RENDER_BUDGET, self.can_wait), matches, None)
@@ -98,7 +101,7 @@ class LiveRouter:
             except Exception as error:
                 report_failure(self._scheduler, error)
                 try:
-                    cursor.consumer.gap(cursor, delivery.envelope.positions[0], delivery.last_position)
+                    cursor.consumer.gap(cursor, delivery.envelope.first, delivery.last_position)
                 except Exception as second_error:
                     report_failure(self._scheduler, second_error)
         self._counters.messages_out += count

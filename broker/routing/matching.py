@@ -5,7 +5,6 @@ overruns is matched in a thread, while the stream waits and the event loop serve
 """
 
 from collections.abc import Generator
-from functools import partial
 from math import inf
 from time import monotonic
 
@@ -37,7 +36,7 @@ class SharedMatcher:
         self.slice_size = SliceSize()
         self._table = table
         self._index = table.shared
-        self._scheduler = scheduler
+        self._scheduler, self._clock = scheduler, scheduler.time
         self._backlog = backlog
         self._started = 0.0  # when the present slice began
         self._unbooked = 0.0
@@ -55,7 +54,7 @@ class SharedMatcher:
     def _match(self, envelope: Envelope, only_of: Cursor | None, max_size: float) -> BatchMatches | None:
         meter, started = self._index.meter, monotonic()
         meter.deadline_cell[0] = started + STEP_LIMIT
-        self._started = self._scheduler.time()
+        self._started = self._clock()
         try:
             if len(envelope.batch.data) > max_size and envelope.batch.size > max_size:
                 raise OverBudgetError
@@ -70,7 +69,7 @@ class SharedMatcher:
     def matched(self, envelope: Envelope, readers: int = 0) -> None:
         """Notes that the matches in a slice have been delivered, so their owners may now be set aside."""
         count = len(envelope)
-        self.slice_size.adapt(count, self._scheduler.time() - self._started - READER_COST * readers)
+        self.slice_size.adapt(count, self._clock() - self._started - READER_COST * readers)
         self.costs.messages += count
         self.costs.bytes += envelope.batch.size
         if self._unbooked > BOOKING_INTERVAL:
@@ -131,11 +130,11 @@ class SharedMatcher:
             self._backlog.wake()
 
         index.in_thread, index.outdated = True, False
-        self._scheduler.call_in_thread(partial(index.match, envelope, meter), done)
+        self._scheduler.call_in_thread(lambda: index.match(envelope, meter), done)
         while not (outcomes or self._backlog.hurried):
             yield WAIT
         meter.deadline = -inf  # which stops a thread that nobody waits for
-        return None if not outcomes or index.missed_change(envelope.positions[-1]) else outcomes[0]
+        return None if not outcomes or index.missed_change(envelope.last) else outcomes[0]
 
     def _set_aside(self, meter: MatchMeter, most: float = inf) -> None:
         for cursor in self.costs.book(self._index, meter.spent, most):

@@ -37,6 +37,21 @@ class ChildLink(Protocol):
     def poll(self) -> None: ...
 
 
+class CountedReceipt:
+    """Counts what the root's receipt reports, adds what this broker has refused, and passes the receipt on."""
+
+    def __init__(self, counters: Counters, refused: int, then: Callable[[BatchReceipt], None]) -> None:
+        self._counters = counters
+        self._refused = refused
+        self._then = then
+
+    def __call__(self, receipt: BatchReceipt) -> None:
+        self._counters.duplicates += receipt.duplicates
+        if receipt.reason:
+            self._counters.refused += receipt.refused
+        self._then(replace(receipt, refused=receipt.refused + self._refused) if self._refused else receipt)
+
+
 class Router:
     """The `Downstream` of every broker. Whoever makes it sets its `upstream`: a `Root` or an `Uplink`."""
 
@@ -116,7 +131,7 @@ class Router:
         if refused == count:
             then(BatchReceipt(refused=count))
         else:
-            self.upstream.submit(envelope, partial(self._settle, refused, then))
+            self.upstream.submit(envelope, CountedReceipt(self.counters, refused, then))
 
     def subscribe(self, cursor: Cursor, name: str, interest: Interest) -> RoutedSubscription:
         """Adds a subscription, which waits until its owner activates it."""
@@ -155,12 +170,6 @@ class Router:
 
     def _set_behind(self, behind: bool) -> None:
         (self.pause if behind else self.resume)(self)
-
-    def _settle(self, refused: int, then: Callable[[BatchReceipt], None], receipt: BatchReceipt) -> None:
-        self.counters.duplicates += receipt.duplicates
-        if receipt.reason:
-            self.counters.refused += receipt.refused
-        then(replace(receipt, refused=receipt.refused + refused) if refused else receipt)
 
     def _register(self, interest: Interest) -> None:
         self._matcher.slice_size.shrink(len(self.table))
@@ -215,8 +224,7 @@ class Router:
             observer()
 
     def receive(self, page: Page) -> None:
-        if page.last > self.received:
-            self.received = page.last
+        self.received = max(self.received, page.last)
         self._live.receive(page)
 
     def flush(self) -> None:

@@ -1,5 +1,7 @@
 cimport cython
 
+from seshat.overlay.envelope cimport Envelope
+
 
 @cython.final
 cdef class SliceSize:
@@ -9,4 +11,4 @@ cdef class SliceSize:
     cpdef adapt(self, Py_ssize_t count, double seconds)
 
     @cython.locals(count=Py_ssize_t, longest=Py_ssize_t)
-    cpdef cut(self, envelope, Py_ssize_t start, Py_ssize_t max_bytes=*)
+    cpdef Envelope cut(self, Envelope envelope, Py_ssize_t start, Py_ssize_t max_bytes=*)

@@ -7,8 +7,6 @@ glob fits a batch's topic are searched. Interests in changes have partitions apa
 from array import array
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from msgspec import Struct
-
 from seshat.filters.index import Index, MatchMeter
 from seshat.overlay.changes import FORMER, ChangedRows, select_changes
 from seshat.overlay.envelope import Envelope
@@ -18,12 +16,18 @@ from seshat.overlay.topics import TopicIndex
 from .cursor import Cursor, RoutedSubscription
 
 
-class BatchMatches(Struct):
+class BatchMatches:
     """What the queries found in a batch. All mappings are by the handle of a query."""
 
-    indices: dict[int, "array[int]"]
-    subscriptions: Mapping[int, Iterable[RoutedSubscription]]
-    changes: Mapping[int, ChangedRows] | None = None  # of interests in changes; `indices` has their rows
+    def __init__(
+        self,
+        indices: dict[int, "array[int]"],
+        subscriptions: dict[int, list[RoutedSubscription]],
+        changes: Mapping[int, ChangedRows] | None = None,
+    ) -> None:
+        self.indices = indices
+        self.subscriptions = subscriptions
+        self.changes = changes  # of interests in changes; `indices` has their rows
 
 
 NO_MATCHES = BatchMatches({}, {})
@@ -95,7 +99,7 @@ class SubscriptionIndex:
         if not globs:
             return NO_MATCHES
         subscriptions, only = self.by_handle, None
-        if only_of:
+        if only_of is not None:
             subscriptions = only = self._listed(only_of.subscriptions, set(globs))
         return BatchMatches(self._index.select(envelope.batch, globs, only, meter), subscriptions)
 

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 
 from ..batch import Batch
 from ..errors import JsonError, MessageError
-from ..scan import Names
+from ..scan import SCANNER, Names
 from .buffer import MORE, PAUSE
 from .objects import LONGEST_MARK, ObjectSkip, ObjectWalk, cause_of, resume_marks
 from .slow_path import FramingRules
 from .stream import ElementStream, Other, Rejected, Step
+
+if SCANNER == "compiled":
+    from .whole_reads import WholeReads
 
 REREADS = 8  # broken objects around a line, after which an object there ends at the next such line
 
@@ -25,32 +28,29 @@ class MessageStream(ElementStream[Other]):
         self._last_opening = b""  # how the last message began, if it was JSON
         self._object_limits = rules.size, rules.depth
         self._broken_objects: list[int] = []  # how far each was read, of those that reach beyond `at`
-        self._unnoted: Batch | None = None  # a run that has been returned, but not yet remembered
+        self._whole_reads: WholeReads | None = None
 
-    def close(self) -> None:
-        self._unnoted = None
-        super().close()
+    def whole_reads(self, counted_prefix: bytes) -> "WholeReads | None":
+        """Return what frames the next reads while each holds only whole messages, or None if one is begun.
 
-    def next_ordinary_event(self) -> Batch | Rejected | Other | None:
-        """Like `next_event`, but quicker where a read holds whole, ordinary messages, as a lone one does.
-
-        It is for a subclass that leaves the finding of messages to this class.
+        It is for a subclass that leaves the finding of messages to this class, after `next_event` has
+        returned None. Call `end_whole_reads` before using the stream again.
         """
-        if self._unnoted is not None:  # only now, as its delivery did not have to wait for that
-            self._remember(self._unnoted[-1])
-            self._unnoted = None
-        buffer, at = self.buffer, self.at
-        if self._between and self._runner and not (self._held or self._broken or self._broken_objects):
-            if at == buffer.end and not buffer.finished:
-                self.need_input()
-                return None
-            if at >= self._walk_until:
-                batch, end, _ = self._runner.messages(buffer.data, at - buffer.base, len(buffer.data))
-                if batch is not None:
-                    self.at, self._unnoted = buffer.base + end, batch
-                    self._has_json |= batch.scan is not None and batch.scan.has_json
-                    return batch
-        return MessageStream.next_event(self)
+        at_rest = self._between and self.at == self.buffer.end and not self.buffer.finished
+        if self._runner and at_rest and not (self._broken or self._broken_objects):
+            self._whole_reads = self._whole_reads or WholeReads(self._runner, counted_prefix)
+            return self._whole_reads
+        return None
+
+    def end_whole_reads(self) -> None:
+        """Move past the reads that `whole_reads` has taken."""
+        if (reads := self._whole_reads) and reads.length:
+            self.buffer.pass_over(reads.length, reads.lines, reads.last_line, reads.last_read)
+            self.at = self.buffer.end
+            if reads.last_bare:
+                self._remember(reads.last_bare[-1])
+            self._has_json |= reads.has_json
+            reads.clear()
 
     def _next(self) -> Iterator[Step | Other]:
         if self._broken_objects:

@@ -1,7 +1,9 @@
 # cython: boundscheck=False, wraparound=False
 """Scans a whole batch, and keeps the records of its messages."""
 
+from cpython cimport array
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
@@ -14,7 +16,7 @@ from .scanner cimport MAX_DEPTH, WHOLE
 from .templates cimport Template, begin_run
 from .transcoding cimport free_copies
 
-from array import array
+import array
 from copy import copy
 
 from ..errors import MessageError
@@ -85,8 +87,8 @@ cdef class Scan:
             return None
         cdef Scanned* message = &self.messages[index]
         plain, headers = without_entities(message.text[:message.length]), self.deferred[index]
-        cdef Scan alone = scan_batch(plain, array("I", (0, len(plain))), self.names, self.depth)
-        return with_headers(alone, headers, array("I", (0, len(headers)))) if headers else alone
+        cdef Scan alone = scan_batch(plain, array.array("I", (0, len(plain))), self.names, self.depth)
+        return with_headers(alone, headers, array.array("I", (0, len(headers)))) if headers else alone
 
     def take(self, const uint32_t[::1] indices):
         """The scan of some of the messages. It shares this one's records."""
@@ -178,17 +180,21 @@ cdef Scan with_headers(Scan scan, const uint8_t[::1] data, const uint32_t[::1] b
     return joined
 
 
-cdef Scan scan_batch(const uint8_t[::1] data, const uint32_t[::1] bounds, Names names, int depth):
-    cdef Scan scan = Scan(names, data, depth)
-    cdef size_t count = bounds.shape[0] // 2, index, first, start, end
-    cdef Cursor base = &data[0], readable = base + data.shape[0]
+cdef Scan scan_batch(data, array.array edges, Names names, int depth):
+    # Typed memoryviews would cost a lone message half as much as its scan.
+    owner = data if type(data) is bytes else memoryview(data)
+    cdef const Py_buffer* view = NULL if type(data) is bytes else PyMemoryView_GET_BUFFER(owner)
+    cdef Scan scan = Scan(names, owner, depth)
+    cdef const uint32_t* bounds = edges.data.as_uints
+    cdef size_t count = len(edges) // 2, size = view.len if view else len(<bytes>data), index, first, start, end
+    cdef Cursor base = <Cursor>view.buf if view else <Cursor><bytes>data, readable = base + size
     cdef Converter* converter = &scan.converter
     cdef Template template
     with nogil:
         begin_run(&template)
         for index in range(count):
             start, end, first = bounds[2 * index], bounds[2 * index + 1], scan.records.count
-            if not start <= end <= <size_t>data.shape[0]:
+            if not start <= end <= size:
                 raise ValueError("a message lies outside its batch")
             if scan_any_in_run(
                 converter, &template, base + start, end - start, readable, depth, &names.table, &scan.records

@@ -20,6 +20,16 @@ def total_size(array.array bounds not None):
     return total
 
 
+def lie_within(array.array bounds not None, size_t size):
+    """Whether the bounds are pairs that ascend, and end within so many bytes."""
+    cdef uint32_t last = 0, edge
+    for edge in bounds.data.as_uints[:len(bounds)]:
+        if edge < last:
+            return False
+        last = edge
+    return len(bounds) % 2 == 0 and last <= size
+
+
 def take_bounds(const uint32_t[::1] bounds, const uint32_t[::1] indices):
     cdef array.array taken = array.clone(NO_BOUNDS, 2 * indices.shape[0], False)
     cdef Py_ssize_t at, index

@@ -21,6 +21,11 @@ def total_size(bounds: "array[int]") -> int:
     return sum(bounds[1::2]) - sum(bounds[::2])
 
 
+def lie_within(bounds: "array[int]", size: int) -> bool:
+    edges = [*bounds, size]
+    return len(bounds) % 2 == 0 and edges == sorted(edges)
+
+
 def take_bounds(bounds: "array[int]", indices: "array[int]") -> "array[int]":
     return array("I", [bounds[2 * index + side] for index in indices for side in (0, 1)])
 

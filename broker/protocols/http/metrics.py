@@ -54,7 +54,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield InfoMetricFamily("seshat_build", "What is running.", {"version": VERSION, "scanner": SCANNER})
-        counts = asdict(self._monitor.router.counters) | asdict(self._monitor.sessions.groups.totals)
+        counts = self._monitor.router.counters.as_dict() | asdict(self._monitor.sessions.groups.totals)
         for key, (name, meaning) in COUNTERS.items():
             yield CounterMetricFamily(f"seshat_{name}", meaning, counts[key])
         for name, value, meaning in self._monitor.gauges():

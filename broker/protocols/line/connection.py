@@ -7,6 +7,7 @@ trip to the root, and so do the ACKs to groups, as each waits for the disk.
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import Rejected
@@ -21,7 +22,7 @@ from ...session import Sessions
 from ...tree import Children
 from . import wire
 from .commands import CommandConnection
-from .reader import Hangup, Line, LineReader
+from .reader import PUB_PREFIX, Hangup, Line, LineReader
 
 CUT_OFF_TIMEOUT = 2.0  # of reading, for messages that follow one that was cut off between tags
 OPTIONS_LENGTH = 1024  # what a line may have beside its query
@@ -44,6 +45,7 @@ class LineConnection(CommandConnection):
         )
         self._cut_off_timer: asyncio.TimerHandle | None = None
         self._next_event: Batch | Rejected | Line | Hangup | None = None  # one that was read ahead
+        self._take_whole_read: Callable[[memoryview, int], Batch | None] | None = None  # see `_rest`
         self._published = False
         self._told_position = 0
 
@@ -57,13 +59,25 @@ class LineConnection(CommandConnection):
     def buffered(self) -> int:
         return self._reader.buffered
 
+    def buffer_updated(self, nbytes: int) -> None:
+        if self._take_whole_read and (batch := self._take_whole_read(self.read_buffer, nbytes)) is not None:
+            self._publish(batch)
+            if not self.intake.has_room:
+                self._wake()
+                self.run(self.intake.room())
+        else:
+            self._wake()
+            super().buffer_updated(nbytes)
+
     def feed(self, data: memoryview) -> None:
         self._reader.feed(data)
 
     def finish_input(self) -> None:
+        self._wake()
         self._reader.finish()
 
     def drop_input(self) -> None:
+        self._wake()
         self._reader.close()
 
     def step(self) -> bool:
@@ -138,6 +152,21 @@ class LineConnection(CommandConnection):
             self._stop_cut_off_timer()
         elif self._reader.waiting and not self._cut_off_timer:
             self._cut_off_timer = asyncio.get_running_loop().call_later(CUT_OFF_TIMEOUT, self._on_cut_off)
+        elif self._published and self.topic and not (self._spelling_checks or self.replies.unsent):
+            self._rest(self.topic)
+
+    def _rest(self, topic: str) -> None:
+        """Lets reads of whole messages skip the steps and go straight to the publisher, until `_wake`.
+
+        Nothing that a step looks at can change before the next read of another kind.
+        """
+        if not self._warnings.held and (reads := self._reader.whole_reads(PUB_PREFIX)):
+            self._take_whole_read, self._publish = reads.take, partial(self.session.publisher.publish, topic)
+
+    def _wake(self) -> None:
+        if self._take_whole_read:
+            self._take_whole_read = None
+            self._reader.end_whole_reads()
 
     def _on_cut_off(self) -> None:
         self._cut_off_timer = None

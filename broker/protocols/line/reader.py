@@ -13,6 +13,7 @@ from seshat.filters.headers import MAX_ENCODED_SIZE, headers_too_large, recode_h
 from seshat.filters.scan import Names
 from seshat.filters.scan.document import too_large
 
+PUB_PREFIX = b"pub "
 IAC = b"\xff"  # starts each of telnet's own sequences
 # Ctrl-C and Ctrl-D, raw and as telnet sends them.
 INTERRUPTS = (b"\x03", b"\x04", IAC + b"\xf4", IAC + b"\xec")
@@ -80,7 +81,7 @@ class LineReader(MessageStream[Line | Hangup]):
     def next_event(self) -> Batch | Rejected | Line | Hangup | None:
         if self._hung_up:
             return None
-        event = self.next_ordinary_event()
+        event = super().next_event()
         if event is None and self._interrupted:
             event = Hangup("interrupted at the terminal")
         self._hung_up = type(event) is Hangup
@@ -116,7 +117,7 @@ class LineReader(MessageStream[Line | Hangup]):
 
     def _counted_run(self) -> Iterator[Step]:
         """Read a run of PUBs on the fast path, and wait for the rest of an unfinished one."""
-        while (yield from self.run_counted(b"pub ")) and not self.buffer.finished:
+        while (yield from self.run_counted(PUB_PREFIX)) and not self.buffer.finished:
             self._in_body = b"\n" in self.buffer.peek(self.at, 16)
             yield from self.await_input()
             self._in_body = False
