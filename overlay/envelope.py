@@ -80,6 +80,8 @@ class Envelope:
     ) -> None:
         self.topic = topic
         self.batch = batch
+        self.first, self.last, self.consecutive = 0, -1, False
+        self._positions: Sequence[int] | None = ()
         self._set_positions(positions)
         self.time = time
         if time and batch.time is None:  # where the index looks for NOW()
@@ -101,12 +103,12 @@ class Envelope:
         return self._positions
 
     def _set_positions(self, positions: Sequence[int]) -> None:
-        self._positions: Sequence[int] | None = positions
+        self._positions = positions
         self.consecutive = isinstance(positions, range)
         if isinstance(positions, range):
             self.first, self.last = positions.start, positions.stop - 1
-        else:
-            self.first, self.last = (positions[0], positions[-1]) if positions else (0, -1)
+        elif positions:
+            self.first, self.last = positions[0], positions[-1]
 
     def position_at(self, index: int) -> int:
         return self.first + index if self.consecutive else self.positions[index]
@@ -190,7 +192,7 @@ def pack(envelope: Envelope, for_log: bool) -> PackedEnvelope:
     return PackedEnvelope(
         envelope.topic,
         envelope.first if envelope.consecutive else to_bytes("q", envelope.positions),
-        batch.data,  # type: ignore[arg-type]  # msgspec writes a memoryview as it writes bytes, which saves a copy
+        batch.data,  # type: ignore[arg-type]  # msgspec writes a memoryview as bytes, with no copy
         _packed_bounds(batch),
         envelope.ticket if for_root else None,
         envelope.duplicates if for_log else 0,

@@ -59,9 +59,7 @@ class Tail:
     def add(self, envelope: Envelope) -> None:
         if envelope.last < envelope.first:
             return
-        if 2 * envelope.batch.size < len(
-            envelope.batch.data
-        ):  # or a few messages would keep a whole read alive
+        if 2 * envelope.batch.size < len(envelope.batch.data):  # a few messages would keep a whole read alive
             envelope = envelope.compact()
         self.head = envelope.last
         if not self._kept or envelope.time > self._latest_time:  # the clock may be set back

@@ -42,9 +42,8 @@ class Samples:
     def add(self, envelope: Envelope) -> None:
         if envelope.columns:
             envelope = published(envelope)
-            if not envelope or original_topic(
-                envelope
-            ):  # not all who may read a dead message's topic may see it
+            # Not everyone who may read the topic of a dead message may see that message.
+            if not envelope or original_topic(envelope):
                 return
         topic = self._topics.pop(envelope.topic, None)
         if topic is None:

@@ -5,8 +5,6 @@ from seshat.overlay.envelope cimport Envelope
 from .slices cimport SliceSize
 from .subscription_index cimport BatchMatches, SubscriptionIndex
 
-cdef double STEP_LIMIT, READER_COST, BOOKING_INTERVAL
-
 
 @cython.final
 cdef class SharedMatcher:

@@ -38,7 +38,7 @@ class ChildLink(Protocol):
 
 
 class CountedReceipt:
-    """Counts what the root's receipt reports, adds what this broker has refused, and passes the receipt on."""
+    """Counts what the root's receipt reports, adds what this broker has refused, and passes it on."""
 
     def __init__(self, counters: Counters, refused: int, then: Callable[[BatchReceipt], None]) -> None:
         self._counters = counters

@@ -138,7 +138,7 @@ class LinkFrameReader:
 
 def _read_page(body: bytearray | memoryview) -> Page | None:
     """Returns the page in a frame, or None if it is another frame or has the first release's layout."""
-    if body[:6] != _PAGE_START:
+    if bytes(body[:6]) != _PAGE_START:
         return None
     try:
         page = _decode_page(body)
