@@ -5,7 +5,7 @@ cimport cython
 cdef class Backlog:
     cdef readonly object work
     cdef readonly bint hurried
-    cdef object _scheduler, _clock, _set_behind
+    cdef object _scheduler, _set_behind
     cdef bint _behind, _scheduled
 
     cpdef add(self, work)

@@ -18,7 +18,7 @@ class Backlog:
     def __init__(self, scheduler: Scheduler, set_behind: Callable[[bool], None]) -> None:
         self.work: deque[Work] = deque()
         self.hurried = False  # the work must end at once, even if it leaves something out
-        self._scheduler, self._clock = scheduler, scheduler.time
+        self._scheduler = scheduler
         self._set_behind = set_behind
         self._behind = False
         self._scheduled = False
@@ -34,7 +34,7 @@ class Backlog:
 
     def flush(self) -> None:
         """Ends all the work now. What would take long, or would have to wait, is told to hurry."""
-        self._run(self._clock() + FLUSH_TIME)
+        self._run(self._scheduler.time() + FLUSH_TIME)
         self.hurried = True
         while self.work:
             self._run(0)
@@ -42,7 +42,7 @@ class Backlog:
         self.wake()
 
     def _run_time_slice(self) -> None:
-        waits = self._run(self._clock() + TIME_SLICE)
+        waits = self._run(self._scheduler.time() + TIME_SLICE)
         self._scheduled = bool(self.work) and not waits
         if self._scheduled:
             self._scheduler.call_soon(self._run_time_slice)
@@ -55,7 +55,7 @@ class Backlog:
         while self.work:
             try:
                 for waits in self.work[0]:
-                    if waits or self._clock() > deadline:
+                    if waits or self._scheduler.time() > deadline:
                         return bool(waits)
             except Exception as error:
                 report_failure(self._scheduler, error)

@@ -11,7 +11,7 @@ cdef class SharedMatcher:
     cdef readonly object costs
     cdef readonly SliceSize slice_size
     cdef SubscriptionIndex _index
-    cdef object _table, _scheduler, _clock, _backlog
+    cdef object _table, _scheduler, _backlog
     cdef double _started, _unbooked
 
     cpdef BatchMatches match(self, Envelope envelope, replaying=*)

@@ -36,7 +36,7 @@ class SharedMatcher:
         self.slice_size = SliceSize()
         self._table = table
         self._index = table.shared
-        self._scheduler, self._clock = scheduler, scheduler.time
+        self._scheduler = scheduler
         self._backlog = backlog
         self._started = 0.0  # when the present slice began
         self._unbooked = 0.0
@@ -54,7 +54,7 @@ class SharedMatcher:
     def _match(self, envelope: Envelope, only_of: Cursor | None, max_size: float) -> BatchMatches | None:
         meter, started = self._index.meter, monotonic()
         meter.deadline_cell[0] = started + STEP_LIMIT
-        self._started = self._clock()
+        self._started = self._scheduler.time()
         try:
             if len(envelope.batch.data) > max_size and envelope.batch.size > max_size:
                 raise OverBudgetError
@@ -69,7 +69,7 @@ class SharedMatcher:
     def matched(self, envelope: Envelope, readers: int = 0) -> None:
         """Notes that the matches in a slice have been delivered, so their owners may now be set aside."""
         count = len(envelope)
-        self.slice_size.adapt(count, self._clock() - self._started - READER_COST * readers)
+        self.slice_size.adapt(count, self._scheduler.time() - self._started - READER_COST * readers)
         self.costs.messages += count
         self.costs.bytes += envelope.batch.size
         if self._unbooked > BOOKING_INTERVAL:

@@ -170,14 +170,14 @@ class Story:
 
     def overrun(self, broker):
         """Makes the next few runs of the shared index miss their deadlines."""
-        index, misses = broker.router.table.shared, iter(range(self.chance.randint(1, 6)))
+        index, misses = broker.router.index, iter(range(self.chance.randint(1, 6)))
 
-        def match(envelope, meter, *replaying):
+        def select(batch, partitions, only, meter):
             if meter and meter.deadline < math.inf and next(misses, None) is not None:
                 raise OverBudgetError
-            return type(index).match(index, envelope, meter, *replaying)
+            return type(index).select(index, batch, partitions, only, meter)
 
-        index.match = match
+        index.select = select
 
     def crash(self, broker):
         if broker.parents or self.root_may_die:
