@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("support")
 from support.activemq import running_activemq  # noqa: E402
 from support.brokers import brokers  # noqa: E402
 from support.compiled import stale_modules  # noqa: E402
+from support.programs import require  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -54,3 +55,12 @@ def activemq(tmp_path_factory):
     """One ActiveMQ for all tests, so each uses destinations of its own."""
     with running_activemq(tmp_path_factory.mktemp("activemq")) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright  # slow to import, and few tests need it
+
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=require("chromium"))

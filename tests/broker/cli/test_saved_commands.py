@@ -122,8 +122,8 @@ def test_a_destination_is_tested_without_a_data_directory(serve, tmp_path):
 
 
 def test_the_recipe_sends_severe_alerts_to_chat_and_mail(serve):
-    page = (DOCS / "guides/recipes.md").read_text()
-    config, commands = re.search(r"```toml\n(data_dir.*?)```\s*```sh\n(.*?)```", page, re.DOTALL).groups()
+    page = (DOCS / "guides/alerts.md").read_text()
+    config, commands = re.search(r"```toml\n(data_dir[^`]*)```\s*```sh\n(.*?)```", page, re.DOTALL).groups()
     with Hook() as chat, smtp_server() as (address, mailbox):
         config = re.sub(r"\w+\.example:8080", f"{HOST}:{free_port()}", config)
         broker = serve(

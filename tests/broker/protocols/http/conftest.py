@@ -1,11 +1,7 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from support.brokers import brokers
 from support.http import Web
-from support.programs import require
-
-expect.set_options(timeout=30_000)
 
 
 def started(serve, *args, **options):
@@ -30,12 +26,6 @@ def web(tmp_path_factory):
 def topic(request):
     """A topic that no other test uses."""
     return f"t{abs(hash(request.node.nodeid))}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=require("chromium"))
 
 
 @pytest.fixture
