@@ -25,6 +25,16 @@ MAX_REPLY_LENGTH = 2048
 WATCH_INTERVAL = 0.1
 
 
+class ParentConnection(LinkConnection):
+    """A child's connection to its parent."""
+
+    end: LinkToParent
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if self.suspended or not self.end.take_lone_page(self.read_buffer, nbytes):
+            super().buffer_updated(nbytes)
+
+
 class Dialler:
     """Dials the configured parents in turn, and runs the uplink over whichever answers."""
 
@@ -68,7 +78,7 @@ class Dialler:
     def _apply(self, config: Config, tls: ssl.SSLContext | None, token: str | None) -> None:
         self._config, self._tls, self._token = config, tls or self._tls, token
 
-    async def _connect(self, user: str | None) -> tuple[LinkConnection, str]:
+    async def _connect(self, user: str | None) -> tuple[ParentConnection, str]:
         """Returns a connection on which the link can begin, and the parent's name."""
         async with asyncio.timeout(HANDSHAKE_TIMEOUT):
             transport, handshake = await asyncio.get_running_loop().create_connection(
@@ -84,11 +94,11 @@ class Dialler:
             except BaseException:
                 transport.abort()
                 raise
-        connection = LinkConnection(self._limits)
+        connection = ParentConnection(self._limits)
         connection.take_over(transport)
         return connection, f"{name[1]} ({self.address})" if name else str(self.address)
 
-    async def _watch(self, connection: LinkConnection, user: str | None) -> float:
+    async def _watch(self, connection: ParentConnection, user: str | None) -> float:
         """Waits for the link to end, and returns for how many seconds it was connected to the root."""
         connected_for = orphaned_for = 0.0
         try:

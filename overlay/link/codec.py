@@ -13,27 +13,18 @@ from msgspec import Struct
 from zlib_ng.zlib_ng import crc32
 
 from ..changes import validate_changes, with_own_times
-from ..envelope import Envelope, Natural, PackedEnvelope, pack, to_bytes, unpack, validate
+from ..envelope import Envelope, PackedEnvelope, pack, to_bytes, unpack, validate
 from ..stream import Page
 from .frames import CAPABILITIES, ENVELOPES, LinkError, Up
 
+try:
+    from .small_pages import read_small_page, write_small_page
+except ImportError:  # the general codec below takes every frame
+    read_small_page = write_small_page = lambda *_: None  # type: ignore[assignment]
+
 HEADER = struct.Struct(">4sII")
-HEADER_SIZE = HEADER.size
 MAX_COPIED = 64 << 10
 _PLACEHOLDER = secrets.token_bytes(16)  # stands for a large batch's data, and never leaves the process
-
-
-class PackedPage(Struct, array_like=True, tag="Page"):
-    """A `Page` with its envelopes packed. msgspec writes and reads this without calling back into Python."""
-
-    first: Natural
-    last: Natural
-    envelopes: list[PackedEnvelope] = []
-
-
-_encode = msgspec.msgpack.Encoder().encode
-_decode_page = msgspec.msgpack.Decoder(PackedPage).decode
-_PAGE_START = _encode(("Page", 0, 0, ()))[:6]  # the length of the array, and the tag
 
 
 def encode(frame: Struct, capabilities: frozenset[str] = CAPABILITIES) -> list[bytes]:
@@ -41,34 +32,19 @@ def encode(frame: Struct, capabilities: frozenset[str] = CAPABILITIES) -> list[b
 
     The data of a large batch is a piece of its own, not a copy, so that the links of all children share it.
     """
-    if type(frame) is Page and ENVELOPES in capabilities and (page := _small_page(frame)) is not None:
-        body = _encode(page)
-        return [_header(len(body), crc32(body)) + body]
+    if type(frame) is Page and ENVELOPES in capabilities and (whole := write_small_page(frame)) is not None:
+        return [whole]
     packer = EnvelopePacker(ENVELOPES in capabilities)
     pieces = [msgspec.msgpack.encode(frame, enc_hook=packer)]
     for data in packer.large:
-        before, _, after = pieces.pop().partition(_encode(_PLACEHOLDER))
+        before, _, after = pieces.pop().partition(msgspec.msgpack.encode(_PLACEHOLDER))
         pieces += [before + b"\xc6" + len(data).to_bytes(4), data, after]  # MessagePack's "bin 32"
     size, checksum = 0, 0
     for piece in pieces:
         size, checksum = size + len(piece), crc32(piece, checksum)
-    pieces[0] = _header(size, checksum) + pieces[0]
-    return pieces
-
-
-def _small_page(page: Page) -> PackedPage | None:
-    """Packs a page, unless a batch in it is too large to copy."""
-    packed = []
-    for envelope in page.envelopes:
-        if envelope.batch.body_size > MAX_COPIED:
-            return None
-        packed.append(pack(envelope, for_log=False))
-    return PackedPage(page.first, page.last, packed)
-
-
-def _header(size: int, checksum: int) -> bytes:
     length = size.to_bytes(4)
-    return HEADER.pack(length, crc32(length), checksum)
+    pieces[0] = HEADER.pack(length, crc32(length), checksum) + pieces[0]
+    return pieces
 
 
 class EnvelopePacker:
@@ -104,13 +80,21 @@ class LinkFrameReader:
     def feed(self, data: bytes | memoryview) -> None:
         self._buffer += data
 
+    def lone_page(self, read: memoryview, size: int) -> Page | None:
+        """Returns the page if a read of `size` bytes is just one small page. If not, the read must be fed."""
+        found = None if self._buffer else read_small_page(read, size, True)
+        return found and found[0]
+
     def next_frame(self) -> tuple[Any, int] | None:
         """Returns the next frame and its size on the wire, or None until all of it has arrived."""
-        buffer = self._buffer
-        if len(buffer) < HEADER_SIZE:
+        buffer, header_size = self._buffer, HEADER.size
+        if len(buffer) < header_size:
             return None
+        if self._from_root and (found := read_small_page(buffer, len(buffer), False)):
+            del buffer[: found[1]]
+            return found
         length, length_check, body_check = HEADER.unpack_from(buffer)
-        size = HEADER_SIZE + int.from_bytes(length)
+        size = header_size + int.from_bytes(length)
         if crc32(length) != length_check:
             raise LinkError("damaged frame: its length fails the checksum")
         if size > self._max_size:
@@ -118,9 +102,9 @@ class LinkFrameReader:
         if len(buffer) < size:
             return None
         if size <= MAX_COPIED:
-            frame = self._decode(buffer[HEADER_SIZE:size], body_check)
+            frame = self._decode(buffer[header_size:size], body_check)
         else:
-            with memoryview(buffer)[HEADER_SIZE:size] as body:
+            with memoryview(buffer)[header_size:size] as body:
                 frame = self._decode(body, body_check)
         del buffer[:size]
         return frame, size
@@ -129,34 +113,21 @@ class LinkFrameReader:
         if crc32(body) != checksum:
             raise LinkError("damaged frame: its body fails the checksum")
         try:
-            if self._from_root and (page := _read_page(body)) is not None:
-                return page
             return self._decoder.decode(body)
         except (ValueError, RecursionError) as error:
             raise LinkError(f"damaged frame: {error}") from None
 
 
-def _read_page(body: bytearray | memoryview) -> Page | None:
-    """Returns the page in a frame, or None if it is another frame or has the first release's layout."""
-    if bytes(body[:6]) != _PAGE_START:
-        return None
-    try:
-        page = _decode_page(body)
-    except msgspec.ValidationError:
-        return None
-    return Page(page.first, page.last, [_read_envelope(each, True) for each in page.envelopes])
-
-
 def _read_going_up(kind: type, value: object) -> Envelope:
-    return _read_envelope(_packed(value), False)
+    return _read_envelope(value, False)
 
 
 def _read_going_down(kind: type, value: object) -> Envelope:
-    return _read_envelope(_packed(value), True)
+    return _read_envelope(value, True)
 
 
-def _read_envelope(packed: PackedEnvelope, from_root: bool) -> Envelope:
-    envelope = unpack(packed)
+def _read_envelope(value: object, from_root: bool) -> Envelope:
+    envelope = unpack(_packed(value))
     validate(envelope, numbered=from_root)
     if envelope.columns:
         validate_changes(envelope, from_root=from_root)

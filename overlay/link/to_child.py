@@ -73,7 +73,8 @@ class LinkToChild(LinkEnd[Up]):
         assert self._broker
         size = self.send(page := self._readable(page))
         self.received = page.last
-        self.messages_sent += sum(map(len, page.envelopes))
+        for envelope in page.envelopes:
+            self.messages_sent += len(envelope)
         self.bytes_sent += size
         self._credit -= size
         if self._credit <= 0:

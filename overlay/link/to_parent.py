@@ -210,6 +210,14 @@ class LinkToParent(LinkEnd[Down]):
         """Whether the parent has said that it is not connected to the root."""
         return bool(self._parent.path) and not self._parent.connected
 
+    def take_lone_page(self, read: memoryview, size: int) -> bool:
+        """Does the work of `feed` and `step` if a read is just one small page, and returns whether it was."""
+        if self.ended or not self._resumed or (page := self._reader.lone_page(read, size)) is None:
+            return False
+        self._silent_ticks = 0
+        self._on_page(page, size)
+        return True
+
     def announce(self, change: Change, *, changes: bool = False) -> None:
         if changes and STATE not in self._peer.capabilities:
             return  # they are all announced when the parent lists that
@@ -259,10 +267,7 @@ class LinkToParent(LinkEnd[Down]):
         uplink = self._uplink
         match frame:
             case Page() if self._resumed:
-                uplink.downstream.receive(uplink.admit_page(frame))
-                self._owed += size
-                if self._owed >= WINDOW // 8 and not uplink.paused:
-                    self.give_credit()
+                self._on_page(frame, size)
             case Hello() if not self._parent.path:
                 self._peer = frame
                 self.announce(Change(list(uplink.interests_in_changes), ()), changes=True)
@@ -292,6 +297,13 @@ class LinkToParent(LinkEnd[Down]):
                 self._send_waiting()
             case _:
                 raise LinkError(f"a {type(frame).__name__} frame was not expected")
+
+    def _on_page(self, page: Page, size: int) -> None:
+        uplink = self._uplink
+        uplink.downstream.receive(uplink.admit_page(page))
+        self._owed += size
+        if self._owed >= WINDOW // 8 and not uplink.paused:
+            self.give_credit()
 
     def _on_status(self, parent: RootStatus) -> None:
         if self._uplink.broker_id in parent.path:
