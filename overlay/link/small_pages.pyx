@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, auto_pickle=False
-"""Writes and reads the frame that carries a lone message down a link, in a fifth of the general codec's time.
+"""Writes and reads the frame that carries a lone message down a link, with few Python objects.
 
 That frame is a page with one small envelope, which has consecutive positions and no columns or headers. Its
 bytes are those that `codec.py` writes. Each function returns None for any other frame, even a damaged one, and
@@ -28,7 +28,7 @@ cdef enum:
     HEADER_SIZE = 12
     MAX_BODY = 16 << 10
     MAX_OVERHEAD = 96  # of a body, beside its topic, data and bounds
-    # MessagePack's first bytes. Each is followed by the same kind with a number or a length of twice the size.
+    # MessagePack's type bytes. The next higher one is the same type, with a number or length of twice the size.
     UINT8 = 0xCC
     BIN8 = 0xC4
     STR8 = 0xD9
@@ -219,9 +219,9 @@ cdef void expect(Input* rest, bytes part) noexcept:
 cdef uint64_t take_big_endian(Input* rest, int size) noexcept:
     cdef Input taken = take(rest, size)
     cdef uint64_t number = 0
-    cdef uint8_t byte
-    for byte in taken.at[:taken.end - taken.at]:
-        number = number << 8 | byte
+    while taken.at < taken.end:
+        number = number << 8 | taken.at[0]
+        taken.at += 1
     return number
 
 
