@@ -7,7 +7,7 @@ import msgspec
 
 from .batch import Batch
 from .errors import QueryError, abridge
-from .index import Index
+from .index import Index, MatchMeter
 from .index.writing import FieldOutput
 from .operators.presence import exists
 from .syntax import parse_field
@@ -37,9 +37,11 @@ class Selection:
     def __hash__(self) -> int:
         return self._hash
 
-    def apply(self, batch: Batch) -> Batch:
+    def apply(self, batch: Batch, meter: MatchMeter | None = None) -> Batch:
         """Returns the line for each message. The batch keeps its own scan."""
-        return self.index.write_fields(Batch(batch.data, batch.bounds, None, batch.headers), self.outputs)
+        return self.index.write_fields(
+            Batch(batch.data, batch.bounds, None, batch.headers), self.outputs, meter
+        )
 
     def _add(self, item: str, start: int, day_first: bool) -> None:
         named = _KEY.match(item)

@@ -9,7 +9,6 @@ from copy import copy
 from typing import NamedTuple
 
 from seshat.filters.errors import QueryError
-from seshat.filters.selection import Selection
 from seshat.filters.syntax import Dialect, parse_stored
 from seshat.filters.tree import without_header_fallback
 from seshat.overlay.interest import Interest
@@ -35,7 +34,6 @@ class DurableRequest(NamedTuple):
     interest: Interest
     since: Since | None = None
     watch: Watch | None = None
-    selection: Selection | None = None
 
 
 class Durables:
@@ -139,9 +137,7 @@ class Durables:
             try:
                 if subscriber.closed:
                     raise BrokerError("shutdown", "the connection was closed")
-                subscriber.subscribe(
-                    request.name, interest, name.since, then, name, request.watch, selection=request.selection
-                )
+                subscriber.subscribe(request.name, interest, name.since, then, name, request.watch)
             except BrokerError:
                 self._release(name)  # it is stored, and must advance like any other offline name
                 raise

@@ -1,7 +1,5 @@
 cimport cython
 
-from seshat.overlay.envelope cimport Envelope
-
 
 @cython.final
 cdef class Counters:
@@ -12,7 +10,4 @@ cdef class Counters:
 cdef class Admission:
     cdef readonly object accept
     cdef readonly Counters counters
-    cdef object _index, _quarantine
-    cdef bint _filters
-
-    cpdef Envelope admit(self, Envelope envelope)
+    cdef object _index, _quarantine, _scheduler, _backlog, _new, _old, _as_one

@@ -11,10 +11,11 @@ from ..common.scheduler import Scheduler
 from .cursor import Cursor
 from .subscription_index import SubscriptionIndex
 
+MAX_ON_LOOP = 2 << 20  # bytes; merely listing the values of a larger message is too long a step
 CLOCK_SHARE = 0.1
 PER_MESSAGE = 20e-6  # seconds
 PER_BYTE = 20e-9
-MAX_DEBT = 0.1
+MAX_DEBT = 0.1  # seconds beyond its allowance, from which a cursor counts as costly
 MAX_OWED = 1.0  # more is forgiven, or an hour of costly queries would take nine hours to pay off
 MIN_CHARGE = 20e-6  # less for each subscription is carried over, as booking it would cost too much in turn
 

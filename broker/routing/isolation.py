@@ -6,24 +6,20 @@ thread has matched it. When the stream is faster than that, the cursor falls beh
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from math import inf
-from threading import Semaphore
 from time import monotonic
 
-from seshat.filters.index import Index
+from seshat.filters.index import Index, MatchMeter, OverBudgetError
 from seshat.overlay.envelope import Envelope
 
 from ..common.scheduler import Scheduler
+from .background import BackgroundRunner
 from .cursor import RoutedSubscription
 from .slices import SliceSize
 from .subscription_index import BatchMatches, SubscriptionIndex
 
 ROUND_TIME = 0.1  # seconds of matching, after which the matches so far are delivered
-MAX_THREADS = 4
 
 Matched = list[tuple[Envelope, BatchMatches]]
-
-_threads = Semaphore(MAX_THREADS)
 
 
 class IsolatedMatcher:
@@ -36,6 +32,7 @@ class IsolatedMatcher:
         self.index.change_later(subscriptions, True)
         self.costly_at = scheduler.time()
         self._scheduler = scheduler
+        self._runner = BackgroundRunner(self.index.meter)
         self._slice_size = SliceSize()
         self._slice_size.messages = 1
         self._next_round: Callable[[], None] | None = None
@@ -62,26 +59,33 @@ class IsolatedMatcher:
 
         changes, index.changes = index.changes, {}
         index.in_thread, index.outdated = True, False
-        self._scheduler.call_in_thread(partial(self._run_round, changes, envelopes, max_bytes), done)
+        one_round = partial(self._run_round, changes, envelopes, max_bytes)
+        self._scheduler.call_in_thread(partial(self._runner.run, one_round), done)
 
     def stop(self) -> None:
         """Ends a running round with OverBudgetError, as the cursor has no subscription left."""
-        self.index.meter.deadline = -inf
+        self._runner.stop()
 
     def _run_round(
-        self, changes: dict[RoutedSubscription, bool], envelopes: Sequence[Envelope], max_bytes: int
+        self,
+        changes: dict[RoutedSubscription, bool],
+        envelopes: Sequence[Envelope],
+        max_bytes: int,
+        meter: MatchMeter,
     ) -> Matched:
+        for subscription in list(changes):
+            self.index.apply(subscription, changes[subscription])
+            del changes[subscription]
+            if monotonic() > meter.deadline:
+                raise OverBudgetError
         matched: Matched = []
-        with _threads:
-            for subscription, filed in changes.items():
-                self.index.apply(subscription, filed)
-            deadline = monotonic() + ROUND_TIME
-            for envelope in envelopes:
-                for part in self._slice_size.slices(envelope.unscanned(), max_bytes):
-                    started = monotonic()
-                    matched.append((part, self.index.match(part, self.index.meter)))
-                    part.batch.scan = None
-                    self._slice_size.adapt(len(part), (now := monotonic()) - started)
-                    if now > deadline:
-                        return matched
+        deadline = monotonic() + ROUND_TIME
+        for envelope in envelopes:
+            for part in self._slice_size.slices(envelope.unscanned(), max_bytes):
+                started = monotonic()
+                matched.append((part, self.index.match(part, meter)))
+                part.batch.scan = None
+                self._slice_size.adapt(len(part), (now := monotonic()) - started)
+                if now > deadline:
+                    return matched
         return matched

@@ -17,7 +17,7 @@ cdef class SharedMatcher:
     cpdef BatchMatches match(self, Envelope envelope, replaying=*)
 
     @cython.locals(started=double)
-    cdef BatchMatches _match(self, Envelope envelope, only_of, double max_size)
+    cdef BatchMatches _match(self, Envelope envelope, only_of)
 
     @cython.locals(count=Py_ssize_t)
     cpdef matched(self, Envelope envelope, Py_ssize_t readers=*)

@@ -4,7 +4,7 @@ A slice that overruns the limit is given up, and tried again in smaller slices. 
 overruns is matched in a thread, while the stream waits and the event loop serves the connections.
 """
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from math import inf
 from time import monotonic
 
@@ -13,7 +13,7 @@ from seshat.overlay.envelope import Envelope
 
 from ..common.scheduler import Scheduler
 from .backlog import WAIT, Backlog, Work
-from .costs import Costs
+from .costs import MAX_ON_LOOP, Costs
 from .cursor import Cursor
 from .slices import SliceSize
 from .subscription_index import BatchMatches
@@ -21,7 +21,6 @@ from .table import SubscriptionTable
 
 STEP_LIMIT = 0.05  # seconds on the event loop
 THREAD_LIMIT = 0.3  # seconds in a thread, which is enough to see who is to blame
-MAX_ON_LOOP = 2 << 20  # bytes; merely listing the values of a larger message may overrun the limit
 READER_COST = 8e-6  # seconds for each reader of a slice; smaller slices would only multiply that
 BOOKING_INTERVAL = 0.002  # seconds of matching
 # A replay with more subscriptions than this tries all queries of its topic first: listing its own costs more.
@@ -43,20 +42,36 @@ class SharedMatcher:
 
     def match(self, envelope: Envelope, replaying: Cursor | None = None) -> BatchMatches | None:
         """Returns the matches in a slice, or None if finding them takes too long."""
-        if replaying is None:
-            return self._match(envelope, None, MAX_ON_LOOP)
-        if len(replaying.subscriptions) > MAX_LISTED:
-            matches = self._match(envelope, None, inf)
+        if replaying is not None and len(replaying.subscriptions) > MAX_LISTED:
+            matches = self._match(envelope, None)
             if matches is not None or len(envelope) > 1 or replaying in self._table.isolated:
                 return matches
-        return self._match(envelope, replaying, inf)  # so that it is never blamed for the queries of others
+        return self._match(envelope, replaying)  # so that a replay is never blamed for the queries of others
 
-    def _match(self, envelope: Envelope, only_of: Cursor | None, max_size: float) -> BatchMatches | None:
+    def match_later(
+        self, envelope: Envelope, replaying: Cursor, then: Callable[[BatchMatches | Exception | None], None]
+    ) -> None:
+        """Matches a large message for a replay, in a thread. With None, the caller must try again."""
+
+        def work() -> Work:
+            yield from self.apply_changes()
+            outcome: BatchMatches | Exception | None = None
+            try:
+                if not (self._backlog.hurried or replaying in self._table.isolated):
+                    outcome = yield from self._match_in_thread(envelope.unscanned(), replaying)
+            except Exception as error:
+                outcome = error
+            then(outcome)
+            yield from self.apply_changes()
+
+        self._backlog.add(work())
+
+    def _match(self, envelope: Envelope, only_of: Cursor | None) -> BatchMatches | None:
         meter, started = self._index.meter, monotonic()
         meter.deadline_cell[0] = started + STEP_LIMIT
         self._started = self._scheduler.time()
         try:
-            if len(envelope.batch.data) > max_size and envelope.batch.size > max_size:
+            if len(envelope.batch.data) > MAX_ON_LOOP and envelope.batch.size > MAX_ON_LOOP:
                 raise OverBudgetError
             matches = self._index.match(envelope, meter, only_of)
         except OverBudgetError:
@@ -98,12 +113,14 @@ class SharedMatcher:
         if self._index.changes or self._index.in_thread:
             yield from self.apply_changes()
         elif len(envelope) == 1:
-            return (yield from self._match_in_thread(envelope))
+            return (yield from self._match_in_thread(envelope, None))
         return None
 
-    def _match_in_thread(self, envelope: Envelope) -> Generator[bool, None, BatchMatches | None]:
+    def _match_in_thread(
+        self, envelope: Envelope, only_of: Cursor | None
+    ) -> Generator[bool, None, BatchMatches | None]:
         for limit in (THREAD_LIMIT, inf):
-            outcome = yield from self._run_thread(envelope, meter := MatchMeter(monotonic() + limit))
+            outcome = yield from self._run_thread(envelope, meter := MatchMeter(monotonic() + limit), only_of)
             if outcome is None:
                 return None
             if isinstance(outcome, BatchMatches):
@@ -120,7 +137,7 @@ class SharedMatcher:
         return None
 
     def _run_thread(
-        self, envelope: Envelope, meter: MatchMeter
+        self, envelope: Envelope, meter: MatchMeter, only_of: Cursor | None
     ) -> Generator[bool, None, BatchMatches | Exception | None]:
         index, outcomes = self._index, list[BatchMatches | Exception]()
 
@@ -130,7 +147,7 @@ class SharedMatcher:
             self._backlog.wake()
 
         index.in_thread, index.outdated = True, False
-        self._scheduler.call_in_thread(lambda: index.match(envelope, meter), done)
+        self._scheduler.call_in_thread(lambda: index.match(envelope, meter, only_of), done)
         while not (outcomes or self._backlog.hurried):
             yield WAIT
         meter.deadline = -inf  # which stops a thread that nobody waits for

@@ -17,7 +17,7 @@ cdef class Router:
     cdef readonly dict children
     cdef LiveRouter _live
 
-    @cython.locals(count=Py_ssize_t, refused=Py_ssize_t)
+    @cython.locals(count=Py_ssize_t)
     cpdef publish(self, Envelope envelope, grants, then)
 
 

@@ -19,6 +19,7 @@ from ..common.scheduler import Scheduler, report_failure
 from .admission import Admission, Counters
 from .backlog import Work
 from .cursor import Cursor, RoutedSubscription
+from .large_queries import LargeQueries
 from .live import LiveRouter
 from .replay import Replayer
 from .requests import RootRequests
@@ -68,7 +69,6 @@ class Router:
         self.scheduler = scheduler
         self.index = index
         self.counters = Counters()
-        self.admission = Admission(index, accept, self.counters, quarantine)
         self.table = SubscriptionTable(index, scheduler)
         self.requests = RootRequests(scheduler, self._send_request, self._in_turn)
         self.root_status = RootStatus()
@@ -82,7 +82,9 @@ class Router:
         self._live = LiveRouter(self.table, self.cursors, self.counters, scheduler, self._set_behind)
         self.topic_counts = self._live.topic_counts
         self._backlog, self._matcher = self._live.backlog, self._live.matcher
-        self.replayer = Replayer(self.table, self._matcher, self.admission, scheduler)
+        self.admission = Admission(index, accept, self.counters, quarantine, scheduler, self._backlog)
+        self.replayer = Replayer(self.table, self._matcher, self.counters, scheduler)
+        self._large_queries = LargeQueries(index, self.table.shared, scheduler)
 
     @property
     def position(self) -> int:
@@ -121,17 +123,19 @@ class Router:
     def publish(self, envelope: Envelope, grants: Grants, then: Callable[[BatchReceipt], None]) -> None:
         """Publishes a batch of well-formed messages. Every protocol, source and child link ends up here."""
         count = len(envelope)
-        if grants.may_publish(envelope.topic):
-            envelope = self.admission.admit(envelope)
-            refused = count - len(envelope)
-        else:
-            refused = count
+        if not grants.may_publish(envelope.topic):
             self.counters.messages_in += count
             self.counters.refused += count
-        if refused == count:
             then(BatchReceipt(refused=count))
+        elif self.admission.accept or not count:
+            self.admission.admit([envelope], partial(self._submit_accepted, count, then))
         else:
-            self.upstream.submit(envelope, CountedReceipt(self.counters, refused, then))
+            self.counters.messages_in += count
+            self.upstream.submit(envelope, CountedReceipt(self.counters, 0, then))
+
+    def prepare(self, grants: Grants, interest: Interest, then: Callable[[None], object]) -> None:
+        """Calls back once subscribing with an interest is a short step. For most, that is at once."""
+        self._large_queries.prepare(grants.narrow(interest).query, then)
 
     def subscribe(self, cursor: Cursor, name: str, interest: Interest) -> RoutedSubscription:
         """Adds a subscription, which waits until its owner activates it."""
@@ -171,6 +175,17 @@ class Router:
     def _set_behind(self, behind: bool) -> None:
         (self.pause if behind else self.resume)(self)
 
+    def _submit_accepted(
+        self, count: int, then: Callable[[BatchReceipt], None], outcome: list[Envelope] | Exception
+    ) -> None:
+        if isinstance(outcome, Exception):
+            self.report_failure(outcome)
+            then(BatchReceipt(failure="the messages could not be matched against accept"))
+        elif accepted := outcome[0]:
+            self.upstream.submit(accepted, CountedReceipt(self.counters, count - len(accepted), then))
+        else:
+            then(BatchReceipt(refused=count))
+
     def _register(self, interest: Interest) -> None:
         self._matcher.slice_size.shrink(len(self.table))
         self.requests.forget_pages()
@@ -188,7 +203,10 @@ class Router:
                 return
 
     def _send_request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
-        self.upstream.request(request, partial(self._in_turn, then))
+        then = partial(self._in_turn, then)
+        if self.admission.accept:
+            then = partial(self.admission.filter_answer, request, then)
+        self.upstream.request(request, then)
 
     def _in_turn(self, then: Callable[[Page], None], answer: Page) -> None:
         # An answer must not overtake the stream, or pages that were filtered without a new interest would

@@ -8,13 +8,11 @@ from array import array
 from collections.abc import Mapping
 from itertools import chain
 
-from msgspec.structs import replace
-
 from seshat.filters.batch import Batch
+from seshat.filters.index import MatchMeter
 from seshat.filters.selection import Selection
 from seshat.overlay.envelope import Envelope
 
-from .changes import Changes, ChangeSink
 from .delivery import Delivery, RoutedBatch
 from .layout import Hit
 
@@ -28,9 +26,18 @@ class SelectedFields:
     def __init__(self) -> None:
         self.lines: dict[Selection, dict[int, bytes]] = {}  # by the message's index
         self.batches: dict[tuple[object, ...], tuple[RoutedBatch, Forms]] = {}  # with each form's rows
+        self.too_slow: set[Selection] = set()  # those that have not finished on the event loop
 
 
-def with_selected_fields(delivery: Delivery, selections: Mapping[str, Selection]) -> Delivery:
+def selected_from(batch: RoutedBatch) -> SelectedFields:
+    known: SelectedFields = batch.selected or SelectedFields()
+    batch.selected = known
+    return known
+
+
+def with_selected_fields(
+    delivery: Delivery, selections: Mapping[str, Selection], meter: MatchMeter | None = None
+) -> Delivery:
     """Returns a delivery that has a message once for each form in which it is wanted, in the same order."""
     by_form: dict[Selection | None, list[Hit]] = {}
     for hit in delivery.hits:
@@ -39,10 +46,10 @@ def with_selected_fields(delivery: Delivery, selections: Mapping[str, Selection]
         return delivery
     source = delivery.batch
     forms = {form: Delivery(source, hits).indices for form, hits in by_form.items()}
-    known = source.selected = source.selected or SelectedFields()
+    known = selected_from(source)
     key = tuple([(form, indices.tobytes()) for form, indices in forms.items()])
     if key not in known.batches:
-        envelope, rows = _in_forms(source.envelope, forms, known)
+        envelope, rows = _in_forms(source.envelope, forms, known, meter)
         known.batches[key] = RoutedBatch(envelope, source.budget, source.can_wait, source.attempt), rows
     batch, rows = known.batches[key]
     hits = [
@@ -59,10 +66,14 @@ def _rows_of(some: "array[int]", indices: "array[int]", rows: "array[int]") -> "
     return array("I", map(dict(zip(indices, rows, strict=True)).__getitem__, some))
 
 
-def _in_forms(envelope: Envelope, forms: Forms, known: SelectedFields) -> tuple[Envelope, Forms]:
+def _in_forms(
+    envelope: Envelope, forms: Forms, known: SelectedFields, meter: MatchMeter | None
+) -> tuple[Envelope, Forms]:
     """Returns the envelope of all the forms, and the rows of each in it."""
     indices = [*chain.from_iterable(forms.values())]
-    bodies = [body for form, wanted in forms.items() for body in _bodies(envelope.batch, form, wanted, known)]
+    bodies = [
+        body for form, wanted in forms.items() for body in _bodies(envelope.batch, form, wanted, known, meter)
+    ]
     order = sorted(range(len(indices)), key=indices.__getitem__)
     result = envelope.rows(array("I", map(indices.__getitem__, order)))
     result.batch, headers = Batch.of(map(bodies.__getitem__, order)), result.batch.headers
@@ -73,34 +84,16 @@ def _in_forms(envelope: Envelope, forms: Forms, known: SelectedFields) -> tuple[
     return result, rows
 
 
-def _bodies(batch: Batch, form: Selection | None, wanted: "array[int]", known: SelectedFields) -> list[bytes]:
+def _bodies(
+    batch: Batch,
+    form: Selection | None,
+    wanted: "array[int]",
+    known: SelectedFields,
+    meter: MatchMeter | None,
+) -> list[bytes]:
     if form is None:
         return list(batch.take(wanted))
     lines = known.lines.setdefault(form, {})
     if missing := array("I", [index for index in wanted if index not in lines]):
-        lines.update(zip(missing, form.apply(batch.take(missing)), strict=True))
+        lines.update(zip(missing, form.apply(batch.take(missing), meter), strict=True))
     return [lines[index] for index in wanted]
-
-
-class SelectedChanges:
-    """A `ChangeSink` that selects fields on the way to another."""
-
-    def __init__(self, sink: ChangeSink, selection: Selection) -> None:
-        self._sink = sink
-        self._selections = {"messages": selection}
-
-    def deliver_changes(self, changes: Changes) -> None:
-        if changes.messages:
-            hits = [(0, "messages", changes.messages), *[(1, "gone", changes.gone)] * bool(changes.gone)]
-            selected = with_selected_fields(Delivery(changes.batch, hits), self._selections)
-            changes = replace(changes, batch=selected.batch, **selected.matches)
-        self._sink.deliver_changes(changes)
-
-    def live(self, name: str, position: int) -> None:
-        self._sink.live(name, position)
-
-    def reset(self, name: str) -> None:
-        self._sink.reset(name)
-
-    def subscription_lost(self, name: str, code: str, text: str) -> None:
-        self._sink.subscription_lost(name, code, text)

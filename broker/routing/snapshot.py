@@ -14,9 +14,11 @@ from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
+from seshat.filters.index import MatchMeter
 from seshat.filters.index.single import matching
 from seshat.filters.syntax import encode
 from seshat.overlay.envelope import MAX_NUMBER, Envelope
+from seshat.overlay.interest import MAX_SMALL_QUERY
 from seshat.overlay.stream import Page, Snapshot
 from seshat.overlay.topics import topic_matches
 
@@ -24,6 +26,7 @@ from ..access.grants import Grants
 from .changes import Changes
 from .cursor import Cursor, RoutedSubscription
 from .delivery import RENDER_BUDGET, Delivery, RoutedBatch
+from .match_queue import IN_THREAD, MatchQueue, size_of
 from .router import Router
 from .watch import Watch
 
@@ -48,6 +51,7 @@ class SnapshotReader:
         self.cursor = Cursor(router, self, grants, owner)
         self._router = router
         self._watch = watch
+        self._matching: MatchQueue | None = None  # while a snapshot is being read
         self._phase = SnapshotPhase.OPENING
         self._id = ""  # of the snapshot at the root; answers about any other are ignored
         self._position = 0
@@ -72,9 +76,9 @@ class SnapshotReader:
         self._abandon(SnapshotPhase.CLOSED)
         self.cursor.close()
 
-    def set_full(self, full: bool) -> None:
+    def set_full(self, full: bool, even_live: bool = False) -> None:
         self._full = full
-        if full and (self._router.log_on_disk or not self.cursor.live):
+        if full and (even_live or self._router.log_on_disk or not self.cursor.live):
             self.cursor.hold()
         elif not full:
             self._go_on()
@@ -112,8 +116,29 @@ class SnapshotReader:
             return
         if request.after is None:
             self._begin(page.last)
+        interest, grants = self.subscription.interest, self.cursor.grants
+        envelopes = [
+            each
+            for each in page.envelopes
+            if topic_matches(interest.topics, each.topic) and grants.may_receive(each.topic)
+        ]
+        day_first = self._router.index.day_first
+
+        def match(meter: MatchMeter) -> list[Envelope]:
+            return [
+                each.take(matching(each.unscanned().batch, interest.query, day_first, meter))
+                for each in envelopes
+            ]
+
+        size = IN_THREAD if envelopes and len(request.tree) > MAX_SMALL_QUERY else size_of(envelopes)
+        self._matching = self._matching or MatchQueue(self._router.scheduler)
+        self._matching.run(match, size, partial(self._matched, request, page))
+
+    def _matched(self, request: Snapshot, page: Page, outcome: list[Envelope] | Exception) -> None:
         try:
-            for changes in self._matches_in(page.envelopes):
+            if isinstance(outcome, Exception):
+                raise outcome
+            for changes in self._in_order(outcome):
                 if request.id == self._id:
                     self._has_delivered = True
                     self._watch.sink.deliver_changes(changes)
@@ -136,15 +161,9 @@ class SnapshotReader:
         self.subscription.activate(position + 1)
         self.cursor.seek(position + 1)
 
-    def _matches_in(self, envelopes: Sequence[Envelope]) -> Iterator[Changes]:
-        """Yields what the subscription wants of a page, in the order of positions, whatever their topics."""
-        router, interest, batches = self._router, self.subscription.interest, []
-        for envelope in map(router.admission.filter, envelopes):
-            if topic_matches(interest.topics, envelope.topic) and self.cursor.grants.may_receive(
-                envelope.topic
-            ):
-                wanted = matching(envelope.batch, interest.query, router.index.day_first)
-                batches.append(RoutedBatch(envelope.take(wanted), RENDER_BUDGET, True))
+    def _in_order(self, envelopes: Sequence[Envelope]) -> Iterator[Changes]:
+        """Yields the messages of a page in the order of their positions, whatever their topics."""
+        batches = [RoutedBatch(envelope, RENDER_BUDGET, True) for envelope in envelopes]
         rows = sorted(
             (position, number, row)
             for number, batch in enumerate(batches)
@@ -173,6 +192,7 @@ class SnapshotReader:
 
     def _finish(self) -> None:
         self._phase, self._has_delivered, self._waiting_size = SnapshotPhase.FOLLOWING, True, 0
+        self._matching = None
         self._watch.sink.live(self._watch.name, self._position)
         if self._watch.pacer:
             self._watch.pacer.snapshot_sent()
@@ -194,6 +214,9 @@ class SnapshotReader:
             self._request(MAX_NUMBER)  # which closes it at the root
         self._phase, self._id, self._next_after, self._waiting_size = phase, "", None, 0
         self._waiting.clear()
+        if self._matching:
+            self._matching.close()
+            self._matching = None
         self.cursor.hold()
         if self._watch.pacer:
             self._watch.pacer.clear()

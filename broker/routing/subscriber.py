@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from seshat.filters.selection import Selection
 from seshat.overlay.interest import Interest
 from seshat.overlay.stream import Locate, Page
 
@@ -20,7 +19,6 @@ from .cursor import Cursor, RoutedSubscription
 from .delivery import Delivery
 from .progress import ProgressWatcher
 from .router import Router
-from .selecting import with_selected_fields
 from .watch import Watch
 from .watches import Watches
 
@@ -50,7 +48,7 @@ class Subscriber:
         self.grants = grants
         self.closed = False
         self._router = router
-        self._sink = sink
+        self.sink = sink
         self._max_subscriptions = max_subscriptions
         self._cursor = Cursor(router, self, grants, owner=self)
         self._cursor.follow()
@@ -58,7 +56,6 @@ class Subscriber:
         self._watchers: dict[str, ProgressWatcher] = {}
         self._located: dict[str, int] = {}  # where each replay from a time began
         self._watches: Watches | None = None  # made for the first subscription that follows keys
-        self._selections: dict[str, Selection] = {}
         self._full = False
         self._begun = False
         self._leader: tuple[str, Since] | None = None  # the one that says where all begin
@@ -86,7 +83,6 @@ class Subscriber:
         then: Callable[[bool], None],
         watcher: ProgressWatcher | None = None,
         watch: Watch | None = None,
-        selection: Selection | None = None,
     ) -> None:
         """Adds a subscription, or raises BrokerError. An interest in changes needs a `watch`.
 
@@ -107,8 +103,6 @@ class Subscriber:
                     watch, interest, then, full=self._full
                 )
                 return
-        elif selection:
-            self._selections[name] = selection
         if watcher:
             self._watchers[name] = watcher
         cursor = Cursor(self._router, self, self.grants, owner=self) if since else self._cursor
@@ -163,7 +157,6 @@ class Subscriber:
         ended = [self.subscriptions.pop(name) for name in names]
         for subscription in ended:
             self._located.pop(subscription.name, None)
-            self._selections.pop(subscription.name, None)
             if watcher := self._watchers.pop(subscription.name, None):
                 watcher.ended(subscription.cursor.position)
             if self._replays.pop(subscription.cursor, None):
@@ -178,16 +171,16 @@ class Subscriber:
         self._router.requests.cancel(self._cursor)
         self._cursor.close()
 
-    def set_full(self, full: bool) -> None:
-        """Stops replays while the client is full. It stops the live stream too, if the log is on disk."""
+    def set_full(self, full: bool, even_live: bool = False) -> None:
+        """Stops replays while the client is full. With `even_live` or a log on disk, the stream too."""
         self._full = full
         for cursor in (self._cursor, *self._replays):
             if not full:
                 cursor.release()
-            elif cursor is not self._cursor or not cursor.live or self._router.log_on_disk:
+            elif cursor is not self._cursor or not cursor.live or even_live or self._router.log_on_disk:
                 cursor.hold()
         if self._watches:
-            self._watches.set_full(self._full)
+            self._watches.set_full(self._full, even_live)
 
     # As the consumer of its cursors
 
@@ -200,7 +193,7 @@ class Subscriber:
             for name, first, last in delivery.spans():
                 if watcher := self._watchers.get(name):
                     watcher.delivered(first, last)
-        self._sink.deliver(with_selected_fields(delivery, self._selections) if self._selections else delivery)
+        self.sink.deliver(delivery)
 
     def gap(self, cursor: Cursor, first: int, last: int) -> None:
         concerned = [self._replays[cursor]] if cursor in self._replays else list(self.subscriptions.values())
@@ -214,7 +207,7 @@ class Subscriber:
                 log = self._router.root_status.log
                 if self._located.pop(subscription.name, None) == first and log:
                     start = min(start, log.start)  # the times of evicted messages went with them
-                self._sink.gap(subscription.name, start, last)
+                self.sink.gap(subscription.name, start, last)
 
     def caught_up(self, cursor: Cursor) -> None:
         if subscription := self._replays.pop(cursor, None):
@@ -251,7 +244,7 @@ class Subscriber:
                     self._rewind_to_gap(name, furthest - 1)
                 elif watcher := self._watchers.get(name):
                     watcher.rewound(furthest)
-                self._sink.gap(name, since.position, since.position)
+                self.sink.gap(name, since.position, since.position)
 
     def _rewind_to_gap(self, name: str, position: int) -> None:
         """Tells the watcher of a new log. The position before its start stands for all that was lost."""

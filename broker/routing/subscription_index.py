@@ -124,7 +124,7 @@ class SubscriptionIndex:
         self, subscriptions: Iterable[RoutedSubscription], partitions: set[Hashable]
     ) -> dict[int, list[RoutedSubscription]]:
         found: dict[int, list[RoutedSubscription]] = {}
-        for subscription in subscriptions:
+        for subscription in list(subscriptions):  # in a thread, the cursor's set may change meanwhile
             if _partition_of(subscription.interest) in partitions and subscription in self._places:
                 found.setdefault(self._places[subscription][0], []).append(subscription)
         return found

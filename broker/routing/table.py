@@ -14,6 +14,7 @@ from ..common.logger import logger
 from ..common.scheduler import Scheduler
 from .cursor import Cursor, CursorState, RoutedSubscription
 from .isolation import IsolatedMatcher
+from .large_queries import is_large
 from .subscription_index import SubscriptionIndex
 
 PROBATION = 30.0  # seconds within its allowance, after which an isolated cursor shares the index again
@@ -41,7 +42,10 @@ class SubscriptionTable:
         """Adds a subscription, within its user's restriction."""
         interest = cursor.grants.narrow(requested)
         subscription = RoutedSubscription(cursor, name, requested, interest, next(self._serials))
-        self._index_of(cursor).change(subscription, True)
+        if cursor in self.isolated:
+            self.isolated[cursor].index.changes[subscription] = True  # its thread files it
+        else:
+            self.shared.change(subscription, True)
         self._subscriptions[subscription] = None
         cursor.subscriptions.add(subscription)
         return subscription
@@ -89,9 +93,11 @@ class SubscriptionTable:
     def review(self, cursor: Cursor, *, costly: bool) -> None:
         """Readmits an isolated cursor between two of its rounds, if its queries have long been cheap."""
         matcher, now = self.isolated.get(cursor), self._scheduler.time()
-        if matcher and costly:
+        if not matcher or not (costly or now - matcher.costly_at > PROBATION):
+            return
+        if costly or not _is_quick_to_file(cursor.subscriptions):
             matcher.costly_at = now
-        elif matcher and now - matcher.costly_at > PROBATION and len(cursor.subscriptions) <= MAX_READMITTED:
+        else:
             del self.isolated[cursor]
             for subscription in cursor.subscriptions:
                 self._refile(subscription)
@@ -103,3 +109,9 @@ class SubscriptionTable:
 
     def _index_of(self, cursor: Cursor) -> SubscriptionIndex:
         return self.isolated[cursor].index if cursor in self.isolated else self.shared
+
+
+def _is_quick_to_file(subscriptions: set[RoutedSubscription]) -> bool:
+    return len(subscriptions) <= MAX_READMITTED and not any(
+        is_large(each.interest.query) for each in subscriptions
+    )

@@ -33,9 +33,8 @@ class Watches:
         self._progress = progress
         self._unsubscribe = unsubscribe
         self._by_name: dict[str, Watch] = {}
-        self._bases: dict[
-            str, object
-        ] = {}  # the epochs and the restriction under which each got its messages
+        # The epochs and the restriction under which each got its messages.
+        self._bases: dict[str, object] = {}
         self._snapshots: dict[str, SnapshotReader] = {}
 
     def add(self, watch: Watch) -> None:
@@ -69,12 +68,12 @@ class Watches:
         if not self._by_name:
             self._router.observers.discard(self._check)
 
-    def set_full(self, full: bool) -> None:
+    def set_full(self, full: bool, even_live: bool) -> None:
         for watch in self._by_name.values():
             if watch.pacer:
                 watch.pacer.set_full(full)
         for snapshot in list(self._snapshots.values()):
-            snapshot.set_full(full)
+            snapshot.set_full(full, even_live)
 
     def deliver(self, delivery: Delivery) -> Delivery | None:
         """Passes on the hits of these subscriptions, and returns the others."""

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from functools import partial
 from sqlite3 import Connection
 
 from seshat.filters.batch import Batch
@@ -20,6 +21,7 @@ from ..config import Config
 from ..destinations import Match, make_destination
 from ..routing.cursor import RoutedSubscription
 from ..routing.now import require_times
+from ..routing.requests import awaitable
 from ..routing.router import Router
 from ..routing.subscriber import Since
 from ..routing.watch import keyed_topics
@@ -95,6 +97,8 @@ class SavedQueries:
         """Stores and starts a query that has passed `check`. Returns whether it is active at the root."""
         database, own = self.require_database(), self._by_user[definition.user]
         require_times(self._router.root_status, query)
+        grants = self._users.grants_of(definition.user)
+        await awaitable(partial(self._router.prepare, grants, definition.interest(query)))
         start = await self._runner.locate(since) if since else None
         async with self._changing:
             if saved := own.get(definition.name):

@@ -160,7 +160,11 @@ class Fields:
         try:
             page = await self._sample(known.position)
             if page.last != known.position:
-                envelopes = self._router.admission.visible(page.envelopes, grants)
+                envelopes: list[Envelope] | Exception = await awaitable(
+                    partial(self._router.admission.restrict, page, grants)
+                )
+                if isinstance(envelopes, Exception):
+                    raise envelopes
                 surveys = await asyncio.to_thread(self._survey, envelopes) if envelopes else self._survey([])
                 (known.everything, known.by_topic), known.position = surveys, page.last
             others = [

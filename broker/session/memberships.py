@@ -7,12 +7,10 @@ from collections.abc import Iterable
 from itertools import islice, takewhile
 from typing import Protocol
 
-from seshat.filters.selection import Selection
 from seshat.overlay.envelope import Envelope
 
 from ..groups import Terms, WorkGroup
 from ..routing.delivery import PIECE_SIZE, Delivery, RoutedBatch
-from ..routing.selecting import with_selected_fields
 from ..routing.subscriber import Sink
 
 RENDER_AT_ONCE = 4 * PIECE_SIZE
@@ -34,7 +32,6 @@ class Membership:
         self.member = group.join(terms, self)
         self.active = True
         self.welcomed = False  # the client has been told that it has joined
-        self.selection: Selection | None = None
         self._sink = sink
         self._registry = registry
         registry[name] = self
@@ -69,10 +66,7 @@ class Membership:
     def send(self, envelope: Envelope, indices: array[int], attempt: int) -> None:
         if self.active:
             batch = RoutedBatch(envelope, RENDER_AT_ONCE, True, attempt)
-            delivery = Delivery(batch, [(0, self.name, indices)])
-            if self.selection:
-                delivery = with_selected_fields(delivery, {self.name: self.selection})
-            self._sink.deliver(delivery)
+            self._sink.deliver(Delivery(batch, [(0, self.name, indices)]))
 
     def gap(self, first: int, last: int) -> None:
         if self.active and self.welcomed:

@@ -24,13 +24,14 @@ from ..publishing import Intake, Publisher
 from ..routing.changes import ChangeSink
 from ..routing.cursor import RoutedSubscription
 from ..routing.now import NowGuard, require_times
-from ..routing.selecting import SelectedChanges
+from ..routing.requests import awaitable
 from ..routing.subscriber import Subscriber
 from ..routing.watch import Watch, keyed_topics
 from .fields import Fields
 from .hints import Hint, link_denials
 from .memberships import Membership, MemberSink
-from .requests import QueryParser, SubscribeRequest
+from .requests import SHORT_QUERY, QueryParser, SubscribeRequest
+from .selector import SelectedChanges, Selector
 
 
 class SessionClient(MemberSink, Protocol):
@@ -122,6 +123,7 @@ class Session:
         self.login = Login(grants)
         self.memberships: dict[str, Membership] = {}  # the subscriptions that are members of groups
         self._full = False
+        self._selector: Selector | None = None  # made for the first subscription with a selection
         self._sessions = sessions
         self._router = sessions.intake.router
         self._now_guard = NowGuard(self._router, self._lose)
@@ -149,9 +151,8 @@ class Session:
         self.grants = self.publisher.grants = grants
         if not self.closed:  # otherwise all that is left is to publish what the client sent before it went
             self._subscriber.close()
-            self._subscriber = Subscriber(
-                self._router, self.client, grants, self._sessions.limits.subscriptions
-            )
+            limit = self._sessions.limits.subscriptions
+            self._subscriber = Subscriber(self._router, self._selector or self.client, grants, limit)
 
     def describe_broker(self) -> dict[str, object]:
         """Returns what the client may know of the broker. Positions reveal traffic, so need a sign-in."""
@@ -191,7 +192,8 @@ class Session:
     @property
     def position(self) -> int:
         """The position up to which every subscription has been given all its messages."""
-        return self._subscriber.position
+        position = self._subscriber.position
+        return self._selector.limit(position) if self._selector else position
 
     async def subscribe(
         self, request: SubscribeRequest, then: Callable[[bool], None], sink: ChangeSink
@@ -204,32 +206,56 @@ class Session:
         self.grants.require_subscribe(request.topics)  # first, as parsing may be costly
         selection = None if request.select is None else await self._sessions.parser.selection(request.select)
         watch = self._watch_for(request, selection, sink) if request.changes else None
-        query = None if self.closed else await self._sessions.parser.parse(request.query, sql=request.sql)
-        if query is None or self.closed:
+        if self.closed:
+            return None
+        query = await self._sessions.parser.parse(request.query, sql=request.sql)
+        interest = Interest(request.topics, query, watch is not None)
+        if len(request.query) > SHORT_QUERY and not self.closed:
+            await awaitable(partial(self._router.prepare, self.grants, interest))
+        if self.closed:
             return None
         require_times(self._router.root_status, query)
-        interest = Interest(request.topics, query, changes=watch is not None)
+        if selection or self._selector:
+            then = partial(self._begin_selecting, self._start_selector(), request.name, selection, then)
         if request.name in self.memberships:
             raise BrokerError("exists", f"there is a subscription called {request.name} already")
         self._subscriber.require_shared_start(request.durable, plain=not (request.group or watch))
         if request.group:
-            await self._join(request, interest, selection, then)
+            await self._join(request, interest, then)
         elif request.durable:
-            durable = DurableRequest(
-                request.name, request.query, request.sql, interest, request.since, watch, selection
-            )
+            durable = DurableRequest(request.name, request.query, request.sql, interest, request.since, watch)
             on_loss = partial(self.client.subscription_lost, request.name)
             await self._sessions.durables.subscribe(self._subscriber, durable, then, on_loss)
         else:
-            self._subscriber.subscribe(
-                request.name, interest, request.since, then, watch=watch, selection=selection
-            )
+            self._subscriber.subscribe(request.name, interest, request.since, then, watch=watch)
         if subscription := self.subscriptions.get(request.name):
             subscription.text, subscription.sql = request.query, request.sql
         self._warn_of_links(request.name, request.topics)
         if not self.closed:
             self._now_guard.watch(request.name, query)
         return query
+
+    def _start_selector(self) -> Selector:
+        if not self._selector:
+            self._selector = Selector(self.client, self._router.scheduler, self._find, self._apply_full)
+            self._subscriber.sink = self._selector
+        return self._selector
+
+    def _begin_selecting(
+        self,
+        selector: Selector,
+        name: str,
+        selection: Selection | None,
+        then: Callable[[bool], None],
+        confirmed: bool,
+    ) -> None:
+        selector.selections.pop(name, None)
+        if selection:
+            selector.selections[name] = selection
+        then(confirmed)
+
+    def _find(self, name: str) -> RoutedSubscription | Membership | None:
+        return self._subscriber.subscriptions.get(name) or self.memberships.get(name)
 
     def _lose(self, name: str, error: BrokerError) -> None:
         if name in self.subscriptions or name in self.memberships:
@@ -247,7 +273,11 @@ class Session:
         if status.connected:  # a durable name must not be stored for nothing
             keyed_topics(status, request.topics, self.grants)
         limit = self._sessions.limits.pending
-        sink = SelectedChanges(sink, selection) if selection else sink
+        if selection:
+            lose = partial(
+                self._lose, request.name, BrokerError("too-large", "the fields could not be selected")
+            )
+            sink = SelectedChanges(sink, selection, self._start_selector(), lose)
         return Watch(request.name, request.topics, options, sink, self._router.scheduler, limit)
 
     def follow(self, name: str, interest: Interest, then: Callable[[bool], None]) -> None:
@@ -269,6 +299,8 @@ class Session:
     def unsubscribe(self, names: Iterable[str]) -> None:
         for name in (names := list(names)):
             self._now_guard.forget(name)
+            if self._selector:
+                self._selector.selections.pop(name, None)
             if membership := self.memberships.get(name):
                 membership.leave()
         self._subscriber.unsubscribe([name for name in names if name in self.subscriptions])
@@ -276,9 +308,13 @@ class Session:
     def set_full(self, full: bool) -> None:
         """Stops, or restarts, those deliveries that can wait in the log."""
         self._full = full
-        self._subscriber.set_full(full)
+        self._apply_full()
+
+    def _apply_full(self) -> None:
+        slow_selection = self._selector is not None and self._selector.full
+        self._subscriber.set_full(self._full or slow_selection, even_live=slow_selection)
         for membership in self.memberships.values():
-            membership.set_full(full)
+            membership.set_full(self._full or slow_selection)
 
     def may_be_misspelt(self, query: Query, topics: str) -> bool:
         """Returns False if it is clear, without asking the root, that there will be no spelling hints."""
@@ -320,15 +356,15 @@ class Session:
         self,
         request: SubscribeRequest,
         interest: Interest,
-        selection: Selection | None,
         then: Callable[[bool], None],
     ) -> None:
         groups = self._sessions.groups
         query = GroupQuery(request.query, request.sql, request.topics, request.select or "")
         self._subscriber.require_room(request.name, beside=len(self.memberships))
         group = groups.provide(self.grants, GroupRequest(request.group, query, interest, request.since))
-        membership = Membership(request.name, group, request.terms, self.client, self.memberships)
-        membership.selection = selection
+        membership = Membership(
+            request.name, group, request.terms, self._selector or self.client, self.memberships
+        )
         try:
             confirmed = await groups.settled()
         except BrokerError:
@@ -371,6 +407,8 @@ class Session:
         """Ends its subscriptions. What the client has already sent may still be published."""
         self.stop_answering()
         self._now_guard.close()
+        if self._selector:
+            self._selector.close()
         self._subscriber.close()
 
     def disconnected(self) -> None:

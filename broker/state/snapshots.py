@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from seshat.filters.errors import QueryError
+from seshat.filters.index import MatchMeter
 from seshat.filters.index.single import matching
 from seshat.filters.syntax import decode
 from seshat.filters.tree import ALWAYS, Query
 from seshat.overlay.changes import KEY, TIME, time_column, with_own_times
 from seshat.overlay.envelope import MAX_NUMBER, Envelope
+from seshat.overlay.interest import MAX_SMALL_QUERY
 from seshat.overlay.stream import NO_SNAPSHOT, Page, Snapshot
 from seshat.overlay.topics import topic_matches
 
-from ..common.scheduler import Scheduler
+from ..common.scheduler import Scheduler, report_failure
+from ..routing.match_queue import IN_THREAD, MatchQueue, size_of
 from .current import CurrentState
 from .rows import KeptRows
 
@@ -35,6 +38,7 @@ class OpenSnapshot:
     state_size: int
     used: float
     read_size: int = FIRST_READ_SIZE  # it adapts, so that a costly query takes no longer steps than others
+    matching: MatchQueue | None = None  # from its first page on
 
 
 class Snapshots:
@@ -88,53 +92,82 @@ class Snapshots:
         request, then = self._waiting.popleft()
         if self._waiting:
             self._scheduler.call_soon(self._answer_next)
-        page = NO_SNAPSHOT
-        try:
-            if snapshot := self._open.get((request.id, request.position)):
-                page = self._page(request, snapshot)
-        finally:
-            then(page)
+        if snapshot := self._open.get((request.id, request.position)):
+            snapshot.used = self._scheduler.time()
+            after = request.after or 0
+            self._extend(Page(min(after + 1, MAX_NUMBER), after, []), request, snapshot, then)
+        else:
+            then(NO_SNAPSHOT)
 
-    def _page(self, request: Snapshot, snapshot: OpenSnapshot) -> Page:
-        first = min((after := request.after or 0) + 1, MAX_NUMBER)
-        snapshot.used = self._scheduler.time()
+    def _extend(
+        self, page: Page, request: Snapshot, snapshot: OpenSnapshot, then: Callable[[Page], None]
+    ) -> None:
+        """Adds the matches among the next kept messages to a page, and answers once it is long enough."""
+
+        def match(meter: MatchMeter) -> list[Envelope]:
+            query, day_first = _query_of(request.tree, self._state.limits.query_length), self._state.day_first
+            matches = (each.take(matching(each.batch, query, day_first, meter)) for each in envelopes)
+            return [each.compact() for each in matches if each]
+
+        def matched(outcome: list[Envelope] | Exception) -> None:
+            if isinstance(outcome, Exception):
+                report_failure(self._scheduler, outcome)
+            if (
+                isinstance(outcome, Exception)
+                or self._open.get((request.id, request.position)) is not snapshot
+            ):
+                then(NO_SNAPSHOT)
+                return
+            longer, now = Page(page.first, last, [*page.envelopes, *outcome]), self._scheduler.time()
+            is_slow, size = now - began > READ_TIME, snapshot.read_size
+            snapshot.read_size = size // 2 + 1 if is_slow else min(2 * size, READ_SIZE)
+            if (
+                last >= snapshot.position
+                or 2 * size_of(longer.envelopes) > READ_SIZE
+                or now > snapshot.used + READ_TIME
+            ):
+                self._answer(longer, request, then)
+            else:
+                self._extend(longer, request, snapshot, then)
+
+        if page.last >= snapshot.position:
+            self._answer(page, request, then)
+            return
+        began = self._scheduler.time()
+        try:
+            envelopes, last = self._read(request.topics, page.last, snapshot)
+        except Exception as error:
+            matched(error)
+            return
+        snapshot.matching = snapshot.matching or MatchQueue(self._scheduler)
+        size = IN_THREAD if len(request.tree) > MAX_SMALL_QUERY else size_of(envelopes)
+        snapshot.matching.run(match, size, matched)
+
+    def _read(self, topics: str, after: int, snapshot: OpenSnapshot) -> tuple[list[Envelope], int]:
+        """Returns the next kept messages, and the position up to which they are complete."""
         tables = {
-            name: each.table
-            for name, each in self._state.valid_topics.items()
-            if topic_matches(request.topics, name)
+            name: each.table for name, each in self._state.valid_topics.items() if topic_matches(topics, name)
         }
-        query, envelopes, size = _query_of(request.tree, self._state.limits.query_length), [], 0
-        while after < snapshot.position:
-            last, read, began = snapshot.position, [], self._scheduler.time()
-            share = min(snapshot.read_size, READ_SIZE) // max(1, len(tables)) + 1
-            for name, table in tables.items():
-                rows, last = table.read(after, last, snapshot.position, share)
-                read.append(_envelope_of(name, rows))
-            for envelope in read:
-                part = envelope.between(after, last)
-                if matches := part.take(matching(part.batch, query, self._state.day_first)):
-                    envelopes.append(matches.compact())
-                    size += matches.batch.size
-            after, now = last, self._scheduler.time()
-            is_slow = now - began > READ_TIME
-            snapshot.read_size = (
-                snapshot.read_size // 2 + 1 if is_slow else min(2 * snapshot.read_size, READ_SIZE)
-            )
-            if 2 * size > READ_SIZE or now > snapshot.used + READ_TIME:
-                break
-        if after >= snapshot.position:
+        share = min(snapshot.read_size, READ_SIZE) // max(1, len(tables)) + 1
+        last, envelopes = snapshot.position, []
+        for name, table in tables.items():
+            rows, last = table.read(after, last, snapshot.position, share)
+            envelopes.append(_envelope_of(name, rows))
+        return [envelope.between(after, last) for envelope in envelopes], last
+
+    def _answer(self, page: Page, request: Snapshot, then: Callable[[Page], None]) -> None:
+        if page.last >= request.position:
             del self._open[request.id, request.position]
             self._retain()
-        return Page(first, after, envelopes)
+        then(page)
 
 
 @lru_cache(maxsize=256)
 def _query_of(tree: bytes, max_length: int) -> Query:
     try:
         return decode(tree, max_length=max_length)
-    except (
-        QueryError
-    ):  # too long for this broker, or from a later release; the reader filters for itself anyway
+    except QueryError:
+        # Too long for this broker, or from a later release. The reader filters for itself anyway.
         return ALWAYS
 
 

@@ -1,7 +1,8 @@
 """One child as its parent's router sees it: a cursor with the child's interests, and a publisher."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from seshat.overlay.stream import BatchReceipt, Downstream, Fetch, Locate, Page,
 
 from ..access.grants import Grants
 from ..config import Limits
+from ..routing.admission import failed_answer
 from ..routing.cursor import Cursor
 from ..routing.delivery import Delivery
 from ..routing.router import Router
@@ -43,6 +45,15 @@ class ChildBroker:
 
     # Calls from the link
 
+    def prepare(self, read: Callable[[], Interest], then: Callable[[Interest | Exception], None]) -> None:
+        def decoded(outcome: Interest | Exception) -> None:
+            if isinstance(outcome, Exception):
+                then(outcome)
+            else:
+                self._router.prepare(self.cursor.grants, outcome, lambda _: then(outcome))
+
+        self._router.scheduler.call_in_thread(read, decoded)
+
     def register(self, interest: Interest) -> None:
         self.interests.register(interest)
 
@@ -58,31 +69,25 @@ class ChildBroker:
     def request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
         router = self._router
 
-        def read(page: Page) -> int:
-            wanted: list[Delivery] = []
-            try:
-                *_, last = router.replayer.replay(page, self.cursor, wanted.append)
-                answer = Page(page.first, last, [self._envelope_of(delivery) for delivery in wanted])
-            except Exception as error:
-                router.report_failure(error)
-                answer = Page(page.last + 1, page.last)  # a gap
-            then(answer)
-            return answer.last
-
         def answered(page: Page) -> None:
             if isinstance(request, Locate):
                 self.send_position()  # or what its newest interests missed would later pass for no match
                 then(page)
             else:
-                then(
-                    Page(page.first, page.last, router.admission.visible(page.envelopes, self.cursor.grants))
-                )
+                router.admission.restrict(page, self.cursor.grants, partial(restricted, page))
+
+        def restricted(page: Page, visible: list[Envelope] | Exception) -> None:
+            if isinstance(visible, Exception):
+                router.report_failure(visible)
+                then(failed_answer(request, page))
+            else:
+                then(Page(page.first, page.last, visible))
 
         self._unsent_requests = 0 if router.root_status.connected else self._unsent_requests + 1
         if self._unsent_requests > MAX_UNSENT_REQUESTS:
             raise LinkError("too many requests are waiting for a connection to the root")
         if isinstance(request, Fetch):
-            router.requests.fetch(self, request.first, read)
+            router.requests.fetch(self, request.first, partial(self._answer_fetch, then))
         else:
             router.requests.request(request, answered, owner=self)
 
@@ -146,6 +151,24 @@ class ChildBroker:
 
     def caught_up(self, cursor: Cursor) -> None:
         pass
+
+    def _answer_fetch(self, then: Callable[[Page], None], page: Page) -> int:
+        """Answers with what the start of a page holds for the child, as a `PageReader`."""
+        wanted: list[Delivery] = []
+        reached = page.last
+
+        def answer(steps: Iterator[int]) -> None:
+            nonlocal reached
+            try:
+                *_, reached = steps
+                result = Page(page.first, reached, [self._envelope_of(delivery) for delivery in wanted])
+            except Exception as error:
+                self._router.report_failure(error)
+                result = Page(page.last + 1, reached := page.last)  # a gap
+            then(result)
+
+        self._router.replayer.read_page(page, self.cursor, answer, wanted.append)
+        return reached
 
     def _envelope_of(self, delivery: Delivery) -> Envelope:
         """Returns what crosses the link. Of a change, that is only the side which the child has asked for."""

@@ -6,8 +6,7 @@ itself. Its own queries are tried again after a while, and less often each time.
 
 import itertools
 from collections import Counter
-
-from msgspec.structs import replace
+from functools import partial
 
 from seshat.filters.tree import ALWAYS
 from seshat.overlay.backoff import Backoff
@@ -16,9 +15,12 @@ from seshat.overlay.link import MAX_REGISTERED_AT_ONCE, LinkError
 
 from ..common.scheduler import TIME_SLICE
 from ..routing.cursor import Cursor, RoutedSubscription
+from ..routing.large_queries import is_large
 from ..routing.router import Router
 
 FIRST_RETRY, LONGEST_RETRY = 30.0, 3600.0
+MAX_WIDE = 200  # subscriptions; beyond them, one for all topics stands in for the other interests
+CANCELLED_AT_ONCE = 5000
 
 
 class ChildInterests:
@@ -31,8 +33,9 @@ class ChildInterests:
         self._limit = limit
         self._counts: Counter[Interest] = Counter()  # all queries that this broker cannot read count as `*`
         self._exact: dict[Interest, RoutedSubscription] = {}
-        # Each wide subscription, with the interests that it stands for.
-        self._wide: dict[Interest, tuple[RoutedSubscription, set[Interest]]] = {}
+        self._widest: Counter[Interest] = Counter()  # the interests, each with `*` for its query
+        self._wide: dict[Interest, RoutedSubscription] = {}
+        self._unfiled: list[Interest] = []  # those that have yet to get their subscription back
         self._catch_alls = 0  # how many of the interests are `*`
         self._numbers = itertools.count()  # the names of the subscriptions
         self._retry = Backoff(FIRST_RETRY, LONGEST_RETRY)
@@ -46,7 +49,11 @@ class ChildInterests:
             self._catch_alls += interest.query == ALWAYS
             if len(self._counts) >= self._limit + self._room_for_stand_ins():
                 raise LinkError(f"the child has more queries than limits.interests, {self._limit}")
-            (self._add_wide if self.widened else self._add_exact)(interest)
+            self._widest[wide := _widest(interest)] += 1
+            if self.widened:
+                self._add_wide(wide)
+            else:
+                self._exact[interest] = self._subscribe(interest)
         self._counts[interest] += 1
 
     def withdraw(self, interest: Interest) -> None:
@@ -56,61 +63,69 @@ class ChildInterests:
         if not self._counts[interest]:
             del self._counts[interest]
             self._catch_alls -= interest.query == ALWAYS
-            if interest in self._exact:
-                self._router.unsubscribe([self._exact.pop(interest)])
-            else:
-                self._remove_wide(interest)
+            self._widest[wide := _widest(interest)] -= 1
+            ended = [self._exact.pop(interest, None)]
+            if not self._widest[wide]:
+                del self._widest[wide]
+                if wide.topics != "*" or not self._widest:  # that may stand in for other topics too
+                    ended.append(self._wide.pop(wide, None))
+            self._router.unsubscribe(filter(None, ended))
 
     def close(self) -> None:
-        self._router.unsubscribe(
-            [*(subscription for subscription, _ in self._wide.values()), *self._exact.values()]
-        )
-        self._exact, self._wide = {}, {}
+        self._cancel([*self._wide.values(), *self._exact.values()])
+        self._counts, self._exact, self._wide, self._unfiled = Counter(), {}, {}, []
 
     def _room_for_stand_ins(self) -> int:
         """A child with many interests registers `*` in their place at first, which must not count."""
         return min(self._catch_alls, MAX_REGISTERED_AT_ONCE) if self._limit > MAX_REGISTERED_AT_ONCE else 0
 
     def _widen(self) -> list[RoutedSubscription]:
-        costly = [interest for interest in self._exact if interest.query != ALWAYS]
-        for interest in costly:
-            self._add_wide(interest)
-        self._router.unsubscribe(cancelled := [self._exact.pop(interest) for interest in costly])
-        if costly and not self.widened:
-            self.widened = True
-            self._router.scheduler.call_later(self._retry.next_delay(), self._try_again)
-        return cancelled
+        if self.widened or len(self._counts) == self._catch_alls:
+            return []
+        self.widened, self._unfiled = True, []
+        for wide in self._widest:
+            self._add_wide(wide)
+        costly, self._exact = list(self._exact.values()), {}
+        self._cancel(costly.copy())
+        self._router.scheduler.call_later(self._retry.next_delay(), self._try_again)
+        return costly
+
+    def _cancel(self, subscriptions: list[RoutedSubscription]) -> None:
+        self._router.unsubscribe(subscriptions[-CANCELLED_AT_ONCE:])
+        del subscriptions[-CANCELLED_AT_ONCE:]
+        if subscriptions:
+            self._router.scheduler.call_soon(partial(self._cancel, subscriptions))
 
     def _try_again(self) -> None:
-        self.widened = False
-        self._narrow()
+        self.widened, self._unfiled = False, list(self._counts)
+        self._narrow(self._unfiled, prepared=False)
 
-    def _narrow(self) -> None:
+    def _narrow(self, unfiled: list[Interest], *, prepared: bool) -> None:
         """Gives the interests subscriptions of their own again, for one time slice."""
-        scheduler = self._router.scheduler
-        deadline = scheduler.time() + TIME_SLICE
-        while self._wide and not self.widened:
-            interest = next(reversed(self._wide.values()))[1].pop()
-            self._add_exact(interest)
-            self._remove_wide(interest)
-            if scheduler.time() > deadline:
-                scheduler.call_soon(self._narrow)
+        if unfiled is not self._unfiled:  # the child has been widened again, or has gone
+            return
+        router = self._router
+        deadline = router.scheduler.time() + TIME_SLICE
+        while unfiled:
+            if not prepared and is_large(unfiled[-1].query):
+                router.prepare(
+                    self._cursor.grants, unfiled[-1], lambda _: self._narrow(unfiled, prepared=True)
+                )
                 return
+            interest, prepared = unfiled.pop(), False
+            if interest in self._counts and interest not in self._exact:
+                self._exact[interest] = self._subscribe(interest)
+            if router.scheduler.time() > deadline:
+                router.scheduler.call_soon(partial(self._narrow, unfiled, prepared=False))
+                return
+        wide, self._wide = self._wide, {}
+        router.unsubscribe(wide.values())
 
-    def _add_exact(self, interest: Interest) -> None:
-        self._exact[interest] = self._subscribe(interest)
-
-    def _add_wide(self, interest: Interest) -> None:
-        if (wide := _widest(interest)) not in self._wide:
-            self._wide[wide] = self._subscribe(wide), set()
-        self._wide[wide][1].add(interest)
-
-    def _remove_wide(self, interest: Interest) -> None:
-        subscription, members = self._wide[wide := _widest(interest)]
-        members.discard(interest)
-        if not members:
-            del self._wide[wide]
-            self._router.unsubscribe([subscription])
+    def _add_wide(self, wide: Interest) -> None:
+        if wide not in self._wide and len(self._wide) >= MAX_WIDE:
+            wide = Interest("*", ALWAYS, wide.changes)
+        if wide not in self._wide:
+            self._wide[wide] = self._subscribe(wide)
 
     def _subscribe(self, interest: Interest) -> RoutedSubscription:
         subscription = self._router.subscribe(self._cursor, str(next(self._numbers)), interest)
@@ -119,4 +134,4 @@ class ChildInterests:
 
 
 def _widest(interest: Interest) -> Interest:
-    return replace(interest, query=ALWAYS)
+    return Interest(interest.topics, ALWAYS, interest.changes)

@@ -4,7 +4,7 @@
 (`filing`), and hands query and routes to a matcher: the `compiled` one, or else the `plain` one in Python.
 """
 
-from .index import Index
+from .index import FilingPlan, Index
 from .meter import MatchMeter, OverBudgetError
 
-__all__ = ["Index", "MatchMeter", "OverBudgetError"]
+__all__ = ["FilingPlan", "Index", "MatchMeter", "OverBudgetError"]

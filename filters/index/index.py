@@ -14,8 +14,9 @@ from ..batch import Batch
 from ..naming import JSON_ROOT, TOP_LEVEL, nested_names
 from ..nesting import for_either_format
 from ..scan import SCANNER, Names
-from ..tree import Field, Query, names
+from ..tree import Condition, Field, Query, names
 from .filing import routes_for
+from .keys import Route
 from .meter import MatchMeter
 
 if TYPE_CHECKING:
@@ -32,6 +33,15 @@ T = TypeVar("T")
 class Partition(NamedTuple):
     number: int  # by which the matcher knows it
     handles: dict[Query, int]
+
+
+class FilingPlan(NamedTuple):
+    """What `Index.add` must work out about a query before it changes anything."""
+
+    query: Query
+    filed: Query  # the same, for both XML and JSON
+    routes: list[Route]
+    conditions: list[Condition]  # that the matcher will compile
 
 
 class Index:
@@ -52,6 +62,7 @@ class Index:
         self._queries: list[Query | None] = []  # by handle
         self._uses = array("I")  # by handle
         self._free_handles = array("I")
+        self._plans: dict[Query, FilingPlan] = {}
 
     def __len__(self) -> int:
         return len(self._queries) - len(self._free_handles)
@@ -67,19 +78,44 @@ class Index:
     @property
     def size(self) -> int:
         """Counts everything that the index holds, which is 0 again after the last removal."""
-        return len(self._matcher) + len(self._queries)
+        return len(self._matcher) + len(self._queries) + len(self._plans)
 
     def add(self, query: Query, partition: Hashable = None) -> int:
         """Adds a query and returns its handle. Equal queries in one partition share a handle."""
         number, handles = self._partitions.get(partition) or self._new_partition(partition)
         handle = handles.get(query)
         if handle is None:
-            filed, handle = for_either_format(query), self._new_handle()
-            shared = self._matcher.add(handle, number, filed, routes_for(filed, self._matcher.uses))
+            plan = self._plans.get(query) if self._plans else None
+            filed = plan.filed if plan else for_either_format(query)
+            routes = plan.routes if plan else routes_for(filed, self._matcher.uses)
+            shared = self._matcher.add(handle := self._new_handle(), number, filed, routes)
             query = self._queries[handle] = shared if filed is query else query
             handles[query] = handle
         self._uses[handle] += 1
         return handle
+
+    def plan(self, query: Query) -> FilingPlan:
+        """Plans how to file a query. Another thread may do so while the index changes."""
+        filed = for_either_format(query)
+        routes = routes_for(filed, self._matcher.uses)
+        return FilingPlan(query, filed, routes, self._matcher.conditions_to_compile(filed))
+
+    def precompile(self, plan: FilingPlan, compiled: list[object]) -> Iterator[None]:
+        """Does most of the work of `add` for a large query, in short steps that affect no result.
+
+        Each step changes the index. The caller must later pass the plan and `compiled` to `discard`.
+        """
+        self._plans[plan.query] = plan
+        for condition in plan.conditions:
+            compiled.append(self._matcher.acquire(condition))
+            yield
+
+    def discard(self, plan: FilingPlan, compiled: list[object]) -> Iterator[None]:
+        """Undoes `precompile`, in short steps. If the query has been added meanwhile, it stays."""
+        self._plans.pop(plan.query, None)
+        while compiled:
+            self._matcher.release(compiled.pop())
+            yield
 
     def remove(self, handle: int, partition: Hashable = None) -> None:
         """Undoes one `add`; after the last, the handle may be reused. Raises KeyError if it is not in use."""
@@ -123,10 +159,12 @@ class Index:
                 selected[handle] = selected[handle] + indices if handle in selected else indices
         return selected
 
-    def select_any(self, batch: Batch, partition: Hashable = None) -> array[int]:
+    def select_any(
+        self, batch: Batch, partition: Hashable = None, meter: MatchMeter | None = None
+    ) -> array[int]:
         """Returns the ascending indices of the messages that match any query of the partition."""
         prepared, numbers = self._matcher.prepare(batch), self._numbers_of([partition])
-        work = partial(self._matcher.select_any, prepared, batch.time, numbers)
+        work = partial(self._matcher.select_any, prepared, batch.time, numbers, meter)
         selected, *later = in_threads(work, len(batch), self._threads)
         return sum(later, selected)
 
@@ -142,9 +180,11 @@ class Index:
         """Returns, for each message, the values of each field. Some query must be using those fields."""
         return self._matcher.values(self._matcher.prepare(batch), fields)
 
-    def write_fields(self, batch: Batch, outputs: Sequence[FieldOutput]) -> Batch:
+    def write_fields(
+        self, batch: Batch, outputs: Sequence[FieldOutput], meter: MatchMeter | None = None
+    ) -> Batch:
         """Returns a line of JSON for each message, or nothing for a malformed one. Otherwise as `values`."""
-        return self._matcher.write_fields(self._matcher.prepare(batch), outputs)
+        return self._matcher.write_fields(self._matcher.prepare(batch), outputs, meter)
 
     def first_values(self, batch: Batch, field: Field) -> Batch:
         """Returns each message's first non-empty value of a field, in UTF-8. A query must be using it."""

@@ -13,7 +13,7 @@ class MatchMeter:
 
     `deadline` is a time on `time.monotonic`. A run looks at it between two candidates, values or index
     lookups, and another thread may lower it to stop a run. A run also gives up before a single step that
-    could take a large part of a second, unless the deadline is infinite.
+    could take a large part of a second and end after the deadline.
 
     `spent` adds up seconds by handle. They are sampled about every 50 µs of work, so a short run may add
     nothing, or the time of the short runs before it. The time of an index lookup goes to one of the queries

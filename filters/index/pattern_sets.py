@@ -12,7 +12,7 @@ from typing import Any
 from ..text.patterns import LazySearch, re2_options, weigh
 
 # RE2 holds the GIL while it compiles a set, so a run that has a meter takes smaller sets, and more of them.
-MAX_METERED_WEIGHT = 1_000_000  # five to ten thousand usual patterns, which compile in 0.15 s
+MAX_METERED_WEIGHT = 250_000  # about two thousand usual patterns, which compile in 30 ms
 MAX_SET_WEIGHT = 8_000_000
 PATTERNS_IN_A_STEP = 200
 MEMORY = 8 << 20  # bytes that a set may use for its program and its cache of states

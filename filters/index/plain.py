@@ -295,8 +295,8 @@ class PlainMatcher:
     def add(self, handle: int, partition: int, query: Query, routes: list[Route]) -> Query:
         """Files a query, and returns an equal one for the caller to keep, which may share its parts."""
         self._filed[handle] = query, partition, routes
-        for field in _fields_in(query):
-            self._names.acquire(field)
+        for condition in outer_conditions(query):
+            self.acquire(condition)
         for route in routes:
             file(self._tops.setdefault(partition, PlainNode()), route, handle)
             self._uses.update(route)
@@ -307,8 +307,8 @@ class PlainMatcher:
     def remove(self, handle: int) -> None:
         query, partition, routes = self._filed.pop(handle)
         self._patterns.remove(handle)
-        for field in _fields_in(query):
-            self._names.release(field)
+        for condition in outer_conditions(query):
+            self.release(condition)
         for route in routes:
             unfile(top := self._tops[partition], route, handle)
             if not (top.queries or top.branches):
@@ -317,6 +317,20 @@ class PlainMatcher:
                 self._uses[step] -= 1
                 if not self._uses[step]:
                     del self._uses[step]
+
+    def conditions_to_compile(self, query: Query) -> list[Condition]:
+        """Returns the conditions that `add` compiles. It then has less to do if they have been acquired."""
+        return list(outer_conditions(query))
+
+    def acquire(self, condition: Condition) -> object:
+        """Compiles a condition, and keeps it until the result is passed to `release`."""
+        for field in fields_of(condition):
+            self._names.acquire(field)
+        return condition
+
+    def release(self, acquired: object) -> None:
+        for field in fields_of(cast(Condition, acquired)):
+            self._names.release(field)
 
     def prepare(self, batch: Batch) -> Batch:
         """Returns what `select`, `select_any` and `values` take. The compiled matcher scans it here."""
@@ -339,9 +353,15 @@ class PlainMatcher:
         return selected
 
     def select_any(
-        self, batch: Batch, time: Times, partitions: Sequence[int], start: int, stop: int
+        self,
+        batch: Batch,
+        time: Times,
+        partitions: Sequence[int],
+        meter: MatchMeter | None,
+        start: int,
+        stop: int,
     ) -> array[int]:
-        matched = self._matched(batch, partitions, None, None, start, stop)
+        matched = self._matched(batch, partitions, None, meter, start, stop)
         return array("I", [index for index, handles in matched if handles])
 
     def match(
@@ -356,9 +376,11 @@ class PlainMatcher:
         )
         return [[[value.text for value in each.values(field)] for field in fields] for each in evaluations]
 
-    def write_fields(self, batch: Batch, outputs: Sequence[FieldOutput]) -> Batch:
+    def write_fields(self, batch: Batch, outputs: Sequence[FieldOutput], meter: MatchMeter | None) -> Batch:
         lines = []
         for at, message in enumerate(batch):
+            if meter and monotonic() > meter.deadline:
+                raise OverBudgetError
             try:
                 evaluation = Evaluation(parse_message(message), self._day_first, headers=batch.headers_at(at))
             except MessageError:
@@ -422,10 +444,6 @@ class PlainMatcher:
                 self._sampled |= walk.unreadable
                 self._samples.append(message)
         return handles
-
-
-def _fields_in(query: Query) -> list[Field]:
-    return [field for condition in outer_conditions(query) for field in fields_of(condition)]
 
 
 def _timed(handles: Iterable[int], meter: MatchMeter) -> Iterator[int]:

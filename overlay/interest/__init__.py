@@ -7,4 +7,6 @@ the few that may cover an interest, and `rules` proves that one does.
 from .cover import Change, Cover
 from .rules import EVERYTHING, Interest, covers, never_matches
 
-__all__ = ["EVERYTHING", "Change", "Cover", "Interest", "covers", "never_matches"]
+MAX_SMALL_QUERY = 2000  # bytes, encoded; decoding or filing a larger one may be too long a step
+
+__all__ = ["EVERYTHING", "MAX_SMALL_QUERY", "Change", "Cover", "Interest", "covers", "never_matches"]

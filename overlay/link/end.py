@@ -34,6 +34,11 @@ class Wire(Protocol):
     def close(self, reason: str) -> None:
         """Ends the connection, after what was written."""
 
+    def suspend(self) -> None:
+        """Calls `step` no more until `proceed`."""
+
+    def proceed(self) -> None: ...
+
     def warn(self, text: str) -> None:
         """Writes a warning about this link to the broker's log."""
 

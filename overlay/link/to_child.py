@@ -8,7 +8,7 @@ from seshat.filters.errors import QueryError
 from seshat.filters.syntax import decode
 from seshat.filters.tree import ALWAYS
 
-from ..interest import Interest
+from ..interest import MAX_SMALL_QUERY, Interest
 from ..report import Report, trimmed
 from ..stream import BatchReceipt, Downstream, Fetch, Locate, Page, RootStatus, Upstream
 from ..topics import is_glob
@@ -35,6 +35,9 @@ from .frames import (
 class ChildHandler(Upstream, Protocol):
     """What a broker does for one child. Its methods raise LinkError for what it will not take."""
 
+    def prepare(self, read: Callable[[], Interest], then: Callable[[Interest | Exception], None]) -> None:
+        """Calls `read` without blocking, and calls back once its large interest is quick to register."""
+
     def start(self, log: str, position: int) -> None:
         """Starts the stream after `position`, or at the log's beginning if `log` is not the current one."""
 
@@ -60,6 +63,7 @@ class LinkToChild(LinkEnd[Up]):
         self._open_reads = 0
         self._needs: list[int] = []
         self._polled = False
+        self._preparing = False  # a large interest; the frames after it wait
         self.received = 0
         self.report = Report("")
         self.messages_sent = self.bytes_sent = 0
@@ -95,6 +99,8 @@ class LinkToChild(LinkEnd[Up]):
         return self._credit < WINDOW
 
     def _heartbeat(self) -> None:
+        if self._preparing:
+            self._silent_ticks = 0
         if self._broker:
             self.send(self._status)
             self._broker.send_position()
@@ -109,9 +115,9 @@ class LinkToChild(LinkEnd[Up]):
             return
         match frame:
             case Register():
-                broker.register(self._interest(frame))
+                self._with_interest(frame, broker.register)
             case Withdraw():
-                broker.withdraw(self._interest(frame))
+                self._with_interest(frame, broker.withdraw)
             case Resume(log, position) if not self._started and self._status.log:
                 self._started = True
                 broker.start(log, position)
@@ -160,6 +166,27 @@ class LinkToChild(LinkEnd[Up]):
     def _settle(self, number: int, size: int, receipt: BatchReceipt) -> None:
         self._room += size
         self.send(Settle(number, receipt))
+
+    def _with_interest(self, frame: Register | Withdraw, act: Callable[[Interest], None]) -> None:
+        def prepared(outcome: Interest | Exception) -> None:
+            self._preparing = False
+            try:
+                if isinstance(outcome, Exception):
+                    raise LinkError(f"an interest could not be read: {outcome}")
+                if not self.ended:
+                    act(outcome)
+            except LinkError as error:
+                self.leave(str(error))
+            finally:
+                self._wire.proceed()
+
+        if len(frame.exact_tree or frame.tree) <= MAX_SMALL_QUERY:
+            act(self._interest(frame))
+            return
+        assert self._broker
+        self._preparing = True
+        self._wire.suspend()
+        self._broker.prepare(partial(self._interest, frame), prepared)
 
     def _interest(self, frame: Register | Withdraw) -> Interest:
         if not is_glob(frame.topics):

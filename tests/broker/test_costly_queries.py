@@ -3,6 +3,7 @@
 import json
 
 from support.brokers import Relay, readings, wait_for
+from support.state import LIVE, TRACKS, Watcher, track
 
 COSTLY = "v MATCHES '^[a-z][0-9]$' | n >= 0"
 MANY_VALUES = b"<m>" + b"".join(b"<v>%d</v>" % n for n in range(400_000)) + b"</m>"
@@ -44,3 +45,30 @@ def test_a_child_with_many_queries_resumes_with_everything_and_is_then_selective
         before = child.stats()["messages_in"]
         root.publish(readings([1001, 8]))
         assert (reader.bodies(1), child.stats()["messages_in"]) == (readings([8]), before + 1)
+
+
+def test_large_queries_cross_links_and_take_effect_in_their_order(serve):
+    root = serve()
+    child = serve("--parent", root.address).connected()
+    large = " | ".join(f"a{n} = 1" for n in range(4000)) + " | n = 1"
+    reader = child.subscriber(f"--name large {large}", "n = 2")
+    root.publish(readings(range(4)))
+    assert reader.bodies(2) == readings([1, 2])
+    reader.ok("UNSUBSCRIBE large")
+    reader.ok("n = 3")
+    before = child.stats()["messages_in"]
+    root.publish(readings(range(4)))
+    assert (reader.bodies(2), child.stats()["messages_in"]) == (readings([2, 3]), before + 2)
+
+
+def test_accept_snapshots_and_selections_keep_the_order_around_a_large_message(serve):
+    accept = "accept = ['v < 5']\n"
+    root = serve(config=accept + TRACKS)
+    child = serve("--parent", root.address, config=accept).connected()
+    large = track("b", 2)[:-2] + b">" + MANY_VALUES.replace(b"v>", b"w>") + b"</u>"
+    selecting = "--select id,first=w[.>0] v > 0"
+    live = child.subscriber(selecting)
+    assert root.publish([track("a", 1), large, track("c", 9), track("d", 3)], "t")["refused"] == 1
+    lines = [b'{"id":"a","first":null}', b'{"id":"b","first":"1"}', b'{"id":"d","first":null}']
+    assert live.bodies(3) == child.subscriber(f"--from earliest {selecting}").bodies(3) == lines
+    assert Watcher(child, f"--current {selecting}").take(4) == [*lines, LIVE]

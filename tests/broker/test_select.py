@@ -81,7 +81,7 @@ def test_a_mistake_is_refused_and_so_is_a_member_with_other_fields(broker):
 def test_a_message_is_selected_once_for_all_who_ask_for_the_same_fields(monkeypatch):
     counts, apply = [], Selection.apply
     monkeypatch.setattr(
-        Selection, "apply", lambda self, batch: counts.append(len(batch)) or apply(self, batch)
+        Selection, "apply", lambda self, batch, meter: counts.append(len(batch)) or apply(self, batch, meter)
     )
     batch = RoutedBatch(Envelope("t", Batch.of(readings(range(4))), range(4)), 1 << 20, False)
     deliveries = [

@@ -6,7 +6,6 @@ SESHAT_SEEDS=10000 scripts/test tests/overlay/test_simulation.py runs more of th
 import functools
 import itertools
 import math
-import os
 import random
 from dataclasses import dataclass, field
 
@@ -22,10 +21,7 @@ from seshat.filters.syntax import parse
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.topics import topic_matches
-from support.simulation import LIMITS, World
-
-SEEDS = int(os.environ.get("SESHAT_SEEDS", "300"))
-AT_ONCE = 50
+from support.simulation import LIMITS, World, readers_of_checked, seed_ranges
 
 QUERIES = ["*", "a > 1", "a > 3", "a > 3 & b = x", "a = 2", "a ! 2", "b = x", "b = y | a < 1", "NOT a > 3"]
 GLOBS = ["*", "*", "rail", "r*"]
@@ -249,16 +245,15 @@ def short_isolation(monkeypatch):
     monkeypatch.setattr("seshat.broker.tree.child_interests.FIRST_RETRY", 0.5)
 
 
-@pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
-def test_nothing_is_repeated_reordered_or_lost_in_silence(first):
-    delivered = 0
-    for seed in range(first, first + AT_ONCE):
-        story = Story(seed)
-        try:
-            story.play()
-            story.check()
-        except Exception as failure:
-            failure.add_note(f"seed {seed}")
-            raise
-        delivered += sum(len(wish.received) for reader in story.readers for wish in reader.wishes.values())
-    assert delivered > 100 * AT_ONCE
+@pytest.fixture(autouse=True)
+def low_limits_for_threads(monkeypatch):
+    """So that the longer queries and messages take the ways of large ones."""
+    monkeypatch.setattr("seshat.overlay.link.to_child.MAX_SMALL_QUERY", 100)
+    monkeypatch.setattr("seshat.broker.routing.large_queries.MAX_SMALL_QUERY", 100)
+    monkeypatch.setattr("seshat.broker.routing.replay.MAX_ON_LOOP", 38)
+
+
+@pytest.mark.parametrize("seeds", seed_ranges(300, at_once=50), ids=str)
+def test_nothing_is_repeated_reordered_or_lost_in_silence(seeds):
+    wishes = [wish for reader in readers_of_checked(Story, seeds) for wish in reader.wishes.values()]
+    assert sum(len(wish.received) for wish in wishes) > 100 * len(seeds)

@@ -28,10 +28,10 @@ class Reader:
         self.gaps.append((first, last))
 
 
-def root_router():
+def root_router(accept=()):
     clock = Clock()
     clock.time = lambda: clock.now
-    router, log = Router(clock, Index()), MemoryLog(1 << 20, 60)
+    router, log = Router(clock, Index(), accept), MemoryLog(1 << 20, 60)
     router.upstream = log._follower = root = Root(router, log, clock)
     root.start()
     return router

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import os
 from functools import partial
 from random import Random
 
@@ -19,6 +20,25 @@ from seshat.overlay.stream import LogInfo
 
 LIMITS = Limits()
 SETTINGS = LinkSettings("simulated", False, LIMITS.message_size, LIMITS.query_length)
+
+
+def seed_ranges(usual, at_once):
+    """Returns the seeds to play, in ranges that are one test each. SESHAT_SEEDS changes their number."""
+    count = int(os.environ.get("SESHAT_SEEDS", usual))
+    return [range(first, first + at_once) for first in range(0, count, at_once)]
+
+
+def readers_of_checked(story_class, seeds):
+    """Plays and checks the story of each seed, and yields its readers. A failure names the seed."""
+    for seed in seeds:
+        story = story_class(seed)
+        try:
+            story.play()
+            story.check()
+        except Exception as failure:
+            failure.add_note(f"seed {seed}")
+            raise
+        yield from story.readers
 
 
 def outcome_of(work):
@@ -81,7 +101,7 @@ class Wire:
     def __init__(self, world, life, on_close=None):
         self.world, self.life, self.on_close = world, life, on_close
         self.end = self.far = None
-        self.mute = False
+        self.mute = self._suspended = False
         self._arrival = 0.0
 
     def write(self, data):
@@ -98,8 +118,18 @@ class Wire:
     def arrive(self, data):
         if self.life.alive and not self.end.ended:
             self.end.feed(data)
-            while self.end.step():
-                pass
+            self._work()
+
+    def suspend(self):
+        self._suspended = True
+
+    def proceed(self):
+        self._suspended = False
+        self._work()
+
+    def _work(self):
+        while not self._suspended and self.end.step():
+            pass
 
     def break_off(self):
         if self.life.alive:

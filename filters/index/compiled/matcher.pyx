@@ -33,6 +33,7 @@ from ...nesting import for_json
 from ...scan.batch_scan import records_of
 from ...scan.parsers import parser_for
 from ..keys import ROOT
+from .verification.lists import conditions_to_compile
 
 cdef extern from "Python.h":
     int PyGC_Disable()
@@ -125,6 +126,15 @@ cdef class CompiledMatcher:
         self.checks.release(self.filed[handle])
         self.filed[handle] = None
 
+    def conditions_to_compile(self, query):
+        return conditions_to_compile(query)
+
+    def acquire(self, condition):
+        return self.checks.acquire(condition)
+
+    def release(self, CompiledCheck check not None):
+        self.checks.release(check)
+
     def prepare(self, batch):
         return records_of(batch, self.names)
 
@@ -138,8 +148,8 @@ cdef class CompiledMatcher:
         finally:
             self.return_worker(worker)
 
-    def select_any(self, Scan scan not None, time, partitions, size_t start, size_t stop):
-        cdef Worker worker = self.take_worker(scan)
+    def select_any(self, Scan scan not None, time, partitions, meter, size_t start, size_t stop):
+        cdef Worker worker = self.take_worker(scan, meter)
         try:
             worker.choose(partitions, None)
             worker.set_time(time, scan.count)
@@ -170,9 +180,9 @@ cdef class CompiledMatcher:
         finally:
             self.return_worker(worker)
 
-    def write_fields(self, Scan scan not None, outputs):
+    def write_fields(self, Scan scan not None, outputs, meter):
         cdef LineWriter writer = LineWriter(outputs, self.checks.paths)
-        cdef Worker worker = self.take_worker(scan)
+        cdef Worker worker = self.take_worker(scan, meter)
         cdef LoadedMessage* message = &worker.walk.message
         cdef size_t index
         try:

@@ -6,9 +6,7 @@ SESHAT_SEEDS=10000 scripts/test tests/broker/state/test_state_simulation.py runs
 import functools
 import itertools
 import json
-import os
 import random
-from collections import Counter
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -26,10 +24,7 @@ from seshat.filters.syntax import parse
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.topics import topic_matches
-from support.simulation import LIMITS, World
-
-SEEDS = int(os.environ.get("SESHAT_SEEDS", "200"))
-AT_ONCE = 25
+from support.simulation import LIMITS, World, readers_of_checked, seed_ranges
 
 KEYED = {"key": ["@id"], "expires": "@stale", "delete": "@op = drop", "removes": "@replaces"}
 CONFIG = make_config({"topics": {"rail": KEYED, "road": KEYED}})
@@ -285,16 +280,13 @@ def narrow_everything(monkeypatch):
     monkeypatch.setattr("seshat.broker.routing.snapshot.MAX_WAITING", 5000)
 
 
-@pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
-def test_every_subscriber_holds_exactly_the_kept_messages_that_match(first):
-    seen = Counter()
-    for seed in range(first, first + AT_ONCE):
-        story = Story(seed)
-        try:
-            story.play()
-            story.check()
-        except Exception as failure:
-            failure.add_note(f"seed {seed}")
-            raise
-        seen.update(what for reader in story.readers for _, _, what in reader.events if isinstance(what, str))
-    assert set(seen) >= {"LIVE", "left", "removed", "expired"}
+@pytest.fixture(autouse=True)
+def longer_queries_count_as_large(monkeypatch):
+    monkeypatch.setattr("seshat.broker.state.snapshots.MAX_SMALL_QUERY", 100)
+    monkeypatch.setattr("seshat.broker.routing.snapshot.MAX_SMALL_QUERY", 100)
+
+
+@pytest.mark.parametrize("seeds", seed_ranges(200, at_once=25), ids=str)
+def test_every_subscriber_holds_exactly_the_kept_messages_that_match(seeds):
+    events = [what for reader in readers_of_checked(Story, seeds) for _, _, what in reader.events]
+    assert set(events) >= {"LIVE", "left", "removed", "expired"}

@@ -134,9 +134,9 @@ def test_values_that_repeat_themselves_take_no_quadratic_time():
 
 
 @pytest.mark.parametrize("negation", ["", "NOT"])
-def test_a_search_that_could_take_seconds_is_not_begun_before_a_deadline(negation):
+def test_a_search_that_could_take_seconds_is_not_begun_shortly_before_a_deadline(negation):
     index = index_of(f"v {negation} MATCHES '[a-q][^u-z]{{1000}}[xy]'")
-    batch, meter = Batch.of([b"<v>" + b"0" * 500_000 + b"</v>"]), MatchMeter(monotonic() + 60)
+    batch, meter = Batch.of([b"<v>" + b"0" * 500_000 + b"</v>"]), MatchMeter(monotonic() + 0.5)
     with pytest.raises(OverBudgetError):
         index.select(batch, meter=meter)
     assert meter.spent.keys() == {0}

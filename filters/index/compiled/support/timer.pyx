@@ -3,7 +3,6 @@
 
 from cpython cimport array
 from cpython.time cimport monotonic
-from libc.math cimport INFINITY
 
 from .memory cimport append
 
@@ -46,8 +45,8 @@ cdef int look_at_clock(Timer* timer) except -1 nogil:
 
 
 cdef int foresee(Timer* timer, double seconds) except -1 nogil:
-    """Gives up before a step that cannot be cut short, if it may take so long and the run has a deadline."""
-    if seconds < LONG_STEP or timer.deadline == NULL or timer.deadline[0] == INFINITY:
+    """Gives up before a step that cannot be cut short, if it is long and may end after the deadline."""
+    if seconds < LONG_STEP or timer.deadline == NULL or monotonic() + seconds < timer.deadline[0]:
         return 0
     charge(timer, LONG_STEP)
     return give_up()

@@ -3,7 +3,6 @@
 Whatever has no compiled form is left to its operator, in Python, for candidates only.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import groupby, product
@@ -21,7 +20,7 @@ from ....text.folding import fold
 from ....text.languages import number_of
 from ....text.patterns import ANY_CHARACTER, LazySearch, pieces_of, weigh
 from ....text.search import Analysed, Everything, Fuzzy, Group, Phrase, Term, TextQuery, Wildcard
-from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand, Query
+from ....tree import Arithmetic, Condition, Field, Literal, LiteralKind, Operand
 from ....values import Value
 from ...quantities import Quantity, quantity_of
 from ..values.shapes import packed
@@ -43,26 +42,6 @@ _OUTCOMES = {
     Relation.GREATER: _GREATER,
     Relation.AT_LEAST: _GREATER | _EQUAL,
 }
-
-
-def gathered(alternatives: tuple[Query, ...]) -> list[Query]:
-    """Joins the alternatives that can be one list, so that `a = 1 | a = 2` becomes `a IN (1, 2)`."""
-    others: list[Query] = []
-    lists: dict[tuple[str, Field], list[Condition]] = defaultdict(list)
-    for part in alternatives:
-        match part:
-            case Condition(name, Field() as field, (Literal() as literal,), False) if literal.text and (
-                list_operator := find(name).list_operator
-            ):
-                lists[list_operator, field].append(part)
-            case _:
-                others.append(part)
-    return [each[0] if len(each) == 1 else _as_list(*key, each) for key, each in lists.items()] + others
-
-
-def _as_list(operator: str, field: Field, members: list[Condition]) -> Condition:
-    literals = sorted([member.operands[0] for member in members], key=attrgetter("kind"))
-    return Condition(operator, field, tuple(literals))
 
 
 @cache

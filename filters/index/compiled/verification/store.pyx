@@ -10,11 +10,9 @@ from .checks cimport EVERY, PLACES, Check, CompiledCheck, CompiledPath, Op
 from .... import tree
 from ....operators import find
 from ...names import NameUses
-from . import compiler
+from . import compiler, lists
 
-cdef enum:
-    MANY = 16  # alternatives; so many equalities on one field are looked up, not tried in turn
-
+cdef Py_ssize_t MIN_ALTERNATIVES = lists.MIN_ALTERNATIVES
 cdef object Arithmetic = tree.Arithmetic, And = tree.And, Condition = tree.Condition, Not = tree.Not, Or = tree.Or
 cdef object fields_of = tree.fields_of, compile_condition = compiler.compile_condition
 
@@ -45,10 +43,14 @@ cdef class CheckStore:
         if type(query) is Not:
             check = self.acquire(query.part)
             return group(Op.NOT, [check], Not(check.source))
-        if type(query) is Or and len(query.parts) >= MANY:
-            return group(Op.ANY, [self.acquire(part) for part in compiler.gathered(query.parts)], query)
+        if type(query) is Or and len(query.parts) >= MIN_ALTERNATIVES:
+            return group(Op.ANY, [self.acquire(part) for part in lists.with_lists(query.parts)], query)
         parts = [self.acquire(part) for part in query.parts]
-        source = type(query)(tuple([check.source for check in parts]))
+        source = query
+        for check, part in zip(parts, query.parts):
+            if check.source is not part:
+                source = type(query)(tuple([check.source for check in parts]))
+                break
         return group(Op.ALL if type(query) is And else Op.ANY, parts, source)
 
     cdef int release(self, CompiledCheck check) except -1:
