@@ -205,9 +205,9 @@ class BrokerProcess(Endpoint):
         return self.log_file.read_text()
 
     def start(self):
-        with self.log_file.open("a") as log:
+        with self.log_file.open("a") as log, Path(os.devnull).open() as nothing:
             starts = self.log.count('"listening"')
-            self.process = launch(self.command, log, self.env)
+            self.process = launch(self.command, nothing, log, log, self.env)
         wait_for(lambda: self.log.count('"listening"') > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         return self

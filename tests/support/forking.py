@@ -7,6 +7,7 @@ Run as a program, this file is the process that is forked.
 import atexit
 import contextlib
 import functools
+import gc
 import importlib
 import json
 import os
@@ -18,28 +19,33 @@ import sys
 import threading
 from pathlib import Path
 
-PRELOADED = ("cli.main", "cli.commands.serve", "protocols.http.listener")
-READ_AT_START = ("PATH", "PYTHONPATH", "SESHAT_SCANNER")
+SERVE_MODULES = ("cli.main", "cli.commands.serve", "protocols.http.listener")
+OTHER_MODULES = ("cli.main", "cli.commands.filter", "cli.commands.publish")
+READ_AT_START = ("PATH", "PYTHON", "LANG", "LC_", "TZ", "SESHAT_SCANNER")  # the starts of variables' names
 
 _first_env = dict(os.environ)
 
 
-def launch(command, output, env):
-    """Starts the command as a fork, or by `subprocess.Popen` if a variable could change what is imported."""
-    if any(env.get(name) != _first_env.get(name) for name in READ_AT_START):
-        return subprocess.Popen(command, stdout=output, stderr=output, env=env)
-    return Fork(command, output, env)
+def launch(command, stdin, stdout, stderr, env, cwd=None):
+    """Starts the command on three open files.
+
+    It is a fork, unless a variable has changed that Python or an import would read.
+    """
+    if any(name.startswith(READ_AT_START) for name, _ in env.items() ^ _first_env.items()):
+        return subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=stderr, env=env, cwd=cwd)
+    return Fork(command, (stdin, stdout, stderr), env, cwd or Path.cwd())
 
 
 class Fork:
-    def __init__(self, command, output, env):
+    def __init__(self, command, files, env, cwd):
         self.returncode = None
         self._command = command
         self._waiting = threading.Lock()  # a test may kill from a thread
         self._line, far_end = socket.socketpair()
+        template = _template(SERVE_MODULES if command[1:2] == ["serve"] else OTHER_MODULES)
         with far_end:
-            socket.send_fds(_template(), [b"."], [far_end.fileno(), output.fileno()])
-        self._line.sendall(json.dumps([command, env, str(Path.cwd())]).encode())
+            socket.send_fds(template, [b"."], [each.fileno() for each in (far_end, *files)])
+        self._line.sendall(json.dumps([command, env, str(cwd)]).encode())
         self._line.shutdown(socket.SHUT_WR)
         self.pid = self._receive()
 
@@ -74,10 +80,10 @@ class Fork:
 
 
 @functools.cache
-def _template():
+def _template(modules):
     requests, far_end = socket.socketpair()
     with far_end:
-        process = subprocess.Popen([sys.executable, "-P", __file__], stdin=far_end, env=_first_env)
+        process = subprocess.Popen([sys.executable, "-P", __file__, *modules], stdin=far_end, env=_first_env)
     atexit.register(process.wait)
     atexit.register(requests.close)
     return requests
@@ -87,7 +93,7 @@ def _next_fork():
     """Forks for each request, and returns only in the fork that is to run the command."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the forks that report an exit
     with socket.socket(fileno=os.dup(0)) as requests:
-        while descriptors := socket.recv_fds(requests, 1, 2)[1]:
+        while descriptors := socket.recv_fds(requests, 1, 4)[1]:
             if not os.fork():
                 break
             for descriptor in descriptors:
@@ -102,8 +108,16 @@ def _next_fork():
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
-    for number, descriptor in enumerate([os.open(os.devnull, os.O_RDONLY), descriptors[1], descriptors[1]]):
+    for number, descriptor in enumerate(descriptors[1:]):
         os.dup2(descriptor, number)
+        os.close(descriptor)
+    sys.stdin, sys.stdout, sys.stderr = map(_reopened, (sys.stdin, sys.stdout, sys.stderr))
+
+
+def _reopened(stream):
+    """Returns a standard stream that knows nothing of its former file, such as whether it could seek."""
+    options = {"encoding": stream.encoding, "errors": stream.errors, "closefd": False}
+    return os.fdopen(stream.fileno(), stream.mode, 1 if stream is sys.stderr else -1, **options)
 
 
 def _report_exit(pid, line):
@@ -115,7 +129,18 @@ def _report_exit(pid, line):
         os._exit(0)
 
 
+def _load_the_engine():
+    """Makes the engine import and build what it otherwise would for the first query: mainly the grammars."""
+    engine = importlib.import_module("seshat.filters").Engine()
+    engine.add("a[b IN (1, 2)] & c INCLUDES 'word~'")
+    engine.add("a + 1 > 2", sql=True)
+    engine.match_many([b"<c>ward</c>", b"{}"])
+    importlib.import_module("lxml.etree")
+
+
 if __name__ == "__main__":
-    modules = [importlib.import_module(f"seshat.broker.{name}") for name in PRELOADED]
+    modules = [importlib.import_module(f"seshat.broker.{name}") for name in sys.argv[1:]]
+    _load_the_engine()
+    gc.freeze()  # so that a fork does not copy the pages of what it never changes
     _next_fork()
     modules[0].main()

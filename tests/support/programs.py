@@ -1,10 +1,14 @@
 """Outside programs, and this project's own command."""
 
+import contextlib
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from .forking import launch
 
 
 def require(program):
@@ -13,15 +17,33 @@ def require(program):
     return path or pytest.skip(f"{program} is not installed")
 
 
+def _pipe():
+    reading, writing = os.pipe()
+    return os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
+
+
+def _feed(pipe, data):
+    with contextlib.suppress(BrokenPipeError), pipe:
+        pipe.write(data)
+
+
 def cli(*args, stdin=b"", env=None, cwd=None):
-    """Runs `seshat-broker` to its end. No input may cause a traceback."""
-    done = subprocess.run(
-        ["seshat-broker", *map(str, args)],
-        input=stdin,
-        capture_output=True,
-        timeout=60,
-        env={**os.environ, **(env or {})},
-        cwd=cwd,
-    )
-    assert b"Traceback" not in done.stderr, done.stderr.decode(errors="replace")
-    return done
+    """Runs `seshat-broker` to its end. No input may cause a traceback.
+
+    The outputs are text if `stdin` is, and bytes otherwise.
+    """
+    command, is_text = ["seshat-broker", *map(str, args)], isinstance(stdin, str)
+    (its_input, feeding), (output, its_output), (errors, its_errors) = _pipe(), _pipe(), _pipe()
+    with its_input, its_output, its_errors:
+        process = launch(command, its_input, its_output, its_errors, {**os.environ, **(env or {})}, cwd)
+    with output, errors, ThreadPoolExecutor(3) as threads:
+        threads.submit(_feed, feeding, stdin.encode() if is_text else stdin)
+        readers = [threads.submit(pipe.read) for pipe in (output, errors)]
+        try:
+            status = process.wait(60)
+        finally:
+            process.kill()
+    stdout, stderr = (reader.result() for reader in readers)
+    assert b"Traceback" not in stderr, stderr.decode(errors="replace")
+    outputs = (stdout.decode(), stderr.decode()) if is_text else (stdout, stderr)
+    return subprocess.CompletedProcess(command, status, *outputs)

@@ -1,15 +1,14 @@
 import json
-import subprocess
 
 import pytest
+
+from support.programs import cli
 
 TWO = "<m><p>12,5</p></m><m><p>7</p></m>"
 
 
 def explain(*arguments, stdin=TWO):
-    return subprocess.run(
-        ["seshat-broker", "explain", *arguments], input=stdin, capture_output=True, text=True
-    )
+    return cli("explain", *arguments, stdin=stdin)
 
 
 def test_each_message_gets_its_verdict_and_values():

@@ -1,11 +1,10 @@
 import json
-import subprocess
+
+from support.programs import cli
 
 
 def fields(*arguments, stdin=""):
-    return subprocess.run(
-        ["seshat-broker", "fields", *arguments], input=stdin, capture_output=True, text=True
-    )
+    return cli("fields", *arguments, stdin=stdin)
 
 
 def test_files_are_summed_up_and_a_missing_one_is_reported(tmp_path):

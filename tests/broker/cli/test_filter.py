@@ -18,7 +18,7 @@ QUOTES = [
 
 
 def run(*arguments, stdin=QUOTES[0] + QUOTES[1]):
-    done = subprocess.run([*COMMAND, *arguments], input=stdin, capture_output=True)
+    done = cli("filter", *arguments, stdin=stdin)
     return done.returncode, done.stdout, done.stderr.decode().splitlines()
 
 
