@@ -26,7 +26,7 @@ from .calls import (
 )
 from .common.errors import ConfigError
 from .common.logger import Throttle, logger
-from .common.scheduler import RunningLoop
+from .common.scheduler import RunningLoop, in_background
 from .config import Address, Config
 from .durable import Durables
 from .groups import Groups
@@ -140,7 +140,7 @@ class Node:
     async def start(self) -> None:
         """Opens the ports, and starts the sources and the link to a parent. `stop` must follow likewise."""
         config, sessions, budgets = self.config, self.sessions, self._budgets
-        self._tasks.append(asyncio.create_task(self._keep_time()))
+        self._tasks.append(in_background(self._tick_forever()))
         line = partial(LineConnection, sessions, budgets, self._calls, self._children)
         address = self._listen("listen", config.listen, line, partial(line_wire.goodbye, "too-many"))
         sessions.broker_name = config.name or f"{socket.gethostname()}:{address.port}"
@@ -155,9 +155,7 @@ class Node:
         self._feeds.start()
         await self._sources.start(sessions.broker_name, self._data_dir)
         if self._dialler:
-            self._tasks.append(
-                asyncio.create_task(self._dialler.run(self._link_settings(), self._monitor.report))
-            )
+            self._tasks.append(in_background(self._dialler.run(self._link_settings(), self._monitor.report)))
 
     async def stop(self) -> None:
         """Stops taking input, gives what is in flight a moment to arrive, and ends every connection."""
@@ -247,18 +245,24 @@ class Node:
             self.sessions.broker_name, self.config.day_first, limits.message_size, limits.query_length
         )
 
-    async def _keep_time(self) -> None:
+    async def _tick_forever(self) -> None:
+        """Does every part's periodic work. An error in one part must not stop that of the others."""
         while True:
             now = asyncio.get_running_loop().time()
-            self._monitor.tick(now)
-            for session in self.sessions:
-                session.client.tick()
-            self._sources.tick(now)
-            self.gate.recount()
-            self._durables.tick()
-            self._groups.tick()
-            self._saved.tick()
-            self._throttle.tick()
+            for tick in (
+                partial(self._monitor.tick, now),
+                *(session.client.tick for session in self.sessions),
+                partial(self._sources.tick, now),
+                self.gate.recount,
+                self._durables.tick,
+                self._groups.tick,
+                self._saved.tick,
+                self._throttle.tick,
+            ):
+                try:
+                    tick()
+                except Exception as error:
+                    self._throttle.warning("periodic work met an internal error", exc_info=error)
             await asyncio.sleep(TICK)
 
 

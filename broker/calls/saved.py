@@ -103,8 +103,8 @@ class SavedQueryCalls:
     async def list_queries(self, grants: Grants, listing: Listing) -> object:
         page, following = page_of(self.saved.by_owner(), grants, listing)
         items = [
-            _describe(definition, tally, _cause(self.saved.failure(definition.destinations), grants))
-            for definition, tally in await self.saved.tallies(page)
+            _describe(saved.definition, tally, _cause(self.saved.failure(saved), grants))
+            for saved, tally in await self.saved.tallies(page)
         ]
         return {"items": items, "next": following}
 

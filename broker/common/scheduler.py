@@ -1,11 +1,11 @@
-"""Schedules work: callbacks on the event loop, and calls that may block for ever in threads."""
+"""Schedules work: callbacks and tasks on the event loop, and calls that may block for ever in threads."""
 
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from concurrent.futures import Future
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
@@ -51,6 +51,22 @@ def report_failure(scheduler: Scheduler, error: Exception) -> None:
         raise error
 
     scheduler.call_soon(fail)
+
+
+def in_background(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    """Starts a task whose result nobody awaits, and logs its exception as soon as it fails.
+
+    asyncio logs that only when the task is freed, which never happens while its owner keeps it.
+    """
+
+    def log_failure(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            context = {"message": "a background task met an internal error", "exception": error}
+            task.get_loop().call_exception_handler(context)
+
+    task = asyncio.create_task(work)
+    task.add_done_callback(log_failure)
+    return task
 
 
 async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:

@@ -11,7 +11,7 @@ from seshat.filters.scan import content_type
 from ..access.credentials import Credentials
 from ..access.secrets import secret
 from ..access.tls import client_context
-from ..common.errors import as_config_error, describe
+from ..common.errors import as_config_error, describe, one_line
 from ..common.scheduler import in_own_thread
 from ..config import DestinationSettings, Url, flattened
 from .match import Match
@@ -81,7 +81,8 @@ class Endpoint:
         text = describe(error) if isinstance(error, OSError) else str(error)
         if not isinstance(error, OSError | RefusedError | UnavailableError):
             text = f"{type(error).__name__}: {text}"
-        return " ".join(self.login.hide(text).split())[:MAX_REASON_LENGTH]
+        # Bytes that were not UTF-8 are escaped too, as neither SQLite nor JSON could hold them.
+        return one_line(" ".join(self.login.hide(text).split()))[:MAX_REASON_LENGTH]
 
 
 class Destination(ABC):

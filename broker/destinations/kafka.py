@@ -57,22 +57,32 @@ class Kafka(BlockingDestination):
             if error:
                 failures.append(error)
 
-        failures: list[KafkaError] = []
-        too_large = {}
-        for index, match in enumerate(matches):
+        def enqueue(match: Match) -> None:
             body, headers = self._endpoint.body(match), cast(Any, match.all_headers())
             try:
                 producer.produce(self._topic, body, match.query_key, on_delivery=report, headers=headers)
+            except BufferError:  # the user's options can make the library's queue shorter than a batch
+                self._flush(producer, failures)
+                producer.produce(self._topic, body, match.query_key, on_delivery=report, headers=headers)
+
+        failures: list[KafkaError] = []
+        too_large = {}
+        for index, match in enumerate(matches):
+            try:
+                enqueue(match)
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.MSG_SIZE_TOO_LARGE:
                     raise
                 too_large[index] = 'the record is larger than the option "message.max.bytes"'
+        self._flush(producer, failures)
+        if too_large:
+            raise SomeRefusedError(too_large)
+
+    def _flush(self, producer: Producer, failures: list[KafkaError]) -> None:
+        """Waits until Kafka has every queued record, or raises the first of the delivery failures."""
         while producer.flush(POLL_TIMEOUT) and not failures:
             if any(error.code() == KafkaError._ALL_BROKERS_DOWN or error.fatal() for error in self._errors):
                 raise KafkaException(self._errors[0])
-        if failures:  # a server refuses all the records of a request for the fault of one
-            raise (RefusedError if failures[0].code() in ABOUT_A_RECORD else UnavailableError)(
-                reason(failures[0])
-            )
-        if too_large:
-            raise SomeRefusedError(too_large)
+        if failures:  # a server refuses all the records of a request if one of them is bad
+            kind = RefusedError if failures[0].code() in ABOUT_A_RECORD else UnavailableError
+            raise kind(reason(failures[0]))

@@ -17,6 +17,7 @@ from ..access.grants import Grants
 from ..access.users import Users
 from ..common.errors import BrokerError
 from ..common.logger import Throttle
+from ..common.scheduler import in_background
 from ..config import Config
 from ..routing.requests import awaitable
 from ..routing.router import Router
@@ -166,7 +167,7 @@ class Durables:
         for name in self._held:
             name.skip_unmatched()
         if self._changed and (not self._saver or self._saver.done()):
-            self._saver = asyncio.create_task(self._save_quietly())
+            self._saver = in_background(self._save_quietly())
 
     def _add(self, record: DurableRecord) -> DurableName:
         name = DurableName(record, self._router, self._changed.add, self._release)

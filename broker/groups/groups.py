@@ -1,12 +1,11 @@
 """A broker's groups, whatever protocol their members speak."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from seshat.filters.errors import QueryError
-from seshat.filters.syntax import parse
+from seshat.filters.syntax import Dialect, parse_stored
 from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
@@ -119,7 +118,7 @@ class Groups:
 
     def _interest_of(self, query: GroupQuery) -> Interest | None:
         try:
-            parsed = parse(query.text, sql=query.sql, day_first=self._day_first, max_length=sys.maxsize - 1)
+            parsed = parse_stored(query.text, Dialect.of(query.sql), self._day_first)
         except QueryError:
             return None
         return Interest(query.topics, parsed)

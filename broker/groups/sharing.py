@@ -219,9 +219,12 @@ class Sharing:
         if member.held and not member.timing and member.terms.ack_wait < math.inf:
             member.timing = True
             delay = next(iter(member.held.values())).deadline - self._scheduler.time()
-            self._scheduler.call_later(max(delay, 0.001), partial(self._expire, member))
+            # The timer has only the number, so that it does not keep a closed connection in memory.
+            self._scheduler.call_later(max(delay, 0.001), partial(self._expire, member.number))
 
-    def _expire(self, member: Member) -> None:
+    def _expire(self, number: int) -> None:
+        if not (member := self.members.get(number)):
+            return
         member.timing, now = False, self._scheduler.time()
         if overdue := [
             job.position for job in takewhile(lambda job: job.deadline <= now, member.held.values())

@@ -9,6 +9,7 @@ import msgspec
 
 from ..common.errors import BrokerError
 from ..common.logger import Throttle
+from ..common.scheduler import in_background
 from ..storage import DamageError, Database, DataDir, Schema, at_start, for_client
 from .progress import GroupState
 
@@ -81,7 +82,7 @@ class GroupStore:
             return
         self._waiting.append(then)
         if not self._writer or self._writer.done():
-            self._writer = asyncio.create_task(self._write_all(self._database))
+            self._writer = in_background(self._write_all(self._database))
 
     def when_stored(self, action: Callable[[], None]) -> None:
         """Calls back after the next commit that succeeds."""

@@ -9,14 +9,16 @@ from functools import partial
 from sqlite3 import Connection
 
 from seshat.filters.batch import Batch
+from seshat.filters.errors import QueryError
 from seshat.filters.index.single import matching
 from seshat.filters.syntax import parse_stored
-from seshat.filters.tree import ALWAYS, Query
+from seshat.filters.tree import ALWAYS, NEVER, Query
 
 from ..access.grants import Grants
 from ..access.users import Users
-from ..common.errors import BrokerError
+from ..common.errors import BrokerError, ConfigError
 from ..common.logger import Throttle
+from ..common.scheduler import in_background
 from ..config import Config
 from ..destinations import Match, make_destination
 from ..routing.cursor import RoutedSubscription
@@ -57,12 +59,11 @@ class SavedQueries:
         await at_start(database.run_bare(match_store.tune))
         self._runner = QueryRunner(self._router, database, self._throttle, self._wake)
         for id, definition, start in await at_start(database.run(query_store.load)):
-            query = parse_stored(definition.text, definition.sql, bool(definition.day_first))
-            self._run(id, definition, query).start = start
+            self._restore(id, definition).start = start
         progress = await at_start(database.run(query_store.load_progress))
         self._database = database
         expiry = keep_expiring(database, self._config, self._throttle)
-        self._tasks = [*map(asyncio.create_task, [self._runner.resume(progress), expiry])]
+        self._tasks = [*map(in_background, [self._runner.resume(progress), expiry])]
         self.senders.start(database, self._runner, self._allowed)
 
     async def close(self) -> None:
@@ -107,6 +108,7 @@ class SavedQueries:
                 definition = definition._replace(created=saved.definition.created)
                 await for_client(database.run(_replace, saved, definition))
                 saved.definition, saved.interest = definition, definition.interest(query)
+                saved.parse_error = None
                 self._runner.renew(saved)
                 self._wake(set(definition.destinations))
             elif len(own) >= self.most_per_user:
@@ -137,11 +139,11 @@ class SavedQueries:
         saved = self._runner.query_of(subscription)
         return saved.definition if saved else None
 
-    async def tallies(self, queries: Sequence[SavedQuery]) -> list[tuple[Definition, Tally]]:
+    async def tallies(self, queries: Sequence[SavedQuery]) -> list[tuple[SavedQuery, Tally]]:
         """Returns the counters of these queries, less any that is removed meanwhile."""
         database = await self._up_to_date()
         tallies = await for_client(database.run(query_store.tallies, [saved.id for saved in queries]))
-        return [(saved.definition, tallies[saved.id]) for saved in queries if saved.id in tallies]
+        return [(saved, tallies[saved.id]) for saved in queries if saved.id in tallies]
 
     async def matches(self, search: MatchFilter, grants: Grants) -> tuple[list[Match], Ref | None]:
         """Returns the visible part of a page of matches, and where the page ends if more follow."""
@@ -159,11 +161,11 @@ class SavedQueries:
             [list(own.values()) for user, own in self._by_user.items() if owner in (None, user)]
         )
 
-    def failure(self, destinations: Sequence[str]) -> str | None:
-        """Returns why the matches of a query with these destinations are stuck, if they are."""
-        if self._runner.writer.failure:
-            return self._runner.writer.failure
-        failures = []
+    def failure(self, saved: SavedQuery) -> str | None:
+        """Returns why a query cannot match, or why its matches are stuck, if that is so."""
+        if failure := saved.parse_error or self._runner.writer.failure:
+            return failure
+        failures, destinations = [], saved.definition.destinations
         for name in destinations:
             sender = self.senders.by_name.get(name)
             if failure := sender.failure if sender else "the destination is no longer in the configuration":
@@ -173,7 +175,12 @@ class SavedQueries:
     async def test_destination(self, name: str, user: str, message: bytes) -> None:
         """Sends one match at once, past the queue and on a connection of its own."""
         self.check([name])
-        destination, endpoint = make_destination(name, self.senders.settings[name], self._config.day_first)
+        try:
+            destination, endpoint = make_destination(
+                name, self.senders.settings[name], self._config.day_first
+            )
+        except ConfigError as error:  # a file that it needs has changed since the settings were read
+            raise BrokerError("refused", str(error)) from None
         log = f"test-{secrets.token_hex(8)}"  # a new key each time, or a receiver would drop the second test
         try:
             await destination.send([Match(user, "test", log, 0, time.time(), "test", message)])
@@ -196,6 +203,19 @@ class SavedQueries:
         if not self._runner.writer.failure:
             await self._runner.writer.flush()
         return database
+
+    def _restore(self, id: int, definition: Definition) -> SavedQuery:
+        """Runs a stored query. One that cannot be parsed matches nothing, but can be replaced or removed."""
+        try:
+            query, error = parse_stored(definition.text, definition.sql, bool(definition.day_first)), None
+        except QueryError as mistake:
+            query, error = NEVER, f"the stored query cannot be parsed: {mistake}"
+            self._throttle.warning(
+                "a saved query matches nothing", user=definition.user, name=definition.name, reason=error
+            )
+        saved = self._run(id, definition, query)
+        saved.parse_error = error
+        return saved
 
     def _run(self, id: int, definition: Definition, query: Query) -> SavedQuery:
         saved = SavedQuery(id, definition, definition.interest(query), self._users.grants_of(definition.user))

@@ -39,6 +39,7 @@ class SavedQuery:
     interest: Interest
     grants: Grants
     start: Start | None = None
+    parse_error: str | None = None  # why its stored text cannot be parsed
     subscription: RoutedSubscription = field(init=False)
 
 

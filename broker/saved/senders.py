@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from ..common.logger import Throttle
+from ..common.scheduler import in_background
 from ..config import Config, DestinationSettings
 from ..destinations import make_destination
 from ..destinations.base import ListDestination
@@ -58,14 +59,14 @@ class Senders:
         former, self.by_name, self.settings = self.by_name, senders, settings
         for name, sender in former.items():
             if senders.get(name) is not sender and sender in self._tasks:
-                self._retiring[name] = asyncio.create_task(self._retire(sender))
+                self._retiring[name] = in_background(self._retire(sender))
         self._start_new()
 
     def _start_new(self) -> None:
         """Starts each sender that is not running, unless a former one still works on its queue."""
         for name, sender in self.by_name.items():
             if self._run_arguments and sender not in self._tasks and name not in self._retiring:
-                self._tasks[sender] = asyncio.create_task(sender.run(*self._run_arguments))
+                self._tasks[sender] = in_background(sender.run(*self._run_arguments))
 
     async def _retire(self, sender: Sender) -> None:
         """Ends a sender between two sends, and stores what it sent, so that its successor repeats none."""

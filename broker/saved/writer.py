@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 
 from ..common.logger import Throttle
+from ..common.scheduler import in_background
 from ..storage import Database, StorageError
 from .query_store import LogPosition, store_progress
 
@@ -65,7 +66,7 @@ class BatchWriter:
 
     def _start(self) -> None:
         if not self._task or self._task.done():
-            self._task = asyncio.create_task(self._write())
+            self._task = in_background(self._write())
 
     async def _write(self) -> None:
         while await self._commit() and self._steps:

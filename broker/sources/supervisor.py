@@ -8,6 +8,7 @@ from functools import partial
 from seshat.overlay.report import SourceReport
 
 from ..common.errors import ConfigError
+from ..common.scheduler import in_background
 from ..config import Config, SourceSettings
 from ..publishing import Intake
 from ..storage import DataDir
@@ -66,7 +67,7 @@ class Sources:
 
     def _replace(self, sources: list[Source]) -> None:
         self._sources = sources
-        self._changing = asyncio.create_task(self._change(after=self._changing))
+        self._changing = in_background(self._change(after=self._changing))
 
     async def _change(self, after: asyncio.Task[None] | None) -> None:
         """Stops the sources that are gone before it starts the new ones, which may read the same input."""

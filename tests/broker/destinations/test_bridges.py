@@ -85,6 +85,15 @@ def test_on_kafka_each_saved_query_has_one_key(make):
     assert sorted(each.key() for each in kafka.read("out", 3)) == [b"ann/dear", b"ann/dear", b"ann/other"]
 
 
+def test_on_kafka_a_batch_may_be_longer_than_the_librarys_queue(make):
+    kafka, sent = (
+        KafkaCluster(),
+        [match()._replace(position=at, message=b"<n>%d</n>" % at) for at in range(25)],
+    )
+    assert make(kafka.url("out"), options={"queue.buffering.max.messages": 10})(*sent) == "sent"
+    assert [each.value() for each in kafka.read("out", 25)] == [each.message for each in sent]
+
+
 @pytest.mark.parametrize("scheme", ["kafka", "mqtt", "nats"])
 def test_a_server_that_is_down_is_a_failure_at_once(make, scheme):
     outcome = make(f"{scheme}://ann@{HOST}:{free_port()}/out", password_env="SECRET", timeout="1h")(match())

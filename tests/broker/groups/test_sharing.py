@@ -1,6 +1,9 @@
 """Members, turns and attempts, on a made-up clock."""
 
+import gc
 import math
+import weakref
+from unittest.mock import Mock
 
 from seshat.broker.groups.backlog import GroupBacklog
 from seshat.broker.groups.progress import GroupProgress
@@ -155,3 +158,16 @@ def test_what_a_member_gives_back_is_no_nearer_to_being_given_up():
         assert shop.news(member) == [(1, attempt), (2, attempt)]
         shop.sharing.leave(member, [2] if attempt == 8 else [])
     assert (shop.news(shop.join()), shop.dead) == ([(1, 9)], [2])
+
+
+def test_the_timer_of_a_member_that_has_left_does_not_keep_its_connection():
+    shop, connection = Workshop(1), Mock()
+    member = shop.sharing.join(Terms(ack_wait=86_400), connection)
+    shop.sharing.set_full(member, False)
+    shop.clock.run(0)
+    connection.assert_called_once()
+    shop.sharing.leave(member, ())
+    kept = weakref.ref(connection)
+    del member, connection
+    gc.collect()
+    assert kept() is None

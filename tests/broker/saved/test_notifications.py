@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 
 from support.access import reload, signed_in, users
 from support.brokers import HOST, free_port, in_thread, readings, wait_for
+from support.mail import smtp_server
 from support.programs import cli
 from support.receivers import Hook
 from support.saved import call, destinations, found, listed, save
@@ -130,3 +131,45 @@ def test_the_oldest_matches_go_early_rather_than_fill_the_disk(keeper, tmp_path)
     assert len(kept) > 70 and kept == sent[-len(kept) :]
     assert (query["waiting"], query["expired"]) == (len(kept), 300 - len(kept))
     wait_for(lambda: "limits.matches_total" in broker.log)
+
+
+def test_a_refusal_that_is_not_utf_8_is_stored_like_any_other(keeper):
+    with smtp_server() as (address, mailbox):
+        mailbox.replies["gone"] = "550 Empfänger unbekannt".encode("latin-1")
+        broker = keeper(config=destinations(mail=f"smtp://{address}?to=ann@example.org,gone@example.org"))
+        save(peer := broker.connect(), "all", "*", to="mail")
+        broker.publish(readings(range(2)))
+        wait_for(lambda: listed(peer)["all"]["refused"] == 2)
+    assert "nger unbekannt" in listed(peer)["all"]["last_refusal"]["reason"]
+
+
+def test_testing_a_destination_whose_secret_is_gone_names_the_file(serve, tmp_path):
+    (token := tmp_path / "token").write_text("word")
+    broker = serve(config=destinations(ops=f"http://{HOST}:{free_port()}") + 'token_file = "token"')
+    token.unlink()
+    answer = broker.connect().ask('CALL destinations.test {"name": "ops"}')
+    assert answer.startswith("-ERR refused") and f"token_file: {token}" in answer
+
+
+def test_a_stored_query_that_cannot_be_parsed_says_so_until_it_is_replaced(keeper, tmp_path):
+    broker = keeper()
+    for name in ("good", "bad"):
+        save(broker.connect(), name, "*")
+    broker.kill()
+    with closing(sqlite3.connect(tmp_path / "state/saved.sqlite")) as database, database:
+        database.execute("UPDATE queries SET text = 'n UNHEARD_OF 1' WHERE name = 'bad'")
+    broker.start()
+    broker.publish(readings([0]))
+    peer = broker.connect()
+    wait_for(lambda: found(peer, "good"))
+    assert "cannot be parsed" in listed(peer)["bad"]["failure"] and "cannot be parsed" in broker.log
+    save(peer, "bad", "*", replace=True)
+    broker.publish(readings([1]))
+    wait_for(lambda: found(peer, "bad") == readings([1]))
+    assert listed(peer)["bad"]["failure"] is None
+
+
+def test_the_listing_shows_that_a_query_follows_keys(keeper):
+    broker = keeper(config='[topics.default]\nkey = "n"')
+    save(broker.connect(), "new", "n > 1", entering=True, gone=True)
+    assert b"--entering --gone n > 1" in cli("queries", "list", "--broker", broker.address).stdout

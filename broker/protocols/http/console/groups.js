@@ -4,6 +4,7 @@ import { call } from "./api.js";
 import { button, element, find } from "./dom.js";
 import { counted, number } from "./format.js";
 import { KeyedList } from "./keyed-list.js";
+import { queryHeading } from "./query-heading.js";
 import { latest, poll } from "./timing.js";
 
 const MOST = 200;
@@ -43,14 +44,7 @@ class GroupRow {
       me.subscribe.length > 0 && button("button.plain", "Watch dead", watchDead),
       button("button.plain", "Remove", () => remove(item)),
     ];
-    const owner = item.user !== me.user && `of ${item.user}`;
-    const details = [owner, item.topic !== "*" && `in ${item.topic}`, item.sql && "SQL"].filter(Boolean).join(" · ");
-    this.element = element(
-      "li",
-      element("div.row", element("b.clip.spring", { title: item.name }, item.name), element("span", actions)),
-      element("p", element("code", item.query.slice(0, 500)), details && element("span.quiet", ` ${details}`)),
-      this.#state,
-    );
+    this.element = element("li", queryHeading(item, me, actions), this.#state);
   }
 
   update({ name, members, waiting, unacknowledged, dead, gaps }) {

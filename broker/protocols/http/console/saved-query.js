@@ -4,6 +4,7 @@ import { call } from "./api.js";
 import { button, element } from "./dom.js";
 import { counted, number } from "./format.js";
 import { card } from "./message.js";
+import { queryHeading } from "./query-heading.js";
 
 const LATEST = 10;
 
@@ -17,18 +18,10 @@ export class SavedQuery {
       "aria-expanded": false,
     });
     const remove = button("button.plain", "Remove", () => {
-      if (confirm(`Remove ${item.name} and its stored matches?`)) attempt(() => call("queries.remove", which));
+      if (confirm(`Remove ${item.name}, and send no more of its matches?`)) attempt(() => call("queries.remove", which));
     });
     const watch = me.subscribe.length > 0 && button("button.plain", "Watch", () => box.run(item));
-    const owner = item.user !== me.user && `of ${item.user}`;
-    const details = [owner, item.topic !== "*" && `in ${item.topic}`, item.sql && "SQL"].filter(Boolean).join(" · ");
-    this.element = element(
-      "li",
-      element("div.row", element("b.clip.spring", { title: item.name }, item.name), element("span", unfold, watch, remove)),
-      element("p", element("code", item.query.slice(0, 500)), details && element("span.quiet", ` ${details}`)),
-      this.#state,
-      this.#matches,
-    );
+    this.element = element("li", queryHeading(item, me, [unfold, watch, remove]), this.#state, this.#matches);
   }
 
   update(item) {

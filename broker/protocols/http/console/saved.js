@@ -45,7 +45,7 @@ export class SavedQueries {
       const { items, next } = await call("queries.list", { limit: MOST }, signal);
       if (!this.#form.elements.destination.length) await this.#offerDestinations(signal);
       if (signal.aborted) return;
-      this.#list.show(items, ({ user, name, created }) => [user, name, created]);
+      this.#list.show(items, ({ user, name, created, query, sql, topic }) => [user, name, created, query, sql, topic]);
       this.#tell(next ? `These are the first ${MOST}; seshat-broker queries list shows all.` : items.length ? "" : "None yet.");
     } catch (error) {
       if (error.code === "no-data-dir") this.#form.hidden = true;

@@ -144,6 +144,8 @@ def test_a_saved_query_shows_its_matches_and_the_state_of_its_destination(serve_
     expect(saved).to_contain_text("1 match · 0 sent to ops, 1 waiting failing")
     saved.get_by_role("button", name="Matches").click()
     expect(saved.locator("pre")).to_contain_text("<Price>120</Price>")
+    web.call("queries.add", name="dear", query="Price > 200", replace=True)
+    expect(saved.locator("code")).to_have_text("Price > 200")
     page.once("dialog", lambda dialog: dialog.accept())
     saved.get_by_role("button", name="Remove").click()
     expect(saved).to_contain_text("None yet.")
