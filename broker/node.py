@@ -53,8 +53,8 @@ from .tree import Children, Dialler
 
 TICK = 1.0
 POLL_INTERVAL = 0.01
-SETTLE_TIMEOUT = 1.0  # at shutdown: for what was published to reach the log,
-FLUSH_TIMEOUT = 3.0  # and for readers to take what is queued
+SETTLE_TIMEOUT = 1.0  # how long a shutdown waits for published messages to reach the log
+FLUSH_TIMEOUT = 3.0  # how long it then waits for readers to take what is queued for them
 
 
 class Node:
@@ -102,7 +102,7 @@ class Node:
         )
         self._children = children = Children(router, limits, self._link_settings, budgets.input, throttle)
         self._feeds = Feeds(config, self.gate, sessions, budgets)
-        self._warn_of_idle_topics()
+        self._warn_of_root_only_settings()
         self._monitor = Monitor(
             router,
             sessions,
@@ -138,7 +138,7 @@ class Node:
             await self._saved.open(self._data_dir)
 
     async def start(self) -> None:
-        """Opens the ports, and starts the sources and the link to a parent. `stop` must follow likewise."""
+        """Opens the ports, and starts the sources and the link. `stop` must follow, even if this fails."""
         config, sessions, budgets = self.config, self.sessions, self._budgets
         self._tasks.append(in_background(self._tick_forever()))
         line = partial(LineConnection, sessions, budgets, self._calls, self._children)
@@ -173,7 +173,7 @@ class Node:
             logger.warning("stopping with messages that may not have been stored", count=intake.messages)
         router.flush()
         if self._root and not router.log_on_disk:
-            router.pause(self)  # its log ends with it, so its children are first given all of that
+            router.pause(self)  # a log in memory is lost now, so the children first get the rest of it
         else:
             self._children.close()
         for session in self.sessions:
@@ -218,7 +218,7 @@ class Node:
             apply()
         self.config, self.gate.tls = config, tls.server
         self._users_changed(apply_users())
-        self._warn_of_idle_topics()
+        self._warn_of_root_only_settings()
 
     def _users_changed(self, changes: UserChanges) -> None:
         self._fields.forget()
@@ -228,7 +228,7 @@ class Node:
         self.sessions.sign_out(changes)
         self._children.sign_out(changes)
 
-    def _warn_of_idle_topics(self) -> None:
+    def _warn_of_root_only_settings(self) -> None:
         for setting in ("unique", "key") if self.config.parent else ():
             if topics := [name for name, each in self.config.topics.items() if getattr(each, setting)]:
                 self._throttle.warning(
@@ -249,7 +249,7 @@ class Node:
         """Does every part's periodic work. An error in one part must not stop that of the others."""
         while True:
             now = asyncio.get_running_loop().time()
-            for tick in (
+            ticks: list[Callable[[], None]] = [
                 partial(self._monitor.tick, now),
                 *(session.client.tick for session in self.sessions),
                 partial(self._sources.tick, now),
@@ -258,7 +258,8 @@ class Node:
                 self._groups.tick,
                 self._saved.tick,
                 self._throttle.tick,
-            ):
+            ]
+            for tick in ticks:
                 try:
                     tick()
                 except Exception as error:

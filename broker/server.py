@@ -35,12 +35,12 @@ class Broker:
 
     @property
     def http_address(self) -> str | None:
-        """HOST:PORT of the console and the HTTP API, likewise, if `http` is set."""
+        """HOST:PORT of the console and the HTTP API, or None if `http` is not set."""
         return str(self._addresses["http"]) if self._config.http else None
 
     @property
     def stomp_address(self) -> str | None:
-        """HOST:PORT of STOMP, likewise, if `stomp` is set."""
+        """HOST:PORT of STOMP, or None if `stomp` is not set."""
         return str(self._addresses["stomp"]) if self._config.stomp else None
 
     async def connected(self) -> None:
@@ -94,7 +94,7 @@ class Broker:
 
 
 async def check(config: Config) -> None:
-    """Raises the ConfigError that a start would, short of opening a port or writing a file."""
+    """Checks the settings as a start would, but opens no port and writes no file. Raises ConfigError."""
     await Node(config).close()
     if config.data_dir and config.data_dir.exists() and not config.data_dir.is_dir():
         raise ConfigError(f"data_dir: {config.data_dir} is not a directory")

@@ -18,5 +18,5 @@ def original_topic(envelope: Envelope) -> str | None:
 
 
 def asks_for_dead(topics: str, topic: str) -> bool:
-    """Returns whether a subscription's topics, which match a topic of dead messages, do so on purpose."""
+    """Returns whether a glob that starts with `dead.` matches the topic. `*` gets no dead messages."""
     return any(glob.startswith(DEAD_PREFIX) and topic_matches(glob, topic) for glob in topics.split(","))

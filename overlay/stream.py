@@ -36,7 +36,7 @@ class LogInfo(Struct, frozen=True, array_like=True):
 
 
 class RootStatus(Struct, frozen=True, array_like=True, tag="Reach"):
-    """Whether a broker is connected to the root, and by which way."""
+    """Whether a broker is connected to the root, and through which brokers."""
 
     path: tuple[str, ...] = ()  # the ids of the brokers above, the highest first
     log: LogInfo | None = None  # the one last seen, even while the broker is disconnected
@@ -115,7 +115,7 @@ class Upstream(Protocol):
     def submit(self, envelope: Envelope, then: Callable[[BatchReceipt], None]) -> None: ...
 
     def pause(self) -> None:
-        """Stops the stream soon. Requests are still answered."""
+        """Asks for the stream to stop, which may take a moment. Requests are still answered."""
 
     def resume(self) -> None: ...
 

@@ -29,7 +29,7 @@ class Credentials:
         """Returns whether its files still hold the same secrets."""
         try:
             return self._read_files() == self._from_files
-        except ConfigError:  # which whoever makes new credentials will meet too, and can give its key
+        except ConfigError:  # the caller then makes new credentials, and reports the error with its key
             return False
 
     def _read_files(self) -> tuple[str, str]:

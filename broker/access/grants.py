@@ -55,12 +55,12 @@ class Grants:
         self._require(self.link, "link as a child broker")
 
     def require_admin(self) -> None:
-        self._require(self.admin, "see this, which takes the grant admin")
+        self._require(self.admin, "do this without the admin grant")
 
     def require_access_to(self, owner: str) -> None:
         """Requires the right to see or change a user's durable names, saved queries and matches."""
         self._require(
-            self.admin or owner == self.user, "touch what is another user's, which takes the grant admin"
+            self.admin or owner == self.user, "see or change what another user owns without the admin grant"
         )
 
     def owner_to_list(self, asked: str | None) -> str | None:

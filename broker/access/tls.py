@@ -11,6 +11,8 @@ from ..config import Config, Tls
 
 
 class Contexts(NamedTuple):
+    """The TLS contexts for the broker's own ports and for the link to its parent. None means no TLS."""
+
     server: ssl.SSLContext | None
     parent: ssl.SSLContext | None
 
@@ -37,7 +39,7 @@ def client_context(ca: Path | None, cert: Path | None = None, key: Path | None =
 def _server_context(tls: Tls) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    context.num_tickets = 0  # a publisher that never reads would close on them with a reset
+    context.num_tickets = 0  # a publisher that closes with unread tickets would send a reset
     if tls.require_client_cert:
         context.verify_mode = ssl.CERT_REQUIRED
     return _load(context, tls.ca, tls.cert, tls.key)

@@ -32,7 +32,7 @@ class Account(NamedTuple):
 
 
 class Login(NamedTuple):
-    """Who a connection is, and the digest of the token that it showed. A feed's clients show none."""
+    """A connection's user, and the digest of the token that it gave. A feed's clients give none."""
 
     grants: Grants
     digest: bytes = b""
@@ -52,6 +52,8 @@ class UserChanges:
 
 
 class Users:
+    """Signs users in, and keeps each user's `Grants` up to date through reloads."""
+
     def __init__(self, config: Config, throttle: Throttle) -> None:
         self._throttle = throttle
         self._accounts = _accounts(config)

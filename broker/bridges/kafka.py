@@ -42,12 +42,12 @@ def client_options(
     return options
 
 
-def with_users_options(
-    kind: type[Consumer | Producer], ours: Options, theirs: dict[str, str], login: Credentials
+def checked_options(
+    kind: type[Consumer | Producer], defaults: Options, configured: dict[str, str], login: Credentials
 ) -> Options:
-    """Adds the user's options, and has the library check them all on a client that knows no server."""
-    login.secrets += [value for name, value in theirs.items() if _SECRET_OPTION.search(name)]
-    options = ours | theirs  # in this order, as of two aliases the later one counts
+    """Adds the configured options to the defaults, and has the library check them without connecting."""
+    login.secrets += [value for name, value in configured.items() if _SECRET_OPTION.search(name)]
+    options = defaults | configured  # if both name the same option by an alias, the later one counts
     offline = {name: value for name, value in options.items() if name != "metadata.broker.list"}
     if offline.get("sasl.oauthbearer.method") == "oidc":  # or it would fetch a token
         if "sasl.oauthbearer.token.endpoint.url" not in options:

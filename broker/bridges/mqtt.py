@@ -20,7 +20,7 @@ from ..config import Url
 T = TypeVar("T")
 
 KEEP_ALIVE = 30
-CLOSED = "it closed the connection"
+CLOSED = "the server closed the connection"
 UNSUPPORTED_VERSION = 0x84
 SESSION_LIFETIME = 7 * 86_400
 WINDOW = 1000  # messages that await their acknowledgement, in either direction
@@ -33,7 +33,7 @@ class MqttConnection:
     """
 
     client: Client
-    server: Properties  # what the server has said of its limits
+    server: Properties  # the limits that the server announced when we connected
 
     def __init__(
         self, url: Url, login: Credentials, tls: ssl.SSLContext | None, timeout: float, session: str = ""
@@ -57,11 +57,13 @@ class MqttConnection:
 
     async def open(self) -> None:
         refusal = await self._connect(MQTTProtocolVersion.MQTTv5)
-        if refusal in (CLOSED, UNSUPPORTED_VERSION):  # an older server does either
+        if refusal in (CLOSED, UNSUPPORTED_VERSION):  # a server without MQTT 5 does one or the other
             self.close()
             refusal = await self._connect(MQTTProtocolVersion.MQTTv311)
         if refusal:
-            raise ConnectionError(CLOSED if refusal == CLOSED else f"it refused the connection: {refusal}")
+            raise ConnectionError(
+                CLOSED if refusal == CLOSED else f"the server refused the connection: {refusal}"
+            )
 
     def close(self) -> None:
         if self._socket:
@@ -72,7 +74,7 @@ class MqttConnection:
             sock.close()
 
     async def wait(self, answer: asyncio.Future[T], timeout: float | None = None) -> T:
-        """Waits for what a callback will set. Raises ConnectionError if the connection ends first."""
+        """Waits for a future that a callback completes. Raises ConnectionError if the connection ends."""
         either: list[asyncio.Future[Any]] = [answer, self._ended]
         async with asyncio.timeout(timeout):
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -133,9 +135,9 @@ class MqttConnection:
     def _session_options(self) -> dict[str, Any]:
         if not (self.is_v5 and self._session):
             return {}
-        wishes = Properties(PacketTypes.CONNECT)
-        wishes.SessionExpiryInterval, wishes.ReceiveMaximum = SESSION_LIFETIME, WINDOW
-        return {"clean_start": False, "properties": wishes}
+        properties = Properties(PacketTypes.CONNECT)
+        properties.SessionExpiryInterval, properties.ReceiveMaximum = SESSION_LIFETIME, WINDOW
+        return {"clean_start": False, "properties": properties}
 
     def _attach(self, client: Client) -> None:
         """Has the event loop serve the client's socket. These callbacks must not run in another thread."""

@@ -1,4 +1,4 @@
-"""A connection to a NATS server, through nats-py. Connecting again is left to its owner."""
+"""A connection to a NATS server, through nats-py. It does not reconnect: its owner makes a new one."""
 
 import asyncio
 import re
@@ -30,7 +30,7 @@ def subject_of(url: Url, *, wildcards: bool) -> str:
     return url.after_host
 
 
-class NatsLink:
+class CoreNatsConnection:
     """One connection. Any error that the server reports ends it."""
 
     def __init__(self, url: Url, login: Credentials, tls: ssl.SSLContext | None, timeout: float) -> None:
@@ -102,7 +102,7 @@ class NatsLink:
 
 def _reason(error: Exception | None) -> str:
     if error is None or isinstance(error, nats.errors.UnexpectedEOF):
-        return "it closed the connection"
+        return "the server closed the connection"
     if isinstance(error, TimeoutError):
-        return "it does not answer"
+        return "the server does not answer"
     return describe(error) if isinstance(error, OSError) else str(error).removeprefix("nats: ")

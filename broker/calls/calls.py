@@ -9,8 +9,8 @@ import msgspec
 from ..access.grants import Grants
 from ..common.errors import BrokerError
 
-MAX_IN_PROGRESS = 32 << 20  # of one user's arguments: a call goes on after its caller has left
-CALL_COST = 16 << 10  # the objects around them
+MAX_IN_PROGRESS = 32 << 20  # bytes of one user's running calls, which go on after the caller has left
+CALL_COST = 16 << 10  # what each call counts towards that, besides its arguments
 
 Handler = Callable[..., Awaitable[object]]
 H = TypeVar("H", bound=Handler)
@@ -33,7 +33,7 @@ def call(name: str, arguments: type[Arguments] = Arguments) -> Callable[[H], H]:
 
 
 class Calls:
-    """Makes calls on the objects whose methods they are."""
+    """Runs management calls. Each provider is an object with methods that are marked with `call`."""
 
     def __init__(self, *providers: object) -> None:
         self._providers = {

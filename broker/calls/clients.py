@@ -28,10 +28,14 @@ _cost, _seconds, _matches = attrgetter("seconds", "matches"), attrgetter("second
 
 
 class WhichSubscriptions(RankedListing):
+    """The arguments of `subscriptions.list`."""
+
     client: str | None = None
 
 
 class WhichClient(Arguments):
+    """The arguments of `clients.drop`."""
+
     id: str
 
 
@@ -48,6 +52,8 @@ class ClientCost:
 
 @dataclass
 class ClientCalls:
+    """The calls `subscriptions.list`, `clients.list` and `clients.drop`."""
+
     router: Router
     sessions: Sessions
     children: Children

@@ -10,6 +10,8 @@ from .owned import Listing, Owned, page_of
 
 @dataclass
 class DurableCalls:
+    """The calls `durable.list` and `durable.remove`."""
+
     durables: Durables
 
     @call("durable.list", Listing)

@@ -10,6 +10,8 @@ from .owned import Listing, Owned, page_of
 
 @dataclass
 class GroupCalls:
+    """The calls `groups.list` and `groups.remove`."""
+
     groups: Groups
 
     @call("groups.list", Listing)

@@ -22,28 +22,36 @@ from ..session.fields import Fields
 from ..session.requests import parse_topics
 from .calls import Arguments, call
 
-MAX_EXPLAINED = 1 << 20  # bytes of a message,
-MAX_WORK = 16 << 20  # and those times the query's conditions, each of which may read all of it
+MAX_EXPLAINED = 1 << 20  # the largest message that is explained, in bytes
+MAX_WORK = 16 << 20  # the limit on that size times the number of conditions, as each may read all of it
 
 _thread = ThreadPoolExecutor(1, "inspection")  # just one, so that these calls can delay only each other
 
 
 class QueryArguments(Arguments):
+    """The arguments that give a query."""
+
     query: str
     sql: bool = False
 
 
 class CheckArguments(QueryArguments):
+    """The arguments of `check`."""
+
     topic: str = "*"
 
 
 class ExplainArguments(QueryArguments, kw_only=True):
+    """The arguments of `explain`."""
+
     message: str
     headers: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 @dataclass
 class InspectionCalls:
+    """The calls `fields`, `check` and `explain`."""
+
     fields: Fields
     parser: QueryParser
 
@@ -53,7 +61,7 @@ class InspectionCalls:
 
     @call("check", CheckArguments)
     async def check(self, grants: Grants, arguments: CheckArguments) -> object:
-        """Checks a query. Its mistakes are this call's answer, so they are no error."""
+        """Checks a query. A mistake in it is part of the answer, and does not make the call fail."""
         grants.require_subscribe("*")
         read = partial(self.parser.parse_now, arguments.query, sql=arguments.sql)
         try:

@@ -56,7 +56,7 @@ class Monitor:
         )
 
     def health(self) -> dict[str, object]:
-        """A child without its root is still healthy: it holds messages, and a restart would lose them."""
+        """Returns the health. A child without its root is healthy, as a restart would lose its messages."""
         damage = self.data_dir and self.data_dir.damage
         status = {"status": "damaged", "damage": damage} if damage else {"status": "ok"}
         return {**status, "connected": self.router.root_status.connected}
@@ -79,7 +79,7 @@ class Monitor:
         yield "isolated_subscribers", isolated, "Subscribers and children whose queries are too costly."
         yield "sources_down", down, "Sources of this broker that are down."
         yield "destinations_failing", failing, "Destinations whose matches are stuck."
-        yield "data_damaged", bool(self.data_dir and self.data_dir.damage), "1 once damage has been met."
+        yield "data_damaged", bool(self.data_dir and self.data_dir.damage), "1 once damage has been found."
         groups = list(self.sessions.groups)
         yield "groups", len(groups), "Groups at this broker."
         yield "group_members", sum(len(each.clients) for each in groups), "Members of those groups."

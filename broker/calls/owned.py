@@ -15,6 +15,8 @@ Limit = Annotated[int, Meta(ge=1, le=1000)]
 
 
 class Owned(Arguments):
+    """The arguments that name one item. Without `user`, it is the caller's own."""
+
     name: str
     user: str | None = None
 
@@ -23,6 +25,8 @@ class Owned(Arguments):
 
 
 class Listing(Arguments):
+    """The arguments of a call that lists items a page at a time."""
+
     user: str | None = None
     after: str = ""  # the `next` of the page before
     limit: Limit = 100

@@ -14,7 +14,7 @@ MAX_LIMIT = 10_000
 
 
 class RankedListing(Arguments):
-    """Costs change between two calls, so only the order by age has further pages."""
+    """The arguments of a listing by cost or age. Only the one by age has pages, as costs keep changing."""
 
     user: str | None = None
     order: Literal["cost", "age"] = "cost"

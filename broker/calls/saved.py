@@ -31,6 +31,8 @@ EXAMPLE = "<test>This is a test of a seshat-broker destination.</test>"
 
 
 class NewQuery(Arguments):
+    """The arguments of `queries.add` and `queries.check`."""
+
     name: str
     query: str
     to: str | None = None
@@ -51,10 +53,14 @@ class NewQuery(Arguments):
 
 
 class Whose(Arguments):
+    """The argument that limits a call to one user's queries."""
+
     user: str | None = None
 
 
 class WhichMatches(Whose):
+    """The arguments of `matches.list`."""
+
     name: str | None = None
     position: Annotated[int, Meta(ge=0, le=1 << 53)] | None = None
     newest_first: bool = False
@@ -63,12 +69,16 @@ class WhichMatches(Whose):
 
 
 class DestinationTest(Arguments):
+    """The arguments of `destinations.test`."""
+
     name: str
     message: str | None = None
 
 
 @dataclass
 class SavedQueryCalls:
+    """The calls `queries.*`, `matches.list` and `destinations.*`."""
+
     saved: SavedQueries
     parser: QueryParser
     fields: Fields
@@ -137,7 +147,7 @@ class SavedQueryCalls:
 
     @call("destinations.test", DestinationTest)
     async def test_destination(self, grants: Grants, test: DestinationTest) -> object:
-        """Sends one match. Only an admin may, as it passes no `accept` and its error may name hosts."""
+        """Sends one match. Only an admin may, as it bypasses `accept` and its error may name hosts."""
         grants.require_admin()
         message = encode_message(EXAMPLE if test.message is None else test.message)
         try:
@@ -174,7 +184,7 @@ class SavedQueryCalls:
 
 def _cause(failure: str | None, grants: Grants) -> str | None:
     """Hides a failure from all but admins. It may name hosts and files, or quote another user's match."""
-    return "seeing the cause takes the grant admin" if failure and not grants.admin else failure
+    return "seeing the cause needs the admin grant" if failure and not grants.admin else failure
 
 
 def _describe(definition: Definition, tally: Tally, failure: str | None) -> object:

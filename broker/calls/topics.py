@@ -15,12 +15,16 @@ from .calls import Arguments, call
 
 
 class WhichTopics(Arguments):
+    """The arguments of `topics.list`."""
+
     order: Literal["name", "rate"] = "name"
     limit: Annotated[int, Meta(ge=1)] = 2 * MAX_TOPICS
 
 
 @dataclass
 class TopicCalls:
+    """The call `topics.list`."""
+
     router: Router
     root: Root | None
 

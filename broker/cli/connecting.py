@@ -108,6 +108,8 @@ def _context(ca: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLCon
 
 
 class _ReportHandler(logging.Handler):
+    """Prints the client's log lines as the command's own reports."""
+
     def emit(self, record: logging.LogRecord) -> None:
         report(record.getMessage())
 

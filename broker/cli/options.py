@@ -30,7 +30,7 @@ def rate(text: str) -> float:
 
 
 def duration(text: str) -> float:
-    from ..config import Duration  # which `filter` would wait for in vain
+    from ..config import Duration  # imported late, so that `filter` starts without it
 
     return Duration.parse(text)
 
@@ -38,7 +38,7 @@ def duration(text: str) -> float:
 day_first_option = click.option("--day-first", is_flag=True, help="Read 3/10/2014 as the 3rd of October.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 limit_option = click.option("--limit", type=count, metavar="N", help="Stop after N messages.")
-owner_option = click.option("--owner", metavar="USER", help="Another user's; it takes the grant admin.")
+owner_option = click.option("--owner", metavar="USER", help="Another user's; it needs the admin grant.")
 sql_option = click.option("--sql", is_flag=True, help="Read each query as an SQL selector.")
 topics_option = click.option(
     "--topic",

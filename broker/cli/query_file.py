@@ -46,6 +46,8 @@ class QueryTable(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class QueryChange(NamedTuple):
+    """One change to the saved queries."""
+
     change: str  # removed, changed or added
     name: str
     arguments: Json  # of its call

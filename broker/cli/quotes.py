@@ -13,6 +13,8 @@ SEEDED_START = datetime(2026, 1, 5, 14, 30, tzinfo=UTC)
 
 @dataclass
 class Stock:
+    """One made-up stock, whose price moves at random with each trade."""
+
     symbol: str
     industry: int
     opening: float
@@ -21,11 +23,11 @@ class Stock:
     high: float
     volume: int = 0
 
-    def trade(self, chance: random.Random) -> None:
+    def trade(self, rng: random.Random) -> None:
         pull = (self.opening - self.price) / 5  # so that a long run stays near the opening price
-        self.price = round(self.price + pull + chance.gauss(0, self.opening / 50), 2)
+        self.price = round(self.price + pull + rng.gauss(0, self.opening / 50), 2)
         self.low, self.high = min(self.low, self.price), max(self.high, self.price)
-        self.volume += 100 * chance.randint(1, 50)
+        self.volume += 100 * rng.randint(1, 50)
 
     def as_xml(self, number: int, time: datetime) -> bytes:
         return (
@@ -48,10 +50,10 @@ class Stock:
 
 def quotes(seed: int | None = None, formats: Sequence[str] = ("xml",)) -> Iterator[bytes]:
     """Yield quotes for ever, each stock in one of the formats. With a seed, every run gives the same."""
-    chance, stocks = random.Random(seed), _market()
+    rng, stocks = random.Random(seed), _market()
     for number in itertools.count(1):
-        stock = chance.choice(stocks)
-        stock.trade(chance)
+        stock = rng.choice(stocks)
+        stock.trade(rng)
         time = datetime.now(UTC) if seed is None else SEEDED_START + timedelta(milliseconds=10 * number)
         is_json = formats[stock.industry % len(formats)] == "json"
         yield stock.as_json(number, time) if is_json else stock.as_xml(number, time)
@@ -59,8 +61,8 @@ def quotes(seed: int | None = None, formats: Sequence[str] = ("xml",)) -> Iterat
 
 def _market() -> list[Stock]:
     """Make the stocks, always the same so that a query works in every run. TDDD hovers around 100."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     openings = {"TDDD": 101.0, "ACMR": 42.5}
     while len(openings) < STOCKS:
-        openings["".join(chance.choices(ascii_uppercase, k=4))] = round(chance.uniform(10, 300), 2)
+        openings["".join(rng.choices(ascii_uppercase, k=4))] = round(rng.uniform(10, 300), 2)
     return [Stock(symbol, n % 10, at, at, at, at) for n, (symbol, at) in enumerate(openings.items())]

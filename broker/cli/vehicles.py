@@ -13,6 +13,8 @@ SHIFT, BREAK = 100, 20  # seconds; a vehicle sends nothing during its break, so 
 
 
 class Vehicle(NamedTuple):
+    """One made-up vehicle, which drives in a circle."""
+
     name: str
     kind: str
     north: float  # of the area's centre, where the middle of its loop is, in km
@@ -34,16 +36,16 @@ class Vehicle(NamedTuple):
 
 
 def fleet() -> list[Vehicle]:
-    chance = random.Random(0)
+    rng = random.Random(0)
     return [
         Vehicle(
             f"unit-{number}",
-            chance.choice(["bus", "taxi", "van"]),
-            north=chance.uniform(-8, 8),
-            east=chance.uniform(-8, 8),
-            radius=chance.uniform(4, 10),
-            lap=chance.choice([-1, 1]) * chance.uniform(50, 120),
-            offset=chance.uniform(0, SHIFT + BREAK),
+            rng.choice(["bus", "taxi", "van"]),
+            north=rng.uniform(-8, 8),
+            east=rng.uniform(-8, 8),
+            radius=rng.uniform(4, 10),
+            lap=rng.choice([-1, 1]) * rng.uniform(50, 120),
+            offset=rng.uniform(0, SHIFT + BREAK),
         )
         for number in range(1, FLEET + 1)
     ]

@@ -31,8 +31,8 @@ class BlockingSubscription:
         self._loop_thread = loop_thread
         self._subscription = subscription
         self._on_gap = on_gap
-        self._unread = subscription._unread  # shared, as a group must know what was never looked at
-        # It outlives a timeout or Ctrl-C, so that those lose no message.
+        self._unread = subscription._unread  # shared, as a group must know which messages were never read
+        # A pending receive is kept after a timeout or Ctrl-C, so that its messages are not lost.
         self._receiving: Future[list[Message]] | None = None
 
     def __iter__(self) -> Self:

@@ -202,7 +202,7 @@ class Client:
         subscription = kind(self._connector, request, start, on_gap, self._subscriptions.discard)
         await subscription._open()
         self._subscriptions.add(subscription)
-        if self._closed:  # meanwhile
+        if self._closed:  # it was closed while we waited
             await subscription.close()
         return subscription
 
@@ -218,7 +218,7 @@ class Client:
                 self._publisher.connection if self._publisher else None
             )
             self._publisher, self._message_size = PublishChannel(connection, hello), hello.message_size
-            if self._closed:  # meanwhile
+            if self._closed:  # it was closed while we waited
                 connection.close()
         return self._publisher
 

@@ -29,7 +29,7 @@ class GroupSubscription(Subscription):
         self._answers.add(message.position, done=done)
 
     def _give_back(self, messages: Iterable[Message]) -> None:
-        """Note that no work was begun on these, so that closing does not count as failing at them."""
+        """Note that no work was begun on these messages, so that closing does not count them as failed."""
         self._answers.taken.difference_update(message.position for message in messages)
 
     async def _take(self) -> list[Message]:
@@ -80,7 +80,7 @@ class GroupAnswers:
         self._failure: BrokerError | None = None
 
     def receive(self, messages: list[Message]) -> None:
-        """Note new messages. A further attempt adds nothing if the first still waits, or crossed our ACK."""
+        """Note new messages. A further attempt is dropped if the first is queued, or was acknowledged."""
         for message in messages:
             if message.position not in self.unconfirmed:
                 self._queued.setdefault(message.position, message)
@@ -114,7 +114,7 @@ class GroupAnswers:
         self._send_all()
 
     async def leave(self) -> None:
-        """Leave in good order. Of what the member holds, only what the application took counts as failed."""
+        """Leave the group. Only the messages that the application took and did not answer count as failed."""
         self._unsent["NACK"] += self.taken
         if self._failure:
             self._failure, self._unsent["ACK"] = None, sorted(self.unconfirmed)

@@ -14,7 +14,7 @@ COUNTS = ("accepted", "rejected", "refused", "duplicates")
 MAX_ERRORS = 100
 WRITE_SIZE = 256 << 10
 
-_LINE_NUMBER = re.compile(r"\Aline [0-9]+: ")  # of the connection, which means nothing to a caller
+_LINE_NUMBER = re.compile(r"\Aline [0-9]+: ")  # counts lines of the connection, which a caller never sees
 
 Outcome = asyncio.Future[Receipt | BrokerError]
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ..common.errors import BrokerError
 from .messages import GapError, Message
 
-CAPACITY = 2 << 20
+CAPACITY = 2 << 20  # with so many bytes waiting, the connection is no longer read
 OVERHEAD = 150  # the bytes of the objects around a message or a gap
 
 

@@ -13,7 +13,7 @@ class ResumePoint:
     """Works out where to resume after a lost connection. Times are seconds on any steady clock."""
 
     def __init__(self, start: Start | None, now: float, *, durable: bool = False) -> None:
-        self.log: str | None = None  # whose positions these are, if that is known
+        self.log: str | None = None  # the id of the log that the positions belong to, if it is known
         self.acknowledged = 0
         self._durable = durable
         self._start = _normal(start)
@@ -50,6 +50,7 @@ class ResumePoint:
         self._begun = True
 
     def hear(self, now: float) -> None:
+        """Note that the broker was heard from at this time."""
         self._heard = now
 
     def receive(self, messages: list[Message]) -> list[Message]:
@@ -69,10 +70,12 @@ class ResumePoint:
             self.acknowledged = max(self.acknowledged, position)
 
     def reach(self, position: int) -> None:
+        """Note that every match up to this position has arrived."""
         if position >= self._repeats_until:
             self._next = position + 1
 
     def _is_lost(self, known_log: str | None) -> bool:
+        """Return whether there is no position to resume from, as the log is another or none was learnt."""
         if known_log and self.log and known_log != self.log:
             return True
         return self._next is None and self._is_live

@@ -182,7 +182,7 @@ class Subscription:
 
     async def _reconnect(self, error: BrokerError) -> None:
         backoff, logged = Backoff(FIRST_PAUSE, MAX_PAUSE), set()
-        while error.code not in (*EVICTIONS, "dropped"):  # an operator would not want it back
+        while error.code not in (*EVICTIONS, "dropped"):  # a client that an operator has dropped stays away
             if error.reason not in logged:
                 logged.add(error.reason)
                 log.warning("%s; trying again", error.reason)

@@ -8,7 +8,7 @@ MAX_REASON_LENGTH = 1000
 
 
 class BrokerError(Exception):
-    """A request that a broker turned down. `code` is one of the protocol's, such as `syntax` or `denied`."""
+    """A request that a broker has refused. `code` is one of the protocol's, such as `syntax` or `denied`."""
 
     def __init__(self, code: str, reason: str) -> None:
         super().__init__(code, reason)
@@ -47,4 +47,5 @@ def one_line(text: str) -> str:
 
 
 def short_line(text: str) -> str:
+    """Returns the text as `one_line` does, cut to MAX_REASON_LENGTH characters."""
     return one_line(text if len(text) <= MAX_REASON_LENGTH else text[:MAX_REASON_LENGTH] + "...")

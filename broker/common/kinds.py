@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 
 class Kind(NamedTuple):
-    """The registration of one URL scheme."""
+    """The registration of one URL scheme of a source or a destination."""
 
     name: str  # module:Class
-    keys: tuple[str, ...] = ()  # the settings that it takes, of those that not every kind does
-    extra: str | None = None  # what must be installed for it
+    keys: tuple[str, ...] = ()  # which of the optional settings it takes; those of other kinds are refused
+    extra: str | None = None  # the package extra that installs its client library
 
 
 def class_for(package: str, kinds: Mapping[str, Kind], scheme: str, settings: object) -> Any:
@@ -26,4 +26,4 @@ def class_for(package: str, kinds: Mapping[str, Kind], scheme: str, settings: ob
     except ImportError:
         if not kind.extra:
             raise
-        raise ValueError(f"url: this takes an extra: pip install 'seshat-broker[{kind.extra}]'") from None
+        raise ValueError(f"url: this needs an extra: pip install 'seshat-broker[{kind.extra}]'") from None

@@ -13,7 +13,10 @@ PERIOD = 60.0
 
 
 class _Logger:
-    """Logs through structlog once that is configured. Until then it would print to standard output."""
+    """Logs through structlog once that is configured, and until then through the standard `logging`.
+
+    Unconfigured, structlog would print to the standard output of an application that embeds a broker.
+    """
 
     _plain = structlog.wrap_logger(
         logging.getLogger("seshat.broker"),

@@ -6,6 +6,8 @@ READINGS = 4
 
 
 class Meter:
+    """The rate of a counter over its last few readings."""
+
     def __init__(self) -> None:
         self._readings: deque[tuple[float, int]] = deque(maxlen=READINGS)
 

@@ -45,7 +45,7 @@ class RunningLoop:
 
 
 def report_failure(scheduler: Scheduler, error: Exception) -> None:
-    """Leaves a failure to the event loop to log. Raised at once, it would stop the stream for all."""
+    """Has the event loop log an error later. Raising it now would interrupt routing for everybody."""
 
     def fail() -> None:
         raise error

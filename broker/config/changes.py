@@ -19,7 +19,10 @@ def keys_given(keywords: Collection[str]) -> set[str]:
 
 
 def reloaded(running: Config, wanted: Config, keys: Collection[str]) -> Config:
-    """Returns the running settings with those of these keys that can change. Raises ConfigError."""
+    """Returns the running settings, with the wanted value of each reloadable key in `keys`.
+
+    Raises ConfigError if those do not fit the settings that stay.
+    """
     try:
         return replace(running, **{key: getattr(wanted, key) for key in RELOADED if key in keys})
     except ValueError as error:  # such as no users, on the addresses that are in use
@@ -28,7 +31,7 @@ def reloaded(running: Config, wanted: Config, keys: Collection[str]) -> Config:
 
 
 def restart_keys(running: Config, wanted: Config, keys: Collection[str]) -> Iterator[str]:
-    """Names those of these keys that have changed, and that only a restart applies."""
+    """Yields the keys among `keys` that have changed, but that only a restart applies."""
     for key in ALL_KEYS:
         if key not in keys or key in RELOADED:
             continue

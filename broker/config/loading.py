@@ -67,6 +67,7 @@ _MISTAKES = {
 
 
 def load(file: Path | None, variables: Mapping[str, str], flags: Mapping[str, object]) -> Config:
+    """Reads the settings. Flags win over variables, and variables over the file. Raises ConfigError."""
     settings = read_toml(file) if file else {}
     given = {key.name: _variable(key, text) for key in PLAIN_KEYS if (text := variables.get(key.variable))}
     for name, value in (given | dict(flags)).items():
@@ -77,11 +78,12 @@ def load(file: Path | None, variables: Mapping[str, str], flags: Mapping[str, ob
 
 
 def make_config(settings: Mapping[str, object], folder: Path = Path()) -> Config:
+    """Checks settings that are shaped like the file. Relative paths start at `folder`."""
     return _make_section(Config, settings, folder)
 
 
 def read_toml(file: Path) -> dict[str, object]:
-    """Read a TOML file, or raise a ConfigError that names it."""
+    """Reads a TOML file, or raises a ConfigError that names it."""
     try:
         text = decode_file(file.read_bytes())
         return tomllib.loads(text)
@@ -92,7 +94,7 @@ def read_toml(file: Path) -> dict[str, object]:
 
 
 def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """Advise on the line at fault, if that is not valid even on its own."""
+    """Returns advice on the line at fault, if that line is invalid even on its own."""
     number = re.search(r"at line (\d+)", str(error))  # before Python 3.14, only the text has it
     line = text.split("\n")[int(number[1]) - 1][:1000] if number else ""
     try:
@@ -117,7 +119,7 @@ def keys_of(kind: type[Section]) -> dict[str, Any]:
 
 
 def headings() -> Iterator[tuple[str, type[Section]]]:
-    """List each table below the top of the file, with its heading as it is written."""
+    """Lists each table below the top of the file, with its heading as it is written."""
     for key, hint in keys_of(Config).items():
         if kind := _section_in(hint):
             yield _heading(key, hint), kind
@@ -139,6 +141,7 @@ def _make_section(kind: type[S], table: Mapping[str, object], folder: Path, wher
 
 
 def _shaped(key: str, hint: Any, value: object, folder: Path) -> object:
+    """Builds the sections in a value, and makes a list of a single value where a list is expected."""
     kind, origin = _section_in(hint), get_origin(hint)
     if not kind:
         if origin is tuple and isinstance(value, str | Path | None):
@@ -172,6 +175,7 @@ def _below(where: str, key: str) -> str:
 
 
 def _hint(kind: type[Section], where: str, key: str, value: object) -> str:
+    """Returns advice on an unknown key, to follow the error."""
     table, _, name = where.partition(".")
     if name and isinstance(value, Mapping):
         return f'; a name with a dot needs quotes, as in [{table}."{name}.{key}"]'
@@ -193,7 +197,7 @@ def _parsed(folder: Path, kind: Any, value: object) -> object:
 
 
 def reworded(error: str, table: str) -> str:
-    """Put msgspec's error in the words of TOML, with its key first."""
+    """Rewrites an error of msgspec in TOML's terms, and puts its key first."""
     problem, _, key = error.partition(" - at `$.")
     problem = re.sub(r"`(\w+)(?: \| null)?`", lambda kind: _WORDS.get(kind[1], kind[1]), problem)
     where = _below(table, key.rstrip("`"))

@@ -20,6 +20,8 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Limits(Section, frozen=True):
+    """The table `[limits]`."""
+
     message_size: Size = Size(8 << 20)
     depth: Annotated[int, Meta(ge=1, le=256)] = 256
     query_length: Size = Size(64 << 10)
@@ -46,6 +48,8 @@ class Limits(Section, frozen=True):
 
 
 class Tls(Section, frozen=True):
+    """The table `[tls]`."""
+
     cert: Path | None = None
     key: Path | None = None
     ca: Path | None = None
@@ -59,6 +63,8 @@ class Tls(Section, frozen=True):
 
 
 class User(Section, frozen=True):
+    """One table `[users.NAME]`."""
+
     token_env: tuple[str, ...] = ()
     token_file: tuple[Path, ...] = ()
     token_sha256: tuple[str, ...] = ()
@@ -79,6 +85,8 @@ class User(Section, frozen=True):
 
 
 class SourceSettings(InputOptions, Section, frozen=True, kw_only=True):
+    """One table `[[sources]]`."""
+
     url: Url
     name: str | None = None
     topic: str = "default"
@@ -108,6 +116,8 @@ class SourceSettings(InputOptions, Section, frozen=True, kw_only=True):
 
 
 class Feed(Section, frozen=True):
+    """One table `[[feeds]]`."""
+
     listen: Address
     query: str = "*"
     sql: bool = False
@@ -120,6 +130,8 @@ class Feed(Section, frozen=True):
 
 
 class DestinationSettings(Section, frozen=True):
+    """One table `[destinations.NAME]`."""
+
     url: Url | None = None
     url_env: str | None = None
     password_env: str | None = None
@@ -145,6 +157,8 @@ class DestinationSettings(Section, frozen=True):
 
 
 class Topic(Section, frozen=True):
+    """One table `[topics.NAME]`."""
+
     unique: tuple[str, ...] = ()
     unique_for: Duration = Duration(3600)
     key: tuple[str, ...] = ()
@@ -160,6 +174,8 @@ class Topic(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
+    """All settings of one broker: the keys at the top of the file, and its tables."""
+
     name: Annotated[
         str | None, "The name shown in status and logs. Default: the host's name and the port."
     ] = None
@@ -226,7 +242,7 @@ class Config(Section, frozen=True):
             raise ValueError("name: expected one word")
         taken: dict[Address, str] = {}
         for key, address in self.listeners.items():
-            if key != "listen" and not address.has_port:  # the default is the line protocol's
+            if key != "listen" and not address.has_port:  # only `listen` has a default port
                 raise ValueError(f"{key}: expected a port too, as in HOST:PORT")
             if address.port and taken.setdefault(address, key) != key:
                 raise ValueError(f"{key}: cannot listen on {address}: {taken[address]} has that address")

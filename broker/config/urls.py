@@ -30,7 +30,7 @@ class Url:
         self.user, self.password = unquote(parts.username or ""), unquote(parts.password or "")
         self.path = unquote(parts.path)
         self.file = parse_path(name, folder) if (name := self._file_name()) else None
-        by_socket = self.scheme in ("postgres", "postgresql")  # which is what no host means to them
+        by_socket = self.scheme in ("postgres", "postgresql")  # without a host, these use a Unix socket
         if not (self.file or (self.scheme and self.host) or by_socket):
             raise ValueError(_EXPECTED_URL)
 
@@ -50,7 +50,7 @@ class Url:
         return unquote(self.secret_text.partition("//")[2].partition("/")[2])
 
     def options(self, *known: str) -> dict[str, str]:
-        """Parse the query, with repeats joined by commas. A `+` stays, as mail addresses have them."""
+        """Parses the query, with repeats joined by commas. A `+` stays, as mail addresses have them."""
         options: dict[str, str] = {}
         for name, value in parse_qsl(self._parts.query.replace("+", "%2B"), keep_blank_values=True):
             if name not in known:

@@ -117,7 +117,7 @@ class Origin(str):
 
 
 def flattened(options: Mapping[str, object]) -> dict[str, str]:
-    """Returns another system's options as text. A name with dots is whole again, quoted or not."""
+    """Returns another system's options as text. TOML reads `a.b` as nested tables, which this joins again."""
     flat: dict[str, str] = {}
     for name, value in options.items():
         if isinstance(value, Mapping):
@@ -130,7 +130,7 @@ def flattened(options: Mapping[str, object]) -> dict[str, str]:
 
 
 def parse_path(value: object, folder: Path) -> Path:
-    """Resolve a path from a folder. A Windows path is refused, as it would name an unintended file."""
+    """Resolves a path from a folder. A Windows path is refused, as it would name an unintended file."""
     if not (value and isinstance(value, str | Path)):
         raise ValueError(f"expected a path, got {value!r}")
     if isinstance(value, str) and _WINDOWS_PATH.search(value):

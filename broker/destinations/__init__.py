@@ -1,4 +1,4 @@
-"""Where the matches of saved queries go. A kind of destination is a module here, and a row in KINDS."""
+"""Destinations receive the matches of saved queries. To add a kind, write a module and list it in KINDS."""
 
 from ..common.errors import as_config_error
 from ..common.kinds import Kind, class_for

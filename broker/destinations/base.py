@@ -21,7 +21,7 @@ MAX_REASON_LENGTH = 300
 
 
 class UnavailableError(Exception):
-    """The destination may take these matches later, and has asked for `retry_after` seconds at least."""
+    """A temporary failure. The matches are sent again, after at least `retry_after` seconds."""
 
     def __init__(self, reason: object, retry_after: float = 0.0) -> None:
         super().__init__(reason)
@@ -29,11 +29,11 @@ class UnavailableError(Exception):
 
 
 class RefusedError(Exception):
-    """The destination will never take one of these matches, and has taken none of the others."""
+    """A permanent failure that one of the matches has caused. The destination has taken none of them."""
 
 
 class SomeRefusedError(RefusedError):
-    """The destination has taken all of these matches but some, which it never will. `reasons` is by index."""
+    """The destination has refused some matches for good, and taken the others. `reasons` is by index."""
 
     def __init__(self, reasons: dict[int, str]) -> None:
         super().__init__(next(iter(reasons.values())))
@@ -57,11 +57,11 @@ class Endpoint:
             self.json = JsonTemplate("json", settings.json, day_first) if settings.json else None
 
     def values(self, match: Match) -> MatchValues:
-        """Returns what fills the templates in. That parses the message, so it belongs in a thread."""
+        """Returns the values for the templates. Reading them parses the message, so call it in a thread."""
         return MatchValues(match, self.day_first)
 
     def body(self, match: Match) -> bytes:
-        """Returns the message, or what a template makes of it. That too belongs in a thread."""
+        """Returns the message, or the filled-in template. That may parse it, so call this in a thread."""
         if self.json:
             return self.json.fill(self.values(match))
         return self.text.fill(self.values(match)).encode() if self.text else match.message
@@ -92,7 +92,7 @@ class Destination(ABC):
     """
 
     batch_size = 1  # the most matches in one `send`
-    idle_timeout = 2.0  # after which the connection is closed, before the other end would drop it
+    idle_timeout = 2.0  # an idle connection is closed after this, before the other end drops it
 
     @abstractmethod
     async def send(self, matches: Sequence[Match]) -> None:
@@ -110,7 +110,7 @@ class ListDestination(Destination):
 
     @abstractmethod
     async def send_to(self, match: Match, recipients: Sequence[str]) -> dict[str, Exception]:
-        """Returns an error for each recipient that did not take it. One that concerns them all is raised."""
+        """Returns an error for each recipient that did not take it. Raises an error that affects all."""
 
     @abstractmethod
     def only(self, recipient: str) -> Self:
@@ -129,10 +129,10 @@ class BlockingDestination(Destination):
 
     @abstractmethod
     def write(self, matches: Sequence[Match]) -> None:
-        """Does the work of `send`."""
+        """Sends the matches, as `send` does, in a thread."""
 
     def disconnect(self) -> None:
-        """Does the work of `close`."""
+        """Closes any connection, as `close` does, in a thread."""
 
     async def send(self, matches: Sequence[Match]) -> None:
         await in_own_thread(lambda: self.write(matches))

@@ -12,6 +12,8 @@ from .template import on_one_line
 
 
 class File(BlockingDestination):
+    """A file to which matches are appended. Each batch is synced to disk."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         assert endpoint.url.file
         self._endpoint = endpoint
@@ -20,10 +22,11 @@ class File(BlockingDestination):
             raise ValueError(f"{self._path} is not a plain file")
 
     def write(self, matches: Sequence[Match]) -> None:
-        lines = list(map(self._written, matches))
+        lines = list(map(self._line_for, matches))
         with FileIO(self._path, "a+") as file:  # opened each time, so that it may be rotated
             size = file.seek(0, os.SEEK_END)
-            torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"  # by a crash
+            # A crash may have left half a line, which the next match must not continue.
+            torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
             unwritten = memoryview(b"\n".join([b""] * torn + lines + [b""]))
             try:
                 while unwritten:
@@ -33,7 +36,8 @@ class File(BlockingDestination):
                 file.truncate(size)  # or each try on a full disk would leave half a message
                 raise
 
-    def _written(self, match: Match) -> bytes:
+    def _line_for(self, match: Match) -> bytes:
+        """Returns the line for one match."""
         text, json, values = self._endpoint.text, self._endpoint.json, self._endpoint.values(match)
         if json:
             return json.fill(values)

@@ -1,31 +1,37 @@
-"""Produces a Kafka record for each match. All of a saved query's have one key, and so keep their order."""
+"""Produces a Kafka record for each match. The records of one saved query share a key, which orders them."""
 
 from collections.abc import Sequence
 from typing import Any, cast
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from ..bridges.kafka import client_options, reason, topic_of, with_users_options
+from ..bridges.kafka import checked_options, client_options, reason, topic_of
 from .base import BlockingDestination, Endpoint, RefusedError, SomeRefusedError, UnavailableError
 from .match import Match
 
 POLL_TIMEOUT = 0.1
-ABOUT_A_RECORD = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE, KafkaError.INVALID_RECORD)
+BAD_RECORD_ERRORS = (
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+)
 
 
 class Kafka(BlockingDestination):
+    """A Kafka topic. Its producer is kept between batches."""
+
     batch_size = 10_000
     idle_timeout = 60.0
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, self._topic = endpoint, topic_of(endpoint.url)
-        ours = client_options(endpoint.url, endpoint.login, endpoint.ca, endpoint.cert, endpoint.key) | {
+        defaults = client_options(endpoint.url, endpoint.login, endpoint.ca, endpoint.cert, endpoint.key) | {
             "enable.idempotence": True,  # so that the library's own retries keep the order
             "message.timeout.ms": max(10, round(1000 * endpoint.timeout)),
             "delivery.report.only.error": True,
-            "partitioner": "murmur2_random",  # as Kafka's Java client has it
+            "partitioner": "murmur2_random",  # the same as in Kafka's Java client
         }
-        self._options = with_users_options(Producer, ours, endpoint.options, endpoint.login)
+        self._options = checked_options(Producer, defaults, endpoint.options, endpoint.login)
         self._idle: Producer | None = None
         self._errors: list[KafkaError] = []
 
@@ -43,7 +49,7 @@ class Kafka(BlockingDestination):
         except KafkaException as error:
             raise UnavailableError(reason(error.args[0])) from None
         finally:
-            if len(producer):  # a needless purge can take the next batch's records with it
+            if len(producer):  # purging an empty queue can drop records of the next batch
                 producer.purge()
             self._idle = producer
 
@@ -84,5 +90,5 @@ class Kafka(BlockingDestination):
             if any(error.code() == KafkaError._ALL_BROKERS_DOWN or error.fatal() for error in self._errors):
                 raise KafkaException(self._errors[0])
         if failures:  # a server refuses all the records of a request if one of them is bad
-            kind = RefusedError if failures[0].code() in ABOUT_A_RECORD else UnavailableError
+            kind = RefusedError if failures[0].code() in BAD_RECORD_ERRORS else UnavailableError
             raise kind(reason(failures[0]))

@@ -25,7 +25,7 @@ from .template import on_one_line
 
 ENCODED = policy.SMTP.clone(cte_type="7bit", max_line_length=76)  # the limit of RFC 2045 and RFC 2047
 UNFOLDED = policy.SMTP.clone(max_line_length=998)  # folding would garble the identifiers
-NOT_SIGNED_IN = {530, 534, 535, 538}  # permanent by their class, but they say nothing against the message
+NOT_SIGNED_IN = {530, 534, 535, 538}  # 5xx codes, but the login is at fault and not the mail
 TOO_LARGE = 552
 MAX_SUBJECT_LENGTH = 250
 
@@ -35,6 +35,8 @@ _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
 
 
 class Mail(ListDestination):
+    """An SMTP server, and the recipients that the URL lists."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         options, host = endpoint.url.options("to", "from", "starttls"), socket.gethostname()
         self.recipients = list(dict.fromkeys(map(str.strip, options.get("to", "").split(","))))
@@ -49,20 +51,17 @@ class Mail(ListDestination):
             raise ValueError("a login takes both a user in the URL, smtp://USER@HOST, and password_env")
         if options.get("starttls") not in (None, "yes", "no"):
             raise ValueError("starttls is yes or no")
-        wrapped = endpoint.url.scheme == "smtps"
-        usual = (
-            "no"
-            if Address(endpoint.url.host, 0).is_loopback and not (endpoint.login.user or endpoint.ca)
-            else "yes"
-        )
+        implicit_tls = endpoint.url.scheme == "smtps"
+        is_local = Address(endpoint.url.host, 0).is_loopback
+        usual = "no" if is_local and not (endpoint.login.user or endpoint.ca) else "yes"
         self._new_client = partial(
             aiosmtplib.SMTP,
             hostname=endpoint.url.host,
-            port=endpoint.url.port or (465 if wrapped else 587 if endpoint.login.user else 25),
+            port=endpoint.url.port or (465 if implicit_tls else 587 if endpoint.login.user else 25),
             username=endpoint.login.user or None,
             password=endpoint.login.password or None,
-            use_tls=wrapped,
-            start_tls=not wrapped and options.get("starttls", usual) == "yes",
+            use_tls=implicit_tls,
+            start_tls=not implicit_tls and options.get("starttls", usual) == "yes",
             tls_context=endpoint.tls(),
             timeout=endpoint.timeout,
         )

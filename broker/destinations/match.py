@@ -48,7 +48,7 @@ class Match(NamedTuple):
         return {"Seshat-Key": self.key, "Seshat-Position": str(self.position), **shared, **event}
 
     def all_headers(self) -> dict[str, str]:
-        """Returns the message's headers with the description, for which none of them can pass."""
+        """Returns the message's own headers and the `Seshat-` ones. A message cannot forge the latter."""
         if not self.headers:
             return self.description()
         own = decode_headers(self.headers).items()
@@ -57,11 +57,12 @@ class Match(NamedTuple):
         } | self.description()
 
     def as_json(self) -> dict[str, object]:
+        """Returns the match as the management calls and `.jsonl` files show it."""
         readable = {"time": iso_time(self.time), "message": decode_message(self.message)}
         return self._asdict() | readable | {"headers": decode_headers(self.headers), "key": self.key}
 
     def as_row(self, columns: int) -> tuple[object, ...]:
-        """Returns the values of the first so many of an SQL table's COLUMNS."""
+        """Returns the row for an SQL table, with the first `columns` of COLUMNS."""
         time, text = iso_time(self.time), decode_message(self.message)
         return (self.key, self.user, self.query, self.position, time, self.topic, text, self.event)[:columns]
 

@@ -17,7 +17,7 @@ from .match import Match
 MAX_PACKET_SIZE = (1 << 28) - 1
 MAX_STRING_SIZE = (1 << 16) - 1
 PACKET_OVERHEAD = 9  # its type and length, the topic's length, and its number
-ABOUT_A_MESSAGE = (0x95, 0x99)  # the reason codes "packet too large" and "payload format invalid"
+BAD_MESSAGE_CODES = (0x95, 0x99)  # the reason codes "packet too large" and "payload format invalid"
 # A server may hang up on these: control characters, and Unicode's noncharacters.
 _PLANE_ENDS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
 _FORBIDDEN = re.compile(rf"[\x00-\x1f\x7f-\x9f\ufdd0-\ufdef{_PLANE_ENDS}]+")
@@ -34,15 +34,16 @@ class InFlight:
         connection.client.on_publish = self._answered
 
     async def fewer_than(self, count: int) -> None:
+        """Waits until fewer than `count` matches are unanswered."""
         while len(self.unanswered) >= count:
             self._progress = asyncio.Future()
             await self._connection.wait(self._progress, self._timeout)
 
     def _answered(self, client: Client, data: None, mid: int, code: ReasonCode, details: Any) -> None:
-        if code.value in ABOUT_A_MESSAGE:
+        if code.value in BAD_MESSAGE_CODES:
             self.refused[self.unanswered[mid]] = str(code)
         elif code.is_failure:  # it stays unanswered, so the wait for it ends with this reason
-            self._connection.fail(f"it did not take the message: {code}")
+            self._connection.fail(f"the server did not take the message: {code}")
             return
         del self.unanswered[mid]
         if not self._progress.done():
@@ -50,6 +51,8 @@ class InFlight:
 
 
 class Mqtt(Destination):
+    """An MQTT topic. Many matches are sent before their acknowledgements are awaited."""
+
     batch_size = WINDOW
     idle_timeout = 60.0
 
@@ -70,7 +73,7 @@ class Mqtt(Destination):
         flight = InFlight(connection, self._endpoint.timeout)
         for index, (body, properties, size) in enumerate(packets):
             if size > limit:  # the server would hang up
-                flight.refused[index] = f"it takes packets of up to {limit:,} bytes"
+                flight.refused[index] = f"the server takes packets of up to {limit:,} bytes"
             else:
                 await flight.fewer_than(window)
                 sent = connection.client.publish(self._topic, body, qos=1, properties=properties)
@@ -90,7 +93,7 @@ class Mqtt(Destination):
             self._connection = MqttConnection(endpoint.url, endpoint.login, self._tls, endpoint.timeout)
             await self._connection.open()
         if getattr(self._connection.server, "MaximumQoS", 1) < 1:
-            raise UnavailableError("it does not offer QoS 1")
+            raise UnavailableError("the server does not offer QoS 1")
         return self._connection
 
     def _packet(self, match: Match, is_v5: bool) -> tuple[bytes, Properties | None, int]:

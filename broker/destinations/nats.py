@@ -4,54 +4,60 @@ import asyncio
 import re
 from collections.abc import Sequence
 
-from ..bridges.nats import NatsLink, subject_of
+from ..bridges.nats import CoreNatsConnection, subject_of
 from .base import Destination, Endpoint, SomeRefusedError
 from .match import Match
 from .template import on_one_line
 
 HEADERS_OVERHEAD = len("NATS/1.0\r\n\r\n")
-# A name is a token, as in HTTP. Those of NATS itself are orders, one of which empties a stream.
+# A name is a token, as in HTTP. `Nats-` headers are commands, and one of them empties a stream.
 _HEADER_NAME = re.compile(r"(?!nats-)[\w!#$%&'*+.^`|~-]+", re.ASCII | re.IGNORECASE)
 
 Record = tuple[bytes, dict[str, str]]
 
 
 class Nats(Destination):
+    """A NATS subject."""
+
     batch_size = 1000
     idle_timeout = 60.0
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, self._subject = endpoint, subject_of(endpoint.url, wildcards=False)
         self._tls = endpoint.tls() if endpoint.ca or endpoint.cert else None
-        self._link: NatsLink | None = None
+        self._connection: CoreNatsConnection | None = None
 
     async def send(self, matches: Sequence[Match]) -> None:
         async def publish_all() -> None:
             for index, (body, headers) in enumerate(records):
                 if index not in refused:
-                    await link.client.publish(self._subject, body, headers=headers)
+                    await connection.client.publish(self._subject, body, headers=headers)
 
-        link = await self._connected()
+        connection = await self._connected()
         records = await asyncio.to_thread(lambda: list(map(self._record, matches)))
-        limit = link.client.max_payload  # the library leaves the headers out, and the server would hang up
-        reason = f"it takes messages of up to {limit:,} bytes"
+        limit = (
+            connection.client.max_payload
+        )  # the library leaves the headers out, and the server would hang up
+        reason = f"the server takes messages of up to {limit:,} bytes"
         refused = {index: reason for index, record in enumerate(records) if _size(*record) > limit}
-        await link.wait(publish_all(), self._endpoint.timeout)
-        await link.confirm()
+        await connection.wait(publish_all(), self._endpoint.timeout)
+        await connection.confirm()
         if refused:
             raise SomeRefusedError(refused)
 
     async def close(self) -> None:
-        link, self._link = self._link, None
-        if link:
-            await link.close()
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
 
-    async def _connected(self) -> NatsLink:
-        if not (self._link and self._link.is_open):
+    async def _connected(self) -> CoreNatsConnection:
+        if not (self._connection and self._connection.is_open):
             await self.close()
-            self._link = NatsLink(self._endpoint.url, self._endpoint.login, self._tls, self._endpoint.timeout)
-            await self._link.open()
-        return self._link
+            self._connection = CoreNatsConnection(
+                self._endpoint.url, self._endpoint.login, self._tls, self._endpoint.timeout
+            )
+            await self._connection.open()
+        return self._connection
 
     def _record(self, match: Match) -> Record:
         headers = {

@@ -26,12 +26,14 @@ INDEXES_THE_KEY = """
     AND attrelid = to_regclass(quote_ident(%s) || '.' || quote_ident(%s))
 """
 
-# Classes of SQLSTATE that say nothing against a row.
+# The classes of SQLSTATE for which the row is not at fault, so that it is sent again.
 TEMPORARY = {"08", "40", "53", "55", "57", "58"}  # the connection, a deadlock, resources, locks, a shutdown
 MISCONFIGURED = {"0A", "25", "26", "28", "3D", "3F", "42", "F0", "HV", "XX"}  # rights, tables, a standby
 
 
 class Postgres(BlockingDestination):
+    """A PostgreSQL table, which is created if it is missing."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         options = _options(endpoint)
         self._table = f'"{table_name(options.pop("table", None))}"'
@@ -67,7 +69,7 @@ class Postgres(BlockingDestination):
     def _connect(self) -> psycopg.Connection:
         connection = psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=None)
         try:
-            # Even with IF NOT EXISTS, it takes the right to create tables.
+            # Check first: even with IF NOT EXISTS, CREATE needs the right to create tables.
             if connection.execute("SELECT to_regclass(%s) IS NULL", [self._table]).fetchone() == (True,):
                 with suppress(UniqueViolation):  # another broker made it at the same moment
                     connection.execute(CREATE.format(self._table))
@@ -79,7 +81,7 @@ class Postgres(BlockingDestination):
     def _insert(self, connection: psycopg.Connection, matches: Sequence[Match]) -> bool:
         """Inserts all of the rows, or returns False if one of them is there already.
 
-        `ON CONFLICT (key)` would take the right to read the table.
+        `ON CONFLICT (key)` would need the right to read the table.
         """
         columns = columns_for(matches)
         if "event" in columns and not connection.execute(HAS_EVENT, [self._table]).rowcount:
@@ -128,7 +130,7 @@ def _split_host(text: str) -> tuple[str, str]:
 
 
 def _is_refusal(error: psycopg.Error) -> bool:
-    """Tells whether a row is at fault. A trigger may raise any code, so the others are the ones listed."""
+    """Returns whether a row is at fault. A trigger may raise any code, so the other causes are listed."""
     if not error.sqlstate:
         return isinstance(error, psycopg.DataError)
     by_trigger = error.diag.source_function == "exec_stmt_raise"
@@ -136,5 +138,5 @@ def _is_refusal(error: psycopg.Error) -> bool:
 
 
 def _describe(error: psycopg.Error) -> str:
-    """Leaves out the detail and the context, which would quote the row."""
+    """Returns an error's message without its detail and context, which would quote the row."""
     return error.diag.message_primary or str(error)

@@ -18,6 +18,8 @@ HAS_EVENT = "SELECT 1 FROM pragma_table_info(?) WHERE name = 'event'"
 
 
 class Sqlite(BlockingDestination):
+    """A SQLite table, which is created if it is missing."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         if not endpoint.url.file:
             raise ValueError("expected sqlite:///relative/path or sqlite:////absolute/path")

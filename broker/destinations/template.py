@@ -19,7 +19,7 @@ from seshat.filters.tree import Field
 
 from .match import Match
 
-ABOUT_THE_MATCH = ("query", "topic", "position", "event")
+MATCH_PLACEHOLDERS = ("query", "topic", "position", "event")
 
 # A field may have a bracket, whose quoted literals may hold braces.
 _TOKEN = re.compile(r"""\{\{|\}\}|\{(?P<name>(?:[^{}'"`]|'[^']*+'|"[^"]*+"|`[^`]*+`)*+)\}|\{|\}|[^{}]+""")
@@ -95,8 +95,8 @@ def _parts(text: str, day_first: bool) -> Iterator[str | Placeholder]:
 
 def _placeholder(name: str, day_first: bool) -> Placeholder:
     if name.startswith("@@"):
-        if name[2:] not in ABOUT_THE_MATCH:
-            known = ", ".join(f"{{@@{each}}}" for each in ABOUT_THE_MATCH)
+        if name[2:] not in MATCH_PLACEHOLDERS:
+            known = ", ".join(f"{{@@{each}}}" for each in MATCH_PLACEHOLDERS)
             raise ValueError(f"{{{name}}} is unknown; expected {known}")
         return lambda values: str(getattr(values.match, name[2:]))
     try:

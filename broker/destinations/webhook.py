@@ -12,12 +12,14 @@ from ..common.http_client import MAX_HEADER_SIZE, USER_AGENT, retry_after, url_a
 from .base import Destination, Endpoint, RefusedError, UnavailableError
 from .match import Match
 
-# These concern the URL, the login or the moment, as a redirect does, and say nothing against the message.
-NOT_THE_MESSAGE = {401, 403, 404, 405, 407, 408, 410, 421, 425, 426, 429}
+# With these 4xx statuses the URL, the login or the timing is at fault and not the match, so it is sent again.
+RETRIED_STATUSES = {401, 403, 404, 405, 407, 408, 410, 421, 425, 426, 429}
 CONFLICT_TIMEOUT = 600.0  # a 409 often means that an earlier attempt with this key is still being processed
 
 
 class Webhook(Destination):
+    """An HTTP endpoint. The answer's status decides whether a match is done, refused or sent again."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._url = url_as_written(endpoint.url.without_login)
@@ -47,7 +49,7 @@ class Webhook(Destination):
             raise error.os_error from None
         except TimeoutError:
             raise
-        except aiohttp.ClientError as error:  # their own words may quote the URL
+        except aiohttp.ClientError as error:  # aiohttp's text may quote the URL, which may be a secret
             raise UnavailableError(f"the request failed: {type(error).__name__}") from None
         if self._is_refusal(status, match, has_retry_after=pause is not None):
             raise RefusedError(_describe(status))
@@ -66,7 +68,7 @@ class Webhook(Destination):
             return time.monotonic() - self._conflict[1] >= CONFLICT_TIMEOUT
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             return not has_retry_after  # with it, RFC 9110 says that the condition is temporary
-        return 400 <= status < 500 and status not in NOT_THE_MESSAGE
+        return 400 <= status < 500 and status not in RETRIED_STATUSES
 
 
 def _describe(status: int) -> str:

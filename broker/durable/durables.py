@@ -29,6 +29,8 @@ from .offline import OfflineCursor
 
 
 class DurableRequest(NamedTuple):
+    """A client's request to subscribe under a durable name."""
+
     name: str
     text: str  # the query as it was written, for listings
     sql: bool
@@ -102,31 +104,12 @@ class Durables:
             name = self._names[user].get(request.name)
             if not name and len(self._names[user]) >= self._limit:
                 raise BrokerError("too-many", f"this user is at limits.durable_names, {self._limit}")
-            dialect, interest = Dialect.of(request.sql), request.interest
-            if (
-                name
-                and request.sql
-                and (name.record.query, name.record.sql) == (request.text, Dialect.SQL_ON_BODY)
-            ):
-                dialect = Dialect.SQL_ON_BODY  # it resumes with the meaning that it was stored with
-                interest = Interest(
-                    interest.topics, without_header_fallback(interest.query), interest.changes
-                )
+            dialect, interest = _meaning_of(request, name)
 
             def record() -> DurableRecord:
                 at = name.since if name and not moves else since
-                topics = request.interest.topics
-                return DurableRecord(
-                    user,
-                    request.name,
-                    request.text,
-                    dialect,
-                    topics,
-                    at.log,
-                    at.position,
-                    at.time,
-                    interest.changes,
-                )
+                definition = user, request.name, request.text, dialect, interest.topics
+                return DurableRecord(*definition, at.log, at.position, at.time, interest.changes)
 
             await for_client(database.run(write_records, [record()]))
             if name:
@@ -175,12 +158,14 @@ class Durables:
         return name
 
     def _release(self, name: DurableName) -> None:
+        """Hands a name that has no client to the offline cursor of its user."""
         self._held.discard(name)
         if (user := name.record.user) not in self._offline:
             self._offline[user] = OfflineCursor(self._router, self._users.grants_of(user))
         self._offline[user].add(name)
 
     def _free(self, name: DurableName, code: str, text: str) -> None:
+        """Takes a name from its client, who is told why, or from the offline cursor."""
         name.dismiss_holder(code, text)
         if offline := self._offline.get(name.record.user):
             offline.remove(name.record.name)
@@ -198,6 +183,7 @@ class Durables:
         return found
 
     async def _now(self) -> Since:
+        """Returns the start for a new name: the next position, or the time if the root was never reached."""
         start = await awaitable(self._router.requests.confirm) or self._router.position + 1
         log = self._router.root_status.log
         return Since(start, log=log.id) if log else Since(time=time.time())
@@ -214,7 +200,21 @@ class Durables:
                     raise
 
     async def _save_quietly(self) -> None:
+        """Stores the changed names, and only logs a failure, as no client waits for this."""
         try:
             await self._save()
         except BrokerError as error:
             self._throttle.warning("durable subscriptions could not be stored", reason=error.reason)
+
+
+def _meaning_of(request: DurableRequest, stored: DurableName | None) -> tuple[Dialect, Interest]:
+    """Returns how to read a request's query. A selector that the first release stored keeps its meaning."""
+    interest = request.interest
+    if (
+        stored
+        and request.sql
+        and (stored.record.query, stored.record.sql) == (request.text, Dialect.SQL_ON_BODY)
+    ):
+        query = without_header_fallback(interest.query)
+        return Dialect.SQL_ON_BODY, Interest(interest.topics, query, interest.changes)
+    return Dialect.of(request.sql), interest

@@ -17,7 +17,7 @@ from ..routing.router import Router
 from ..routing.subscriber import Since, Subscriber
 from ..storage import Schema
 
-GAP_READ_TIME = 60.0  # a holder that stays this long after the warning of a gap is taken to have read it
+GAP_READ_TIME = 60.0  # a client that stays this long after a gap warning is assumed to have read it
 
 SCHEMA = Schema(
     "durable.sqlite",
@@ -69,7 +69,7 @@ class NameHolder(NamedTuple):
     """The client that is subscribed under a name."""
 
     subscriber: Subscriber
-    on_loss: Callable[[str, str], None]  # it is given the reason, as a code and a text
+    on_loss: Callable[[str, str], None]  # is called with a code and a text if it loses the name
 
 
 class DurableName:

@@ -20,26 +20,28 @@ from .job import Job, compact, jobs_of
 from .key_order import KeyOrder
 from .progress import GroupProgress, Unfinished
 
-HISTORY = (
-    32_768  # at least so many of the latest positions are remembered, to tell a late ACK from a wrong one
-)
-COMPACT_AFTER = 16 << 20  # bytes read
+HISTORY = 32_768  # so many recent positions are remembered, to tell a late ACK from a wrong one
+COMPACT_AFTER = 16 << 20  # the unfinished jobs are compacted whenever so many bytes have been read
 
 
 class GroupBacklog:
+    """One group's matches that are in memory, and its progress through the log."""
+
     def __init__(self, progress: GroupProgress) -> None:
         self.frontier = progress.frontier
         self.jobs: dict[int, Job] = {}  # all that are before the frontier and in memory, by position
         self.passed = 0  # how many matches the frontier has passed
-        self.read_ahead = 0  # the bytes in `_unseen`
+        self.read_ahead = 0  # the bytes in `_buffered`
         self._first = progress.first
-        self._unseen: deque[Job] = deque()  # read, but not yet looked at
-        self._ready: deque[Job] = deque()  # those whose key has become free
+        self._buffered: deque[Job] = deque()  # read, but not yet looked at
+        self._ready: deque[Job] = deque()  # jobs whose key's previous message is done
         self._keys = KeyOrder(progress.parked)
         # These are unfinished, and have yet to be read again. They are in the order of their positions.
-        self._unread = {each.position: each for each in sorted(progress.unfinished, key=lambda u: u.position)}
-        self._unread_done = 0  # how many of those were acknowledged without that being stored yet
-        self.next_read = next(iter(self._unread), self.frontier)  # where the cursor goes on
+        self._to_reread = {
+            each.position: each for each in sorted(progress.unfinished, key=lambda u: u.position)
+        }
+        self._unstored_acks = 0  # how many of those were acknowledged without that being stored yet
+        self.next_read = next(iter(self._to_reread), self.frontier)  # where the cursor goes on
         self._history = array("q")
         self._history_start = self.frontier
         self._since_compacted = 0
@@ -47,19 +49,19 @@ class GroupBacklog:
     def progress(self) -> GroupProgress:
         unfinished = [Unfinished(job.position, job.attempt, job.failures) for job in self.jobs.values()]
         return GroupProgress(
-            self.frontier, self._first, [*unfinished, *self._unread.values()], self._keys.parked()
+            self.frontier, self._first, [*unfinished, *self._to_reread.values()], self._keys.parked()
         )
 
     @property
     def unfinished(self) -> int:
         """How many matches before the frontier are not done."""
-        return len(self.jobs) + len(self._unread) + self._keys.parked_count
+        return len(self.jobs) + len(self._to_reread) + self._keys.parked_count
 
     # From the cursor
 
     def add(self, envelope: Envelope, keys: Iterable[bytes] | None) -> None:
         """Takes the next matches. The envelope must hold on to no other messages' bytes."""
-        self._unseen.extend(jobs := jobs_of(envelope, keys))
+        self._buffered.extend(jobs := jobs_of(envelope, keys))
         self.read_ahead += (size := sum([job.size for job in jobs]))
         self.next_read = envelope.positions[-1] + 1
         self._since_compacted += size
@@ -70,27 +72,27 @@ class GroupBacklog:
     def reach(self, position: int) -> None:
         """Notes that there is no further match up to this position."""
         self.next_read = max(self.next_read, position + 1)
-        self._skip_to(self._unseen[0].position if self._unseen else self.next_read)
+        self._skip_to(self._buffered[0].position if self._buffered else self.next_read)
 
     def lose(self, first: int, last: int) -> bool:
         """Notes that the log no longer has these positions. Returns whether any of them may be wanted."""
         self.next_read = max(self.next_read, last + 1)
-        wanted = self._keys.resuming or any(first <= position <= last for position in self._unread)
+        wanted = self._keys.resuming or any(first <= position <= last for position in self._to_reread)
         return bool(wanted) or last >= self.frontier
 
     def position_to_seek(self) -> int | None:
         """Returns where the cursor must go, unless that is where it is."""
         if not self._rereading and (start := self._keys.start_resuming()) is not None:
             return self._go_to(start)
-        if self._unseen or self.next_read >= self.frontier:
+        if self._buffered or self.next_read >= self.frontier:
             return None
         parked = (each.position for each in self._keys.resuming.values())
-        wanted = next(iter(self._unread)) if self._unread else min(parked, default=self.frontier)
+        wanted = next(iter(self._to_reread)) if self._to_reread else min(parked, default=self.frontier)
         return self._go_to(wanted) if wanted > self.next_read else None
 
     def put_back(self) -> int:
         """Drops what was read ahead, and returns the position from which it can be read again."""
-        return self._go_to(self._unseen[0].position if self._unseen else self.next_read)
+        return self._go_to(self._buffered[0].position if self._buffered else self.next_read)
 
     # Towards the members
 
@@ -98,8 +100,8 @@ class GroupBacklog:
         """Returns the next job that may be handed out."""
         if self._ready:
             return self._ready.popleft()
-        while self._unseen and not self._unread_done:
-            job = self._unseen.popleft()
+        while self._buffered and not self._unstored_acks:
+            job = self._buffered.popleft()
             self.read_ahead -= job.size
             if self._admit_new(job) if job.position >= self.frontier else self._admit_again(job):
                 self.jobs[job.position] = job
@@ -111,9 +113,9 @@ class GroupBacklog:
         """Returns whether a job that was taken from this backlog is still to be done."""
         return self.jobs.get(job.position) is job
 
-    def has_had(self, position: int) -> bool:
-        """Returns whether a member was given this position. Of one long ago, it can only say that it may."""
-        if known := self.jobs.get(position) or self._unread.get(position):
+    def was_handed_out(self, position: int) -> bool:
+        """Returns whether a member was given this position. One too old to be remembered is assumed to be."""
+        if known := self.jobs.get(position) or self._to_reread.get(position):
             return known.attempt > 0
         at = bisect_left(self._history, position)
         remembered = at < len(self._history) and self._history[at] == position
@@ -130,12 +132,12 @@ class GroupBacklog:
             if job := self.jobs.pop(position, None):
                 if job.key:
                     keys.append(job.key)
-            elif self._unread.pop(position, None):  # its key is not known, so all messages wait
+            elif self._to_reread.pop(position, None):  # its key is not known, so all messages wait
                 unread += 1
-        self._unread_done += unread
+        self._unstored_acks += unread
 
         def stored() -> None:
-            self._unread_done -= unread
+            self._unstored_acks -= unread
             self._ready.extend(filter(None, map(self._keys.next_of, keys)))
 
         return stored
@@ -144,10 +146,11 @@ class GroupBacklog:
 
     @property
     def _rereading(self) -> bool:
-        return bool(self._unread or self._keys.resuming)
+        return bool(self._to_reread or self._keys.resuming)
 
     def _admit_new(self, job: Job) -> bool:
-        if self._unread or self._keys.resuming:
+        """Moves the frontier past a job, and returns False if its key is parked."""
+        if self._to_reread or self._keys.resuming:
             self._skip_to(job.position)
         self.frontier = job.position + 1
         self.passed += 1
@@ -161,7 +164,8 @@ class GroupBacklog:
         return True
 
     def _admit_again(self, job: Job) -> bool:
-        if unfinished := self._unread.pop(job.position, None):
+        """Returns whether a job before the frontier, which has been read again, is still to be done."""
+        if unfinished := self._to_reread.pop(job.position, None):
             job.attempt, job.failures = unfinished.attempt, unfinished.failures
         elif not self._keys.admits_again(job):
             return False
@@ -169,14 +173,14 @@ class GroupBacklog:
         return True
 
     def _skip_to(self, position: int) -> None:
-        """Notes that all before this position has been read. What did not come is evicted, or no match."""
-        for missed in list(takewhile(lambda unread: unread < position, self._unread)):
-            del self._unread[missed]
+        """Notes that all before this position has been read. What was not found is evicted, or no match."""
+        for missed in list(takewhile(lambda unread: unread < position, self._to_reread)):
+            del self._to_reread[missed]
         if position >= self.frontier:
             self._keys.finish_resuming()
             self.frontier = position
 
     def _go_to(self, position: int) -> int:
-        self._unseen.clear()
+        self._buffered.clear()
         self.read_ahead, self.next_read = 0, position
         return position

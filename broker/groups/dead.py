@@ -1,4 +1,4 @@
-"""Makes dead messages of those that a group gives up."""
+"""Turns the messages that a group gives up into dead messages."""
 
 from seshat.filters.batch import Batch
 from seshat.filters.errors import HeaderSizeError
@@ -18,5 +18,5 @@ def _headers(envelope: Envelope, index: int, group: str) -> bytes:
     added = {"group": group, "topic": envelope.topic, "position": str(envelope.positions[index])}
     try:
         return encode_headers(envelope.batch.headers_at(index) | added)
-    except HeaderSizeError:  # its own are at the limit, and `position` leads to them
+    except HeaderSizeError:  # the message's own headers are left out; `position` finds them in the log
         return encode_headers(added)

@@ -1,4 +1,4 @@
-"""One group. It joins a reader, a backlog and the sharing among members, and keeps them stored."""
+"""One group, which connects its reader, its backlog and its members, and has its progress stored."""
 
 from __future__ import annotations
 
@@ -61,7 +61,10 @@ class GroupServices(NamedTuple):
 
 
 class WorkGroup:
-    """`interest` is None if the stored query can no longer be read. The group then waits for another."""
+    """A group of subscribers that share one subscription.
+
+    `interest` is None if the stored query can no longer be parsed. The group then waits for a new query.
+    """
 
     def __init__(
         self,
@@ -86,7 +89,7 @@ class WorkGroup:
         )
         self._reader: GroupReader | None = None
         self._visible = grants.subscribe, grants.restrict
-        self._awake = self._closed = False
+        self._work_scheduled = self._closed = False
         self._stored_frontier = self.state.progress.frontier
         self._open_reader()
 
@@ -109,6 +112,7 @@ class WorkGroup:
         return member
 
     def welcome(self, member: Member) -> None:
+        """Tells a new member of the last gap, unless a member has acknowledged a message since."""
         if self.state.gap_unread and self.state.last_gap:
             self.clients[member].gap(*self.state.last_gap)
 
@@ -116,7 +120,7 @@ class WorkGroup:
         """Removes a member. Its attempts at the positions in `failed` count towards giving those up."""
         if self._reader and self._reader.started:
             self._reader.skip_unmatched()
-            self.state.place = self._backlog.frontier
+            self.state.last_member_frontier = self._backlog.frontier
         del self.clients[member]
         self._sharing.leave(member, failed)
         self.note_change()
@@ -128,9 +132,9 @@ class WorkGroup:
         self, member: Member | None, positions: Sequence[int], then: Committed | None = None
     ) -> None:
         """Marks messages as done, and calls back once that is stored. BrokerError changes nothing."""
-        self._require_had(positions)
+        self._require_handed_out(positions)
         if member:
-            self._sharing.set_silent(member, False)
+            self._sharing.set_unresponsive(member, False)
         self._sharing.acknowledge(positions)
         self.state.gap_unread = False
         self._finish(positions)
@@ -138,20 +142,20 @@ class WorkGroup:
         self._store.commit(then)
 
     def reject(self, member: Member | None, positions: Sequence[int], *, final: bool = False) -> None:
-        """Ends a member's attempts. One that has ended already, as by its timeout, does not count again."""
-        self._require_had(positions)
+        """Fails a member's attempts. One that has ended already, as by a timeout, does not count again."""
+        self._require_handed_out(positions)
         if member:
-            self._sharing.set_silent(member, False)
+            self._sharing.set_unresponsive(member, False)
             self._sharing.fail(member, positions, final=final)
             self.note_change()
 
     # Management
 
     def change_query(self, query: GroupQuery, interest: Interest) -> None:
-        """Goes on with another query, from where the last member left."""
+        """Replaces the query. The new one starts where the last member left."""
         self.query, self.interest = query, interest
         progress = self._backlog.progress()
-        self._start_over(replace(progress, frontier=min(progress.frontier, self.state.place)))
+        self._start_over(replace(progress, frontier=min(progress.frontier, self.state.last_member_frontier)))
 
     def apply_grants(self) -> None:
         """Reads the messages in memory again, if the user's right to see them may have changed."""
@@ -207,7 +211,7 @@ class WorkGroup:
             return
         if not state.log:
             state.log, start = log.id, answer.first if state.start_position is None else state.start_position
-            state.place, state.start_position, state.start_time = start, None, None
+            state.last_member_frontier, state.start_position, state.start_time = start, None, None
             self._sharing.start_over(GroupBacklog(GroupProgress(start)))
             self.note_change()
         furthest = answer.first if state.log == log.id else log.start
@@ -230,7 +234,7 @@ class WorkGroup:
     def _change_log(self, log: str, start: int) -> None:
         """Drops all positions, as they mean nothing in the log that the root has now."""
         former = self._backlog.next_read
-        self.state.log, self.state.place = log, start
+        self.state.log, self.state.last_member_frontier = log, start
         self._sharing.start_over(GroupBacklog(GroupProgress(start)))
         self._report_gap(former, max(former, start - 1))
 
@@ -246,24 +250,24 @@ class WorkGroup:
     # Working
 
     def _wake(self) -> None:
-        """Hands out in the next iteration of the event loop, so that one round serves many answers."""
-        if not self._awake:
-            self._awake = True
+        """Schedules `_work` for the next iteration of the event loop, so that one run serves many answers."""
+        if not self._work_scheduled:
+            self._work_scheduled = True
             self._router.scheduler.call_soon(self._work)
 
     def _work(self) -> None:
-        self._awake = False
+        self._work_scheduled = False
         if self._reader and self._reader.started:
             self._sharing.hand_out()
-            self._reader.steer(attended=bool(self.clients))
+            self._reader.steer(has_members=bool(self.clients))
 
     def _send(self, client: MemberClient, run: list[Job]) -> None:
         self._router.counters.messages_out += len(run)
         self._totals.retried += len(run) * (run[0].attempt > 1)
         client.send(run[0].source, indices_of(run), run[0].attempt)
 
-    def _require_had(self, positions: Iterable[int]) -> None:
-        for position in filterfalse(self._backlog.has_had, positions):
+    def _require_handed_out(self, positions: Iterable[int]) -> None:
+        for position in filterfalse(self._backlog.was_handed_out, positions):
             raise BrokerError("not-found", f"the group {self.name} has had no message at position {position}")
 
     def _finish(self, positions: Iterable[int]) -> None:
@@ -277,6 +281,7 @@ class WorkGroup:
         self._store.when_stored(stored)
 
     def _give_up(self, jobs: list[Job]) -> None:
+        """Publishes jobs as dead messages. They are done once the root has them."""
         for run in runs_of(filter(self._backlog.has, jobs)):
             if original_topic(run[0].source):  # a dead message is never given up a second time
                 self._sharing.retry(run)
@@ -300,5 +305,5 @@ class WorkGroup:
     def _record(self) -> GroupRecord:
         self._stored_frontier = self._backlog.frontier
         if self.clients:
-            self.state.place = self._stored_frontier
+            self.state.last_member_frontier = self._stored_frontier
         return self.query, replace(self.state, progress=self._backlog.progress())

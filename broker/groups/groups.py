@@ -25,6 +25,8 @@ TICKED_AT_ONCE = 250
 
 
 class GroupRequest(NamedTuple):
+    """A client's request to join a group."""
+
     name: str
     query: GroupQuery
     interest: Interest
@@ -42,7 +44,7 @@ class Groups:
         self._day_first = config.day_first
         self._limit = config.limits.groups
         self._groups: defaultdict[str, dict[str, WorkGroup]] = defaultdict(dict)  # by user
-        self._unticked: list[WorkGroup] = []
+        self._to_tick: list[WorkGroup] = []
 
     async def open(self, data_dir: DataDir) -> None:
         for (user, name), record in (await self._store.open(data_dir)).items():
@@ -50,7 +52,7 @@ class Groups:
             self._groups[user][name] = WorkGroup(self._services, grants, name, record, interest)
 
     async def close(self) -> None:
-        self._unticked.clear()
+        self._to_tick.clear()
         await self._store.close()
 
     def __iter__(self) -> Iterator[WorkGroup]:
@@ -64,8 +66,8 @@ class Groups:
             raise BrokerError("not-found", f"there is no group called {name}")
         return group
 
-    def provide(self, grants: Grants, request: GroupRequest) -> WorkGroup:
-        """Returns the group that a new member asks for. It is made, or given the query, if need be."""
+    def get_or_create(self, grants: Grants, request: GroupRequest) -> WorkGroup:
+        """Returns the group that a new member asks for. It is created, or given the new query, if needed."""
         groups = self._groups[grants.user]
         if not (group := groups.get(request.name)):
             if len(groups) >= self._limit:
@@ -82,7 +84,7 @@ class Groups:
         return group
 
     async def settled(self) -> bool:
-        """Waits until the root has the groups' queries, and they are stored. Returns whether the root has."""
+        """Waits until the groups are stored and the root has their queries. Returns False without a root."""
         confirmed = await awaitable(self._services.router.requests.confirm) is not None
         await self.stored()
         return confirmed
@@ -103,15 +105,15 @@ class Groups:
             group.apply_grants()
 
     def tick(self) -> None:
-        if not self._unticked:
-            self._unticked = list(self)
+        if not self._to_tick:
+            self._to_tick = list(self)
             self._tick_some()
 
     def _tick_some(self) -> None:
-        """Sees to thousands of groups in steps, each with its commit, so that other work can go on."""
-        for _ in range(min(TICKED_AT_ONCE, len(self._unticked))):
-            self._unticked.pop().tick()
-        self._store.commit(self._tick_more if self._unticked else None)
+        """Ticks some of the groups and commits them, so that thousands of groups do not block the loop."""
+        for _ in range(min(TICKED_AT_ONCE, len(self._to_tick))):
+            self._to_tick.pop().tick()
+        self._store.commit(self._tick_more if self._to_tick else None)
 
     def _tick_more(self, error: BrokerError | None) -> None:
         self._services.router.scheduler.call_soon(self._tick_some)

@@ -11,11 +11,11 @@ from copy import copy
 from .job import Job
 from .progress import Parked
 
-MAX_LINE_SIZE = 256 << 10  # of the messages that wait behind one key,
-MAX_TOTAL_SIZE = 32 << 20  # and behind all keys
+MAX_QUEUE_SIZE = 256 << 10  # the most bytes that may wait in memory for one key
+MAX_TOTAL_SIZE = 32 << 20  # and for all keys together
 
 
-class KeyLine:
+class KeyQueue:
     """The messages that wait behind the one of their key that is being worked on."""
 
     __slots__ = ("jobs", "size")
@@ -26,9 +26,11 @@ class KeyLine:
 
 
 class KeyOrder:
+    """Decides when the messages of each key may be handed out."""
+
     def __init__(self, parked: dict[bytes, Parked]) -> None:
         self._parked = {key: copy(each) for key, each in parked.items()}
-        self._lines: dict[bytes, KeyLine | None] = {}  # for each key that is being worked on
+        self._queues: dict[bytes, KeyQueue | None] = {}  # for each key that is being worked on
         self._size = 0
         self._starved = set(parked)  # the parked keys that have no message left in memory
         self.resuming: dict[bytes, Parked] = {}  # the parked keys for which the log is being read again
@@ -66,25 +68,25 @@ class KeyOrder:
 
     def enter(self, job: Job) -> bool:
         """Returns whether it is the message's turn. If not, it waits."""
-        if job.key not in self._lines:
-            self._lines[job.key] = None
+        if job.key not in self._queues:
+            self._queues[job.key] = None
             self._starved.discard(job.key)
             return True
-        line = self._lines[job.key] = self._lines[job.key] or KeyLine()
-        line.jobs.append(job)
-        line.size += job.size
+        queue = self._queues[job.key] = self._queues[job.key] or KeyQueue()
+        queue.jobs.append(job)
+        queue.size += job.size
         self._size += job.size
         return False
 
     def next_of(self, key: bytes) -> Job | None:
         """Notes that a key's message is done, and returns the one whose turn it is."""
-        line = self._lines[key]
-        if line and line.jobs:
-            job = line.jobs.popleft()
-            line.size -= job.size
+        queue = self._queues[key]
+        if queue and queue.jobs:
+            job = queue.jobs.popleft()
+            queue.size -= job.size
             self._size -= job.size
             return job
-        del self._lines[key]
+        del self._queues[key]
         if key in self._parked:
             self._starved.add(key)
         return None
@@ -111,5 +113,5 @@ class KeyOrder:
         self.resuming = {}
 
     def _has_room(self, key: bytes) -> bool:
-        line = self._lines.get(key)
-        return not (line and line.jobs) or (line.size < MAX_LINE_SIZE and self._size < MAX_TOTAL_SIZE)
+        queue = self._queues.get(key)
+        return not (queue and queue.jobs) or (queue.size < MAX_QUEUE_SIZE and self._size < MAX_TOTAL_SIZE)

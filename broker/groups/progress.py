@@ -34,10 +34,10 @@ class GroupState(Struct, array_like=True):
     """All that changes as a group works."""
 
     progress: GroupProgress
-    log: str | None = None  # whose positions these are; None until the root has said where the group starts
-    start_position: int | None = None  # where it was asked to start, until then; 0 for the earliest
+    log: str | None = None  # the log that the positions belong to; None until the group has started
+    start_position: int | None = None  # the requested start, until it has started; 0 for the earliest
     start_time: float | None = None
-    place: int = 0  # the frontier when it last had a member, from where another query would go on
+    last_member_frontier: int = 0  # the frontier when it last had a member. A new query starts there
     dead: int = 0
     gaps: int = 0
     last_gap: tuple[int, int] | None = None

@@ -67,16 +67,16 @@ class GroupReader:
             if self._cursor.live and self._counter and self._counter.live and not backlog.read_ahead:
                 self._counter.count = backlog.passed  # after a gap, it may be off
 
-    def steer(self, *, attended: bool) -> None:
+    def steer(self, *, has_members: bool) -> None:
         """Moves, holds or releases the cursor. Without members, it goes only as far as the next match."""
         backlog, cursor = self._backlog, self._cursor
         self.skip_unmatched()
-        if not attended and backlog.read_ahead:
+        if not has_members and backlog.read_ahead:
             cursor.hold()
             self._seek(backlog.put_back())
         elif (position := backlog.position_to_seek()) is not None:
             self._seek(position)
-        if attended and backlog.read_ahead < MAX_READ_AHEAD // 2:
+        if has_members and backlog.read_ahead < MAX_READ_AHEAD // 2:
             cursor.release()
 
     def close(self) -> None:

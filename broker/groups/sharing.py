@@ -18,23 +18,23 @@ MAX_RETRY_SIZE = 32 << 20  # with more bytes waiting for another attempt, no new
 MAX_TRIED = 8  # how many of the members that failed at a message are avoided
 MAX_WAIT_FOR_OTHER_MEMBER = 30.0  # how long a message waits for a member that has not failed at it
 
-Send = Callable[[list[Job]], None]  # it is given one of `runs_of`
+Send = Callable[[list[Job]], None]  # is called with one run of jobs, as `runs_of` yields them
 
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """What one member asks for. The members of a group need not agree on these."""
+    """The options of one member. The members of a group need not agree on them."""
 
     prefetch: int = 100
     ack_wait: float = 30.0  # may be infinite
     attempts: int = 5
-    blamed: int = MAX_PREFETCH  # at how many of its oldest jobs it has failed if its connection breaks
+    failed_on_disconnect: int = MAX_PREFETCH  # so many of its oldest jobs fail if the connection breaks
 
 
 class Member:
     """One subscriber in a group. `held` has the jobs that it has not answered, in the order of sending."""
 
-    __slots__ = ("full", "held", "in_line", "number", "send", "silent", "size", "terms", "timing")
+    __slots__ = ("awaits_turn", "full", "held", "number", "send", "size", "terms", "timing", "unresponsive")
 
     def __init__(self, number: int, terms: Terms, send: Send) -> None:
         self.number = number
@@ -43,13 +43,17 @@ class Member:
         self.held: dict[int, Job] = {}
         self.size = 0
         self.full = True  # its connection takes no more for now, or has yet to be told that it has joined
-        self.in_line = False  # it is among those that wait for their turn
-        self.silent = False  # a job has timed out at it, and it has not answered since
+        self.awaits_turn = False  # it is among those that wait for their turn
+        self.unresponsive = False  # a job has timed out at it, and it has not answered since
         self.timing = False  # a timer runs for its oldest job
 
 
 class Sharing:
-    """`wake` asks for a call of `hand_out`. `give_up` is given the jobs that have had their last attempt."""
+    """Hands out the jobs of a backlog to the members, in turns.
+
+    `wake` must schedule a call of `hand_out`. `give_up` is called with the jobs that have had their last
+    attempt.
+    """
 
     def __init__(
         self,
@@ -66,37 +70,37 @@ class Sharing:
         self._wake = wake
         self._give_up = give_up
         self._numbers = count(1)
-        self._line: deque[Member] = deque()  # the members with room, in the order of their turns
+        self._turns: deque[Member] = deque()  # the members with room, in the order of their turns
         self._retries: dict[tuple[int, ...], deque[Job]] = {}  # by the members that they have failed at
         self._retry_size = 0
-        self._answering = 0  # how many members are not silent
+        self._responsive = 0  # how many members are not unresponsive
 
     def join(self, terms: Terms, send: Send) -> Member:
         """Adds a member, which is full until it is told otherwise."""
         member = Member(next(self._numbers), terms, send)
         self.members[member.number] = member
-        self._count_answering(+1)
+        self._count_responsive(+1)
         return member
 
     def leave(self, member: Member, failed: Iterable[int]) -> None:
-        """Removes a member. Its other jobs go back too, but do not come nearer to being given up."""
+        """Removes a member. Its jobs go to others, and only those in `failed` count as failed attempts."""
         self.set_full(member, True)
         del self.members[member.number]
-        self._count_answering(0 if member.silent else -1)
+        self._count_responsive(0 if member.unresponsive else -1)
         self.fail(member, failed)
         for job in self._take_back(member, list(member.held)):
             self._retry(job)
 
     def set_full(self, member: Member, full: bool) -> None:
         member.full = full
-        self._line_up(member)
+        self._update_turn(member)
 
-    def set_silent(self, member: Member, silent: bool) -> None:
-        """A silent member may be frozen or cut off. It gets one job at a time, if another member answers."""
-        if silent != member.silent and member.number in self.members:
-            member.silent = silent
-            self._count_answering(-1 if silent else +1)
-            self._line_up(member)
+    def set_unresponsive(self, member: Member, unresponsive: bool) -> None:
+        """Marks a member that may be frozen or cut off. It gets one job at a time while another responds."""
+        if unresponsive != member.unresponsive and member.number in self.members:
+            member.unresponsive = unresponsive
+            self._count_responsive(-1 if unresponsive else +1)
+            self._update_turn(member)
 
     def start_over(self, backlog: GroupBacklog) -> None:
         """Forgets every job, and goes on with another backlog."""
@@ -109,11 +113,11 @@ class Sharing:
     def hand_out(self) -> None:
         """Gives jobs to the members with room, one each in turn, until the room or the jobs run out."""
         given: defaultdict[Member, list[Job]] = defaultdict(list)
-        line, take, now = self._line, self.backlog.take, self._scheduler.time()
+        turns, take, now = self._turns, self.backlog.take, self._scheduler.time()
         for tried, jobs in list(self._retries.items()):
             self._hand_out_again(tried, jobs, given, now)
-        while line and self._retry_size < MAX_RETRY_SIZE and (job := take()):
-            member = line.popleft()
+        while turns and self._retry_size < MAX_RETRY_SIZE and (job := take()):
+            member = turns.popleft()
             self._assign(job, member, now)
             given[member].append(job)
         for member, assigned in given.items():
@@ -124,50 +128,50 @@ class Sharing:
     def _hand_out_again(
         self, tried: tuple[int, ...], jobs: deque[Job], given: dict[Member, list[Job]], now: float
     ) -> None:
+        """Hands out jobs for another attempt, if possible to members that have not failed at them."""
         avoided = [number for number in tried if number in self.members]
-        if len(avoided) == len(
-            self.members
-        ):  # all have failed at it, so avoid only the last, if there is a choice
+        if len(avoided) == len(self.members):
+            # All members have failed at these jobs. If there is a choice, avoid only the last of them.
             avoided = avoided[-1:] if len(avoided) > 1 else []
         while jobs:
             job = jobs[0]
             if self.backlog.has(job):  # or else a late ACK has come
-                others = (each for each in self._line if each.number not in avoided or now > job.deadline)
+                others = (each for each in self._turns if each.number not in avoided or now > job.deadline)
                 if not (member := next(others, None)):
                     return
-                self._line.remove(member)
+                self._turns.remove(member)
                 self._assign(job, member, now)
                 given[member].append(job)
             self._retry_size -= jobs.popleft().size
         del self._retries[tried]
 
     def _assign(self, job: Job, member: Member, now: float) -> None:
-        """Gives a job to a member that has just left the line. It goes to the end if it still has room."""
+        """Gives a job to the member whose turn it is. With room left, the member queues for another turn."""
         job.attempt += 1
         job.holder, job.deadline = member.number, now + member.terms.ack_wait
         member.held[job.position] = job
         member.size += job.size
         if self._has_room(member):
-            self._line.append(member)
+            self._turns.append(member)
         else:
-            member.in_line = False
+            member.awaits_turn = False
 
     def _has_room(self, member: Member) -> bool:
-        most = 1 if member.silent and self._answering else member.terms.prefetch
+        most = 1 if member.unresponsive and self._responsive else member.terms.prefetch
         return len(member.held) < most and member.size < self._max_held_size and not member.full
 
-    def _line_up(self, member: Member) -> None:
-        """Puts a member at the end of the line, or takes it out, if its room has changed."""
-        if self._has_room(member) != member.in_line:
-            member.in_line = not member.in_line
-            (self._line.append if member.in_line else self._line.remove)(member)
+    def _update_turn(self, member: Member) -> None:
+        """Adds a member to the queue of turns, or takes it out, if its room has changed."""
+        if self._has_room(member) != member.awaits_turn:
+            member.awaits_turn = not member.awaits_turn
+            (self._turns.append if member.awaits_turn else self._turns.remove)(member)
         self._wake()
 
-    def _count_answering(self, change: int) -> None:
-        before, self._answering = self._answering, self._answering + change
-        if not (before and self._answering):
+    def _count_responsive(self, change: int) -> None:
+        before, self._responsive = self._responsive, self._responsive + change
+        if not (before and self._responsive):
             for member in self.members.values():
-                self._line_up(member)
+                self._update_turn(member)
 
     # Answers
 
@@ -182,16 +186,18 @@ class Sharing:
 
     def fail(self, member: Member, positions: Iterable[int], *, final: bool = False) -> None:
         """Ends the attempts that a member is making at these positions. With `final`, none follows."""
-        hopeless = []
+        exhausted = []
         for job in self._take_back(member, positions):
             job.failures += 1
             job.tried = (*(each for each in job.tried if each != member.number), member.number)[-MAX_TRIED:]
             if final or job.failures >= member.terms.attempts:
-                hopeless.append(job)
+                exhausted.append(job)
             else:
                 self._retry(job)
-        if hopeless:
-            self._scheduler.call_soon(partial(self._give_up, hopeless))  # this may be in the midst of routing
+        if exhausted:
+            self._scheduler.call_soon(
+                partial(self._give_up, exhausted)
+            )  # this may be in the midst of routing
 
     def retry(self, jobs: Iterable[Job]) -> None:
         """Takes back jobs that could not be given up."""
@@ -211,7 +217,7 @@ class Sharing:
                 job.holder = 0
                 member.size -= job.size
                 jobs.append(job)
-        self._line_up(member)
+        self._update_turn(member)
         return jobs
 
     def _watch(self, member: Member) -> None:
@@ -229,6 +235,6 @@ class Sharing:
         if overdue := [
             job.position for job in takewhile(lambda job: job.deadline <= now, member.held.values())
         ]:
-            self.set_silent(member, True)
+            self.set_unresponsive(member, True)
             self.fail(member, overdue)
         self._watch(member)

@@ -28,9 +28,9 @@ SCHEMA = Schema(
     ),
 )
 
-# A commit lists all that its groups have not finished. Where that takes long, the next one waits, so that the
-# event loop has time for other work.
-LONG_SNAPSHOT = 0.002
+# A commit encodes every unfinished message of its groups. If that takes longer than SLOW_ENCODING seconds,
+# the next commit waits REST_FACTOR times as long, so that the event loop has time for other work.
+SLOW_ENCODING = 0.002
 REST_FACTOR = 4
 
 GroupKey = tuple[str, str]  # its user and its name
@@ -50,7 +50,7 @@ GroupRecord = tuple[GroupQuery, GroupState]
 
 
 class GroupStore:
-    """Until it is opened on a data directory, it stores nothing and every commit succeeds at once."""
+    """Writes changed groups to disk. Without a data directory, every commit succeeds at once."""
 
     def __init__(self, throttle: Throttle) -> None:
         self._throttle = throttle
@@ -110,7 +110,7 @@ class GroupStore:
                 then(failure)
             for action in actions:
                 action()
-            if busy > LONG_SNAPSHOT:
+            if busy > SLOW_ENCODING:
                 await asyncio.sleep(REST_FACTOR * busy)
 
 

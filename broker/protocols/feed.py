@@ -27,6 +27,8 @@ from .line import wire
 
 
 class CheckedFeed(NamedTuple):
+    """A feed's settings, with its query parsed."""
+
     key: str  # such as feeds[0]
     settings: Feed
     interest: Interest
@@ -110,7 +112,7 @@ class Feeds:
 
 
 def _fault_of_user(feed: Feed, config: Config) -> str | None:
-    """Returns why the feed's user cannot serve it, after the key at fault."""
+    """Returns why the feed's user cannot serve it, if that is so. The text starts with the key at fault."""
     if user := config.users.get(feed.user or ""):
         try:
             Grants(feed.user or "", subscribe=user.subscribe).require_subscribe(glob_list(feed.topic))
@@ -125,6 +127,8 @@ def _fault_of_user(feed: Feed, config: Config) -> str | None:
 
 
 class FeedConnection(SessionConnection):
+    """One client of a feed."""
+
     protocol = "feed"
 
     def __init__(self, sessions: Sessions, budgets: Budgets, grants: Grants, port: FeedPort) -> None:

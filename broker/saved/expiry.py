@@ -13,15 +13,18 @@ from .writer import MAX_QUEUED_BYTES
 INTERVAL = 1.0
 ROWS_AT_ONCE = 2000
 BYTES_AT_ONCE = 4 * MAX_QUEUED_BYTES  # more than one commit stores, or a busy stream would outrun it
-ROW_SIZE = 40  # about what a message, and each of its matches, takes besides the body
+ROW_SIZE = 40  # about how many bytes the row of a message or a match takes, without the body
 
 
 class Dropped(NamedTuple):
+    """What one round of expiry has dropped."""
+
     undelivered: int
-    early: bool  # before `retain_for` was over
+    early: bool  # whether some were dropped before `retain_for` was over
 
 
 async def keep_expiring(database: Database, config: Config, throttle: Throttle) -> None:
+    """Drops the matches that are due, once a second, until it is cancelled."""
     while True:
         before = time.time() - config.retain_for
         try:

@@ -19,7 +19,7 @@ from .sender import GrantCheck, Sender
 
 
 class RecipientSender(Sender):
-    """Sends one recipient of a list the matches that it did not take when the others did."""
+    """The queue of one recipient, for the matches that it deferred while the other recipients took them."""
 
     def __init__(
         self, name: str, destination: ListDestination, endpoint: Endpoint, throttle: Throttle, recipient: str
@@ -33,6 +33,8 @@ class RecipientSender(Sender):
         return bool(self._arriving) or self.wanted.is_set() or not self._found_empty
 
     def take(self, ref: Ref) -> None:
+        """Adds a match to this recipient's queue."""
+
         def arrived() -> None:
             self._arriving -= 1
             self.wanted.set()
@@ -68,7 +70,7 @@ class ListSender(Sender):
         await asyncio.gather(super().hold(), *(sender.hold() for sender in self._recipients.values()))
 
     async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
-        async with asyncio.TaskGroup() as tasks:  # theirs first, to know who is behind before the first send
+        async with asyncio.TaskGroup() as tasks:  # the recipients start first, to learn who is behind
             for sender in self._recipients.values():
                 tasks.create_task(sender.run(database, runner, allowed))
             tasks.create_task(super().run(database, runner, allowed))

@@ -19,7 +19,7 @@ from .query_store import record_gaps
 T = TypeVar("T")
 
 PAGE_SIZE = 4 << 20  # a page ends with the match that takes it past this many bytes
-ROWS_AT_ONCE = 120  # within the 999 values that every SQLite takes
+ROWS_AT_ONCE = 120  # this keeps a statement within the 999 parameters that every SQLite allows
 
 _READ = """
     SELECT user, name, messages.log, position, time, topic,
@@ -36,6 +36,8 @@ _READ = """
 
 
 class MatchFilter(NamedTuple):
+    """Which stored matches to list. None stands for any."""
+
     user: str | None
     name: str | None
     position: int | None
@@ -45,13 +47,15 @@ class MatchFilter(NamedTuple):
 
 
 class DamagedMatchesError(DamageError):
+    """Some stored matches fail their checksums. `positions` says which."""
+
     def __init__(self, positions: dict[Ref, int]) -> None:
         super().__init__(f"the stored match at position {min(positions.values())} fails its checksum")
         self.positions = positions  # 0 where even that cannot be read
 
 
 def tune(connection: Connection) -> None:
-    """Enlarges the cache: each query's matches grow at a page of their own, and the default is 500 pages."""
+    """Enlarges the page cache. Each query appends to its own index page, and by default only 500 fit."""
     connection.execute("PRAGMA cache_size = -16384")
 
 
@@ -106,7 +110,7 @@ def store(
 
 
 def _stored(connection: Connection, log: str, positions: Sequence[int], queries: Iterable[int]) -> set[int]:
-    """Returns the positions within the range of these at which one of the queries has a stored match."""
+    """Returns where one of the queries has a stored match, between the first and last of `positions`."""
     rows = connection.execute(
         """
         SELECT position FROM messages CROSS JOIN matches ON message = id
@@ -179,7 +183,7 @@ def waiting(connection: Connection, queue: str, limit: int) -> dict[Ref, Match]:
 
 
 def _insert(connection: Connection, table: str, rows: Iterable[Sequence[object]]) -> None:
-    """Inserts many rows with each statement, as after each this thread has to wait for the GIL again."""
+    """Inserts many rows with each statement, because this thread must wait for the GIL after each one."""
     remaining = iter(rows)
     while chunk := list(islice(remaining, ROWS_AT_ONCE)):
         row = f"({','.join('?' * len(chunk[0]))})"

@@ -1,4 +1,4 @@
-"""What saved queries with `entering` or `gone` store of the changes to a keyed topic."""
+"""Works out what saved queries with `entering` or `gone` store when the keys of a topic change."""
 
 from array import array
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ EVENT = "event"  # a column with the reason why a key has gone, which is empty f
 
 
 def with_notices(delivery: Delivery, definitions: Mapping[str, Definition]) -> Delivery | None:
-    """Returns what the queries, by the names of their subscriptions, are to store of a delivery, if anything.
+    """Returns the part of a delivery that is to be stored, if any. `definitions` is by subscription name.
 
     A key that has gone is stored as the last message that matched, at the position of the change.
     """

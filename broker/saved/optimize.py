@@ -12,6 +12,8 @@ from .runner import SavedQuery
 
 
 class Redundancy(Struct):
+    """A saved query that adds nothing, with the reason and the query that makes it needless."""
+
     user: str
     name: str
     finding: str  # never, repeats or covered

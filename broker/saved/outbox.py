@@ -1,7 +1,7 @@
 """The queues of matches that are yet to be sent, in the table `outbox`. It runs on the database's thread.
 
 A match is in one queue for each destination of its query, and may also be in that of a single recipient of a
-mail. It is counted once, as it leaves the last of them: as refused if any refused it, and else as delivered.
+mail. It is counted once, when it leaves its last queue: as refused if any refused it, else as delivered.
 """
 
 import json
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
-REFUSED_BY_SOME = "\n"  # no real queue: it flags a match that one has refused, while others await it
+REFUSED_BY_SOME = "\n"  # a row in this pseudo-queue marks a refused match that is still in other queues
 
 _THESE = "query = :query AND message IN (SELECT value FROM json_each(:messages))"
 _ELSEWHERE = "SELECT 1 FROM outbox other WHERE other.message = outbox.message AND other.query = outbox.query"

@@ -155,7 +155,7 @@ class SavedQueries:
         return list(shown.values()), next(reversed(page)) if more else None
 
     async def findings(self, owner: str | None) -> list[Redundancy]:
-        """Returns the queries of that user, or of each user, that add nothing to their others."""
+        """Returns the queries that add nothing to the others of their user. None stands for all users."""
         self.require_database()
         return await findings(
             [list(own.values()) for user, own in self._by_user.items() if owner in (None, user)]
@@ -173,7 +173,7 @@ class SavedQueries:
         return "; ".join(failures) or None
 
     async def test_destination(self, name: str, user: str, message: bytes) -> None:
-        """Sends one match at once, past the queue and on a connection of its own."""
+        """Sends one match at once, on a new connection and without queueing it."""
         self.check([name])
         try:
             destination, endpoint = make_destination(
@@ -198,7 +198,7 @@ class SavedQueries:
             self._runner.writer.tick()
 
     async def _up_to_date(self) -> Database:
-        """Returns the database once it has all that has reached this broker, unless the disk is failing."""
+        """Returns the database, once the queued matches are stored, unless the disk is failing."""
         database = self.require_database()
         if not self._runner.writer.failure:
             await self._runner.writer.flush()
@@ -228,6 +228,7 @@ class SavedQueries:
             self.senders.by_name[name].wanted.set()
 
     def _allowed(self, matches: dict[Ref, Match]) -> dict[Ref, Match]:
+        """Returns the matches that their owners may still see."""
         by_user: defaultdict[str, dict[Ref, Match]] = defaultdict(dict)
         for ref, match in matches.items():
             by_user[match.user][ref] = match

@@ -69,6 +69,8 @@ SCHEMA = Schema(
 
 
 class Definition(NamedTuple):
+    """A saved query as its user has defined it."""
+
     user: str
     name: str
     text: str
@@ -85,12 +87,14 @@ class Definition(NamedTuple):
 
 
 class LogPosition(NamedTuple):
+    """A position, with the id of the log that it belongs to."""
+
     log: str
     position: int
 
 
 class Start(NamedTuple):
-    """Where a query begins to match. While it replays on a cursor of its own, this moves along with that."""
+    """Where a query begins to match. During a replay, it is moved forward as matches are stored."""
 
     log: str
     position: int  # 0 for the earliest that the log has
@@ -104,7 +108,7 @@ class Tally(NamedTuple):
     delivered: int
     refused: int
     expired: int
-    unaddressed: int  # had no destination, or lost it, before the query was replaced
+    unaddressed: int  # matches that were never to be sent, as their query had no destination then
     refusal: str | None
     refusal_position: int | None
     gaps: int
@@ -151,10 +155,12 @@ def _row(definition: Definition) -> tuple[object, ...]:
 
 
 def begin(connection: Connection, id: int, start: Start) -> None:
+    """Stores where a query begins to match."""
     connection.execute("UPDATE queries SET log = ?, start = ?, replaying = ? WHERE id = ?", (*start, id))
 
 
 def remove(connection: Connection, id: int) -> None:
+    """Removes a query. If it has stored matches, its row stays until those have expired."""
     connection.execute(
         "DELETE FROM queries WHERE id = :id AND NOT EXISTS (SELECT 1 FROM matches WHERE query = :id)",
         {"id": id},

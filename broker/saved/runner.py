@@ -34,6 +34,8 @@ MATCH_SIZE = 64  # what one match costs in memory while it is being stored
 
 @dataclass(eq=False)
 class SavedQuery:
+    """A saved query that is running."""
+
     id: int
     definition: Definition
     interest: Interest
@@ -44,12 +46,12 @@ class SavedQuery:
 
 
 class QueryRunner:
-    """The consumer of the cursor that all saved queries share, and of those on which some replay."""
+    """Stores the matches of saved queries. It consumes their shared cursor, and those of replays."""
 
     def __init__(
         self, router: Router, database: Database, throttle: Throttle, wake: Callable[[set[str]], None]
     ) -> None:
-        """`wake` is told the destinations for which something has been stored."""
+        """`wake` is called with the destinations for which matches have been stored."""
         self.writer = BatchWriter(database, throttle, self._progress, self._set_full)
         self._router = router
         self._throttle = throttle
@@ -87,7 +89,7 @@ class QueryRunner:
         done = asyncio.Event()
         self._router.requests.confirm(confirmed)
         await done.wait()
-        await self.writer.flush()  # should that fail, the time at which it was saved stands in
+        await self.writer.flush()  # if this fails, a restart begins at the time when the query was saved
         return self._router.root_status.connected
 
     async def locate(self, since: Since) -> Start:
@@ -110,7 +112,7 @@ class QueryRunner:
         cursor.seek(start.position, or_earliest=not start.position)
 
     def renew(self, saved: SavedQuery) -> None:
-        """Applies a query's new interest or grants, from where it has got to."""
+        """Applies a query's new interest or grants, from the position that it has reached."""
         before = saved.subscription
         self._subscribe(saved, before.cursor)
         if before.active:
@@ -164,11 +166,8 @@ class QueryRunner:
     def deliver(self, delivery: Delivery) -> None:
         running = self._running
         if delivery.batch.changes:
-            if not (
-                stored := with_notices(
-                    delivery, {name: running[name].definition for name in delivery.matches}
-                )
-            ):
+            definitions = {name: running[name].definition for name in delivery.matches}
+            if not (stored := with_notices(delivery, definitions)):
                 return
             delivery = stored
         messages = delivery.envelope
@@ -211,7 +210,7 @@ class QueryRunner:
         )
 
     def _set_full(self, full: bool) -> None:
-        """Holds the cursors while the writer is full. They catch up from the log, and delay nobody."""
+        """Pauses the cursors while the writer is full. They catch up from the log later, so nobody waits."""
         self._held = full or self._closing
         for cursor in (self._cursor, *self._replays):
             if self._held:
@@ -220,6 +219,7 @@ class QueryRunner:
                 cursor.release()
 
     def _shares(self, saved: SavedQuery) -> bool:
+        """Returns whether a query is on the shared cursor."""
         return saved.subscription.cursor is self._cursor
 
     def _subscribe(self, saved: SavedQuery, cursor: Cursor) -> None:

@@ -12,6 +12,8 @@ from .query_store import SCHEMA
 
 
 class SavedCheck(FileCheck):
+    """The check of `saved.sqlite`, which also verifies the checksum of each message."""
+
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, SCHEMA)
 

@@ -54,7 +54,7 @@ class Sender:
         return self._failure
 
     async def hold(self) -> None:
-        """Waits for the matches that are on their way, and sends no more. Cancelling then repeats none."""
+        """Waits for the current send, and blocks further ones, so that cancelling repeats no match."""
         await self._sending.acquire()
 
     async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
@@ -98,7 +98,7 @@ class Sender:
                 for at, reason in error.reasons.items():
                     self._settle([refs[at]], self._log_refusal(RefusedError(reason)))
             except RefusedError as error:
-                if half := len(refs) // 2:  # which of them is it?
+                if half := len(refs) // 2:  # send each half by itself, to find the match at fault
                     groups.extendleft([refs[half:], refs[:half]])
                     continue
                 self._settle(refs, self._log_refusal(error))
@@ -110,6 +110,7 @@ class Sender:
         self._settle(list(matches), None)
 
     def _settle(self, refs: Sequence[Ref], refusal: str | None) -> None:
+        """Takes matches off the queue, as delivered or, with a reason, as refused."""
         self._runner.writer.add(partial(outbox.settle, queue=self._queue, refs=refs, refusal=refusal))
 
     def _log_refusal(self, error: Exception) -> str:

@@ -20,6 +20,8 @@ Step = Callable[[Connection], None]
 
 
 class BatchWriter:
+    """Commits queued changes in the background. `set_full` is told whether too many are waiting."""
+
     def __init__(
         self,
         database: Database,

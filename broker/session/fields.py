@@ -54,7 +54,7 @@ class KnownFields:
 
     def has_doubts(self, query: Query, topics: str) -> bool:
         return not (parts := self._parts(topics)) or bool(
-            _unseen(query, parts) or self._misplaced(query, parts)
+            _buffered(query, parts) or self._misplaced(query, parts)
         )
 
     def guesses(self, query: Query, topics: str) -> list[tuple[str, str]]:
@@ -62,7 +62,7 @@ class KnownFields:
             return []
         guesses = (
             (name, next(filter(None, (part.survey.near(name) for part in parts)), None))
-            for name in _unseen(query, parts)[:MAX_CHECKED]
+            for name in _buffered(query, parts)[:MAX_CHECKED]
         )
         return [(name, near) for name, near in guesses if near] + self._misplaced(query, parts)
 
@@ -78,7 +78,7 @@ class KnownFields:
         return list(outline.misplaced([query], MAX_CHECKED))
 
 
-def _unseen(query: Query, parts: list[SampledFields]) -> list[str]:
+def _buffered(query: Query, parts: list[SampledFields]) -> list[str]:
     return sorted(set.intersection(*(part.unseen(query) for part in parts)))
 
 

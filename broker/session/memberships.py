@@ -59,7 +59,7 @@ class Membership:
 
     def break_off(self) -> None:
         """Leaves because the client can no longer answer, which may be the fault of a message."""
-        self.leave(list(islice(self.member.held, self.member.terms.blamed)))
+        self.leave(list(islice(self.member.held, self.member.terms.failed_on_disconnect)))
 
     # As the group's MemberClient
 

@@ -361,7 +361,7 @@ class Session:
         groups = self._sessions.groups
         query = GroupQuery(request.query, request.sql, request.topics, request.select or "")
         self._subscriber.require_room(request.name, beside=len(self.memberships))
-        group = groups.provide(self.grants, GroupRequest(request.group, query, interest, request.since))
+        group = groups.get_or_create(self.grants, GroupRequest(request.group, query, interest, request.since))
         membership = Membership(
             request.name, group, request.terms, self._selector or self.client, self.memberships
         )

@@ -1,4 +1,4 @@
-"""Input that the broker fetches for itself. A kind of source is a module here, and a row in KINDS."""
+"""Sources: input that the broker fetches for itself. To add a kind, write a module and list it in KINDS."""
 
 from ..common.errors import as_config_error
 from ..common.kinds import Kind, class_for

@@ -1,20 +1,23 @@
 """The base of every source: it retries for ever, publishes like any client, and reports its state."""
 
 import asyncio
+import ssl
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 
 from seshat.overlay.backoff import Backoff
 from seshat.overlay.report import SourceReport
 
 from ..access.credentials import Credentials
 from ..access.grants import UNLIMITED
+from ..access.tls import client_context
 from ..common.errors import BrokerError, describe, short_line
 from ..common.logger import Throttle
 from ..common.meter import Meter
-from ..config import Limits, SourceSettings
+from ..config import SourceSettings
 from ..input import Event, InputError, Notice
 from ..input.record_decoder import RecordDecoder
 from ..publishing import InputReader, Intake, Publisher
@@ -30,12 +33,27 @@ class SourceError(Exception):
     """An error that ends an attempt to read a source. Its text holds no secret."""
 
 
-def no_answer(limits: Limits) -> SourceError:
-    return SourceError(f"no answer within limits.handshake_timeout, {limits.handshake_timeout:g} s")
+@asynccontextmanager
+async def time_limit(seconds: float | None, reason: Callable[[float], str]) -> AsyncIterator[None]:
+    """Ends the attempt with a SourceError if the block takes longer than `seconds`."""
+    try:
+        async with asyncio.timeout(seconds) as timer:
+            yield
+    except TimeoutError:
+        if seconds is None or not timer.expired():  # the operating system has timed the connection out
+            raise
+        raise SourceError(reason(seconds)) from None
+
+
+def no_answer(handshake_timeout: float) -> str:
+    return f"no answer within limits.handshake_timeout, {handshake_timeout:g} s"
 
 
 class Source(ABC):
-    """One configured source. For a bad setting, a subclass raises a ValueError that starts with the key."""
+    """One configured source. A subclass implements `attempt`, which is called again after each failure.
+
+    For a bad setting, the subclass's constructor raises a ValueError whose text starts with its key.
+    """
 
     is_open_to_network = False  # whether other hosts can send to it without signing in
 
@@ -47,7 +65,7 @@ class Source(ABC):
         self.login = Credentials(settings.url, settings)
         self._records = RecordDecoder(settings, intake.names, self.limits.message_size, self.limits.depth)
         self.backoff = Backoff(FIRST_DELAY, MAX_DELAY)
-        self._throttle = Throttle()  # its own, so that one noisy source does not hide another's faults
+        self._throttle = Throttle()  # not shared, so that one noisy source does not hide another's faults
         self._rate = Meter()
         self._state, self._reason = "starting", ""
         self._up_at: float | None = None
@@ -57,13 +75,17 @@ class Source(ABC):
 
     @abstractmethod
     async def attempt(self) -> None:
-        """Reads until something fails. It calls `up` once it is connected."""
+        """Connects, calls `up`, and reads until something fails. Returning ends the source for good."""
 
     async def open(self, broker_name: str, data_dir: DataDir | None) -> None:  # noqa: B027
         """Prepares the source. A failure here stops the broker from starting."""
 
     def take_over(self, previous: "Source") -> None:  # noqa: B027
-        """Goes on from where the source of the same name had got to, before a reload changed its settings."""
+        """Continues from where `previous` stopped. That is the same source before a reload changed it."""
+
+    def tls(self) -> ssl.SSLContext:
+        """Returns the context for its settings `ca`, `cert` and `key`."""
+        return client_context(self.settings.ca, self.settings.cert, self.settings.key)
 
     def start(self) -> None:
         self._task = asyncio.create_task(self._run())
@@ -74,7 +96,7 @@ class Source(ABC):
             await asyncio.wait([self._task])
 
     async def retire(self) -> None:
-        """Stops, because a reload has changed or removed it."""
+        """Stops the source because a reload has changed or removed it. The broker goes on running."""
         await self.stop()
 
     async def _run(self) -> None:
@@ -87,7 +109,7 @@ class Source(ABC):
                 self.down(describe(error) or type(error).__name__)
             except (SourceError, InputError) as error:
                 self.down(str(error))
-            except Exception as error:  # it must not end a feed for good, and its text may hold a secret
+            except Exception as error:  # a bug must not end the source. Its text may hold a secret
                 frame = traceback.extract_tb(error.__traceback__)[-1]
                 self.down(f"an internal error: {type(error).__name__} at {frame.filename}:{frame.lineno}")
             if self._up_at is not None and time.monotonic() - self._up_at >= STABLE_AFTER:
@@ -110,7 +132,7 @@ class Source(ABC):
         return InputReader(self.publisher, self.settings.topic, decoder, note, on_input=self.heard)
 
     async def publish_records(self, bodies: Sequence[bytes], encoded_headers: Sequence[bytes]) -> None:
-        """Publishes records, of which each is one message, as the broker has room."""
+        """Publishes each record as one message, and waits whenever the broker has no room."""
         self.heard()
         events = self._records.decode(bodies, encoded_headers)
         await self.publisher.publish_all(self.settings.topic, events, self._log_notice)
@@ -120,7 +142,7 @@ class Source(ABC):
             self._throttle.info("made a guess about a source", source=self.name, guess=event.text)
 
     async def settle(self) -> None:
-        """Returns once the root has dealt with all that was published, however long it takes to connect."""
+        """Waits until the root has dealt with all that was published, even while the root is away."""
         self._awaits_root = not self.publisher.intake.router.root_status.connected
         try:
             while True:
@@ -136,14 +158,16 @@ class Source(ABC):
     # State
 
     def up(self, **details: object) -> None:
+        """Records that the source is connected. `details` go into the log."""
         self._up_at = self._up_at or time.monotonic()
         if self._state != "up":
             self._throttle.info("a source is up", source=self.name, **details)
             self._state, self._reason = "up", ""
 
     def down(self, reason: str) -> None:
+        """Records why the source has failed."""
         reason = short_line(self.login.hide(reason))
-        if reason != self._reason:  # one line, however long it lasts
+        if reason != self._reason:  # an outage is logged once, however long it lasts
             self.warn("a source is down", reason=reason)
         self._state, self._reason = "down", reason
 

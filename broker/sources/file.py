@@ -22,7 +22,7 @@ from .base import FIRST_DELAY, READ_SIZE, Source, SourceError
 from .rotation import FollowedFile, Mark, find
 
 INTERVAL = 0.1
-MARK_INTERVAL = 2 << 20  # while it is behind; otherwise whenever it has caught up
+MARK_INTERVAL = 2 << 20  # the offset is stored after so many bytes, and whenever the end is reached
 STOP_TIMEOUT = 0.5
 RETIRE_TIMEOUT = 30.0  # longer, as a broker that goes on running can afford to wait for the root
 
@@ -39,6 +39,8 @@ SCHEMA = Schema(
 
 
 class FileSource(Source):
+    """Follows a file, as `tail -F` does. With a data directory, it resumes at its offset after a restart."""
+
     def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
         super().__init__(settings, name, intake)
         assert settings.url.file
@@ -48,7 +50,7 @@ class FileSource(Source):
         self._mark: Mark | None = None
         self._database: Database | None = None
         self._stopping = False
-        self._past_mark = False  # it has published more than the mark says
+        self._past_mark = False  # whether messages after the mark have been published
 
     async def open(self, broker_name: str, data_dir: DataDir | None) -> None:
         if data_dir:
@@ -60,7 +62,7 @@ class FileSource(Source):
             self._mark = previous._mark
 
     async def stop(self) -> None:
-        """Stops after a moment in which it can store its offset, so that a restart repeats nothing."""
+        """Gives the reader a moment to store its offset, so that a restart repeats nothing."""
         self._stopping = True
         if self._task:
             await asyncio.wait([self._task], timeout=STOP_TIMEOUT)
@@ -77,7 +79,7 @@ class FileSource(Source):
         offset = self._mark.offset if file and self._mark else 0
         file = file or await asyncio.to_thread(FollowedFile, self._path, self._path)
         if self._mark and self._mark.offset and not offset:
-            self.warn("a source starts afresh", reason="the file that it was reading is gone")
+            self.warn("a source starts from the beginning", reason="the file that it was reading is gone")
         while True:
             with closing(file):
                 try:
@@ -117,7 +119,7 @@ class FileSource(Source):
             if (data := await asyncio.to_thread(file.read, min(left, READ_SIZE))) is None:
                 raise SourceError("the file changed while its offset was being found")
             await reading.publish(Batch.of(()) for _ in reading.decoder.feed(data))
-        if reading.decoder.timeout is not None:  # at the mark, these had waited long enough
+        if reading.decoder.timeout is not None:  # what the decoder still holds was published before the mark
             await reading.publish(Batch.of(()) for _ in reading.decoder.expire())
 
     async def _wait_for_rotation(self, file: FollowedFile) -> None:

@@ -17,7 +17,7 @@ from ..config import SourceSettings
 from ..input.decoder import Unpacker
 from ..publishing import Intake
 from ..publishing.reading import idle_reason
-from .base import FIRST_DELAY, MAX_DELAY, Source, SourceError
+from .base import FIRST_DELAY, MAX_DELAY, Source, SourceError, time_limit
 from .server_sent_events import EventParser
 from .web_client import WebClient, failure_reason
 
@@ -36,7 +36,8 @@ class HttpSource(Source):
         self._idle_timeout = settings.idle_timeout or IDLE_TIMEOUT
         self._client = WebClient(settings, self.login)
         self._events: EventParser | None = None  # once an answer has been a stream of events
-        self._backoff = self._interval
+        longest_pause = max(self._interval, min(16 * self._interval, MAX_BACKOFF))
+        self._refusal_backoff = Backoff(self._interval, longest_pause)
         self._conditions: dict[str, str] = {}
         self.backoff = Backoff(min(1.0, self._interval), max(MAX_DELAY, self._interval))
 
@@ -51,28 +52,25 @@ class HttpSource(Source):
                 except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
                     raise SourceError(failure_reason(error)) from None
                 self.up()
-                self._backoff = self._interval
+                self._refusal_backoff.reset()
                 await asyncio.sleep(began + self._interval - time.monotonic())
 
     async def _poll(self, session: aiohttp.ClientSession) -> None:
-        try:
-            async with asyncio.timeout(self._idle_timeout):
-                response = await session.get(self._client.url, headers=self._request_headers())
-        except TimeoutError:
-            raise SourceError(idle_reason(self._idle_timeout)) from None
+        async with time_limit(self._idle_timeout, idle_reason):
+            response = await session.get(self._client.url, headers=self._request_headers())
         async with response:
             if response.status == HTTPStatus.OK and response.content_type == "text/event-stream":
                 await self._read_events(response)
-                raise SourceError("it ended the stream of events")
+                raise SourceError("the server ended the stream of events")
             if response.status in (HTTPStatus.OK, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
-                if self._events:  # such as a proxy's notice, after which the stream must not wait an interval
-                    raise SourceError("its answer is no longer a stream of events")
+                if self._events:  # perhaps a proxy's error page, so reconnect without the interval
+                    raise SourceError("the server's answer is no longer a stream of events")
                 await self._read(response)
                 return
             if response.status in (HTTPStatus.NOT_MODIFIED, HTTPStatus.NO_CONTENT):
                 self.heard()
                 return
-        self.down(reason := f"it answered with status {response.status}")
+        self.down(reason := f"the server answered with status {response.status}")
         await asyncio.sleep(self._pause_after(response))
         raise SourceError(reason)
 
@@ -81,28 +79,24 @@ class HttpSource(Source):
         return {"Last-Event-ID": last_id} if last_id and last_id.isprintable() else self._conditions
 
     def _pause_after(self, failure: aiohttp.ClientResponse) -> float:
-        """Return the seconds to wait. A server that keeps refusing is polled less and less often."""
+        """Returns the seconds to wait. A server that keeps refusing is polled less and less often."""
         pause = retry_after(failure.headers.get("Retry-After"), failure.headers.get("Date"))
         refuses = 400 <= failure.status < 500 and failure.status != HTTPStatus.REQUEST_TIMEOUT
         if refuses and not self._events:
-            pause = max(pause, self._backoff)
-            self._backoff = max(self._interval, min(2 * self._backoff, 16 * self._interval, MAX_BACKOFF))
+            pause = max(pause, self._refusal_backoff.next_delay())
         return pause
 
     async def _read_events(self, response: aiohttp.ClientResponse) -> None:
         """Publishes each event's data, up to the end of the answer."""
         limit, body, before = self.limits.message_size, _ResponseBody(response), self._events
-        if not before:  # from now on it is dialled again like a stream
+        if not before:  # from now on, it reconnects quickly instead of polling
             self.backoff = Backoff(FIRST_DELAY, MAX_DELAY)
         self._events = parser = EventParser(limit, before)
         resumed_after = parser.last_id
         self.up()
         while True:
-            try:
-                async with asyncio.timeout(self._idle_timeout):
-                    data = await body.read()
-            except TimeoutError:
-                raise SourceError(idle_reason(self._idle_timeout)) from None
+            async with time_limit(self._idle_timeout, idle_reason):
+                data = await body.read()
             if not data:
                 return
             bodies, headers = [], []
@@ -115,7 +109,7 @@ class HttpSource(Source):
             if parser.last_id != resumed_after:  # a stream that moves on is healthy, however often it ends
                 self.backoff.reset()
             await self.publish_records(bodies, headers)
-            await asyncio.sleep(0)  # a little gzip can hold a great many comments
+            await asyncio.sleep(0)  # a small gzip body can unpack to a great many comments
 
     async def _read(self, response: aiohttp.ClientResponse) -> None:
         body = _ResponseBody(response)
@@ -147,7 +141,7 @@ class _ResponseBody:
         self._pieces: Iterator[bytes] = iter(())
 
     async def read(self) -> bytes:
-        """Return the next bytes, or none at the end. It is safe to cancel."""
+        """Returns the next bytes, or none at the end. It is safe to cancel."""
         while not (piece := next(self._pieces, b"")):
             data = await self._content.readany()
             if not self._unpacker:

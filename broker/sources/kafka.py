@@ -22,7 +22,7 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Me
 from seshat.filters.errors import MessageError
 from seshat.filters.headers import encode_headers
 
-from ..bridges.kafka import Options, client_options, reason, topic_of, with_users_options
+from ..bridges.kafka import Options, checked_options, client_options, reason, topic_of
 from ..common.scheduler import in_own_thread
 from ..config import SourceSettings, flattened
 from ..publishing import Intake
@@ -33,7 +33,7 @@ RECORDS_AT_ONCE = 2000
 POLL_TIMEOUT = 0.1
 PROBE_TIMEOUT = 1.0
 COMMIT_INTERVAL = 0.5
-PAUSE_AFTER = 1.0  # without room; pausing drops what has been fetched ahead, so a short wait is cheaper
+PAUSE_AFTER = 1.0  # seconds with a full inbox. Pausing drops prefetched records, so it is not done at once
 HANDOVER_TIMEOUT = 2.0  # for the root to confirm a partition's last records, before another member gets it
 CLOSE_TIMEOUT = 2.0
 # The library gives its own errors names with an underscore. They are public all the same.
@@ -43,33 +43,38 @@ UNREACHABLE = (
     KafkaError._TIMED_OUT,
     KafkaError._ALL_BROKERS_DOWN,
 )
-NOT_PROBED = (KafkaError.GROUP_AUTHORIZATION_FAILED,)  # the topic would answer, and the source still be down
+# After these errors a probe would succeed, although the source is still down.
+NOT_PROBED = (KafkaError.GROUP_AUTHORIZATION_FAILED,)
 DEFAULTS: Options = {
     "session.timeout.ms": 10_000,  # how long a dead member keeps its partitions
     "queued.max.messages.kbytes": 16 << 10,
     "fetch.queue.backoff.ms": 5,  # by default, fetching stops for a second whenever that queue is full
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
-    "auto.offset.reset": "earliest",  # if our offset has been evicted, this loses least
+    "auto.offset.reset": "earliest",  # if Kafka has evicted our offset, this skips the fewest records
 }
 
 
 class KafkaSource(RecordSource):
+    """Reads a Kafka topic. Each attempt joins the consumer group with a new `GroupMember`."""
+
     def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
         super().__init__(settings, name, intake)
         self.kafka_topic = topic_of(settings.url)
-        theirs = flattened(settings.options)
-        self._group_option = theirs.get("group.id")
-        if theirs.get("enable.auto.offset.store", "false") != "false":
+        configured = flattened(settings.options)
+        self._group_option = configured.get("group.id")
+        if configured.get("enable.auto.offset.store", "false") != "false":
             raise ValueError(
                 "options: enable.auto.offset.store would acknowledge records before the root has them"
             )
-        ours = DEFAULTS | client_options(settings.url, self.login, settings.ca, settings.cert, settings.key)
-        if theirs.get("group.protocol") == "consumer":
-            del ours["session.timeout.ms"]  # in that protocol, it is for the server to set
-        self._options = with_users_options(Consumer, ours | {"group.id": "-"}, theirs, self.login)
-        start = settings.start or ("" if "auto.offset.reset" in theirs else "latest")
-        # Where to begin in a partition for which the group has no offset. For "latest", it is asked once.
+        defaults = DEFAULTS | client_options(
+            settings.url, self.login, settings.ca, settings.cert, settings.key
+        )
+        if configured.get("group.protocol") == "consumer":
+            del defaults["session.timeout.ms"]  # in that protocol, it is for the server to set
+        self._options = checked_options(Consumer, defaults | {"group.id": "-"}, configured, self.login)
+        start = settings.start or ("" if "auto.offset.reset" in configured else "latest")
+        # Where to begin in a partition for which the group has no offset. For "latest", None until known.
         self.first_offsets: dict[int, int] | None = None if start == "latest" else {}
 
     def note_eviction(self, partition: str) -> None:
@@ -146,13 +151,13 @@ class GroupMember:
     # The connection. The library reconnects by itself, and so keeps our place in the group.
 
     def _probe(self) -> None:
-        """Asks for the topic, to learn whether the cluster answers. The first answer lets us subscribe."""
+        """Checks that the cluster answers, by asking for the topic. After the first answer, it subscribes."""
         consumer, source, timeout = self._consumer, self._source, self._source.limits.handshake_timeout
         try:
             topic = consumer.list_topics(self._topic, timeout=PROBE_TIMEOUT).topics[self._topic]
             if topic.error:
                 if topic.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and source.first_offsets is None:
-                    source.first_offsets = {}  # all that it will ever have is new
+                    source.first_offsets = {}  # once the topic is created, all of its records are new
                 self._note_error(topic.error)
                 self.stopping.wait(PROBE_TIMEOUT)
                 return
@@ -170,7 +175,7 @@ class GroupMember:
         self._recover()
 
     def _note_error(self, error: KafkaError) -> None:
-        """Keeps the first error of an outage. Those that follow say less, such as that all is down."""
+        """Keeps the first error of an outage, as the later ones say less, such as "all brokers are down"."""
         if error.fatal():
             self._failure = KafkaException(error)
         elif self._error is None or error.code() not in (*UNREACHABLE, self._error.code()):
@@ -184,6 +189,7 @@ class GroupMember:
             self._tell(partial(self._source.up, group=self._source.group))
 
     def _tell(self, report: Callable[..., None], *arguments: object) -> None:
+        """Calls a method of the source on the event loop."""
         if not self.stopping.is_set():
             self._loop.call_soon_threadsafe(report, *arguments)
 
@@ -205,7 +211,7 @@ class GroupMember:
         self._recover()
 
     def _starts_of_new(self, partitions: list[TopicPartition]) -> dict[int, TopicPartition]:
-        """Returns where to begin in those that have no committed offset, unless that is at the earliest."""
+        """Returns start offsets for the partitions that have none committed. The default is the earliest."""
         if not (partitions and (first := self._source.first_offsets)):
             return {}
         committed = self._consumer.committed(partitions, timeout=self._source.limits.handshake_timeout)

@@ -8,7 +8,6 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from ..access.tls import client_context
 from ..bridges.mqtt import MqttConnection
 from ..config import SourceSettings
 from ..publishing import Intake
@@ -18,6 +17,8 @@ _FILTER = re.compile(r"((\+|[^/+#\0]*)/)*(\+|#|[^/+#\0]*)")
 
 
 class MqttSource(RecordSource):
+    """Subscribes to an MQTT topic filter, and acknowledges each message once the root has it."""
+
     def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
         super().__init__(settings, name, intake)
         self._filter = settings.url.after_host
@@ -25,15 +26,14 @@ class MqttSource(RecordSource):
             raise ValueError(
                 "url: expected a topic filter after the host, as in mqtt://HOST/sensors/+/wind/#"
             )
-        secure = settings.url.scheme == "mqtts"
-        self._tls = client_context(settings.ca, settings.cert, settings.key) if secure else None
+        self._tls = self.tls() if settings.url.scheme == "mqtts" else None
 
     async def receive(self, inbox: Inbox) -> None:
         def received(message: MQTTMessage) -> None:
             headers = dict(getattr(message.properties, "UserProperty", ()))
             headers["mqtt-topic"] = message.topic
             inbox.put(bytes(message.payload), headers, (message.mid, message.qos))
-            if inbox.full:  # the server holds back only what is acknowledged, and at QoS 0 nothing is
+            if inbox.full:  # the server's flow control does not cover messages at QoS 0
                 connection.pause()
                 paused.set_result(None)
 
@@ -57,11 +57,11 @@ class MqttSource(RecordSource):
             connection.close()
 
     def _subscribe(self, connection: MqttConnection) -> None:
-        """Subscribes without waiting, as the answer may come after all that the session has kept."""
+        """Subscribes without waiting, as the answer may come after all of the session's stored messages."""
 
         def answered(client: Client, data: None, mid: int, codes: list[ReasonCode], details: Any) -> None:
             if codes[0].is_failure:
-                connection.fail(f"it refused the subscription: {codes[0]}")
+                connection.fail(f"the server refused the subscription: {codes[0]}")
                 return
             if codes[0].value == 0:
                 self.warn("the server grants only QoS 0, so messages can be lost")

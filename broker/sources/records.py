@@ -16,7 +16,7 @@ from seshat.filters.headers import encode_headers
 
 from ..publishing.reading import idle_reason
 from ..storage import DataDir
-from .base import Source, SourceError, no_answer
+from .base import Source, SourceError, no_answer, time_limit
 
 INBOX_SIZE = 4 << 20
 RECORD_COST = 200  # the objects around a record
@@ -42,6 +42,7 @@ class Inbox:
         return self._size >= INBOX_SIZE
 
     async def room(self) -> None:
+        """Waits until the inbox is no longer full."""
         while self.full and not self._closed:
             self._emptied.clear()
             await self._emptied.wait()
@@ -88,6 +89,8 @@ class Inbox:
 
 
 class RecordSource(Source):
+    """A source whose server sends one message in each record. A subclass implements `receive`."""
+
     group: str  # the name under which the server remembers how far this source has read
 
     @abstractmethod
@@ -114,11 +117,11 @@ class RecordSource(Source):
                         inbox.acknowledge(receipts)
             receiving.result()
         except TimeoutError:
-            raise no_answer(self.limits) from None
+            raise SourceError(no_answer(self.limits.handshake_timeout)) from None
         finally:
             receiving.cancel()
             await asyncio.gather(receiving, return_exceptions=True)
-        raise SourceError("it closed the connection")
+        raise SourceError("the server closed the connection")
 
     async def stop(self) -> None:
         """Gives the last batch a moment to be acknowledged, so that a restart does not repeat it."""
@@ -129,8 +132,5 @@ class RecordSource(Source):
         await super().stop()
 
     async def _wait_for(self, inbox: Inbox) -> bool:
-        try:
-            async with asyncio.timeout(idle_timeout := self.settings.idle_timeout):
-                return await inbox.wait()
-        except TimeoutError:
-            raise SourceError(idle_reason(idle_timeout or 0)) from None
+        async with time_limit(self.settings.idle_timeout, idle_reason):
+            return await inbox.wait()

@@ -14,10 +14,12 @@ from typing import NamedTuple
 
 from .base import READ_SIZE
 
-SAMPLE = 4096  # at the file's start, and just before the offset
+SAMPLE = 4096  # a mark hashes so many bytes at the file's start, and as many just before the offset
 
 
 class Mark(NamedTuple):
+    """An offset in a file, with what is needed to recognise that file under another name."""
+
     inode: str  # as text: it may not fit SQLite's integers
     offset: int
     digest: bytes
@@ -71,8 +73,8 @@ class FollowedFile:
         return self._rotated_after(self._path) or (self._path if status.st_size else None)
 
     def _rotated_after(self, path: Path) -> Path | None:
-        """Returns the file that was written next, of those named like this one but for their numbers."""
-        others = _relatives(path)
+        """Returns the file that was written next, among those whose names differ only in their numbers."""
+        others = _rotated_files(path)
         shapes = {other: re.sub(r"\d+", "0", other.name.removeprefix(path.stem)) for other in others}
         mine = {shapes[other] for other, status in others.items() if os.path.samestat(status, self._status)}
         written = os.fstat(self._descriptor).st_mtime_ns
@@ -87,7 +89,7 @@ class FollowedFile:
 
 def find(path: Path, mark: Mark) -> FollowedFile | None:
     """Finds the file that was read up to a mark: at the path, or moved or copied to a name beside it."""
-    files = _relatives(path)
+    files = _rotated_files(path)
     with suppress(OSError):
         files = {path: path.stat(), **files}
     ranks = {file: (str(status.st_ino) == mark.inode, status.st_mtime_ns) for file, status in files.items()}
@@ -100,7 +102,7 @@ def find(path: Path, mark: Mark) -> FollowedFile | None:
     return None
 
 
-def _relatives(path: Path) -> dict[Path, os.stat_result]:
+def _rotated_files(path: Path) -> dict[Path, os.stat_result]:
     """Lists the rotated files: app.log.1, app.log-20260131, app-2026-01-31.log, app.log.old."""
     stem, suffix = re.escape(path.stem), re.escape(path.suffix)
     names = re.compile(rf"{stem}(?:{suffix}[._-].+|[._-]\d[\d._T-]*{suffix})")

@@ -10,12 +10,14 @@ MAX_TYPE_SIZE = 1000
 
 
 class ServerEvent(NamedTuple):
+    """One event of the stream."""
+
     type: str  # empty for the default
     data: bytes | None  # None if it was too large to keep
 
 
 class EventParser:
-    """Parses one answer, cut anywhere. An event that is not ended by a blank line is never returned."""
+    """Parses one response, in pieces of any size. An event counts only once a blank line has ended it."""
 
     def __init__(self, max_size: int, before: "EventParser | None" = None) -> None:
         self.last_id: bytes = before.last_id if before else b""  # as of the last whole event

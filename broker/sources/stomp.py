@@ -1,4 +1,4 @@
-"""The source for `stomp://` and `stomps://`: a subscription that we acknowledge, through stomp.py."""
+"""The source for `stomp://` and `stomps://`: a subscription with acknowledgements, through stomp.py."""
 
 import asyncio
 import re
@@ -10,10 +10,9 @@ from typing import Any
 from stomp.protocol import Protocol12
 from stomp.transport import BaseTransport
 
-from ..access.tls import client_context
 from ..config import SourceSettings, flattened
 from ..publishing import Intake
-from .base import SourceError
+from .base import SourceError, time_limit
 from .records import Inbox, RecordSource
 from .tcp import TcpInput, connect
 
@@ -24,7 +23,7 @@ WINDOW = 1000  # messages that the server may send ahead of our acknowledgements
 CLOSE_TIMEOUT = 0.3
 SIZE_MARGIN = 128 << 20  # a frame must be read whole to be acknowledged, even if it is then rejected
 CONNECT_OPTIONS = ("client-id", "host", "heart-beat")  # any other is a header of SUBSCRIBE
-ABOUT_THE_DELIVERY = {"", "ack", "subscription", "content-length", "content-type"}
+DELIVERY_HEADERS = {"", "ack", "subscription", "content-length", "content-type"}
 
 _INTERVALS = re.compile(r" *[0-9]{1,9} *, *[0-9]{1,9} *")
 
@@ -76,6 +75,8 @@ class LibraryTransport(BaseTransport):  # type: ignore[misc]
 
 
 class StompSource(RecordSource):
+    """Subscribes to a STOMP topic or queue, and acknowledges the messages once the root has them."""
+
     def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
         super().__init__(settings, name, intake)
         if not settings.url.after_host:
@@ -88,8 +89,7 @@ class StompSource(RecordSource):
                 'options.heart-beat: expected two numbers of milliseconds, such as "15000,15000"'
             )
         self._durable = self._destination.startswith("/topic/")
-        secure = settings.url.scheme == "stomps"
-        self._tls = client_context(settings.ca, settings.cert, settings.key) if secure else None
+        self._tls = self.tls() if settings.url.scheme == "stomps" else None
 
     async def receive(self, inbox: Inbox) -> None:
         url = self.settings.url
@@ -100,19 +100,19 @@ class StompSource(RecordSource):
         heartbeats: asyncio.Task[None] | None = None
         try:
             transport.start()
-            protocol.connect(self.login.user or None, self.login.password or None, **self._opening())
+            protocol.connect(self.login.user or None, self.login.password or None, **self._connect_headers())
             silence: float | None = self.limits.handshake_timeout
             unparsed = 0
             while data := await _read(connection, silence):
                 frames = await transport.parse(data)
                 unparsed = 0 if frames or not data.strip(b"\r\n") else unparsed + len(data)
                 if unparsed > self.limits.message_size + SIZE_MARGIN:
-                    raise SourceError("it sent a frame that is too large to skip")
+                    raise SourceError("the server sent a frame that is too large to skip")
                 for frame in frames:
                     if frame.cmd == "CONNECTED":
                         interval, silence = self._intervals(frame.headers.get("heart-beat", ""))
-                        heartbeats = heartbeats or asyncio.create_task(_beat(transport, interval))
-                        protocol.subscribe(self._destination, self.group, "client", self._subscription())
+                        heartbeats = heartbeats or asyncio.create_task(_send_heartbeats(transport, interval))
+                        protocol.subscribe(self._destination, self.group, "client", self._subscribe_headers())
                     else:
                         self._handle(frame, inbox)
                 await inbox.room()
@@ -122,12 +122,12 @@ class StompSource(RecordSource):
             transport.disconnect_socket()
             await _close(connection)
 
-    def _opening(self) -> dict[str, Any]:
+    def _connect_headers(self) -> dict[str, Any]:
         headers = {"client-id": self.group} if self._durable else {}
         headers |= {name: value for name, value in self._options.items() if name in CONNECT_OPTIONS}
         return {"headers": headers, "with_connect_command": True}
 
-    def _subscription(self) -> dict[str, str]:
+    def _subscribe_headers(self) -> dict[str, str]:
         """Returns the headers of SUBSCRIBE. ActiveMQ, Artemis and RabbitMQ each ignore the others' names."""
         headers = {
             "receipt": "subscribed",
@@ -140,7 +140,7 @@ class StompSource(RecordSource):
         return headers | {name: value for name, value in self._options.items() if name not in CONNECT_OPTIONS}
 
     def _intervals(self, offer: str) -> tuple[float, float | None]:
-        """Returns the seconds between our heartbeats (0 for none), and how long it may be silent."""
+        """Returns the seconds between our heartbeats (0 for none), and how long the server may be silent."""
         we_send, we_want = map(int, self._options["heart-beat"].split(","))
         it_sends, it_wants = map(int, offer.split(",")) if _INTERVALS.fullmatch(offer) else (0, 0)
         silence = MISSED_HEARTBEATS * max(it_sends, we_want) / 1000 if it_sends and we_want else None
@@ -151,32 +151,29 @@ class StompSource(RecordSource):
         if frame.cmd == "MESSAGE":
             if headers.get("warning") == "gap":
                 self.warn("the server has lost messages that were meant for this source")
-            kept = {name: value for name, value in headers.items() if name not in ABOUT_THE_DELIVERY}
+            kept = {name: value for name, value in headers.items() if name not in DELIVERY_HEADERS}
             inbox.put(frame.body, kept, headers.get("ack", headers.get("message-id", "")))
         elif frame.cmd == "RECEIPT":
             self.up(group=self.group)
         elif frame.cmd == "ERROR":
-            if headers.get("code") == "no-data-dir":  # a seshat-broker that can keep nothing for us
+            if headers.get("code") == "no-data-dir":  # a seshat-broker without durable subscriptions
                 self._durable = False
-            raise SourceError(f"it refused: {headers.get('message', 'for no reason that it gave')}")
+            raise SourceError(f"the server refused: {headers.get('message', 'it gave no reason')}")
 
 
 async def _read(connection: TcpInput, silence: float | None) -> bytes:
-    try:
-        async with asyncio.timeout(silence):
-            return await connection.read()
-    except TimeoutError:
-        raise SourceError(f"it was silent for {silence:g} s") from None
+    async with time_limit(silence, "the server was silent for {:g} s".format):
+        return await connection.read()
 
 
-async def _beat(transport: LibraryTransport, interval: float) -> None:
+async def _send_heartbeats(transport: LibraryTransport, interval: float) -> None:
     while interval:
         await asyncio.sleep(interval)
         transport.send(b"\n")
 
 
 async def _close(connection: TcpInput) -> None:
-    """Says goodbye, and lets the server hang up. A reset could cost it the last acknowledgement."""
+    """Sends DISCONNECT and waits for the server to close, as a reset could lose the last acknowledgement."""
     try:
         with suppress(OSError):
             if not connection.transport.is_closing():

@@ -17,7 +17,7 @@ from .base import Source
 
 
 class Sources:
-    """All configured sources of one broker."""
+    """Runs all configured sources of one broker."""
 
     def __init__(self, config: Config, intake: Intake) -> None:
         self._allow_anonymous = config.allow_anonymous
@@ -70,7 +70,7 @@ class Sources:
         self._changing = in_background(self._change(after=self._changing))
 
     async def _change(self, after: asyncio.Task[None] | None) -> None:
-        """Stops the sources that are gone before it starts the new ones, which may read the same input."""
+        """Stops the removed sources, and only then starts the new ones, which may read the same input."""
         if after and not after.done():
             await after  # so that cancelling this cancels that too
         wanted = self._sources

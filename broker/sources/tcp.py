@@ -4,11 +4,10 @@ import asyncio
 import ssl
 from typing import ClassVar, cast
 
-from ..access.tls import client_context
 from ..config import Limits, SourceSettings
 from ..network.sockets import keep_alive, keep_last_input
 from ..publishing import Intake
-from .base import READ_SIZE, Source, SourceError, no_answer
+from .base import READ_SIZE, Source, SourceError, no_answer, time_limit
 
 
 class TcpInput(asyncio.Protocol):
@@ -56,18 +55,17 @@ class TcpInput(asyncio.Protocol):
 
 
 async def connect(host: str, port: int, tls: ssl.SSLContext | None, limits: Limits) -> TcpInput:
-    try:
-        async with asyncio.timeout(limits.handshake_timeout):
-            transport, connection = await asyncio.get_running_loop().create_connection(
-                TcpInput, host, port, ssl=tls
-            )
-    except TimeoutError:
-        raise no_answer(limits) from None
+    async with time_limit(limits.handshake_timeout, no_answer):
+        transport, connection = await asyncio.get_running_loop().create_connection(
+            TcpInput, host, port, ssl=tls
+        )
     keep_alive(transport)
     return connection
 
 
 class TcpSource(Source):
+    """Connects to a server, and publishes all that it sends."""
+
     default_port: ClassVar[int] = 0
 
     def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
@@ -75,17 +73,16 @@ class TcpSource(Source):
         self._port = settings.url.port or self.default_port
         if not self._port:
             raise ValueError(f"url: expected a port too, as in {settings.url}:8080")
-        secure = settings.url.scheme == "tls"
-        self._context = client_context(settings.ca, settings.cert, settings.key) if secure else None
+        self._tls = self.tls() if settings.url.scheme == "tls" else None
 
     async def attempt(self) -> None:
-        connection = await connect(self.settings.url.host, self._port, self._context, self.limits)
+        connection = await connect(self.settings.url.host, self._port, self._tls, self.limits)
         try:
             self.up()
             await self.read_connection(connection)
         finally:
             connection.transport.abort()
-        raise SourceError("it closed the connection")
+        raise SourceError("the server closed the connection")
 
     async def read_connection(self, connection: TcpInput) -> None:
         """Reads a connection to its end."""

@@ -16,6 +16,8 @@ DATAGRAMS_AT_ONCE = 1000
 
 
 class UdpSource(RecordSource):
+    """Publishes each datagram as one message."""
+
     def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
         super().__init__(settings, name, intake)
         if not settings.url.port:

@@ -18,16 +18,18 @@ from seshat.filters.scan.document import too_large
 from ..input import Event, InputError
 from ..publishing.reading import idle_reason
 from ..storage import DataDir
-from .base import READ_SIZE, SourceError
+from .base import READ_SIZE, SourceError, time_limit
 from .tcp import TcpInput, TcpSource
 
 NAMESPACE = "http://telescope-networks.org/schema/Transport/v1.1"
 IDLE_TIMEOUT = 180.0  # a server sends `iamalive` every minute or so
-HEAD = 8192  # of a document, for what an answer needs
+HEAD = 8192  # so many of a document's first bytes are searched for what its answer must quote
 TEXT_AS_LENGTH = 9 << 24  # the smallest length that four characters of text can be read as
 
 
 class VtpSource(TcpSource):
+    """Receives VOEvents, and acknowledges each one to the server."""
+
     default_port = 8099
 
     async def open(self, broker_name: str, data_dir: DataDir | None) -> None:
@@ -46,7 +48,7 @@ class VtpSource(TcpSource):
         while True:
             size = int.from_bytes(await next_bytes(4))
             if size >= max(TEXT_AS_LENGTH, limit + 1):
-                raise SourceError("it does not speak the VOEvent Transport Protocol; try tcp://")
+                raise SourceError("the server does not speak the VOEvent Transport Protocol; try tcp://")
             rejected = Rejected.of(too_large(limit), 1) if size > limit else None
             try:
                 document = await next_bytes(min(size, HEAD) if rejected else size)
@@ -62,14 +64,10 @@ class VtpSource(TcpSource):
                 transport.write(len(answer).to_bytes(4) + answer)
 
     async def _read(self, connection: TcpInput) -> bytes:
-        idle_timeout = self.settings.idle_timeout or IDLE_TIMEOUT
-        try:
-            async with asyncio.timeout(idle_timeout):
-                data = await connection.read()
-        except TimeoutError:
-            raise SourceError(idle_reason(idle_timeout)) from None
+        async with time_limit(self.settings.idle_timeout or IDLE_TIMEOUT, idle_reason):
+            data = await connection.read()
         if not data:
-            raise SourceError("it closed the connection")
+            raise SourceError("the server closed the connection")
         self.heard()
         return data
 
@@ -97,7 +95,7 @@ class VtpSource(TcpSource):
         try:
             await reader.feed(document)
             await reader.finish()
-        except InputError as error:  # the next document is whole all the same
+        except InputError as error:  # the framing is intact, so the next document can be read
             self.publisher.reject(str(error))
             return Rejected("bad-xml", str(error), 1)
         return next((event for event in reversed(events) if isinstance(event, Rejected)), None)

@@ -43,7 +43,7 @@ class WebClient:
     async def _prepare(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """Sends a redirect's URL as it is written too. The user's headers go to no other server."""
+        """Keeps a redirect's URL as it is written, and sends the user's headers only to their own server."""
         request.url = url_as_written(str(request.url))
         if _server(request.url) == _server(self.url):
             request.headers.update(self._own_headers)
@@ -65,17 +65,17 @@ class _LosslessConnector(aiohttp.TCPConnector):
 
 
 def failure_reason(error: Exception) -> str:
-    """Describe a failure without aiohttp's own text, which may quote the URL."""
+    """Describes a failure without aiohttp's own text, which may quote the URL."""
     match error:
         case aiohttp.ClientConnectorCertificateError():
             return str(error.certificate_error)
         case aiohttp.ClientConnectorError():
             return describe(error.os_error)
         case aiohttp.TooManyRedirects():
-            return "it redirects again and again"
+            return "too many redirects"
         case aiohttp.InvalidURL() | aiohttp.NonHttpUrlClientError():
-            return "its URL, or the one that it redirects to, is not valid"
+            return "the URL, or the one that it redirects to, is not valid"
         case aiohttp.ClientPayloadError() | aiohttp.ClientConnectionError():
-            return "its answer broke off"
+            return "the server's answer broke off"
         case _:
-            return "its answer is not HTTP"
+            return "the server's answer is not HTTP"

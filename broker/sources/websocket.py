@@ -21,6 +21,8 @@ SIZE_MARGIN = 64 << 20
 
 
 class WebSocketSource(RecordSource):
+    """Connects to a WebSocket, sends the texts of `send`, and publishes each message that it receives."""
+
     def __init__(self, settings: SourceSettings, name: str, intake: Intake) -> None:
         super().__init__(settings, name, intake)
         self._client = WebClient(settings, self.login)
@@ -38,7 +40,9 @@ class WebSocketSource(RecordSource):
                     if inbox.full:
                         await inbox.room()
         except aiohttp.WSServerHandshakeError as error:
-            raise SourceError(f"it answered with status {error.status}, and not as a WebSocket") from None
+            raise SourceError(
+                f"the server answered with status {error.status}, and not as a WebSocket"
+            ) from None
         except aiohttp.ClientError as error:
             raise SourceError(failure_reason(error)) from None
 
@@ -56,8 +60,8 @@ class WebSocketSource(RecordSource):
 
     def _error_for(self, error: object) -> SourceError:
         if not isinstance(error, aiohttp.WebSocketError):
-            return SourceError("it no longer answers")
+            return SourceError("the server no longer answers")
         if error.code == aiohttp.WSCloseCode.MESSAGE_TOO_BIG:
             self.publisher.reject(str(too_large(self.limits.message_size)))
-            return SourceError("it sent a message that is too large to skip")
-        return SourceError("it broke the WebSocket protocol")
+            return SourceError("the server sent a message that is too large to skip")
+        return SourceError("the server broke the WebSocket protocol")

@@ -1,4 +1,4 @@
-"""How current state outlives the eviction of a stored log: from time to time it is copied into the log again.
+"""Copies current state into a stored log from time to time, so that the log's eviction cannot lose it.
 
 A round of copying begins at the log's head, and writes every message that is kept from up to there, a part in
 each append. So from the beginning of a complete round on, the log has each key's message, as a copy or as it
@@ -71,7 +71,7 @@ class TopicState:
         return StateCopy(self.key, self.epoch, False, end, after, last, columns, *numbers)
 
     def apply(self, part: StateCopy) -> None:
-        """Takes in a committed part. Its messages are news only to a root that is rebuilding its tables."""
+        """Applies a committed part. Its messages are new only to a root that is rebuilding its tables."""
         self.key, self.epoch, self.round, self.copied = part.key, part.epoch, part.round, part.last
         if not self.copying:
             self.stored_from = part.round

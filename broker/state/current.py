@@ -26,6 +26,8 @@ ROUNDS_PER_RETENTION = 8  # in a slow stream, so that the log keeps little beyon
 
 
 class TopicReport(Struct):
+    """The figures of one keyed topic, as `stats` shows them."""
+
     keys: int
     bytes: int
     without_key: int
@@ -34,7 +36,10 @@ class TopicReport(Struct):
 
 
 class CurrentState:
-    """`rules` are what this root's settings say, and `topics` is what its log says."""
+    """The current state of all keyed topics at the root.
+
+    `rules` has the keys that this root's settings define, and `topics` has the state that the log holds.
+    """
 
     def __init__(
         self,
@@ -50,11 +55,11 @@ class CurrentState:
         self.warn = warn
         self.clock = clock
         self.topics: dict[str, TopicState] = {}
-        self.outdated: set[str] = set()  # the topics that are to start afresh, with the key of the settings
+        self.outdated: set[str] = set()  # topics whose configured key is not the one in the log
         self.counts: dict[str, TopicCounts] = defaultdict(TopicCounts)
         self._round_interval = config.retain_for / ROUNDS_PER_RETENTION
         self._restoring_from: int | None = None
-        self._growth = 0  # of the log, since the latest round began
+        self._growth = 0  # the bytes appended to the log since the latest round of copying began
         self._round_time = 0.0
         self._index = index
         self.prepare(config.topics)()
@@ -113,7 +118,7 @@ class CurrentState:
         return bool(self.outdated)
 
     def needs_upkeep(self, *, on_disk: bool) -> bool:
-        """Returns whether something is due to be appended, even if nobody publishes."""
+        """Returns whether expiries, copies or a changed key must be appended, even if nobody publishes."""
         now, topics = self.clock(), self.topics.values()
         if self.outdated or any(topic.table.expired(now, 1) for topic in topics):
             return True

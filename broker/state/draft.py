@@ -37,7 +37,7 @@ class StateDraft:
         self._counts: dict[str, TopicCounts] = defaultdict(TopicCounts)
 
     def upkeep(self, head: int, *, on_disk: bool) -> list[Envelope]:
-        """Returns what the append begins with: new keys of topics, copies of state, and expiries."""
+        """Returns the envelopes that begin the append: changed keys, copies of state and expiries."""
         state = self._state
         envelopes = [self._start_afresh(name, head) for name in sorted(state.outdated)]
         topics = state.valid_topics
@@ -69,6 +69,7 @@ class StateDraft:
         return changes, refused
 
     def committed(self) -> None:
+        """Adds the counts of this append to the totals, once the log has it."""
         for name, counts in self._counts.items():
             total = self._state.counts[name]
             if counts.without_key and not total.without_key:

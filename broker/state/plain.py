@@ -17,6 +17,8 @@ from .rows import KEY_COST, ChangeRows, FormerRows, KeptRows
 
 @dataclass(slots=True)
 class KeptMessage:
+    """The latest message of one key."""
+
     key: bytes
     message: bytes
     headers: bytes

@@ -39,7 +39,7 @@ class FileSnapshot:
         progress: Callable[[int], object],
         amend: Callable[[sqlite3.Connection], None] | None,
     ) -> None:
-        """Writes the copy. `progress` is told the bytes of each step, and `amend` may change the result."""
+        """Writes the copy. `progress` gets the bytes of each step, and `amend` may change the result."""
         left = self.size
 
         def report(status: int, pages_left: int, pages: int) -> None:
@@ -55,7 +55,7 @@ class FileSnapshot:
                 amend(copy)
         if self._unlocked_since not in (None, self.path.stat().st_mtime_ns):
             raise StorageError(f"{self.path.name} was changed by a broker that has just started; try again")
-        if self._marker:  # so that commits which the original has lost are missed in the copy too
+        if self._marker:  # if the original has lost commits, a check of the copy must show that too
             (marker := Marker(path)).path.touch(0o600)
             marker.write(self._marker)
             marker.close()

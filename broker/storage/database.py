@@ -26,7 +26,7 @@ class Database:
     def __init__(self, path: Path, schema: Schema) -> None:
         self.path = path
         self.marker = Marker(path)
-        self.damage: list[str] = []  # what has been met since it was opened
+        self.damage: list[str] = []  # the damage that has been found since the file was opened
         self.remedy = f"run `seshat-broker check {shlex.quote(str(path.parent))}`"
         self._schema = schema
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=path.name)
@@ -45,7 +45,7 @@ class Database:
             raise ConfigError(f"data_dir: {describe(error)}") from None
 
     def refusal(self, verdict: str) -> ConfigError:
-        """Returns the error with which a broker declines to start on this file."""
+        """Returns the error that stops a broker from starting with this file."""
         return ConfigError(f"data_dir: {self.path} {one_line(verdict)}; it was left as it is: {self.remedy}")
 
     def report_damage(self, reason: str) -> None:
@@ -84,7 +84,7 @@ class Database:
         return self._in_thread(lambda: self._guarded(work))
 
     def fold_wal_later(self) -> None:
-        """Queues the copying of the WAL into the file. If that fails, the WAL just keeps its pages."""
+        """Queues a checkpoint, which copies the WAL into the file. If that fails, the WAL keeps its pages."""
         self._thread.submit(self._guarded, lambda sql: sql.execute("PRAGMA wal_checkpoint").fetchall())
 
     def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
@@ -133,7 +133,7 @@ async def for_client(work: Awaitable[T]) -> T:
 
 
 async def at_start(work: Awaitable[T]) -> T:
-    """Awaits work that the broker cannot start without."""
+    """Awaits work that the broker cannot start without, and turns a failure of the disk into ConfigError."""
     try:
         return await work
     except StorageError as error:

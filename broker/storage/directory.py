@@ -19,6 +19,8 @@ def require_finished(path: Path) -> None:
 
 
 class DataDir:
+    """A data directory: its lock, and the SQLite files that are open in it."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock: int | None = None
@@ -26,12 +28,12 @@ class DataDir:
 
     @property
     def damage(self) -> str | None:
-        """Names the files in which this broker has met damage, and the remedy."""
+        """Says in which files this broker has found damage, and what to do. None if it has found none."""
         files = ", ".join(database.path.name for database in self._databases if database.damage)
         return f"found in {files}; run `seshat-broker check` on the data directory" if files else None
 
     def open(self) -> None:
-        """Makes it if it is missing, and takes a lock that the system gives back when the process ends."""
+        """Creates the directory if it is missing, and locks it until `unlock` or the end of the process."""
         import fcntl
 
         try:

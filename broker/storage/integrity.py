@@ -31,12 +31,12 @@ class DamageError(StorageError):
     """Stored data is corrupt, so trying again will not help."""
 
 
-# Besides SQLite's own errors: garbage in the text of one, and a length too absurd to allocate.
+# Damage can also cause UnicodeDecodeError, by garbage in an error's text, and MemoryError, by a wrong length.
 READ_ERRORS = (DamageError, sqlite3.Error, UnicodeDecodeError, MemoryError)
 
 
 def is_damage(error: BaseException) -> bool:
-    """Tells whether one of READ_ERRORS means damage, and not a passing failure such as a full disk."""
+    """Returns whether one of READ_ERRORS means damage, and not a temporary failure such as a full disk."""
     if code := getattr(error, "sqlite_errorcode", 0):
         return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_TOOBIG)
     return not isinstance(error, sqlite3.ProgrammingError)  # such as stored text that is not UTF-8
@@ -85,7 +85,7 @@ def tables(sql: sqlite3.Connection) -> dict[str, list[str]]:
 
 
 def add_guards(sql: sqlite3.Connection, large: Container[str], more: str) -> None:
-    """Adds those that are missing: the mirrors of all but the large tables, the count of commits, `more`."""
+    """Adds the missing guards: mirrors of the small tables, the count of commits, and the SQL in `more`."""
     present, names = tables(sql), {name for [name] in sql.execute("SELECT name FROM sqlite_master")}
     script = "".join(
         f"CREATE INDEX {table}_mirror ON {table} ([{'], ['.join(columns)}]);"
@@ -100,7 +100,7 @@ def add_guards(sql: sqlite3.Connection, large: Container[str], more: str) -> Non
 
 
 def commit_count(sql: sqlite3.Connection) -> int | None:
-    """Returns None for a file that has no guards yet."""
+    """Returns how many commits the file has had, or None if it has no guards yet."""
     if "commits" not in tables(sql):
         return None
     count: int = sql.execute("SELECT CAST(total(count) AS INTEGER) FROM commits").fetchone()[0]

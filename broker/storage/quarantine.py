@@ -14,6 +14,8 @@ MAX_QUEUED_BYTES = 64 << 20
 
 
 class Quarantine:
+    """The file for messages that `accept` has refused. If the disk cannot keep up, some are left out."""
+
     def __init__(self, path: Path, throttle: Throttle) -> None:
         self._path = path
         self._throttle = throttle

@@ -28,7 +28,7 @@ FREE_LIST = slice(32, 40)
 
 
 class FileCheck:
-    """The check of one file, which it never changes. Subclasses add what only a file's owner can know."""
+    """The check of one file, which it never changes. Subclasses add checks of a file's contents."""
 
     def __init__(self, folder: Path, schema: Schema) -> None:
         self.path = folder / schema.file
@@ -51,7 +51,7 @@ class FileCheck:
                 yield _describe(error)
 
     def salvage(self, folder: Path) -> list[str]:
-        """Makes the file anew in another folder, and returns a line for each loss."""
+        """Copies what can be read to a new file in another folder, and returns a line for each loss."""
         with TemporaryDirectory(dir=folder) as scratch:
             path = self.path if self._is_identified() else self._mend_first_page(Path(scratch))
             with (
@@ -79,7 +79,7 @@ class FileCheck:
                 yield from _TableCopy(source, target, table, columns).run()
 
     def _is_identified(self) -> bool:
-        """A NewerFormatError passes, as a copy of such a file would leave things out."""
+        """Returns whether the header and tables are right. A newer file raises, as a copy would lose data."""
         with suppress(*READ_ERRORS), closing(_open(self.path)) as source:
             return bool(identify(source, self._schema))
         return False

@@ -28,9 +28,9 @@ class Schema:
     tag: bytes  # four letters, kept as SQLite's application id
     steps: tuple[str, ...]  # the SQL that makes version 1, then that which makes 2 of it, and so on
     page_size: int = 4096
-    guarded: bool = True  # by integrity.py; if not, its owner keeps checksums and the marker
+    guarded: bool = True  # whether it has the guards of integrity.py. If not, its owner keeps checksums
     large: tuple[str, ...] = ()  # the tables that get no mirror
-    more_guards: str = ""  # the SQL that adds what guards those
+    more_guards: str = ""  # the SQL that adds other guards for the large tables
 
     @property
     def application_id(self) -> int:
@@ -64,7 +64,7 @@ def connect(path: Path, schema: Schema) -> sqlite3.Connection:
 
 
 def connect_read_only(path: Path) -> sqlite3.Connection:
-    """Opens a file so that closing will not fold the WAL into it. Without a WAL, `immutable` makes none."""
+    """Opens a file without changing it: closing makes no checkpoint, and no WAL is created."""
     how = "mode=ro" if beside(path, "-wal").exists() and path.stat().st_size else "immutable=1"
     return sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True, isolation_level=None)
 

@@ -44,7 +44,7 @@ Or, in another terminal, connect to the leaf and type a query:
     SUBSCRIBE --select Symbol,price=CurrentPrice Symbol = ACMR
 
 The root keeps the latest quote of each symbol, and the place of each of {fleet} made-up vehicles.
-Type this to get the dearer stocks as they are now, and then their changes:
+Type this to get the more expensive stocks as they are now, and then their changes:
 
     SUBSCRIBE --current CurrentPrice > 250
 

@@ -106,7 +106,7 @@ async def _copy(
     while left and (received := await subscription.receive()):
         messages, left = _first(received, left)
         if isinstance(subscription, GroupSubscription):
-            subscription._give_back(received)  # if printing fails, that is no fault of theirs
+            subscription._give_back(received)  # a failure to print must not count as a failed attempt
         unwritten = memoryview(b"\n".join([*map(write, messages), b""]))
         while unwritten:
             unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]

@@ -1,4 +1,4 @@
-"""What the broker answers over HTTP: JSON, and for an error the line protocol's code with the reason."""
+"""Writes HTTP responses. Their bodies are JSON, and an error has the line protocol's code and a reason."""
 
 from http import HTTPStatus
 
@@ -57,6 +57,7 @@ def head(status: str, headers: dict[str, str]) -> bytes:
 
 
 def turned_away(reason: str) -> bytes:
+    """Writes the answer for a connection that the broker has no room for."""
     return last_answer(503, msgspec.json.encode(fault("too-many", reason)) + b"\n", {})
 
 

@@ -13,9 +13,7 @@ class ChangeStream(EventStream):
     """The events of `/events` with `current`, `gone`, `entering` or `every`."""
 
     current = False  # messages are `set` events
-    resumed_after: int | None = (
-        None  # the client's last position, if the subscription cannot go on from there
-    )
+    resumed_after: int | None = None  # the client's last position, if it cannot be resumed from
 
     def subscribed(self, confirmed: bool) -> None:
         if self.resumed_after is not None and self.current:
@@ -65,8 +63,8 @@ class CurrentLines(ChangeStream):
     def notice(self, kind: str, details: object) -> None:
         pass
 
-    def tell_position(self) -> bool:
-        return False
+    def tell_position(self) -> None:
+        pass
 
     def close(self, code: str, text: str) -> None:
         fault = msgspec.json.encode(answers.fault(code, text)) + b"\n"

@@ -22,7 +22,7 @@ from .sampler import Sampler
 
 POSITION_AFTER = 2  # seconds of silence
 KEEP_ALIVE_AFTER = 15
-EVENT_OVERHEAD = 64  # about
+EVENT_OVERHEAD = 64  # about how many bytes an event adds to its message
 
 _OTHER_ENCODING = re.compile(
     rb"""(?:\xef\xbb\xbf)?\s*<\?xml\s[^>]*encoding\s*=\s*["'](?!utf-8["'])""", re.IGNORECASE
@@ -76,12 +76,11 @@ class EventStream:
     def comment(self, text: str) -> None:
         self._send(f": {' '.join(text.split())}\n\n".encode())
 
-    def tell_position(self) -> bool:
-        """Sends the position, if it has moved. Without data it is no event, yet a client resumes from it."""
-        if moved := self.begun.is_set() and (position := self._session.position) > self._told_position:
+    def tell_position(self) -> None:
+        """Sends the position as an `id` without data, if it has moved. A client resumes from that."""
+        if self.begun.is_set() and (position := self._session.position) > self._told_position:
             self._told_position = position
             self._send(b"id: %d\n\n" % position)
-        return moved
 
     def tick(self) -> None:
         if not self.begun.is_set() or self._output.backed_up:
@@ -90,9 +89,9 @@ class EventStream:
         if self._sampler:
             self.tell_position()
             self.notice("sample", self._sampler.report())
-        elif (self._silence > POSITION_AFTER or not self._told_position) and self.tell_position():
-            pass
-        elif self._silence >= KEEP_ALIVE_AFTER:
+        elif self._silence > POSITION_AFTER or not self._told_position:
+            self.tell_position()
+        if self._silence >= KEEP_ALIVE_AFTER:  # whatever was sent above has reset it
             self._send(b":\n\n")
 
     def close(self, code: str, text: str) -> None:

@@ -1,4 +1,4 @@
-"""What every request goes through: the check for other sites' pages, signing in, and errors as answers."""
+"""The middleware for every request: it refuses other sites, signs users in, and turns errors into answers."""
 
 import base64
 from collections.abc import Awaitable, Callable

@@ -18,7 +18,7 @@ from . import answers
 from .guard import query_pairs, signed_in
 
 CODINGS = ("identity", "gzip", "x-gzip")
-MAX_REJECTIONS = 100  # that an answer lists
+MAX_REJECTIONS = 100  # how many rejected messages an answer lists
 
 
 async def publish(request: web.Request) -> web.Response:
@@ -33,7 +33,7 @@ async def publish(request: web.Request) -> web.Response:
     decoder = publisher.intake.decoder(InputOptions(format="xml"), charset=request.charset)
 
     def observe(event: Event) -> None:
-        if connection.ending and connection.ending.code != "syntax":  # a little gzip can hold minutes of work
+        if connection.ending and connection.ending.code != "syntax":  # a small gzip body can take minutes
             raise connection.ending
         if isinstance(event, Rejected) and len(rejections) < MAX_REJECTIONS:
             rejections.append({"line": event.line} | answers.fault(event.code, event.reason))

@@ -12,7 +12,8 @@ SAMPLE_BYTES_PER_SECOND = 1 << 20
 class Sampler:
     """Picks a few of a stream's matches each second, for a person to look at.
 
-    It has two token buckets, of messages and of bytes. A message of any size may pass, on credit.
+    It has one token bucket for messages and one for bytes. The second may go below zero, so that even a very
+    large message can be picked.
     """
 
     def __init__(self, rate: int) -> None:

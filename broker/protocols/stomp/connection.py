@@ -25,10 +25,12 @@ from .queues import QueueConsumer
 from .reader import Sends, StompFrame, StompReader
 from .subscriptions import StompSubscription, StompSubscriptions
 
-OTHER_HEADERS = 8192  # what a frame may have beside a selector, which escapes may double
+OTHER_HEADERS = 8192  # bytes of headers besides a selector, which with its escapes may be twice the limit
 
 
 class StompConnection(SessionConnection):
+    """A client that speaks STOMP."""
+
     protocol = "stomp"
 
     def __init__(self, sessions: Sessions, budgets: Budgets) -> None:
@@ -129,6 +131,7 @@ class StompConnection(SessionConnection):
         return None
 
     async def _settle(self, receipts: dict[int, str], published: int, fault: BrokerError | None) -> None:
+        """Sends the receipts for the published bodies. Then it reports the fault, or waits for room."""
         earned = [receipt for index, receipt in receipts.items() if index < published]
         try:
             await self._confirm(*earned)
@@ -288,6 +291,7 @@ class StompConnection(SessionConnection):
         self._note_written()  # a queue sends no more until that counts as acknowledged
 
     def _note_written(self) -> None:
+        """Acknowledges the messages of subscriptions in auto mode, once they have left the output queue."""
         if self._subscriptions.await_writing:
             self.output.flush()
         if not (self.output.backed_up or self.output.closing or self.transport.is_closing()):

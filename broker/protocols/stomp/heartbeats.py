@@ -1,4 +1,4 @@
-"""Heart-beats, both ways. Silence is counted in checks, so a broker that stalls blames no client for it."""
+"""STOMP's heart-beats, in both directions."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,6 +9,11 @@ MISSED = 2  # whole intervals of silence are tolerated
 
 
 class Heartbeats:
+    """Sends heart-beats, and notices when the client's stop.
+
+    Silence is counted in checks and not by the clock, so a stall of the broker is not blamed on the client.
+    """
+
     def __init__(self, send: Callable[[], None], on_silence: Callable[[float], None]) -> None:
         self._send = send
         self._on_silence = on_silence

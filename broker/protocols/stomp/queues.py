@@ -1,4 +1,4 @@
-"""The consumer of a queue: a member of the group of that name, which answers as it would to ActiveMQ."""
+"""STOMP queues. A queue is the group of that name, and acknowledgements mean what they do in ActiveMQ."""
 
 from contextlib import suppress
 
@@ -8,6 +8,8 @@ from .reader import StompFrame
 
 
 class QueueConsumer:
+    """Turns the ACKs and NACKs of a subscription to a queue into answers to its group."""
+
     def __init__(self, membership: Membership, mode: str) -> None:
         self.name = membership.group.name
         self.writing: list[int] = []  # in auto mode, the positions that may still be in the output queue

@@ -17,10 +17,10 @@ from ...common.errors import BrokerError
 from ...config import Limits
 
 OPENING = ("CONNECT", "STOMP")
-MAX_RUN_SIZE = 256 << 10  # of input, for one batch,
-MAX_RUN_FRAMES = 2000  # and of frames
+MAX_RUN_SIZE = 256 << 10  # the most bytes of input in one batch
+MAX_RUN_FRAMES = 2000  # the most frames in one batch
 SHORT_HEAD = 200
-NOT_OF_THE_MESSAGE = ("destination", "receipt", "transaction", "content-length", "content-type")
+FRAME_HEADERS = ("destination", "receipt", "transaction", "content-length", "content-type")
 
 _BETWEEN = re.compile(rb"[\r\n\0]*")
 _HEAD_END = re.compile(rb"\n\r?\n|\0")
@@ -56,7 +56,7 @@ class StompFrame(NamedTuple):
 
 @dataclass
 class Sends:
-    """SEND frames in a row that go the same way. `frame` is the first."""
+    """Consecutive SEND frames with the same destination and charset. `frame` is the first of them."""
 
     frame: StompFrame
     bodies: list[bytes] = field(default_factory=list)
@@ -85,6 +85,8 @@ class Sends:
 
 
 class StompReader:
+    """Cuts a connection's input into frames, and gathers consecutive SENDs into batches."""
+
     def __init__(self, *, message_size: int, head_size: int) -> None:
         self.frame: StompFrame | None = None  # the one whose body is awaited, or is at fault
         self._message_size = message_size
@@ -206,7 +208,7 @@ def _parse(head: bytes, version: str | None) -> StompFrame:
         return StompFrame(command, headers, size, None)
     route = headers.get("destination"), headers.get("transaction"), charset
     try:
-        own = encode_headers({name: text for name, text in headers.items() if name not in NOT_OF_THE_MESSAGE})
+        own = encode_headers({name: text for name, text in headers.items() if name not in FRAME_HEADERS})
     except MessageError as error:
         return StompFrame(command, headers, size, route, fault=BrokerError(error.code, str(error)))
     return StompFrame(command, headers, size, route, own)

@@ -1,4 +1,4 @@
-"""What a frame's headers ask for. Each error says what to write instead."""
+"""Parses the headers of a client's frames. Each error says what to write instead."""
 
 import math
 import re
@@ -67,7 +67,7 @@ def queue_of(frame: StompFrame) -> str:
 
 
 def terms_of(frame: StompFrame) -> Terms:
-    """Returns a queue consumer's terms. It works in order, so a crash is blamed on its oldest message."""
+    """Returns a queue consumer's options. It works in order, so a crash fails only its oldest message."""
     prefetch = DEFAULT_PREFETCH
     if header := next(filter(frame.headers.__contains__, PREFETCH_HEADERS), None):
         if not is_position(text := frame.headers[header].strip()):
@@ -77,7 +77,7 @@ def terms_of(frame: StompFrame) -> Terms:
                 "syntax", f"{header} expects 1 or more, as STOMP has no way to ask for a message"
             )
         prefetch = min(int(text) or MAX_PREFETCH, MAX_PREFETCH)  # for RabbitMQ, 0 is no limit
-    return Terms(prefetch, ack_wait=math.inf, blamed=1)
+    return Terms(prefetch, ack_wait=math.inf, failed_on_disconnect=1)
 
 
 def selector_of(frame: StompFrame) -> str:

@@ -49,14 +49,16 @@ class Unacknowledged:
 
 @dataclass(slots=True)
 class StompSubscription:
+    """One subscription, and how far its messages have been sent and acknowledged."""
+
     id: str
     name: str  # what the router knows it by
     mode: str
     label: Label
     durable: bool
     sent: int = 0  # the position of its last message
-    done: int = 0
-    held_back: bool = False  # by a cumulative NACK
+    done: int = 0  # the position up to which it is acknowledged
+    held_back: bool = False  # after a cumulative NACK, later ACKs do not move a durable position
     unacknowledged: Unacknowledged | None = None
     queue: QueueConsumer | None = None
 
@@ -75,8 +77,8 @@ class StompSubscriptions:
         self._on_failure = on_failure
         self._any_ended = False
         self._maybe_queued: dict[str, int] = {}  # in auto mode, but perhaps still in the output queue
-        self._writing: set[QueueConsumer] = set()  # likewise
-        self._due: dict[str, int] = {}
+        self._writing: set[QueueConsumer] = set()  # the queues in auto mode that have such messages
+        self._due: dict[str, int] = {}  # the positions to store, by durable name
         self._storing: set[asyncio.Task[None]] = set()
 
     def add(self, subscription: StompSubscription) -> None:

@@ -17,7 +17,7 @@ from ...routing.delivery import Delivery, LazyRendering, RoutedBatch
 from ...routing.layout import HeaderWriter, Layout, Slot
 
 VERSIONS = ("1.1", "1.2")
-MESSAGE_OVERHEAD = 200  # about
+MESSAGE_OVERHEAD = 200  # about how many bytes a frame adds to its message
 GONE_BODY = b'<gone xmlns="urn:seshat-broker"/>'
 
 _ESCAPES = {"1.1": str.maketrans({"\\": "\\\\", ":": "\\c", "\n": "\\n"})}

@@ -249,4 +249,4 @@ def test_only_an_admin_is_told_why_a_destination_fails(keeper):
     assert wait_for(lambda: listed(operator)["q"]["failure"]) == "Connection refused"
     assert call(operator, "destinations.list")["items"][0]["failure"] == "Connection refused"
     for item in (listed(reader)["q"], *call(reader, "destinations.list")["items"]):
-        assert item["failure"] == "seeing the cause takes the grant admin"
+        assert item["failure"] == "seeing the cause needs the admin grant"

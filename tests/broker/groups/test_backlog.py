@@ -53,7 +53,7 @@ class Reading:
 @pytest.mark.parametrize("seed", range(60))
 def test_every_match_is_done_once_and_in_its_keys_order_through_crashes(seed, monkeypatch):
     chance = random.Random(seed)
-    monkeypatch.setattr(key_order, "MAX_LINE_SIZE", chance.choice([1, 600, 1 << 20]))
+    monkeypatch.setattr(key_order, "MAX_QUEUE_SIZE", chance.choice([1, 600, 1 << 20]))
     monkeypatch.setattr(key_order, "MAX_TOTAL_SIZE", chance.choice([1, 2000, 1 << 20]))
     monkeypatch.setattr(backlog_module, "COMPACT_AFTER", 3000)
     choices = [b"", *(b"%d" % n for n in range(chance.choice([1, 3, 20])))]
@@ -107,7 +107,7 @@ def test_it_knows_which_positions_a_member_was_given():
     reading = Reading({10: b"", 12: b"a", 14: b"a", 16: b"", 18: b""})
     reading.finish(reading.take())
     reading.take(), reading.take()
-    assert [at for at in range(30) if reading.backlog.has_had(at)] == [10, 12, 16]
+    assert [at for at in range(30) if reading.backlog.was_handed_out(at)] == [10, 12, 16]
 
 
 @pytest.mark.parametrize("stuck_key", [b"", b"stuck"])

@@ -121,7 +121,7 @@ def test_a_silent_member_gets_one_message_at_a_time_until_it_answers_or_is_alone
     frozen, other = shop.join(prefetch=3, ack_wait=10), shop.join(prefetch=3, ack_wait=math.inf)
     assert len(shop.news(frozen)) == 3
     assert len(shop.news(frozen, after=11)) == 1
-    shop.sharing.set_silent(frozen, False)
+    shop.sharing.set_unresponsive(frozen, False)
     assert len(shop.news(frozen)) == 2
     assert len(shop.news(frozen, after=11)) == 1
     shop.sharing.leave(other, [])

@@ -45,7 +45,7 @@ def test_failures_are_named_without_the_url_and_a_page_that_broke_off_is_fetched
         state_of(broker, state="up", name=f"http://{site.address}")
     assert site.requests[0][1]["Authorization"] == "Basic bWU6aHVzaA=="
     assert not any(sent["If-None-Match"] for _, sent in site.requests)
-    assert all(reason in broker.log for reason in ("status 503", "broke off", "redirects again"))
+    assert all(reason in broker.log for reason in ("status 503", "broke off", "too many redirects"))
     assert "hush" not in broker.log
 
 

@@ -80,7 +80,9 @@ def test_it_signs_in_over_tls_and_a_wrong_password_is_one_line(serve, tmp_path, 
         config = source(url, ca=authority.file, password_env="RIGHT")
         config += source(url, ca=authority.file, password_env="WRONG", topic="b") + source(url, topic="c")
         broker = serve(config=config, env={"RIGHT": SECRET, "WRONG": "wrong-secret"})
-        assert state_of(broker, 1, state="down")["reason"] == "it refused the connection: Not authorized"
+        assert (
+            state_of(broker, 1, state="down")["reason"] == "the server refused the connection: Not authorized"
+        )
         assert "certificate" in state_of(broker, 2, state="down")["reason"]
         state_of(broker, state="up")
         server.publish("feed", sent := readings(range(300), size=3000))

@@ -26,7 +26,7 @@ def test_it_signs_in_over_tls_and_a_wrong_password_is_one_line(serve, authority)
     config += source(url, ca=authority.file, password_env="WRONG")
     broker = serve(config=config, env={"RIGHT": token_of("ann"), "WRONG": "wrong-secret"})
     state_of(broker, state="up")
-    assert state_of(broker, 1, state="down")["reason"].startswith("it refused: ")
+    assert state_of(broker, 1, state="down")["reason"].startswith("the server refused: ")
     assert broker.log.count("is down") == 1 and "secret" not in broker.log
     other.kill()
     state_of(broker, state="down")
@@ -44,7 +44,7 @@ def test_heartbeats_go_both_ways_and_may_come_in_a_row(serve, upstream):
     while b"ACK\nid:7\n" not in received:
         received += server.recv(1000)
     assert everything(broker).bodies(1) == [b"<a/>"]
-    wait_for(lambda: "it was silent for 0.9 s" in broker.log)
+    wait_for(lambda: "the server was silent for 0.9 s" in broker.log)
 
 
 @pytest.mark.slow

@@ -28,7 +28,7 @@ const me = await signIn();
 const subscribes = me.subscribe.length > 0;
 document.title = `${me.broker} · seshat-broker`;
 find("#broker").textContent = `${me.broker} · ${me.version}`;
-find("#grants").textContent = describeGrants(me) + (me.admin ? "" : " Seeing the tree takes the grant admin.");
+find("#grants").textContent = describeGrants(me) + (me.admin ? "" : " Seeing the tree needs the admin grant.");
 find("#grants").hidden = me.admin && subscribes && !me.restrict;
 find("#tree").hidden = !me.admin;
 find("#watch").hidden = find("#why").hidden = find("#saved form").hidden = !subscribes;

@@ -179,7 +179,7 @@ def test_a_user_signs_in_and_sees_what_the_grants_allow(serve_web, visit):
     expect(page.locator("#sign-in")).to_contain_text("the user or the token is wrong")
     page.keyboard.type(token_of("alice"))
     page.keyboard.press("Enter")
-    expect(page.locator("#grants")).to_contain_text("takes the grant admin")
+    expect(page.locator("#grants")).to_contain_text("needs the admin grant")
     expect(page.locator("#tree")).to_be_hidden()
     page.reload()
     watch(page, "*")
