@@ -9,29 +9,16 @@ from msgspec.structs import replace
 
 from .naming import JSON_ROOT, nested_names
 from .operators.presence import exists
-from .tree import (
-    And,
-    Field,
-    Not,
-    Or,
-    Query,
-    Step,
-    StepTarget,
-    fields_of,
-    outer_conditions,
-    with_fields,
-)
+from .tree import And, Field, Not, Or, Query, Step, StepTarget, outer_fields, with_fields
 
 _IS_JSON = exists(Field((Step(JSON_ROOT, StepTarget.EITHER, deep=True),)))
 
 
 def for_either_format(query: Query) -> Query:
     """Returns a query that has the same verdicts when each dot is taken as a part of its name."""
-    for condition in outer_conditions(query):
-        for field in fields_of(condition):
-            if nested(field) is not None:
-                return Or((And((Not(_IS_JSON), query)), And((_IS_JSON, with_fields(query, for_json)))))
-    return query
+    if not any(map(nested, outer_fields(query))):
+        return query
+    return Or((And((Not(_IS_JSON), query)), And((_IS_JSON, with_fields(query, for_json)))))
 
 
 def for_json(field: Field) -> Field:

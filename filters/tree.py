@@ -3,6 +3,8 @@
 Nodes are immutable and hashable, and the parsers build only canonical trees, so queries that differ in
 spelling or in the order of their parts are equal. A link sends the nodes as they are, so their class names
 and the order of their fields are part of the link protocol.
+
+Cython compiles this module, with the types in `tree.pxd`.
 """
 
 from __future__ import annotations
@@ -16,8 +18,12 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 
-class SyntaxNode(Struct, frozen=True, gc=False, cache_hash=True, array_like=True, tag=True):
+class SyntaxNode(Struct, frozen=True, gc=False, array_like=True, tag=True):
     """The base of all nodes. A tree has no cycles, so the garbage collector need not track them."""
+
+
+class InnerNode(SyntaxNode, frozen=True, cache_hash=True):
+    """A node that can have others below it. It keeps its hash, which takes a walk over all of them."""
 
 
 class StepTarget(IntEnum):
@@ -30,7 +36,7 @@ class StepTarget(IntEnum):
     FIELD_OR_HEADER = 7  # a selector's plain name: the header only if the body has no such field
 
 
-class Step(SyntaxNode, frozen=True):
+class Step(InnerNode, frozen=True):
     """One step of a path, taken from an element, or at first from above the root."""
 
     name: str  # without a namespace prefix; "*" is any name
@@ -45,7 +51,7 @@ class NthStep(Step, frozen=True):
     position: int = 1  # -1 is the last
 
 
-class Field(SyntaxNode, frozen=True):
+class Field(InnerNode, frozen=True):
     """A path. With no steps it is `.`, the element that a bracket is testing."""
 
     steps: tuple[Step | NthStep, ...]
@@ -70,7 +76,7 @@ class Literal(SyntaxNode, frozen=True):
     text: str
 
 
-class Arithmetic(SyntaxNode, frozen=True):
+class Arithmetic(InnerNode, frozen=True):
     """A sum or product: `terms[0] signs[0] terms[1] ...`. It is flat, so a long sum is not a deep tree.
 
     With the one sign ELAPSED, it is the seconds from the time in its second field to that in its first.
@@ -80,7 +86,7 @@ class Arithmetic(SyntaxNode, frozen=True):
     terms: tuple[Operand, ...]
 
 
-class Condition(SyntaxNode, frozen=True):
+class Condition(InnerNode, frozen=True):
     """A condition: `subject operator operands`. `operator` is the name of a registered operator."""
 
     operator: str
@@ -89,15 +95,15 @@ class Condition(SyntaxNode, frozen=True):
     every: bool = False  # ALL
 
 
-class Not(SyntaxNode, frozen=True):
+class Not(InnerNode, frozen=True):
     part: Query
 
 
-class And(SyntaxNode, frozen=True):
+class And(InnerNode, frozen=True):
     parts: tuple[Query, ...]
 
 
-class Or(SyntaxNode, frozen=True):
+class Or(InnerNode, frozen=True):
     parts: tuple[Query, ...]
 
 
@@ -110,7 +116,7 @@ NEVER = Or(())
 ITSELF = Field(())
 ROOT = Field((Step("*", StepTarget.ELEMENT, deep=False),))
 
-_LITERAL = frozenset((Literal,))
+_FROM_NOW = LiteralKind.FROM_NOW  # an enum is slow to look its members up
 _order = msgpack.Encoder().encode
 
 
@@ -128,7 +134,10 @@ def is_elapsed(operand: Operand) -> bool:
 
 def has_only_literals(condition: Condition) -> bool:
     """Says whether every operand is a literal."""
-    return _LITERAL.issuperset(map(type, condition.operands))
+    for operand in condition.operands:  # noqa: SIM110 - compiled, a loop is far quicker than all()
+        if type(operand) is not Literal:
+            return False
+    return True
 
 
 def fields_of(condition: Condition) -> tuple[Field, ...]:
@@ -139,25 +148,27 @@ def fields_of(condition: Condition) -> tuple[Field, ...]:
     return tuple(dict.fromkeys([field for side in sides for field in fields_in(side)]))
 
 
-def outer_conditions(query: Query) -> Iterator[Condition]:
-    """Yields the conditions that stand outside all brackets, in order."""
-    ahead = [query]
-    while ahead:
-        query = ahead.pop()
-        if isinstance(query, Condition):
-            yield query
-        else:
-            ahead += (query.part,) if isinstance(query, Not) else query.parts[::-1]
+def outer_conditions(query: Query) -> list[Condition]:
+    """Returns the conditions that stand outside all brackets, in order."""
+    found: list[Condition] = []
+    _gather(query, found, False)
+    return found
 
 
-def conditions(query: Query) -> Iterator[Condition]:
-    """Yields every condition, those inside brackets included."""
+def conditions(query: Query) -> list[Condition]:
+    """Returns every condition. Those inside a bracket follow the one that has the bracket."""
+    found: list[Condition] = []
+    _gather(query, found, True)
+    return found
+
+
+def outer_fields(query: Query) -> list[Field]:
+    """Returns the distinct fields that stand outside all brackets, in order."""
+    found: dict[Field, None] = {}
     for condition in outer_conditions(query):
-        yield condition
         for field in fields_of(condition):
-            for step in field.steps:
-                if step.where is not None:
-                    yield from conditions(step.where)
+            found[field] = None
+    return list(found)
 
 
 def names(query: Query) -> set[str]:
@@ -165,9 +176,9 @@ def names(query: Query) -> set[str]:
     return {step.name for step in steps_of(query)}
 
 
-def steps_of(query: Query) -> Iterator[Step]:
-    """Yields every step of every field, those inside brackets included."""
-    return (step for each in conditions(query) for field in fields_of(each) for step in field.steps)
+def steps_of(query: Query) -> list[Step]:
+    """Returns every step of every field, those inside brackets included."""
+    return [step for each in conditions(query) for field in fields_of(each) for step in field.steps]
 
 
 def with_fields(query: Query, change: Callable[[Field], Field]) -> Query:
@@ -182,7 +193,8 @@ def with_fields(query: Query, change: Callable[[Field], Field]) -> Query:
         return replace(query, subject=changed(query.subject), operands=tuple(map(changed, query.operands)))
     if isinstance(query, Not):
         return Not(with_fields(query.part, change))
-    return (all_of if isinstance(query, And) else any_of)([with_fields(part, change) for part in query.parts])
+    parts = [with_fields(part, change) for part in query.parts]
+    return all_of(parts) if isinstance(query, And) else any_of(parts)
 
 
 def without_header_fallback(query: Query) -> Query:
@@ -193,12 +205,16 @@ def without_header_fallback(query: Query) -> Query:
             return Field((replace(field.steps[0], target=StepTarget.EITHER),))
         return field
 
-    return with_fields(query, in_body)
+    unchanged = all(in_body(field) is field for field in outer_fields(query))
+    return query if unchanged else with_fields(query, in_body)
 
 
 def uses_now(query: Query) -> bool:
-    operands = (operand for condition in conditions(query) for operand in condition.operands)
-    return any(isinstance(each, Literal) and each.kind is LiteralKind.FROM_NOW for each in operands)
+    for condition in conditions(query):
+        for operand in condition.operands:
+            if type(operand) is Literal and operand.kind is _FROM_NOW:
+                return True
+    return False
 
 
 def all_of(parts: Iterable[Query]) -> Query:
@@ -220,12 +236,12 @@ def combine(parts: Sequence[Query], conjunctions: Sequence[bool]) -> Query:
     if not conjunctions:
         return parts[0]
     runs = [[parts[0]]]
-    for conjunction, part in zip(conjunctions, parts[1:], strict=True):
-        if conjunction:
-            runs[-1].append(part)
+    for at in range(1, len(parts)):
+        if conjunctions[at - 1]:
+            runs[-1].append(parts[at])
         else:
-            runs.append([part])
-    return all_of(runs[0]) if len(runs) == 1 else any_of(map(all_of, runs))
+            runs.append([parts[at]])
+    return all_of(runs[0]) if len(runs) == 1 else any_of([all_of(run) for run in runs])
 
 
 def field_of(steps: Iterable[Step]) -> Field:
@@ -254,6 +270,21 @@ def position_of(step: Step) -> int:
 @lru_cache(maxsize=4096)
 def _shared(field: Field) -> Field:
     return field
+
+
+def _gather(query: Query, found: list[Condition], in_brackets_too: bool) -> None:
+    if isinstance(query, Condition):
+        found.append(query)
+        if in_brackets_too:
+            for field in fields_of(query):
+                for step in field.steps:
+                    if step.where is not None:
+                        _gather(step.where, found, True)
+    elif isinstance(query, Not):
+        _gather(query.part, found, in_brackets_too)
+    else:
+        for part in query.parts:
+            _gather(part, found, in_brackets_too)
 
 
 def _join(kind: type[And] | type[Or], parts: Iterable[Query], decisive: Query) -> Query:

@@ -47,6 +47,8 @@ class Grants:
 
     def require_subscribe(self, topics: str) -> None:
         """Requires some topic of each glob to be granted. The router leaves the others out."""
+        if self.signed_in and "*" in self.subscribe:
+            return
         for wanted in topics.split(","):
             allowed = any(globs_overlap(glob, wanted) for glob in self.subscribe)
             self._require(allowed, "subscribe" if wanted == "*" else f"subscribe to {wanted}")

@@ -82,7 +82,7 @@ class InspectionCalls:
         grants.require_subscribe("*")
         query = await self.parser.parse(arguments.query, sql=arguments.sql)
         message = encode_message(arguments.message)
-        limit = min(MAX_EXPLAINED, MAX_WORK // max(1, sum(1 for _ in conditions(query))))
+        limit = min(MAX_EXPLAINED, MAX_WORK // max(1, len(conditions(query))))
         if len(message) + len(msgspec.json.encode(arguments.headers)) - 2 > limit:
             raise BrokerError(
                 "too-large",

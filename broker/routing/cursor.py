@@ -118,7 +118,7 @@ class Cursor:
         self.kind = kind
         self.consumer = consumer
         self.grants = grants
-        self.subscriptions: set[RoutedSubscription] = set()  # the table maintains this
+        self.subscriptions: dict[RoutedSubscription, None] = {}  # the table maintains this
         self.is_link = False  # its subscriptions stand for those of the brokers below
         self.state = CursorState.NEW
         self.floor = 0  # it wants nothing below this; while it replays, this is the next position to read

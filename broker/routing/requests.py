@@ -12,6 +12,7 @@ from ..common.scheduler import Scheduler
 
 MAX_OPEN_FETCHES = 4  # so that a crowd of replays takes bounded memory, and leaves time for everybody else
 MAX_KEPT_PAGES = 8
+NEXT_POSITION = Locate()
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ class RootRequests:
 
         if self._connected:
             self._confirming[confirmed] = then
-            self._send(Locate(), confirmed)
+            self._send(NEXT_POSITION, confirmed)
         else:
             then(None)
 

@@ -49,8 +49,9 @@ class SubscriptionIndex:
         self._index = index
         self._topics = TopicIndex()
         self._topics_of_changes = TopicIndex()
-        # Each subscription's handle, and its place in that handle's list.
-        self._places: dict[RoutedSubscription, tuple[int, int]] = {}
+        self._handles: dict[RoutedSubscription, int] = {}
+        # Where a subscription is in its handle's list. Most are alone there, so the first needs no entry.
+        self._places: dict[RoutedSubscription, int] = {}
 
     def change(self, subscription: RoutedSubscription, filed: bool) -> None:
         """Files a subscription under its present interest, or takes it out."""
@@ -79,15 +80,18 @@ class SubscriptionIndex:
         return all(self.changes.get(each) is False for each in self.by_handle.get(handle, ()))
 
     def apply(self, subscription: RoutedSubscription, filed: bool) -> None:
-        if subscription in self._places:
+        if subscription in self._handles:
             self._remove(subscription)
         if filed:
             interest = subscription.interest
             handle = self._index.add(interest.query, _partition_of(interest))
             (self._topics_of_changes if interest.changes else self._topics).add(interest.topics)
-            alike = self.by_handle.setdefault(handle, [])
-            self._places[subscription] = handle, len(alike)
-            alike.append(subscription)
+            self._handles[subscription] = handle
+            if alike := self.by_handle.get(handle):
+                self._places[subscription] = len(alike)
+                alike.append(subscription)
+            else:
+                self.by_handle[handle] = [subscription]
 
     def match(
         self, envelope: Envelope, meter: MatchMeter | None, only_of: Cursor | None = None
@@ -124,16 +128,16 @@ class SubscriptionIndex:
         self, subscriptions: Iterable[RoutedSubscription], partitions: set[Hashable]
     ) -> dict[int, list[RoutedSubscription]]:
         found: dict[int, list[RoutedSubscription]] = {}
-        for subscription in list(subscriptions):  # in a thread, the cursor's set may change meanwhile
-            if _partition_of(subscription.interest) in partitions and subscription in self._places:
-                found.setdefault(self._places[subscription][0], []).append(subscription)
+        for subscription in list(subscriptions):  # in a thread, the cursor's may change meanwhile
+            if _partition_of(subscription.interest) in partitions and subscription in self._handles:
+                found.setdefault(self._handles[subscription], []).append(subscription)
         return found
 
     def _remove(self, subscription: RoutedSubscription) -> None:
-        handle, place = self._places.pop(subscription)
+        handle, place = self._handles.pop(subscription), self._places.pop(subscription, 0)
         alike = self.by_handle[handle]
         if (last := alike.pop()) is not subscription:
-            alike[place], self._places[last] = last, (handle, place)
+            alike[place], self._places[last] = last, place
         if not alike:
             del self.by_handle[handle]
             self.meter.spent.pop(handle, None)  # the next query with this handle must not pay for it

@@ -5,7 +5,7 @@ isolated, with an index of its own. A child broker is sent more instead, and fil
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from seshat.filters.index import Index
 from seshat.overlay.interest import Interest
@@ -29,14 +29,15 @@ class SubscriptionTable:
         self.isolated: dict[Cursor, IsolatedMatcher] = {}
         self._day_first = index.day_first
         self._scheduler = scheduler
-        self._subscriptions: dict[RoutedSubscription, None] = {}
+        self._cursors: dict[Cursor, None] = {}  # those with subscriptions
+        self._count = 0
         self._serials = itertools.count()
 
     def __len__(self) -> int:
-        return len(self._subscriptions)
+        return self._count
 
     def __iter__(self) -> Iterator[RoutedSubscription]:
-        return iter(self._subscriptions)
+        return (subscription for cursor in self._cursors for subscription in cursor.subscriptions)
 
     def add(self, cursor: Cursor, name: str, requested: Interest) -> RoutedSubscription:
         """Adds a subscription, within its user's restriction."""
@@ -46,14 +47,12 @@ class SubscriptionTable:
             self.isolated[cursor].index.changes[subscription] = True  # its thread files it
         else:
             self.shared.change(subscription, True)
-        self._subscriptions[subscription] = None
-        cursor.subscriptions.add(subscription)
+        self._attach(subscription)
         return subscription
 
     def remove(self, subscription: RoutedSubscription) -> None:
         cursor = subscription.cursor
-        del self._subscriptions[subscription]
-        cursor.subscriptions.remove(subscription)
+        self._detach(subscription)
         self.shared.change(subscription, False)  # that of an isolated cursor may not have left it yet
         if cursor in self.isolated:
             self.isolated[cursor].index.change(subscription, False)
@@ -68,9 +67,9 @@ class SubscriptionTable:
     def move(self, subscription: RoutedSubscription, cursor: Cursor) -> None:
         """Moves the only subscription of a cursor to another cursor of the same user."""
         former = subscription.cursor
-        former.subscriptions.remove(subscription)
+        self._detach(subscription)
         subscription.cursor = cursor
-        cursor.subscriptions.add(subscription)
+        self._attach(subscription)
         if self.isolated.pop(former, None) or cursor in self.isolated:
             self.shared.change(subscription, False)
             self._refile(subscription)
@@ -102,16 +101,26 @@ class SubscriptionTable:
             for subscription in cursor.subscriptions:
                 self._refile(subscription)
 
+    def _attach(self, subscription: RoutedSubscription) -> None:
+        cursor = subscription.cursor
+        cursor.subscriptions[subscription] = self._cursors[cursor] = None
+        self._count += 1
+
+    def _detach(self, subscription: RoutedSubscription) -> None:
+        cursor = subscription.cursor
+        del cursor.subscriptions[subscription]
+        self._count -= 1
+        if not cursor.subscriptions:
+            del self._cursors[cursor]
+
     def _refile(self, subscription: RoutedSubscription) -> None:
-        index = self._index_of(subscription.cursor)
+        matcher = self.isolated.get(subscription.cursor)
+        index = matcher.index if matcher else self.shared
         index.change(subscription, True)
         index.outdated = True
 
-    def _index_of(self, cursor: Cursor) -> SubscriptionIndex:
-        return self.isolated[cursor].index if cursor in self.isolated else self.shared
 
-
-def _is_quick_to_file(subscriptions: set[RoutedSubscription]) -> bool:
+def _is_quick_to_file(subscriptions: Collection[RoutedSubscription]) -> bool:
     return len(subscriptions) <= MAX_READMITTED and not any(
         is_large(each.interest.query) for each in subscriptions
     )

@@ -6,16 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from seshat.filters.inspect import Survey
 from seshat.filters.inspect.mistakes import Outline
-from seshat.filters.tree import Query, steps_of
+from seshat.filters.tree import Query, outer_fields, steps_of
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.stream import Page, Sample
 from seshat.overlay.topics import is_topic, topic_matches
 
 from ..access.grants import Grants
 from ..common.errors import BrokerError
+from ..routing.large_queries import is_large
 from ..routing.requests import awaitable
 from ..routing.router import Router
 from .hints import Hint, is_known, near_topic
@@ -24,6 +26,7 @@ MAX_CHECKED = 16  # names of one query, and as many paths
 REFRESH_COST_FACTOR = 20  # a sample is kept for this many times as long as it took to make
 QUIET_GRACE = 0.02  # and for so many seconds more, while no message is known to have come
 SAMPLE_TIMEOUT = 5.0
+MAX_REMEMBERED = 1000  # findings, as many queries have the same fields
 MAX_SUGGESTED_TOPICS = 500  # beside those of the sample
 
 
@@ -41,6 +44,13 @@ class SampledFields:
         return {step.name for step in steps_of(query) if not self.survey.has_seen(step)}
 
 
+class Findings(NamedTuple):
+    """What a sample says of a query's fields."""
+
+    doubtful: bool  # a newer sample may say more
+    guesses: list[tuple[str, str]]  # each unknown name or path, with what was probably meant
+
+
 class KnownFields:
     """The root's sample as one user may see it, and the topics that the user may know of."""
 
@@ -51,20 +61,18 @@ class KnownFields:
         self.position = 0  # the log's head when it was taken
         self.good_until = 0.0
         self.lock = asyncio.Lock()
+        self._findings: dict[tuple[object, ...], Findings] = {}
 
-    def has_doubts(self, query: Query, topics: str) -> bool:
-        return not (parts := self._parts(topics)) or bool(
-            _buffered(query, parts) or self._misplaced(query, parts)
-        )
+    def replace(self, everything: SampledFields, by_topic: dict[str, SampledFields], position: int) -> None:
+        self.everything, self.by_topic, self.position, self._findings = everything, by_topic, position, {}
 
-    def guesses(self, query: Query, topics: str) -> list[tuple[str, str]]:
-        if not (parts := self._parts(topics)):
-            return []
-        guesses = (
-            (name, next(filter(None, (part.survey.near(name) for part in parts)), None))
-            for name in _buffered(query, parts)[:MAX_CHECKED]
-        )
-        return [(name, near) for name, near in guesses if near] + self._misplaced(query, parts)
+    def check(self, query: Query, topics: str) -> Findings:
+        if findings := self._findings.get(key := (topics, *outer_fields(query))):
+            return findings
+        findings = self._examine(query, parts) if (parts := self._parts(topics)) else Findings(True, [])
+        if len(self._findings) < MAX_REMEMBERED and not is_large(query):
+            self._findings[key] = findings
+        return findings
 
     def _parts(self, topics: str) -> list[SampledFields]:
         if topics == "*":
@@ -73,13 +81,17 @@ class KnownFields:
             return [self.by_topic[topics]] if topics in self.by_topic else []
         return [part for topic, part in self.by_topic.items() if topic_matches(topics, topic)]
 
-    def _misplaced(self, query: Query, parts: list[SampledFields]) -> list[tuple[str, str]]:
+    def _examine(self, query: Query, parts: list[SampledFields]) -> Findings:
+        unseen = sorted(set.intersection(*(part.unseen(query) for part in parts)))
         outline = (parts[0] if len(parts) == 1 else self.everything).outline
-        return list(outline.misplaced([query], MAX_CHECKED))
-
-
-def _buffered(query: Query, parts: list[SampledFields]) -> list[str]:
-    return sorted(set.intersection(*(part.unseen(query) for part in parts)))
+        misplaced = list(outline.misplaced([query], MAX_CHECKED))
+        guesses = (
+            (name, next(filter(None, (part.survey.near(name) for part in parts)), None))
+            for name in unseen[:MAX_CHECKED]
+        )
+        return Findings(
+            bool(unseen or misplaced), [(name, near) for name, near in guesses if near] + misplaced
+        )
 
 
 class Fields:
@@ -105,13 +117,13 @@ class Fields:
         """Returns whether `hints` would find anything, or would need a new sample to tell."""
         known = self._known[grants]
         if self._is_fresh(known):
-            return bool(known.guesses(query, topics) or self._topic_guesses(known, topics))
+            return bool(known.check(query, topics).guesses or self._topic_guesses(known, topics))
         return self._has_doubts(known, query, topics)
 
     async def misspelt(self, query: Query, topics: str, grants: Grants) -> list[tuple[str, str]]:
         """Returns the query's names and paths that no recent message of the topics has, with similar ones."""
         known = await self._known_for(query, topics, grants)
-        return known.guesses(query, topics) if known else []
+        return list(known.check(query, topics).guesses) if known else []
 
     async def hints(self, query: Query, topics: str, grants: Grants) -> list[Hint]:
         """Returns a warning for each topic and each field that looks misspelt."""
@@ -122,7 +134,7 @@ class Fields:
             for written, near in self._topic_guesses(known, topics)
         ] + [
             Hint("unknown-field", f"no recent message has {written}; did you mean {near}?")
-            for written, near in known.guesses(query, topics)
+            for written, near in known.check(query, topics).guesses
         ]
 
     async def _known_for(self, query: Query, topics: str, grants: Grants) -> KnownFields | None:
@@ -139,17 +151,19 @@ class Fields:
         return known
 
     def _has_doubts(self, known: KnownFields, query: Query, topics: str) -> bool:
-        return known.has_doubts(query, topics) or bool(self._unknown_topics(known, topics))
+        return known.check(query, topics).doubtful or bool(self._unknown_topics(known, topics))
 
     def _unknown_topics(self, known: KnownFields, topics: str) -> list[str]:
+        if topics == "*":
+            return []
         counted = self._router.topic_counts
         return [
             glob for glob in topics.split(",") if glob not in counted and not is_known(glob, known.topics)
         ]
 
     def _topic_guesses(self, known: KnownFields, topics: str) -> list[tuple[str, str]]:
-        guesses = ((glob, near_topic(glob, known.topics)) for glob in self._unknown_topics(known, topics))
-        return [(glob, near) for glob, near in guesses if near]
+        unknown = self._unknown_topics(known, topics)
+        return [(glob, near) for glob in unknown if (near := near_topic(glob, known.topics))]
 
     def _is_fresh(self, known: KnownFields) -> bool:
         unchanged = known.position == self._router.position
@@ -166,7 +180,7 @@ class Fields:
                 if isinstance(envelopes, Exception):
                     raise envelopes
                 surveys = await asyncio.to_thread(self._survey, envelopes) if envelopes else self._survey([])
-                (known.everything, known.by_topic), known.position = surveys, page.last
+                known.replace(*surveys, page.last)
             others = [
                 *islice(self._router.topic_counts, MAX_SUGGESTED_TOPICS),
                 *self._router.root_status.keyed,

@@ -7,7 +7,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -28,6 +28,7 @@ SHORT_QUERY = 500  # a longer one is parsed in a thread, so that nobody else wai
 SWITCHES = {"": True, "1": True, "true": True, "0": False, "false": False}
 CHANGE_SWITCHES = ("current", "gone", "entering")
 NO_OPTIONS = ChangeOptions()
+DEFAULT_TERMS = Terms()
 
 
 @dataclass(slots=True)
@@ -41,7 +42,7 @@ class SubscribeRequest:
     repeated: tuple[str, ...] = ()  # the options that take one value, and were given several
     select: str | None = None
     group: str = ""
-    terms: Terms = field(default_factory=Terms)
+    terms: Terms = DEFAULT_TERMS
     changes: ChangeOptions = NO_OPTIONS
 
 
@@ -121,6 +122,8 @@ def parse_switch(text: str, what: str) -> bool:
 
 def parse_change_options(given: Mapping[str, str], prefix: str = "") -> ChangeOptions:
     """Reads `current`, `gone`, `entering` and `every`. The protocol writes `prefix` before these names."""
+    if not given:
+        return NO_OPTIONS
     switches = (parse_switch(given.get(name, "false"), prefix + name) for name in CHANGE_SWITCHES)
     try:
         every = Duration.parse(given["every"]) if "every" in given else 0.0

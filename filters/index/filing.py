@@ -3,9 +3,12 @@
 A route takes its keys in one fixed order, so queries that share `Sector = SEC0` share that step and part at
 the next, and a message walks only the routes whose keys it has. An OR gives a route for each alternative.
 Further ORs multiply the routes only while those stay few, so no query grows into a normal form.
+
+Cython compiles this module, with the types in `filing.pxd`.
 """
 
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -45,8 +48,6 @@ def routes_for(query: Query, uses: Uses) -> list[Route]:
 class _Planner:
     """Turns the needs of one query into routes."""
 
-    __slots__ = ("distinctive", "near_routes", "uses")
-
     def __init__(self, uses: Uses) -> None:
         self.uses = uses
         self.near_routes = 0
@@ -67,7 +68,7 @@ class _Planner:
         if not choices:
             return [keys]
         if len(choices) > 1:
-            choices.sort(key=lambda choice: _choice_weight(choice, self.uses))
+            choices.sort(key=partial(_choice_weight, uses=self.uses))
         routes = choices[0]
         for choice in choices[1:]:
             if len(routes) * len(choice) <= FEW_ROUTES:

@@ -1,4 +1,7 @@
-"""Finds what a query cannot match without: its keys, and the choices among keys that `filing.py` makes."""
+"""Finds what a query cannot match without: its keys, and the choices among keys that `filing.py` makes.
+
+Cython compiles this module, with the types in `needs.pxd`.
+"""
 
 from __future__ import annotations
 

@@ -320,7 +320,7 @@ class PlainMatcher:
 
     def conditions_to_compile(self, query: Query) -> list[Condition]:
         """Returns the conditions that `add` compiles. It then has less to do if they have been acquired."""
-        return list(outer_conditions(query))
+        return outer_conditions(query)
 
     def acquire(self, condition: Condition) -> object:
         """Compiles a condition, and keeps it until the result is passed to `release`."""

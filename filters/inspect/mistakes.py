@@ -11,7 +11,7 @@ from ..naming import JSON_ROOT
 from ..operators.registry import find, unreadable
 from ..scan import Element, parse_message
 from ..syntax.rendering import QueryWriter
-from ..tree import Condition, Field, Query, Step, StepTarget, fields_of, outer_conditions
+from ..tree import Condition, Field, Query, Step, StepTarget, fields_of, outer_conditions, outer_fields
 from .survey import Survey
 
 MAX_PATHS = 100
@@ -64,7 +64,7 @@ def _paths(query: Query) -> Iterator[Field]:
     """Yields the outermost fields without their brackets, because a false bracket is no mistake."""
     return (
         Field(tuple([Step(step.name, step.target, step.deep) for step in field.steps]))
-        for _, field in _fields(query)
+        for field in outer_fields(query)
     )
 
 

@@ -2,6 +2,8 @@
 
 It also has the shortcut: one regular expression for the commonest condition, `name operator literal`.
 A property test holds that equal to the grammar.
+
+Cython compiles this module, with the types in `conditions.pxd`.
 """
 
 import re
@@ -24,6 +26,10 @@ WORD_CONNECTIVE = r"(?ai:and|or)(?=\s)"
 
 _NO_KEYWORD = r"(?!(?ai:and|or|not|all|exists|null|true|false|between|like|in|is|escape)\b)"
 _STRING = r""""[^"]*+"|'[^']*+'"""
+
+# Many queries have a condition in common. They are then parsed sooner, and share its memory.
+_MAX_RECENT, _MAX_RECENT_LITERAL = 4096, 100
+_recent: dict[tuple[object, ...], Query] = {}
 
 
 class Items(Struct, frozen=True, gc=False):
@@ -103,13 +109,18 @@ def shortcut_pattern(sql: bool) -> str:
 
 def shortcut_condition(source: QueryText, at: int, match: re.Match[str]) -> Query:
     name, spelling, typed = match.group("name", "operator", "literal")
+    sql = source.is_sql and not source.brackets
+    if (condition := _recent.get(key := (name, spelling, typed, sql, source.day_first))) is not None:
+        return condition
     operator, negated = spellings(False, False)[spelling.upper()]
-    literal = Written.of(typed, match.start("literal") + 1)
-    return assemble(
-        source,
-        named_field(name, source.is_sql and not source.brackets),
-        Predicate(operator, negated, [literal], match.start("operator") + 1),
-    )
+    literal, weight = Written.of(typed, match.start("literal") + 1), source.weight
+    predicate = Predicate(operator, negated, [literal], match.start("operator") + 1)
+    condition = assemble(source, named_field(name, sql), predicate)
+    if source.weight == weight and len(typed) <= _MAX_RECENT_LITERAL:  # a weight must count every time
+        if len(_recent) >= _MAX_RECENT:
+            _recent.clear()
+        _recent[key] = condition
+    return condition
 
 
 @lru_cache(maxsize=4096)

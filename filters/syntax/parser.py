@@ -2,6 +2,8 @@
 
 A query made only of `name operator literal` conditions needs no grammar. So `filter` usually starts without
 importing pyparsing, and a million such queries load many times sooner.
+
+Cython compiles this module, with the types in `parser.pxd`.
 """
 
 import re

@@ -1,7 +1,6 @@
 """The commands of the line protocol. Each returns its reply, or raises BrokerError."""
 
 import asyncio
-import itertools
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import Any, NamedTuple, TypeVar
@@ -77,7 +76,10 @@ class CommandConnection(SessionConnection, ChangeSink):
                 limit = self.limits.query_length
                 raise BrokerError("too-large", f"the line is longer than limits.query_length, {limit} bytes")
             name, argument = split_command(line.text, COMMANDS, self._is_sign_in)
-            await (self.replies.room() if name in OVERLAPPING else self.subscriptions_settled())
+            if name not in OVERLAPPING:
+                await self.subscriptions_settled()
+            elif self.replies.unsent:
+                await self.replies.room()
             if argument and COMMANDS[name].usage == name:  # to ignore it now would be a promise for good
                 raise misused(name)
             if reply := await COMMANDS[name].run(self, argument):
@@ -99,7 +101,9 @@ class CommandConnection(SessionConnection, ChangeSink):
     )
     async def _subscribe(self, argument: str) -> None:
         self.session.grants.require_user()
-        number = next(n for n in itertools.count(self._last_number + 1) if str(n) not in self.queries)
+        number = self._last_number + 1
+        while str(number) in self.queries:
+            number += 1
         request = parse_subscribe(argument)
         numbered, name = not request.name, request.name or str(number)
         reply, request.name = self.replies.reserve(), name

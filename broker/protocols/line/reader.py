@@ -20,6 +20,8 @@ INTERRUPTS = (b"\x03", b"\x04", IAC + b"\xf4", IAC + b"\xec")
 TELNET_CTRL_C = b"\xff\xf4\xff\xfd\x06"
 
 _ORDINARY = re.compile(rb"[^\n\0\x03\x04\xff]*")
+# A whole line that starts with a letter, is no PUB, and has no telnet sequence or control key.
+_PLAIN_LINE = re.compile(rb"(?!(?i:PUB))[A-Za-z][^\n\0\x03\x04\xff]*+\n")
 _TELNET = re.compile(rb"\xff(?:[\xfb-\xfe].|\xfa.{0,256}?\xff\xf0|[\xec-\xf9\xff])", re.DOTALL)
 _TELNET_BEGUN = re.compile(rb"\xff(?:[\xfb-\xfe]|\xfa.{0,257})?\Z", re.DOTALL)
 _PUB = re.compile(r"PUB[ \t]+([0-9]{1,18})", re.IGNORECASE)
@@ -89,6 +91,11 @@ class LineReader(MessageStream[Line | Hangup]):
 
     def read_other(self) -> Iterator[Step | Line | Hangup]:
         start = self.at
+        while self.at and (plain := self.buffer.match(_PLAIN_LINE, self.at, self.at + self._line_length)):
+            self.at += len(plain[0])
+            yield Line(decode_typed(plain[0]).strip())
+        if self.at > start:
+            return
         if start == 0 and self.buffer.peek(0, 2) in (b"\xfe", b"\xff"):  # perhaps half a byte order mark
             yield from self.await_input()
         if start == 0 and self.buffer.peek(0, 2) in UTF16_BOMS:

@@ -58,6 +58,8 @@ def split_command(line: str, commands: Container[str], is_sign_in: Callable[[str
 
 
 def parse_subscribe(text: str) -> SubscribeRequest:
+    if not text.startswith("--"):
+        return SubscribeRequest(query=text)
     request, terms, of_changes, at = SubscribeRequest(), dict[str, Any](), dict[str, str](), 0
     given = set[str]()
     while option := _OPTION.match(text, at):

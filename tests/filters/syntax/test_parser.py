@@ -186,3 +186,17 @@ def test_a_plain_query_imports_no_heavy_library():
     program = "import sys, seshat.filters.syntax as s; s.parse('a = x & b > 1.5'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"pyparsing", "re2", "regex", "rapidfuzz"} & set(modules)
+
+
+def test_a_repeated_condition_is_shared_only_where_it_means_the_same():
+    first, second = (parse(f"a = 1 & b = {n}") for n in (2, 3))
+    assert first.parts[0] is second.parts[0]
+    assert parse("a = 1") != parse("a = 1", sql=True)
+    assert parse("d > 3/10/2014") != parse("d > 3/10/2014", day_first=True)
+
+
+def test_a_repeated_pattern_counts_towards_the_limit_every_time():
+    heavy = "a MATCHES '\\pL{100}'"
+    parse(heavy)
+    with pytest.raises(QueryError, match="too large"):
+        parse(f"{heavy} | {heavy}")
