@@ -1,21 +1,24 @@
 """Frames and scans a run of ordinary messages in one pass.
 
-A run stops before anything else, and leaves that to the framer. It holds no GIL and makes no object per message.
+A run stops before anything unusual, and leaves that to the stream. It releases the GIL, and makes no Python object
+for each message.
 """
 
 from cpython cimport array
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t, uint32_t
-from libc.string cimport memchr, memcmp, memcpy, memset
+from libc.string cimport memchr
 
-from ..scan.batch_scan cimport Scan, Scanned
+from ..scan.batch_scan cimport Scan
 from ..scan.formats cimport scan_any_in_run, scan_any_next_in_run
-from ..scan.lexical cimport BAD, Cursor, is_letter, is_space, past_name, past_space, past_unicode, starts
+from ..scan.lexical cimport (
+    BAD, ByteSpan, Cursor, equals, is_letter, is_space, past_name, past_space, past_unicode, starts,
+)
 from ..scan.names cimport Names
 from ..scan.prolog cimport is_ascii, past_comment
 from ..scan.scanner cimport DOUBTFUL, UNFINISHED, WHOLE, Outcome
 from ..scan.templates cimport Template, begin_run
 from ..scan.transcoding cimport inherit_encoding
+from .namespaces cimport with_declarations
 
 from ..batch import Batch
 
@@ -26,17 +29,27 @@ cdef enum:
 
 cdef array.array NO_BOUNDS = array.array("I")
 
-cdef struct ByteSpan:
-    Cursor start
+cdef enum Layout:
+    # What stands between the messages of a run. `FastPath` has a method for each.
+    MESSAGES
+    OBJECTS
+    RECORDS
+    COUNTED
+
+cdef struct Run:
+    Layout layout
+    Cursor base  # the start of the data
+    Cursor at
     Cursor end
+    Outcome outcome   # of the latest attempt to take a message
+    ByteSpan word     # the local name of the RECORDS, or the prefix of the COUNTED messages
+    ByteSpan wrapper  # the name of the element that opened the scope of the RECORDS
+    Py_ssize_t growth  # the bytes that namespace declarations will add to each of the RECORDS
+    bint has_headers  # a COUNTED message has some
 
 
 cdef inline ByteSpan span_of(bytes data):
     return ByteSpan(data, <Cursor>data + len(data))
-
-
-cdef inline bint equals(Cursor start, Cursor end, ByteSpan other) noexcept nogil:
-    return end - start == other.end - other.start and memcmp(start, other.start, end - start) == 0
 
 
 cdef inline bint begins(Cursor start, Cursor end, ByteSpan word) noexcept nogil:
@@ -64,73 +77,66 @@ cdef class FastPath:
 
     def messages(self, data, Py_ssize_t start, Py_ssize_t stop):
         """Frame bare XML and JSON."""
-        cdef Scan scan = Scan(self.names, data, self.depth)
-        cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
-        cdef Outcome outcome = WHOLE
-        cdef Template template
-        with nogil:
-            begin_run(&template)
-            while outcome == WHOLE and at - base < start + RUN_BYTES:
-                at = self.past_separators(at, end)
-                outcome = self.take(scan, &template, base, &at, end) if opens_message(at, end) else DOUBTFUL
-        return batch_of(scan, data, base), at - base, outcome == UNFINISHED
+        cdef Run run = new_run(MESSAGES, data, start, stop)
+        return result_of(&run, batch_of(self.frame(&run, data), data))
 
     def objects(self, data, Py_ssize_t start, Py_ssize_t stop):
         """Frame JSON alone, with or without commas between the objects."""
-        cdef Scan scan = Scan(self.names, data, self.depth)
-        cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
-        cdef Outcome outcome = WHOLE
-        cdef Template template
-        with nogil:
-            begin_run(&template)
-            while outcome == WHOLE and at - base < start + RUN_BYTES:
-                while at < end and (is_space(at[0]) or at[0] in b",\0\x1e"):
-                    at += 1
-                outcome = self.take(scan, &template, base, &at, end) if starts(at, end, "{", 1) else DOUBTFUL
-        return batch_of(scan, data, base), at - base, outcome == UNFINISHED
+        cdef Run run = new_run(OBJECTS, data, start, stop)
+        return result_of(&run, batch_of(self.frame(&run, data), data))
 
     def records(self, data, Py_ssize_t start, Py_ssize_t stop, bytes record not None, scope):
         """Frame the elements with that local name, each in UTF-8 and with the namespace declarations of the scope."""
         cdef bytes declarations = scope.declarations, wrapper = scope.name
         if len(declarations) > MAX_DECLARATIONS:
             return None, start, False
-        cdef Scan scan = Scan(self.names, data, self.depth)
-        cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
-        cdef ByteSpan record_name = span_of(record), wrapper_name = span_of(wrapper)
-        cdef Py_ssize_t added = len(declarations)
-        cdef Outcome outcome = WHOLE
-        cdef Template template
-        inherit_encoding(&scan.converter, scope.codec)
-        with nogil:
-            begin_run(&template)
-            while outcome == WHOLE and at - base + added * <Py_ssize_t>scan.count < start + RUN_BYTES:
-                if self.find_record(&at, end, record_name, wrapper_name):
-                    outcome = self.take(scan, &template, base, &at, end, added)
-                else:
-                    outcome = DOUBTFUL
-        if scan.count and (added or scan.converter.expected):
+        cdef Run run = new_run(RECORDS, data, start, stop)
+        run.word, run.wrapper, run.growth = span_of(record), span_of(wrapper), len(declarations)
+        cdef Scan scan = self.frame(&run, data, scope.codec)
+        if scan.count and (run.growth or scan.converter.expected):
             data = with_declarations(scan, span_of(declarations))
-            return batch_of(scan, data, <bytes>data), at - base, outcome == UNFINISHED
-        return batch_of(scan, data, base), at - base, outcome == UNFINISHED
+        return result_of(&run, batch_of(scan, data))
 
     def counted(self, data, Py_ssize_t start, Py_ssize_t stop, bytes prefix not None):
         """Frame messages that each follow a line of this lower-case prefix, in any case, and their size.
 
         What follows the size after a space, if it starts with "{", is given as the message's headers, unchecked.
         """
-        cdef ByteSpan word = span_of(prefix)
-        cdef bint has_headers = False
+        cdef Run run = new_run(COUNTED, data, start, stop)
+        run.word = span_of(prefix)
+        cdef Scan scan = self.frame(&run, data)
+        headers = headers_before(scan, data, run.base, start) if run.has_headers and scan.count else None
+        return result_of(&run, batch_of(scan, data, headers))
+
+    cdef Scan frame(self, Run* run, data, str inherited_codec=None):
+        """Take messages until one is not whole, or until there have been enough for one call."""
         cdef Scan scan = Scan(self.names, data, self.depth)
-        cdef Cursor base = address(data, start, stop), at = base + start, end = base + stop
-        cdef Outcome outcome = WHOLE
+        cdef Cursor start = run.at
         cdef Template template
+        if inherited_codec is not None:
+            inherit_encoding(&scan.converter, inherited_codec)
         with nogil:
             begin_run(&template)
-            while outcome == WHOLE and at - base < start + RUN_BYTES:
-                at = past_space(at, end)
-                outcome = self.take_counted(scan, &template, &at, end, word, &has_headers)
-        headers = headers_before(scan, data, base, start) if has_headers and scan.count else None
-        return batch_of(scan, data, base, headers), at - base, outcome == UNFINISHED
+            while run.outcome == WHOLE and run.at - start + run.growth * <Py_ssize_t>scan.count < RUN_BYTES:
+                if run.layout == COUNTED:
+                    run.outcome = self.take_counted(scan, &template, run)
+                else:
+                    run.outcome = self.take(scan, &template, run) if self.find_message(run) else DOUBTFUL
+        return scan
+
+    cdef inline bint find_message(self, Run* run) noexcept nogil:
+        """Move past what may stand between messages, and return whether one starts there."""
+        if run.layout == MESSAGES:
+            if run.end - run.at > 2 and run.at[0] == c'\n' and opens_plainly(run.at + 1):  # by far the commonest
+                run.at += 1
+                return True
+            run.at = self.past_separators(run.at, run.end)
+            return opens_message(run.at, run.end)
+        if run.layout == RECORDS:
+            return self.find_record(&run.at, run.end, run.word, run.wrapper)
+        while run.at < run.end and (is_space(run.at[0]) or run.at[0] in b",\0\x1e"):
+            run.at += 1
+        return starts(run.at, run.end, "{", 1)
 
     cdef inline Cursor limit(self, Cursor at, Cursor end) noexcept nogil:
         return at + min(self.size, end - at)
@@ -153,31 +159,29 @@ cdef class FastPath:
                 break
         return at
 
-    cdef inline Outcome take(
-        self, Scan scan, Template* template, Cursor base, Cursor* at, Cursor end, Py_ssize_t growth=0
-    ) noexcept nogil:
+    cdef inline Outcome take(self, Scan scan, Template* template, Run* run) noexcept nogil:
         cdef size_t first = scan.records.count
-        cdef Cursor after, limit = self.limit(at[0], end)
+        cdef Cursor at = run.at, after, limit = self.limit(at, run.end)
         cdef Outcome outcome = scan_any_next_in_run(
-            &scan.converter, template, at[0], limit, self.depth, &self.names.table, &scan.records, &after
+            &scan.converter, template, at, limit, self.depth, &self.names.table, &scan.records, &after
         )
         if outcome != WHOLE:
-            return outcome if limit == end else DOUBTFUL
-        if scan.converter.inherited or growth:  # what is delivered is a copy
-            if <Py_ssize_t>scan.converter.length + growth > self.size:
+            return outcome if limit == run.end else DOUBTFUL
+        if scan.converter.inherited or run.growth:  # what is delivered is a copy
+            if <Py_ssize_t>scan.converter.length + run.growth > self.size:
                 return DOUBTFUL
-        elif scan.converter.text != at[0] and bom_may_overrule(base, at[0], after):
+        elif scan.converter.text != at and bom_may_overrule(run.base, at, after):
             return DOUBTFUL
-        if not add_message(scan, at[0], after, first):
+        if not add_message(scan, at, after, first):
             return DOUBTFUL
-        scan.has_json |= at[0][0] == c'{'
-        at[0] = after
+        scan.has_json |= at[0] == c'{'
+        run.at = after
         return WHOLE
 
-    cdef inline Outcome take_counted(
-        self, Scan scan, Template* template, Cursor* header, Cursor end, ByteSpan prefix, bint* has_headers
-    ) noexcept nogil:
-        cdef Cursor at = header[0], digits
+    cdef inline Outcome take_counted(self, Scan scan, Template* template, Run* run) noexcept nogil:
+        run.at = past_space(run.at, run.end)
+        cdef Cursor at = run.at, end = run.end, digits
+        cdef ByteSpan prefix = run.word
         cdef Py_ssize_t length = 0
         cdef size_t first = scan.records.count
         digits = at + min(prefix.end - prefix.start, end - at)
@@ -190,7 +194,7 @@ cdef class FastPath:
             length = 10 * length + at[0] - c'0'
             at += 1
         if starts(at, end, " {", 2):
-            has_headers[0], at = True, <Cursor>memchr(at, c'\n', min(end - at, <Py_ssize_t>MAX_HEADERS))
+            run.has_headers, at = True, <Cursor>memchr(at, c'\n', min(end - at, <Py_ssize_t>MAX_HEADERS))
             if at == NULL:
                 return DOUBTFUL
         at += starts(at, end, "\r", 1)
@@ -206,7 +210,7 @@ cdef class FastPath:
         )
         if outcome != WHOLE or not add_message(scan, at, at + length, first):
             return DOUBTFUL
-        header[0] = at + length
+        run.at = at + length
         return WHOLE
 
     cdef inline bint find_record(self, Cursor* position, Cursor end, ByteSpan record, ByteSpan wrapper) noexcept nogil:
@@ -234,10 +238,15 @@ cdef class FastPath:
             position[0] = at
 
 
-cdef Cursor address(data, Py_ssize_t start, Py_ssize_t stop) except NULL:
+cdef Run new_run(Layout layout, data, Py_ssize_t start, Py_ssize_t stop) except *:
     if not 0 <= start <= stop <= len(data):
         raise ValueError("the span lies outside the data")
-    return data
+    cdef Cursor base = data
+    return Run(layout, base, base + start, base + stop, WHOLE, ByteSpan(NULL, NULL), ByteSpan(NULL, NULL), 0, False)
+
+
+cdef inline tuple result_of(const Run* run, batch):
+    return batch, run.at - run.base, run.outcome == UNFINISHED
 
 
 cdef inline bint add_message(Scan scan, Cursor start, Cursor end, size_t first) noexcept nogil:
@@ -256,6 +265,10 @@ cdef bint bom_may_overrule(Cursor base, Cursor at, Cursor end) noexcept nogil:
     while at != BAD and at < end:
         at = past_unicode(at, end, &code)
     return at != BAD
+
+
+cdef inline bint opens_plainly(Cursor at) noexcept nogil:
+    return at[0] == c'{' or (at[0] == c'<' and is_letter(at[1]))
 
 
 cdef inline bint opens_message(Cursor at, Cursor end) noexcept nogil:
@@ -285,76 +298,6 @@ cdef inline Cursor past_plain_tag(Cursor at, Cursor end) noexcept nogil:
     return BAD
 
 
-cdef inline Cursor next_attribute(Cursor at, Cursor end, ByteSpan* name) noexcept nogil:
-    """Skip one attribute of a well-formed tag. Return BAD after the last."""
-    at = past_space(at, end)
-    if at == end or at[0] == c'>' or at[0] == c'/':
-        return BAD
-    name.start = at
-    while at[0] != c'=' and not is_space(at[0]):
-        at += 1
-    name.end = at
-    at = past_space(past_space(at, end) + 1, end)
-    return <Cursor>memchr(at + 1, at[0], end - at - 1) + 1
-
-
-cdef inline bint has_attribute(Cursor at, Cursor end, ByteSpan wanted, bint as_prefix) noexcept nogil:
-    cdef ByteSpan name
-    while True:
-        at = next_attribute(at, end, &name)
-        if at == BAD:
-            return False
-        if as_prefix:
-            name.end = name.start + min(name.end - name.start, wanted.end - wanted.start)
-        if equals(name.start, name.end, wanted):
-            return True
-
-
-cdef inline uint8_t* put(uint8_t* out, Cursor start, Cursor end) noexcept nogil:
-    memcpy(out, start, end - start)
-    return out + (end - start)
-
-
-cdef inline uint8_t* put_inherited(uint8_t* out, ByteSpan declarations, Cursor tag, Cursor end) noexcept nogil:
-    """Write the declarations that the tag does not make itself."""
-    cdef Cursor at = declarations.start, after
-    cdef ByteSpan name = ByteSpan(at + 1, at + 6)  # "xmlns"
-    if at == declarations.end or not has_attribute(tag, end, name, True):
-        return put(out, at, declarations.end)
-    while at < declarations.end:
-        after = next_attribute(at, declarations.end, &name)
-        if not has_attribute(tag, end, name, False):
-            out = put(out, at, after)
-        at = after
-    return out
-
-
-cdef bytes with_declarations(Scan scan, ByteSpan declarations):
-    """Copies the messages with the declarations after each root's name, and points the scan at the copies."""
-    cdef size_t room = 0, index, position, growth
-    for index in range(scan.count):
-        room += scan.messages[index].length + (declarations.end - declarations.start)
-    cdef bytes data = PyBytes_FromStringAndSize(NULL, room)
-    cdef uint8_t* out = <uint8_t*>PyBytes_AS_STRING(data)
-    cdef uint8_t* copy
-    cdef Scanned* message
-    cdef Cursor end, tag, local
-    with nogil:
-        for index in range(scan.count):
-            message, copy = &scan.messages[index], out
-            end = message.text + message.length
-            tag = past_name(message.text + 1, end, &local)
-            out = put(put_inherited(put(out, message.text, tag), declarations, tag, end), tag, end)
-            growth = out - copy - message.length
-            for position in range(message.first, message.first + message.count):
-                scan.records.items[position].start += growth
-                scan.records.items[position].end += growth
-            message.text, message.length, message.start, message.end = copy, out - copy, copy, out
-    memset(out, c' ', <Cursor>PyBytes_AS_STRING(data) + room - out)
-    scan.owners = [data]
-    return data
-
-
 cdef headers_before(Scan scan, data, Cursor base, Py_ssize_t start):
     """Return the batch of what stands from a "{" to the end of the line before each message."""
     cdef array.array bounds = array.clone(NO_BOUNDS, 2 * scan.count, True)
@@ -369,9 +312,10 @@ cdef headers_before(Scan scan, data, Cursor base, Py_ssize_t start):
     return Batch(data, bounds)
 
 
-cdef batch_of(Scan scan, data, Cursor base, headers=None):
+cdef batch_of(Scan scan, data, headers=None):
     if scan.count == 0:
         return None
+    cdef Cursor base = data
     cdef array.array bounds = array.clone(NO_BOUNDS, 2 * scan.count, False)
     cdef size_t index
     for index in range(scan.count):

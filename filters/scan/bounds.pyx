@@ -7,7 +7,10 @@ from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from .json.tokens cimport is_json
-from .lexical cimport count_byte
+from .lexical cimport Cursor
+
+cdef extern from "blocks.h" nogil:
+    size_t count_line_feeds(Cursor at, size_t length)
 
 cdef array.array NO_BOUNDS = array.array("I")
 cdef Py_ssize_t LONG_COUNT = 1 << 17  # bytes; a shorter count is over before another thread has woken
@@ -102,7 +105,7 @@ def count_lines(const uint8_t[::1] data, Py_ssize_t start, Py_ssize_t end):
     if not 0 <= start < end:
         return 0
     if end - start < LONG_COUNT:
-        return count_byte(&data[start], end - start, c'\n')
+        return count_line_feeds(&data[start], end - start)
     with nogil:
-        lines = count_byte(&data[start], end - start, c'\n')
+        lines = count_line_feeds(&data[start], end - start)
     return lines

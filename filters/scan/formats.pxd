@@ -1,9 +1,9 @@
 # Chooses the scanner for a message, by its first sign and its encoding.
 #
-# Each function answers as its namesake for XML in UTF-8 does. If the outcome is WHOLE, the records count from the
-# converter's `text`, which is the message itself unless that needed a copy.
+# Each function returns what the one of a similar name in scanner.pxd or templates.pxd does. If that is WHOLE, the
+# records count from the converter's `text`, which is the message itself unless that needed a copy.
 
-from .json.scanner cimport scan_next_object, scan_object
+from .json.scanner cimport scan_object
 from .json.tokens cimport is_json
 from .lexical cimport Cursor, likely
 from .names cimport NameTable
@@ -12,6 +12,7 @@ from .records cimport Records
 from .scanner cimport DOUBTFUL, UNFINISHED, WHOLE, Outcome, scan_message
 from .templates cimport Template, scan_message_in_run, scan_next_in_run
 from .transcoding cimport PADDING, Converter, copy_declared, copy_utf16, expects_copy, reuse_copies, scan_next_copy
+from .windows cimport close_window
 
 
 cdef inline Outcome scan_plain(
@@ -43,13 +44,12 @@ cdef inline Outcome scan_any_in_run(
     const NameTable* names, Records* records,
 ) noexcept nogil:
     converter.text, converter.length = message, length
-    if is_json(message, length):
-        return scan_object(&template.keys, message, length, names, records, max_depth)
     if likely(not expects_copy(converter, message, message + length)):
         if likely(scan_message_in_run(template, message, length, readable, max_depth, names, records) == WHOLE):
             return WHOLE
     if not copy_declared(converter, message, message + length):
         return DOUBTFUL
+    close_window(&template.window, converter.text)  # the copy may lie where an earlier one did
     readable = converter.text + converter.length + PADDING
     return scan_message_in_run(template, converter.text, converter.length, readable, max_depth, names, records)
 
@@ -60,9 +60,7 @@ cdef inline Outcome scan_any_next_in_run(
 ) noexcept nogil:
     cdef size_t first = records.count
     cdef Outcome outcome = DOUBTFUL
-    if start[0] == c'{':
-        outcome = scan_next_object(&template.keys, start, end, max_depth, names, records, after)
-    elif likely(not expects_copy(converter, start, end)):
+    if start[0] == c'{' or likely(not expects_copy(converter, start, end)):
         outcome = scan_next_in_run(template, start, end, max_depth, names, records, after)
     if likely(outcome == WHOLE and (not converter.inherited or is_ascii(start, after[0]))):
         converter.text, converter.length = start, after[0] - start

@@ -8,6 +8,10 @@ from libc.string cimport memcmp, memcpy
 
 ctypedef const uint8_t* Cursor
 
+cdef struct ByteSpan:
+    Cursor start
+    Cursor end
+
 cdef extern from * nogil:  # hints for the compiler, which Cython defines
     bint likely(bint)
     bint unlikely(bint)
@@ -27,6 +31,10 @@ cdef extern from "vector.h" nogil:
 
 cdef inline bint starts(Cursor at, Cursor end, const char* text, Py_ssize_t length) noexcept nogil:
     return end - at >= length and memcmp(at, text, length) == 0
+
+
+cdef inline bint equals(Cursor start, Cursor end, ByteSpan other) noexcept nogil:
+    return end - start == other.end - other.start and memcmp(start, other.start, end - start) == 0
 
 
 cdef inline bint is_space(uint8_t byte) noexcept nogil:
@@ -74,6 +82,10 @@ cdef inline Cursor past_utf8(Cursor at, Cursor end, uint32_t* code, bint for_xml
     code[0] = value
     cdef bint allowed = is_character(value) if for_xml else value < 0xD800 or 0xE000 <= value <= 0x10FFFF
     return at + length if value >= least and allowed else BAD
+
+
+cdef inline uint8_t* put_bytes(uint8_t* out, Cursor start, Cursor end) noexcept nogil:
+    return <uint8_t*>memcpy(out, start, end - start) + (end - start)
 
 
 cdef inline uint8_t* put_character(uint8_t* out, uint32_t code) noexcept nogil:

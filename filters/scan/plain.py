@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterator
 
-from .document import is_json
+from .document import MAX_DEPTH, is_json
 
 Data = bytes | bytearray | memoryview
 
@@ -12,9 +12,20 @@ class Names(set[str]):
     """The local names that some query wants. lxml reads every field, so here they have no effect."""
 
 
-def is_plainly_well_formed(message: bytes, depth: int = 256) -> bool:
+def is_plainly_well_formed(message: bytes, depth: int = MAX_DEPTH) -> bool:
     """Say no, so that every message goes to lxml."""
     return False
+
+
+def convert_valid_utf16(data: bytes, big_endian: bool) -> tuple[bytes, int]:
+    """Convert nothing, so that everything goes to Python's codec."""
+    return b"", 0
+
+
+def replace_declarations(data: bytes, old: bytes, new: bytes) -> bytes | None:
+    """Replace each copy of an XML declaration. Return None if the data has another declaration too."""
+    others = data.split(old)
+    return new.join(others) if len(others) - 1 == data.count(b"<?xml") else None
 
 
 def total_size(bounds: "array[int]") -> int:

@@ -1,5 +1,5 @@
 # What stands around and between elements: the declaration, the DOCTYPE, comments and processing instructions.
-# The `past_` functions answer as those of lexical.pxd do.
+# The `past_` functions return what those of lexical.pxd do.
 
 from libc.stdint cimport uint8_t
 from libc.string cimport memchr

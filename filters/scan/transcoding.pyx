@@ -1,17 +1,19 @@
 # cython: boundscheck=False
-"""Makes UTF-8 copies of messages in other encodings, which the scanner reads in their place.
+"""Converts other encodings to UTF-8: single messages for the scanner, and the pieces of a stream.
 
-What cannot be converted is left to lxml's side, which also words the error.
+The scanner reads such a copy in place of the message. What cannot be converted here is left to Python's codecs,
+which also give the reason for the error.
 """
 
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memchr, memcpy, memset
 
-from .lexical cimport BAD, WIDTH, count_byte, likely, past_name, put_character
+from .lexical cimport BAD, WIDTH, count_byte, likely, past_name, put_bytes, put_character
 from .prolog cimport starts_declaration
 from .scanner cimport DOUBTFUL, UNFINISHED, WHOLE
 from .templates cimport scan_next_in_run
+from .windows cimport close_window
 
 from .code_pages import code_page, declared_code_page
 
@@ -135,6 +137,7 @@ cdef Outcome scan_next_copy(
             return DOUBTFUL
         # Spaces change nothing where a tag was to follow.
         padding = PADDING if convert(&copy, converter.page, stop, earliest, start, mark_end - start) else 0
+        close_window(&template.window, copy.start)  # the copy may lie where an earlier one did
         outcome = scan_next_in_run(template, copy.start, copy.out + padding, max_depth, names, records, &last)
         if outcome != UNFINISHED or copy.stuck or (stop == end and not padding):
             break
@@ -208,25 +211,75 @@ cdef bint copy_utf16(Converter* converter, Cursor at, Cursor end) noexcept nogil
     if not (big_endian or starts(at, end, b"\xff\xfe", 2)) or (end - at) & 1:
         return False
     cdef uint8_t* start = make_room(converter, (end - at) >> 1)
-    cdef uint8_t* out = start
-    cdef uint32_t code
-    cdef size_t run
     if start == NULL:
         return False
-    at += 2
-    while at < end:
-        if end - at > WIDTH:
-            run = narrow_ascii(at, big_endian, out)
-            at, out = at + 2 * run, out + run
-            if 2 * run == WIDTH:
-                continue
-        code, at = unit_at(at, big_endian), at + 2
-        if 0xD800 <= code < 0xDC00 and at < end and 0xDC00 <= unit_at(at, big_endian) < 0xE000:
-            code, at = 0x10000 + ((code & 0x3FF) << 10 | unit_at(at, big_endian) & 0x3FF), at + 2
-        out = put_character(out, code)  # the scanner refuses a lone surrogate
-    keep(converter, start, out)
+    cdef Copy copy = Copy(at + 2, start, start, False)
+    convert_utf16(&copy, end, big_endian)
+    if copy.at != end:
+        return False
+    keep(converter, start, copy.out)
     return True
+
+
+def convert_valid_utf16(bytes data not None, bint big_endian):
+    """Convert the start of the data to UTF-8, up to a fault. Return that, and the number of bytes used."""
+    cdef Cursor start = data, end = start + len(data)
+    cdef uint8_t* room = <uint8_t*>malloc(3 * (len(data) >> 1) + 1)
+    if room == NULL:
+        raise MemoryError
+    cdef Copy copy = Copy(start, room, room, False)
+    try:
+        with nogil:
+            convert_utf16(&copy, end, big_endian)
+        return room[:copy.out - room], copy.at - start
+    finally:
+        free(room)
+
+
+cdef void convert_utf16(Copy* copy, Cursor end, bint big_endian) noexcept nogil:
+    """Convert up to `end`, or up to a character that is incomplete or invalid."""
+    cdef Cursor at = copy.at
+    cdef uint8_t* out = copy.out
+    cdef uint32_t code
+    cdef size_t run
+    while end - at >= 2:
+        if end - at >= WIDTH + 2:
+            run = narrow_ascii(at, big_endian, out)
+            if likely(2 * run == WIDTH):
+                at, out = at + WIDTH, out + (WIDTH >> 1)
+                continue
+            at, out = at + 2 * run, out + run
+        code = unit_at(at, big_endian)
+        if 0xD800 <= code < 0xE000:
+            if not (code < 0xDC00 and end - at >= 4 and 0xDC00 <= unit_at(at + 2, big_endian) < 0xE000):
+                break
+            at += 2
+            code = 0x10000 + ((code & 0x3FF) << 10 | unit_at(at, big_endian) & 0x3FF)
+        at, out = at + 2, put_character(out, code)
+    copy.at, copy.out = at, out
 
 
 cdef inline uint32_t unit_at(Cursor at, bint big_endian) noexcept nogil:
     return at[0] << 8 | at[1] if big_endian else at[1] << 8 | at[0]
+
+
+# Renaming the encoding in a converted stream
+
+
+def replace_declarations(bytes data not None, bytes old not None, bytes new not None):
+    """Replace each copy of an XML declaration. Return None if the data has another declaration too."""
+    cdef Cursor start = data, end = start + len(data), done = start, mark = start
+    cdef bytearray replaced = bytearray(len(data) + (len(data) // len(old)) * max(len(new) - len(old), 0))
+    cdef uint8_t* first = replaced
+    cdef uint8_t* out = first
+    while end - mark > 1:
+        mark = <Cursor>memchr(mark + 1, c'?', end - mark - 1)  # which is far rarer than "<"
+        if mark == NULL:
+            break
+        if not starts(mark - 1, end, "<?xml", 5):
+            continue
+        if not starts(mark - 1, end, old, len(old)):
+            return None
+        out = put_bytes(put_bytes(out, done, mark - 1), new, <Cursor>new + len(new))
+        done = mark = mark - 1 + len(old)
+    return first[:put_bytes(out, done, end) - first]

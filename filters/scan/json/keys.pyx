@@ -22,7 +22,7 @@ cdef size_t spell_key(Cursor key, Cursor end, bint escaped, uint8_t* out) noexce
     cdef size_t length = 0
     if end - key <= MAX_KEY:
         length = spell_usual(decoded, put_string(decoded, key, end), out) if escaped else spell_usual(key, end, out)
-    return length if length else ask(key, end, out)
+    return length if length else spell_in_python(key, end, out)
 
 
 cdef inline bint starts_plainly(uint8_t byte) noexcept nogil:
@@ -85,7 +85,7 @@ cdef size_t spell_usual(Cursor at, Cursor end, uint8_t* first) noexcept nogil:
     return out - first
 
 
-cdef size_t ask(Cursor key, Cursor end, uint8_t* out) noexcept with gil:
+cdef size_t spell_in_python(Cursor key, Cursor end, uint8_t* out) noexcept with gil:
     cdef bytearray decoded = bytearray(end - key)
     cdef uint8_t* text = decoded
     cdef bytes label = text[:put_string(text, key, end) - text]

@@ -25,7 +25,7 @@ cdef struct KnownKey:
     uint16_t depth
 
 cdef struct KnownKeys:
-    uint32_t messages  # a lone message would not earn its keys back
+    uint32_t messages  # so far; keys are kept from the second on, as a lone message would gain nothing
     uint32_t count
     uint8_t[BUCKETS] buckets  # indices into `keys`
     KnownKey[MAX_KNOWN + 1] keys  # the first fits nothing, and stands before a message's first key
@@ -36,7 +36,7 @@ cdef inline void forget_keys(KnownKeys* known) noexcept nogil:
 
 
 cdef inline KnownKey* before_message(KnownKeys* known) noexcept nogil:
-    """Return the key whose `next` is expected first, or NULL if this message is to do without."""
+    """Return the key whose `next` is expected first, or NULL if no keys are kept for this message."""
     if known == NULL:
         return NULL
     known.messages += 1

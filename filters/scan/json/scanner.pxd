@@ -4,7 +4,7 @@ from ..records cimport Records
 from ..scanner cimport Outcome
 from .known_keys cimport KnownKeys
 
-# Both answer as their likes for XML do, but DOUBTFUL always means that the object is malformed or too deep.
+# Both return what the functions for XML in ../scanner.pxd do, but DOUBTFUL always means that the object is malformed or too deep.
 # `known` serves one run of messages with one table of names, and may be NULL.
 
 # The object that starts at `start`, with its "{". Sets `after` to where it ends.

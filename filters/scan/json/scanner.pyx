@@ -1,7 +1,7 @@
 """Scans one JSON object in one pass, to find its end, check it and record the wanted fields.
 
 It accepts exactly what the parser does, and reads nothing outside the span that it is given. The `past_`
-functions answer as those of tokens.pxd do. `room` is the number of levels by which the nesting may still grow.
+functions return what those of tokens.pxd do. `room` is the number of levels by which the nesting may still grow.
 """
 
 from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint16_t, uint32_t

@@ -63,7 +63,7 @@ cdef inline Cursor past_escape(Cursor at, Cursor end) noexcept nogil:
     return at + 6
 
 
-cdef inline Cursor past_foreign(Cursor at, Cursor end) noexcept nogil:
+cdef inline Cursor past_non_ascii(Cursor at, Cursor end) noexcept nogil:
     """Skip one character beyond ASCII, or a run that starts with one."""
     cdef uint32_t code = 0
     cdef size_t run = plain_string_characters(at, end - at)
@@ -87,7 +87,7 @@ cdef inline Cursor find_closing_quote(Cursor at, Cursor end, bint* escaped) noex
         if at[0] == c'\\':
             at, escaped[0] = past_escape(at, end), True
         else:
-            at = past_foreign(at, end) if at[0] >= 0x80 else at + 1 if at[0] >= c' ' else BAD
+            at = past_non_ascii(at, end) if at[0] >= 0x80 else at + 1 if at[0] >= c' ' else BAD
         if at == BAD:
             return BAD
 
@@ -118,3 +118,15 @@ cdef inline Cursor past_word(Cursor at, Cursor end, const char* word, Py_ssize_t
     if likely(end - at >= length):
         return at + length if memcmp(at, word, length) == 0 else BAD
     return end if memcmp(at, word, end - at) == 0 else BAD
+
+
+cdef inline Cursor past_scalar(Cursor at, Cursor end, bint* escaped) noexcept nogil:
+    """Skip a string, a number, true, false or null. Set `escaped` if it is a string with an escape."""
+    if at[0] == c'"':
+        at = find_closing_quote(at + 1, end, escaped)
+        return at if at == BAD or at == end else at + 1
+    if at[0] <= c'9':
+        return past_decimal(at, end)
+    if at[0] == c'f':
+        return past_word(at, end, "false", 5)
+    return past_word(at, end, "true", 4) if at[0] == c't' else past_word(at, end, "null", 4)
