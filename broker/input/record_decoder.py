@@ -6,7 +6,8 @@ scan. Only a record that fails that, or any if the options ask for a conversion,
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 
 from seshat.filters.batch import Batch, bad_messages
@@ -16,28 +17,26 @@ from seshat.filters.framing import Rejected
 from seshat.filters.scan import Names
 from seshat.filters.scan.document import too_large
 
-from .decoder import GZIP, PIECE, Decoder, Unpacker
+from .decoder import Decoder
 from .formats.base import Event, InputError
 from .options import InputOptions
+from .unpacker import GZIP, PIECE, Unpacker
 
 SEVERAL = "the record holds several messages; set format to accept that"
 
 
 class RecordDecoder:
+    """Turns whole records into batches and rejections."""
+
     def __init__(self, options: InputOptions, names: Names, message_size: int, depth: int) -> None:
-        self._new_decoder: Callable[[], Decoder] = lambda: Decoder(
-            options, names, message_size=message_size, depth=depth
-        )
+        self._new_decoder = partial(Decoder, options, names, message_size=message_size, depth=depth)
         self._names, self._message_size, self._depth = names, message_size, depth
-        self._converts = bool(options.split or options.encoding) or options.format not in (
-            None,
-            "xml",
-            "json",
-        )
+        is_framed = options.format in (None, "xml", "json")
+        self._converts = bool(options.split or options.encoding) or not is_framed
         self._may_hold_several = bool(options.split or options.format)
 
     def decode(self, bodies: Sequence[bytes], headers: Sequence[bytes]) -> Iterator[Event]:
-        """Yields the records' messages in order. `headers` has the encoded headers of each record."""
+        """Yield the records' messages in order. `headers` has the encoded headers of each record."""
         ends, start = [0, *accumulate(map(len, bodies))], 0
         while start < len(bodies):
             stop = max(start + 1, bisect_right(ends, ends[start] + PIECE) - 1)
@@ -92,7 +91,7 @@ class RecordDecoder:
             yield batch.take(array("I", range(start, len(batch)))) if start else batch
 
     def _convert(self, body: bytes, fault: MessageError | None) -> list[Event]:
-        """Reads a record as a file. `fault` is why it is not a message as it stands."""
+        """Read a record as a file. `fault` is why it is not a message as it stands."""
         if len(body) > self._message_size:
             return [Rejected.of(too_large(self._message_size), 1)]
         decoder = self._new_decoder()

@@ -14,7 +14,7 @@ from seshat.overlay.backoff import Backoff
 
 from ..common.http_client import retry_after
 from ..config import SourceSettings
-from ..input.decoder import Unpacker
+from ..input.unpacker import Unpacker
 from ..publishing import Intake
 from ..publishing.reading import idle_reason
 from .base import FIRST_DELAY, MAX_DELAY, Source, SourceError, time_limit

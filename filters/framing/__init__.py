@@ -1,9 +1,9 @@
 """Cuts a stream of bytes into messages, so that a broken one never takes a good one with it.
 
-A `stream` tries the compiled `fast_path` first. Where that stops, the `slow_path` finds where the message
-ends or that it never will, and then `recovery` finds where to resume. `objects` does both for JSON, which
-the `mixed` stream adds. The `framer` is the stream for input that holds nothing but messages, and JSON's
-`arrays` of them. Other kinds of input subclass `MessageStream`.
+A `stream` tries the compiled `fast_path` first. Where that stops, `elements` uses the `slow_path` to find
+where an XML message ends or that it never will, and then `recovery` to find where to resume. `objects` does
+both for JSON, which the `mixed` stream adds. The `framer` is the stream for input that holds nothing but
+messages, and JSON's `arrays` of them. Other kinds of input subclass `MessageStream`.
 """
 
 from .buffer import PAUSE, STRIDE, reuse_blocks_up_to

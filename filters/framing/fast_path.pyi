@@ -1,8 +1,6 @@
-from ..batch import Batch
 from ..scan import Names
 from .splitting import Scope
-
-Run = tuple[Batch | None, int, bool]
+from .stream import Run
 
 class FastPath:
     def __init__(self, names: Names, size: int, depth: int) -> None: ...

@@ -5,28 +5,24 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..batch import Batch
-from ..encoding import declare_utf8, encode_message, read_declaration, to_utf8
+from ..encoding import declare_utf8, to_utf8
 from ..errors import JsonError, MessageError, NotXmlError
 from ..scan import MAX_DEPTH, Names, offsets
-from ..scan.document import FORBIDDEN
 from . import tokens
 from .arrays import ArrayStream
 from .buffer import TAIL
+from .repair import repair_json, repair_xml
 from .slow_path import FramingRules, TagWalk
 from .splitting import Scope, Wrapper
-from .stream import Step
+from .stream import Run, Step
 
 MESSAGE_SIZE = 8 << 20
-_SECTION_OR_REFERENCE = (
-    r"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|&#(?:x([0-9a-fA-F]{1,16})|([0-9]{1,16}));"
-)
 
 _TEXT = re.compile(rb"[^<]*")
 _WORDS = re.compile(rb"(?:[^<>\n\0]++|[\n\0](?=[^{])|(?!))*+")
 _LINE = re.compile(rb"[^\n\0]*")
-_BETWEEN_OBJECTS = (
-    b",\x0b\x0c\x1a\x1e"  # the last two are DOS's end of file, and RFC 7464's start of a record
-)
+# The last two are DOS's end of file, and RFC 7464's start of a record.
+_BETWEEN_OBJECTS = b",\x0b\x0c\x1a\x1e"
 _COMMENT_MARKS = b"/#`"  # the last is that of a code fence
 
 
@@ -66,7 +62,7 @@ class Framer(ArrayStream):
         repair: bool = False,
     ) -> None:
         super().__init__(names, FramingRules(message_size, depth, repair))
-        self._split = split  # until the input's first sign shows its format
+        self._split = split  # until the input's first character shows its format
         self._wrapper: Wrapper | None = None
 
     def guess(self, block: bytes) -> Guess | None:
@@ -106,27 +102,28 @@ class Framer(ArrayStream):
         return found.start(1) if found else -1
 
     def _guess_element(self, block: bytes) -> int:
-        start = block.find(b"<?xml " if self._last_declared else b"<" + self._last_root)
-        while start >= 0 and not self._last_declared and not self._bears_last_root(block, start):
+        """Find a declaration or a start tag such as the last message began with."""
+        if self._last_declared:
+            return _find_declaration(block, len(block))
+        start = block.find(b"<" + self._last_root)
+        while start >= 0 and not self._has_last_root(block, start):
             start = block.find(b"<" + self._last_root, start + 1)
-        declaration = block.find(b"<?xml ", 0, max(start, 0))  # in a feed where only some messages have one
+        declaration = _find_declaration(block, max(start, 0))  # in a feed where only some messages have one
         return start if declaration < 0 else declaration
 
-    def _bears_last_root(self, block: bytes, start: int) -> bool:
+    def _has_last_root(self, block: bytes, start: int) -> bool:
         tag = tokens.TAG_NAME.match(block, start)
         return tag is not None and self._last_root in (tag[1], b"")
 
-    def _fast_path(self, data: bytes | bytearray, start: int, stop: int) -> tuple[Batch | None, int, bool]:
+    def _run(self, data: bytes | bytearray, start: int, stop: int) -> Run:
         return self._run_in(self._context, data, start, stop)
 
-    def _run_in(
-        self, context: Context, data: bytes | bytearray, start: int, stop: int
-    ) -> tuple[Batch | None, int, bool]:
-        if self._runner and self._wrapper and context.scope:
-            return self._runner.records(data, start, stop, self._wrapper.record, context.scope)
-        if self._runner and context.in_array:
-            return self._runner.objects(data, start, stop)
-        return super()._fast_path(data, start, stop)
+    def _run_in(self, context: Context, data: bytes | bytearray, start: int, stop: int) -> Run:
+        if self._fast_path and self._wrapper and context.scope:
+            return self._fast_path.records(data, start, stop, self._wrapper.record, context.scope)
+        if self._fast_path and context.in_array:
+            return self._fast_path.objects(data, start, stop)
+        return super()._run(data, start, stop)
 
     def _next(self) -> Iterator[Step]:
         byte = self.buffer.peek(self.at)
@@ -135,7 +132,7 @@ class Framer(ArrayStream):
                 self.split_key = self._split
             else:
                 self._wrapper = Wrapper(self._split, self.rules.size, self.rules.depth)
-                self._record, self._shortcut = self._wrapper.record, False
+                self._record, self._takes_by_pattern = self._wrapper.record, False
             self._split = None
         if self._wrapper and byte in b"{[":
             return self.read_other()
@@ -150,7 +147,7 @@ class Framer(ArrayStream):
             self.at = buffer.skip(_TEXT, self.at)
             return
         yield self.reject(NotXmlError("text stands outside any message"), self.at)
-        if not self._last_root:  # with nothing to go by, words alone are not taken for a message's tail
+        if not self._last_root:  # with no root to look for, skip only the words, unless a tag ends them
             while (end := buffer.skip(_WORDS, self.at)) >= buffer.end - 1 and not buffer.finished:
                 self.at = end
                 yield self.need_input(end - len(tokens.NETCONF_MARK))
@@ -189,8 +186,8 @@ class Framer(ArrayStream):
             if not self.rules.repair:
                 raise
         if message.startswith(b"{"):
-            return super().prepare(re.sub(FORBIDDEN, "\ufffd", message.decode(errors="replace")).encode())
-        message = _repair(message, codec)
+            return super().prepare(repair_json(message))
+        message = repair_xml(message, codec)
         return super().prepare(wrapper.stand_alone(message) if wrapper else message)
 
 
@@ -199,12 +196,10 @@ class JsonFramer(Framer):
 
     def check_every_object(self, size: int, depth: int) -> None:
         """Have `prepare` see each value within these limits, even if the scanner alone could accept it."""
-        self._runner, self._object_limits = None, (size, depth)
+        self._fast_path, self._object_limits = None, (size, depth)
 
-    def _run_in(
-        self, context: Context, data: bytes | bytearray, start: int, stop: int
-    ) -> tuple[Batch | None, int, bool]:
-        return self._runner.objects(data, start, stop) if self._runner else (None, start, False)
+    def _run_in(self, context: Context, data: bytes | bytearray, start: int, stop: int) -> Run:
+        return self._fast_path.objects(data, start, stop) if self._fast_path else (None, start, False)
 
     def _next(self) -> Iterator[Step]:
         self.split_key, self._split = self.split_key or self._split, None
@@ -223,14 +218,6 @@ class JsonFramer(Framer):
         yield from self._pass(_LINE)
 
 
-def _repair(message: bytes, codec: str | None) -> bytes:
-    """Convert a message to UTF-8, with U+FFFD for forbidden characters and for bytes that are none."""
-    text = message.decode(codec or read_declaration(message)[0], errors="replace")
-    return encode_message(re.sub(_SECTION_OR_REFERENCE, _mend, re.sub(FORBIDDEN, "\ufffd", text)))
-
-
-def _mend(found: re.Match[str]) -> str:
-    if not found.lastindex:  # a section, in which "&#0;" is just text
-        return found[0]
-    code = int(found[1], 16) if found[1] else int(found[2])
-    return "\ufffd" if code > 0x10FFFF or re.match(FORBIDDEN, chr(code)) else found[0]
+def _find_declaration(block: bytes, stop: int) -> int:
+    mark = block.find(b"?", 1, stop)  # one byte is found many times faster than several
+    return mark if mark < 0 else block.find(b"<?xml ", mark - 1, stop)

@@ -1,4 +1,4 @@
-"""Adds JSON objects to the stream of XML messages. Each message's first sign says which it is."""
+"""Adds JSON objects to the stream of XML messages. Each message's first character says which it is."""
 
 import re
 from collections.abc import Iterator
@@ -7,14 +7,17 @@ from ..batch import Batch
 from ..errors import JsonError, MessageError
 from ..scan import SCANNER, Names
 from .buffer import MORE, PAUSE
+from .elements import ElementStream
 from .objects import LONGEST_MARK, ObjectSkip, ObjectWalk, cause_of, resume_marks
 from .slow_path import FramingRules
-from .stream import ElementStream, Other, Rejected, Step
+from .stream import Other, Rejected, Step
 
 if SCANNER == "compiled":
     from .whole_reads import WholeReads
 
-REREADS = 8  # broken objects around a line, after which an object there ends at the next such line
+# A line inside a broken object is read again as a message. Once a line lies inside this many, an object
+# that starts there must end before the next such line, or reading would take quadratic time.
+MAX_REREADS = 8
 
 _OBJECT = re.compile(rb'\{[ \t\r\n]{0,4096}+(?:(?P<sure>["} \t\r\n])|\Z)')
 
@@ -37,8 +40,8 @@ class MessageStream(ElementStream[Other]):
         returned None. Call `end_whole_reads` before using the stream again.
         """
         at_rest = self._between and self.at == self.buffer.end and not self.buffer.finished
-        if self._runner and at_rest and not (self._broken or self._broken_objects):
-            self._whole_reads = self._whole_reads or WholeReads(self._runner, counted_prefix)
+        if self._fast_path and at_rest and not self._is_recovering:
+            self._whole_reads = self._whole_reads or WholeReads(self._fast_path, counted_prefix)
             return self._whole_reads
         return None
 
@@ -51,6 +54,10 @@ class MessageStream(ElementStream[Other]):
                 self._remember(reads.last_bare[-1])
             self._has_json |= reads.has_json
             reads.clear()
+
+    @property
+    def _is_recovering(self) -> bool:
+        return self._broken is not None or bool(self._broken_objects)
 
     def _next(self) -> Iterator[Step | Other]:
         if self._broken_objects:
@@ -85,20 +92,16 @@ class MessageStream(ElementStream[Other]):
         )
 
     def _objects(self) -> Iterator[Step]:
-        start, unfinished = self.at, False
         if self._broken:
-            self._broken.move_to(start)
-        if self._runner and len(self._broken_objects) < REREADS:
-            unfinished = yield from self._run()
-        if unfinished and self._may_rescan(start):
-            yield from self.await_input()
-        elif self.at == start:
+            self._broken.move_to(self.at)
+        may_run = self._fast_path and len(self._broken_objects) < MAX_REREADS
+        if not (may_run and (yield from self._take_runs(self._run_limit))):
             yield from self._object()
 
     def _object(self) -> Iterator[Step]:
         buffer, start, marks = self.buffer, self.at, self._object_marks()
-        crowded = len(self._broken_objects) >= REREADS  # each would be read to the same end again
-        stop = buffer.search(marks, start, max(self._broken_objects)) if crowded else None
+        is_limited = len(self._broken_objects) >= MAX_REREADS  # each would be read to the same end again
+        stop = buffer.search(marks, start, max(self._broken_objects)) if is_limited else None
         walk = ObjectWalk(buffer, start, *self._object_limits, stop)
         checked: bytes | Rejected
         try:
@@ -132,10 +135,10 @@ class MessageStream(ElementStream[Other]):
             self.waiting = follower is not None
             yield self.need_input()
             waited, self.waiting = self.waiting, False
-        self._false_alarm |= waited
+        self._wait_is_stale |= waited
 
     def _object_marks(self) -> re.Pattern[bytes]:
-        """Return the signs that the object at which reading stands is over, if it is broken."""
+        """Return a pattern for where reading would resume, if the object at which it stands is broken."""
         return resume_marks(self.buffer.indent_of(self.at), self.resume_words)
 
     def _in_broken_object(self) -> bool:
@@ -149,4 +152,4 @@ class MessageStream(ElementStream[Other]):
             yield self.need_input() if step is MORE else step
         self.at = skip.at
         if skip.ran_out:
-            self.in_array = False  # that it is cut off too needs no second report
+            self.in_array = False  # the array is cut off too, which needs no second report

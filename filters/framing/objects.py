@@ -22,8 +22,8 @@ IN_STRING = re.compile(_CHARACTERS)
 STRING = b'"%s"' % _CHARACTERS
 # The letters are those of true, false, null, NaN and Infinity. Each of SYNC, PING and QUIT has another.
 _FLAT = rb"[-+.,:0-9 \t\r\nEINaefilnrstuy]++|%s" % STRING
-_AFTER_SIGN = rb"(?:(?<=[:,\[])|(?<=[:,] ))"
-_FOLLOWS_SIGN = re.compile(_AFTER_SIGN)
+_AFTER_PUNCTUATION = rb"(?:(?<=[:,\[])|(?<=[:,] ))"
+_FOLLOWS_PUNCTUATION = re.compile(_AFTER_PUNCTUATION)
 _WORD = re.compile(rb"[^\s,\]\0]*")
 _NO_BRACKET = rb'[^"{}\[\]\n\0]++|%s|\n(?=[ \t]*+["}\]])' % STRING
 _NO_BRACKETS = re.compile(b"(?:%s){0,256}" % _NO_BRACKET)
@@ -45,7 +45,7 @@ def _values(levels: int) -> re.Pattern[bytes]:
     """Compile a pattern for what an object or array may hold, nested no deeper than that."""
     run = b"(?:%s|(?!))*+" % _FLAT
     for _ in range(levels):
-        run = rb"(?:%s|\[%s\]|%s\{%s\}|(?!))*+" % (_FLAT, run, _AFTER_SIGN, run)
+        run = rb"(?:%s|\[%s\]|%s\{%s\}|(?!))*+" % (_FLAT, run, _AFTER_PUNCTUATION, run)
     return re.compile(run)
 
 
@@ -120,9 +120,9 @@ class ObjectWalk:
         self.at += 1
 
     def _may_open(self) -> bool:
-        """Whether an object may start here. An early no lets the message after a cut-off one pass."""
-        signs = b":" if self._closers.endswith(b"}") else b"[,"
-        return self._last in signs or bool(self._buffer.match(_FOLLOWS_SIGN, self.at))
+        """Whether an object may start here. Refusing early frees the message after a cut-off one."""
+        punctuation = b":" if self._closers.endswith(b"}") else b"[,"
+        return self._last in punctuation or bool(self._buffer.match(_FOLLOWS_PUNCTUATION, self.at))
 
     def _string(self) -> Iterator[Stop]:
         self.at += 1
@@ -150,7 +150,7 @@ class ObjectWalk:
 
 
 def cause_of(buffer: Buffer, start: int, fault: int, marks: re.Pattern[bytes]) -> MessageError:
-    """Ask the library what is wrong with an object whose walk failed at `fault`."""
+    """Ask the JSON parser what is wrong with an object whose walk failed at `fault`."""
     from ..scan.json.parser import check
 
     follower = buffer.search(marks, start, fault + 1)

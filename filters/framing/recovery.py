@@ -21,7 +21,7 @@ _LINE_ENDS = (b"\n", b"\0", NETCONF_MARK, b"\n" + BOM)
 
 
 class Marks(NamedTuple):
-    """The signs that a broken message is over, besides an XML declaration."""
+    """What shows that a broken message is over. An XML declaration always does."""
 
     names: frozenset[bytes] = frozenset()  # a start tag or an end tag with one of these names
     stem: bytes = b""  # a start tag whose name begins so
@@ -56,9 +56,9 @@ def count_repeats(
 ) -> tuple[int, int]:
     """Count the copies of the broken message `start:at` that follow it, and return where they end.
 
-    Its fate depended on the input up to `looked_at`. So a copy shares that fate if as much input after it
-    is made of copies too, and the last few are left out. With `any_values`, the words and numbers in their
-    text and attributes may differ.
+    Its rejection depended on the input up to `looked_at`. So a copy is rejected alike if as much input after
+    it is made of copies too, which is why the last few are not counted. With `any_values`, the words and
+    numbers in their text and attributes may differ.
     """
     if start < buffer.base or at - start > MAX_REPEATED or buffer.follows_bom(start):
         return 0, at

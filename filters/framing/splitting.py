@@ -53,9 +53,8 @@ class Wrapper:
     def _enter(self, name: bytes, declared: dict[bytes, bytes]) -> None:
         if not declared and name != self.scope.name:
             return
-        check_message(
-            tag := self._expanded(b"<w%s/>" % _attributes(declared))
-        )  # records inherit them unchecked
+        tag = self._expanded(b"<w%s/>" % _attributes(declared))
+        check_message(tag)  # here, because records inherit the declarations unchecked
         declarations = _attributes(_namespaces(self.scope.declarations, 0) | _namespaces(tag, len(b"<w")))
         self._scopes.append(self.scope._replace(name=name, declarations=declarations))
         # Wrappers that start again and again without ever closing must not pile up.

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING
 from .document import MAX_DEPTH, Element
 from .parsers import parser_for
 
-__all__ = ["NOT_COMPILED", "SCANNER", "Names", "check_message", "offsets", "parse_message"]
+__all__ = [
+    "NOT_COMPILED",
+    "SCANNER",
+    "Names",
+    "check_message",
+    "convert_valid_utf16",
+    "offsets",
+    "parse_message",
+    "replace_declarations",
+]
 
 NOT_COMPILED = (
     "the compiled modules are not in use, so messages take a much slower path; "
@@ -19,12 +28,13 @@ if SCANNER == "compiled" and not TYPE_CHECKING:  # the twins serve as their type
         from . import bounds as offsets
         from .batch_scan import is_plainly_well_formed
         from .names import Names
+        from .transcoding import convert_valid_utf16, replace_declarations
     except ImportError:
         SCANNER = "lxml"
 
 if SCANNER == "lxml" or TYPE_CHECKING:
     from . import plain as offsets
-    from .plain import Names, is_plainly_well_formed
+    from .plain import Names, convert_valid_utf16, is_plainly_well_formed, replace_declarations
 
 
 def parse_message(message: bytes) -> Element:

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
+from seshat.broker.input.transcoder import Transcoder
 from seshat.filters import Engine, MessageError
-from seshat.filters.encoding import BOM, Transcoder, charset_in, decode_file, transcode_message
+from seshat.filters.encoding import BOM, charset_in, decode_file, transcode_message
 
 
 def declared(encoding, text="é"):

@@ -23,7 +23,7 @@ def events_however_read(make_reader, data, size):
     assert one_by_one(read(make_reader(names), in_pieces(data, size))) == events, "the reads matter"
     for shortcut in (False, True):
         plain = make_reader(names)
-        plain._runner, plain._shortcut = None, shortcut and not plain._record
+        plain._fast_path, plain._takes_by_pattern = None, shortcut and not plain._record
         assert one_by_one(read(plain, [data])) == events, (
             "the walk or the shortcut differs from the fast path"
         )

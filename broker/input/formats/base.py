@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from seshat.filters.batch import Batch
-from seshat.filters.encoding import Transcoder
 from seshat.filters.framing import Framer, Rejected
 from seshat.filters.scan import Names
 
 from ..options import InputOptions
+from ..transcoder import Transcoder
 
 
 class Notice(NamedTuple):

@@ -1,14 +1,16 @@
 """The CSV format: a `<record>` for each row, with an element for each column."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from seshat.filters.encoding import UNDECODED, as_windows_1252, find_codec, looks_like_windows_1252
 from seshat.filters.framing import Rejected
 from seshat.filters.naming import element_name
 
 from .base import FormatSetup, InputError
-from .csv_layout import Layout, Row, RowReader, find_layout
+from .csv_layout import Layout, find_layout
+from .csv_numbers import NumberReader
+from .csv_rows import Row, RowReader
 from .records import Item, LineFormat, XmlRecord, element
 
 SAMPLE_LINES = 100
@@ -30,7 +32,8 @@ class CsvFormat(LineFormat):
         self._header: list[str] = []
         self._names: list[str] = []
         encoding = setup.options.encoding
-        self._is_western = find_codec(encoding) == "cp1252" if encoding else None  # None until a line shows
+        # This is None until a line shows it.
+        self._is_windows_1252 = find_codec(encoding) == "cp1252" if encoding else None
 
     @property
     def timeout(self) -> float | None:
@@ -63,9 +66,9 @@ class CsvFormat(LineFormat):
         """Read what is not UTF-8 as Windows-1252, if the first such line looks like that."""
         if text.isascii() or not UNDECODED.search(text):
             return text
-        if self._is_western is None:
-            self._is_western = self.setup.transcoder.passes_through and looks_like_windows_1252(text)
-        if not self._is_western:
+        if self._is_windows_1252 is None:
+            self._is_windows_1252 = self.setup.transcoder.passes_through and looks_like_windows_1252(text)
+        if not self._is_windows_1252:
             return text
         if not self.setup.options.encoding:
             said = f"line {line} is not UTF-8 and was read as Windows-1252"
@@ -135,70 +138,3 @@ class CsvFormat(LineFormat):
 
     def _warn_of_number(self, cell: str, line: int) -> None:
         self.notice("decimal", f"line {line}: {cell[:40]} was left as it is; --decimal says how to read it")
-
-
-# Numbers
-
-_SPACES = "\xa0\u202f\u2009'’"
-_MINUS = "\N{MINUS SIGN}"
-_WHOLE = r"([-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[%s][0-9]{3})+))"
-_FRACTION = r"(?:%s([0-9]+(?:[eE][-+]?[0-9]+)?))?"
-_FORMS = {
-    "comma": re.compile(_WHOLE % f". {_SPACES}" + _FRACTION % ","),
-    "point": re.compile(_WHOLE % f", {_SPACES}" + _FRACTION % r"\."),
-}
-_MARKED = re.compile(rf"[-+]?[0-9]+[., {_SPACES}][0-9]")
-_ADDRESS = re.compile(r"(?:[12][0-9][0-9](?:\.|$)){4}")  # 192.168.100.200
-
-
-class NumberReader:
-    """Rewrites numbers as a spreadsheet shows them (12,5 or 1,234.5) in the form that queries read.
-
-    1.234 and 1,234 can be read in two ways. The option decides, or else the rest of their column.
-    """
-
-    def __init__(self, separator: str, decimal: str | None, warn: Callable[[str, int], None]) -> None:
-        self._separator, self._decimal, self._warn = separator, decimal, warn
-        self._marks: dict[int, str] = {}
-        self._table_mark: str | None = None  # known from a number that has both marks
-
-    def learn(self, cell: str, column: int) -> None:
-        if _MARKED.match(cell):
-            self._mark_of(self._readings(cell), column)
-
-    def plain(self, cell: str, column: int, line: int) -> str:
-        if cell[:1] == _MINUS and self._readings(signed := f"-{cell[1:]}"):
-            cell = signed
-        if not _MARKED.match(cell) or not (readings := self._readings(cell)):
-            return cell
-        mark = self._mark_of(readings, column)
-        if mark is None:
-            if "," in cell or (self._separator == ";" and "." in cell and len(readings) > 1):
-                if self._separator == ";" and "," in cell and "comma" in readings:
-                    mark = "comma"
-                else:
-                    self._warn(cell, line)
-            elif any(space in cell for space in _SPACES):
-                mark = "point"
-        if mark not in readings:
-            return cell
-        whole, fraction = readings[mark].groups()
-        return re.sub(r"[^-+0-9]", "", whole) + (f".{fraction}" if fraction else "")
-
-    def _readings(self, cell: str) -> dict[str, re.Match[str]]:
-        if _ADDRESS.fullmatch(cell):
-            return {}
-        return {mark: found for mark, form in _FORMS.items() if (found := form.fullmatch(cell))}
-
-    def _mark_of(self, readings: dict[str, re.Match[str]], column: int) -> str | None:
-        if self._decimal:
-            return self._decimal
-        if len(readings) == 1:
-            [(mark, found)] = readings.items()
-            # Between commas, "1,2" is as likely to be a list.
-            listed = mark == "comma" and self._separator == "," and found[1].lstrip("+-").isdigit()
-            if found[2] and not listed:
-                self._marks[column] = mark
-                self._table_mark = mark if {",", "."} <= set(found[0]) else self._table_mark
-                return mark
-        return self._marks.get(column, self._table_mark)

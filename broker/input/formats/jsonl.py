@@ -1,4 +1,4 @@
-"""The format `jsonl`, which converts each JSON object to a `<record>`, as the first release did."""
+"""The format `jsonl`, which converts each JSON object to a `<record>`, as version 0.1 did."""
 
 import codecs
 import io

@@ -70,7 +70,7 @@ class MailFormat(LineFormat):
         elif start:
             try:
                 yield _record(email.message_from_bytes(data, _Part), start)
-            except (RecursionError, ValueError, TypeError):  # how `email` fails on senseless structure
+            except (RecursionError, ValueError, TypeError):  # how `email` fails on a malformed structure
                 yield Rejected("bad-xml", "the mail's MIME structure cannot be read", start)
 
 

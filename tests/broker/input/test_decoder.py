@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from seshat.broker.input import Decoder, InputError, InputOptions
-from seshat.broker.input.decoder import PIECE
+from seshat.broker.input.unpacker import PIECE
 from support.decoding import decode, decoder_for, outline, spread
 
 DECLARED = '<?xml version="1.0" encoding="%s"?><a>é<![CDATA[<?xml version="1.0" encoding="utf-16"?>]]></a>'

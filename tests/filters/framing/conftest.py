@@ -11,8 +11,8 @@ def framer(request):
     def make(**options):
         made = Framer(Names(), **options)
         if request.param != "fast path":
-            made._runner = None
-            made._shortcut = request.param == "shortcut" and not options.get("split")
+            made._fast_path = None
+            made._takes_by_pattern = request.param == "shortcut" and not options.get("split")
         return made
 
     return make

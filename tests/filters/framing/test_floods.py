@@ -3,7 +3,7 @@ import random
 import pytest
 
 from seshat.broker.protocols.line.reader import LineReader
-from seshat.filters.framing import Framer, Rejected, stream
+from seshat.filters.framing import Framer, Rejected, elements
 from seshat.filters.scan import Names
 from support.framing import at_random, in_pieces, messages, one_by_one, read
 
@@ -74,13 +74,13 @@ def test_a_flood_is_reported_at_the_line_where_it_begins(framer):
 )
 def test_rejecting_copies_together_changes_no_result(make, monkeypatch):
     chance = random.Random(1)
-    monkeypatch.setattr(stream, "FLOOD", 1)
+    monkeypatch.setattr(elements, "FLOOD", 1)
 
     def some(most):
         return b"".join(chance.choices(PARTS, k=chance.randint(1, most)))
 
     def events(pieces, size, check_every):
-        monkeypatch.setattr(stream, "FLOOD_CHECK", check_every)
+        monkeypatch.setattr(elements, "FLOOD_CHECK", check_every)
         return [
             each[:2] if isinstance(each, Rejected) else each for each in one_by_one(read(make(size), pieces))
         ]

@@ -57,7 +57,7 @@ def everything():
 
 def walked(data, **options):
     framer = Framer(Names(), **options)
-    framer._runner = None
+    framer._fast_path = None
     return read(framer, [data])
 
 
