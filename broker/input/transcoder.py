@@ -27,9 +27,12 @@ _UNFINISHED_MARKUP = re.compile(rb"(?:<[^<>]{0,206}|\]\]?)\Z")
 
 
 def _keep_undecoded(error: UnicodeError) -> tuple[str, int]:
-    """Works as `surrogateescape` does, but also for the bytes below 128 that UTF-16 has."""
+    """Work as `surrogateescape` does, but also for the bytes below 128 that UTF-16 has.
+
+    Only the first byte is kept, for the error message. With the others, it might make valid UTF-8.
+    """
     assert isinstance(error, UnicodeDecodeError)
-    return "".join(chr(0xDC80 | byte) for byte in error.object[error.start : error.end]), error.end
+    return chr(0xDC80 | error.object[error.start]) + "\udcff" * (error.end - error.start - 1), error.end
 
 
 codecs.register_error("seshat-undecoded", _keep_undecoded)

@@ -16,10 +16,10 @@ from ..scan import MAX_DEPTH, SCANNER, Names, check_message
 from ..scan.doctype import ENTITY, expanded_size
 from ..scan.document import too_large
 from ..scan.entities import too_large_expanded
-from . import tokens
 from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
 from .recovery import ends_with_word
 from .slow_path import FramingRules
+from .tokens import NETCONF_MARK, SEPARATORS
 
 if SCANNER == "compiled":
     from .fast_path import FastPath
@@ -194,19 +194,17 @@ class Stream(ABC, Generic[Other]):
         buffer = self.buffer
         while True:
             for _ in range(STRIDE):
-                self.at = buffer.skip(tokens.SEPARATORS, self.at)
+                self.at = buffer.skip(SEPARATORS, self.at)
                 if self.at == buffer.end:
                     self._forget_broken()
                     yield from self._at_end() if buffer.finished else ()
                     yield self.need_input()
                     break
                 self._between = False
-                head = buffer.peek(self.at, len(tokens.NETCONF_MARK))
-                if not buffer.finished and (
-                    _is_start_of(head, BOM) or _is_start_of(head, tokens.NETCONF_MARK)
-                ):
+                head = buffer.peek(self.at, len(NETCONF_MARK))
+                if not buffer.finished and _is_part_of_separator(head):
                     yield self.need_input()
-                elif not tokens.SEPARATORS.match(head):
+                elif not SEPARATORS.match(head):
                     yield from self._next()
                 self._between = True
             else:
@@ -284,8 +282,9 @@ def _checked_headers(written: Batch) -> Batch:
     return Batch.of([encoded[headers] for headers in each])
 
 
-def _is_start_of(head: bytes, mark: bytes) -> bool:
-    return len(head) < len(mark) and mark.startswith(head)
+def _is_part_of_separator(head: bytes) -> bool:
+    """Whether the bytes are only the start of a separator, so that more are needed to tell."""
+    return (BOM.startswith(head) and head != BOM) or (NETCONF_MARK.startswith(head) and head != NETCONF_MARK)
 
 
 def _gathered(parts: list[bytes | Batch]) -> Batch:

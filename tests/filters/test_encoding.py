@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -154,3 +155,21 @@ def test_no_stream_depends_on_where_the_reads_fall():
         encoding = chance.choice([None, None, "cp1251", "utf-16"])
         settings = chance.choice(["xml", "text"]), encoding, charset, chance.random() < 0.5
         assert len(conversions(data, *settings)) == 1, (data, settings)
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+def test_utf16_of_any_length_is_converted_and_a_lone_surrogate_stays_invalid(codec):
+    chance = random.Random(2)
+    for _ in range(30):
+        text = "".join(chance.choices(["a", "<b>" * 6, "é", "日本", "😀", "\ufeff"], k=chance.randint(1, 12)))
+        data = f"\ufeff{text}".encode(codec)
+        assert converted(data) == text.encode()
+        broken = converted(data + chance.choice("\ud83d\ude00").encode(codec, "surrogatepass") + data)
+        assert re.fullmatch(f"{text}\ufffd+\ufeff{text}", broken.decode(errors="replace"))
+
+
+@pytest.mark.parametrize("other", ["UTF-16", "l1", "UTF-8"])
+def test_every_declaration_of_a_converted_stream_names_utf8(other):
+    stream = declared("UTF-16", "?") * 2 + "<?xsl?>" + declared(other, "[?")
+    wanted = declared("UTF-8", "?") * 2 + "<?xsl?>" + declared("UTF-8", "[?")
+    assert converted(stream.encode("utf-16")) == wanted.encode()

@@ -21,14 +21,37 @@ MODELS = [
     b"<a>@</a>",
 ]
 PLAIN = [b"", b" ", b"1", b"x" * 15, b"y" * 16, b"z" * 17, b" a longer value > with / spaces " * 3, b"\x7f"]
+PLAIN += [b"5% of $3!", b"w" * 56, b"v" * 1500]  # harmless stops, and values that reach past a window
 ODD = [b"'", b'"', b"<", b"&", b"&amp;", b"]", b"]]>", b"\r", b"\n", b"\0", b"\xff", "é".encode(), b"<b/>"]
+
+JSON_MODELS = [
+    b'{"a":~,"b":~,"item":{"a":~,"c":[~,[~]]}}',
+    b'{\r\n  "a" : ~ ,\n  "item": [ {"a": ~}, {} , ~ ],\n  "b": [], "a": [[]]\n}',
+    b'{"item.a":~,"@a":~,"@item":{"b.a":[~]},"%b":~}' % (b"long" * 20),
+    b'{"a":~}',
+]
+JSON_VALID = [
+    *b'null true false 0 -0 7 -12.50 0.5 1e5 -1.5E-3 "" "a" "\\"" "\\u00e9\\n" "\xc3\xa9" ",}"'.split(),
+    *(b"1" * length for length in (55, 56, 57, 70)),
+    *(b"1." + b"2" * length for length in (53, 54, 55)),
+    *(b'"%b"' % (b"x" * length) for length in (55, 56, 57, 9000)),
+]
+JSON_ODD = [b"", *b'01 -01 - -. 1. .5 1.2.3 1e +1 nul nulll True " "\\x" "\x01" "\xff" {} [1] 1,2'.split()]
 
 
 def filled(chance, model, values):
     return re.sub(b"@", lambda _: b"".join(chance.choices(values, k=chance.randint(1, 2))), model)
 
 
+def json_runs():
+    chance = random.Random(0)
+    for model in JSON_MODELS * 30:
+        kinds = [JSON_VALID] * 6 + [JSON_VALID, JSON_VALID, JSON_VALID * 3 + JSON_ODD] * 8
+        yield [re.sub(b"~", lambda _, values=values: chance.choice(values), model) for values in kinds]
+
+
 def runs():
+    yield from json_runs()
     chance = random.Random(0)
     made_up = (message(chance, depth=2, sections=[""]) for _ in range(150))
     for model in MODELS * 40 + [re.sub(rb"(?<=>)[^<>]+(?=<)", b"@", each) for each in made_up]:
