@@ -14,23 +14,24 @@ import codecs
 import re
 
 from .errors import MessageError, NotUtf8Error
+from .lazy_patterns import lazy_pattern
 
 BOM = codecs.BOM_UTF8
 UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 UTF32_BOMS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 # In decoded text, each byte that is no character stands as a lone surrogate, which no message can hold.
-UNDECODED = re.compile("[\udc80-\udcff]+")
+UNDECODED = lazy_pattern("[\udc80-\udcff]+")
 
 _SPACE = b" \t\r\n"
-_DECLARES = re.compile(rb"<\?xml[ \t\r\n?]")
-_DECLARATION = re.compile(
+_DECLARES = lazy_pattern(rb"<\?xml[ \t\r\n?]")
+_DECLARATION = lazy_pattern(
     rb"""<\?xml _+ version _*=_* (["']) 1\.[0-9]+ \1
     (?: _+ encoding _*=_* (["']) (?P<encoding>[A-Za-z][\w.-]{0,63}) \2 )?
     (?: _+ standalone _*=_* (["']) (?:yes|no) \4 )? _* \?>""".replace(b"_", rb"[ \t\r\n]"),
     re.VERBOSE,
 )
 # In these, markup has the bytes that it has in ASCII. UTF-7 and ISO 2022 could hide it from the framer.
-_DECLARABLE = re.compile(
+_DECLARABLE = lazy_pattern(
     r"ascii|utf-8|iso8859-\d+|cp(125\d|437|7\d\d|8[56]\d|874|9(32|49|50))|koi8-.|mac-(?!arabic|farsi).*"
     r"|tis-620|hp-roman8|euc_.*|shift_jis|gb.*|big5.*"
 )

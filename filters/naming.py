@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from .lazy_patterns import lazy_pattern
+
 MAX_LABEL = 200  # characters; the rest is ignored
 
 # No message or query can spell these two.
@@ -16,8 +18,8 @@ _START = (
 )
 _LATER = "-.0-9\xb7\u0300-\u036f"
 
-_NOT_FIRST = re.compile(f"[{_LATER}]|$")
-_PREFIXED = re.compile(r"[^\W\d][\w.-]*:([^\W\d][\w.-]*)")
+_NOT_FIRST = lazy_pattern(f"[{_LATER}]|$")
+_PREFIXED = lazy_pattern(r"[^\W\d][\w.-]*:([^\W\d][\w.-]*)")
 
 
 def element_name(label: str) -> str:

@@ -16,14 +16,15 @@ from seshat.filters.encoding import (
     is_utf8,
     wide_codec,
 )
+from seshat.filters.lazy_patterns import lazy_pattern
 from seshat.filters.scan.backend import convert_valid_utf16, replace_declarations
 
 # Enough text to tell UTF-8 from a code page. It stops where a message may end, so that none is delayed.
-_FIRST_TEXT = re.compile(rb"[\x80-\xff][^>}\r\n]{0,63}(?P<next>.)?", re.DOTALL)
-_NEITHER_MARK_NOR_WIDE = re.compile(rb"[^\0\xef\xfe\xff][^\0]")
-_DECLARATION_MARKUP = re.compile(rb"<\?xml\s[^<>]{0,200}>")
-_MARKUP = re.compile(rb"<!\[CDATA\[|\]\]>|" + _DECLARATION_MARKUP.pattern)
-_UNFINISHED_MARKUP = re.compile(rb"(?:<[^<>]{0,206}|\]\]?)\Z")
+_FIRST_TEXT = lazy_pattern(rb"[\x80-\xff][^>}\r\n]{0,63}(?P<next>.)?", re.DOTALL)
+_NEITHER_MARK_NOR_WIDE = lazy_pattern(rb"[^\0\xef\xfe\xff][^\0]")
+_DECLARATION_MARKUP = lazy_pattern(rb"<\?xml\s[^<>]{0,200}>")
+_MARKUP = lazy_pattern(rb"<!\[CDATA\[|\]\]>|" + _DECLARATION_MARKUP.pattern)
+_UNFINISHED_MARKUP = lazy_pattern(rb"(?:<[^<>]{0,206}|\]\]?)\Z")
 
 
 def _keep_undecoded(error: UnicodeError) -> tuple[str, int]:

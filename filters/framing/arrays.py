@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Never
 
 from ..errors import JsonError, MessageError
+from ..lazy_patterns import lazy_pattern
 from ..naming import key_name
 from ..scan import Names
 from .buffer import PAUSE, STRIDE
@@ -18,9 +19,9 @@ from .stream import Rejected, Step
 MAX_KEY = 4096  # bytes; a longer one is not the one to split at
 MAX_GAP = 4096  # bytes of white space after a "[" that are waited through
 
-_OPENING = re.compile(rb'\[[ \t\r\n]{0,%d}+(?:(?P<item>[-\d"{\[\]tfnN \t\r\n])|\Z)' % MAX_GAP)
-_NO_STRING = re.compile(rb'[^"]*')
-_BLANK = re.compile(rb"[ \t\r\n]*")
+_OPENING = lazy_pattern(rb'\[[ \t\r\n]{0,%d}+(?:(?P<item>[-\d"{\[\]tfnN \t\r\n])|\Z)' % MAX_GAP)
+_NO_STRING = lazy_pattern(rb'[^"]*')
+_BLANK = lazy_pattern(rb"[ \t\r\n]*")
 
 
 class ArrayStream(MessageStream[Never]):

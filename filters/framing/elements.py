@@ -1,10 +1,10 @@
 """Reads a stream of XML messages. For each, it chooses between the fast path, a walk and recovery."""
 
-import re
 from collections.abc import Generator, Iterator
 
 from ..encoding import BOM, after_bom
 from ..errors import MessageError, MessageSizeError
+from ..lazy_patterns import lazy_pattern
 from ..scan import Names, check_message
 from . import tokens
 from .buffer import MORE, PAUSE, Stop
@@ -16,7 +16,7 @@ FLOOD = 100  # rejections in a row, after which copies of a broken message are r
 FLOOD_CHECK = 20  # rejections between two searches for such copies
 MAX_PATTERN_MATCH = 8 << 10  # bytes searched for a root's end tag; no limit would take quadratic time
 
-_ROOT = re.compile(rb"(?s)(?:(?><!--.{0,8192}?-->|<[?!][^<>]{0,512}>)\s{0,64}){0,8}<(%s)" % tokens.NAME)
+_ROOT = lazy_pattern(rb"(?s)(?:(?><!--.{0,8192}?-->|<[?!][^<>]{0,512}>)\s{0,64}){0,8}<(%s)" % tokens.NAME)
 
 
 class ElementStream(Stream[Other]):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..batch import Batch
 from ..encoding import declare_utf8, to_utf8
 from ..errors import JsonError, MessageError, NotXmlError
+from ..lazy_patterns import lazy_pattern
 from ..scan import MAX_DEPTH, Names, offsets
 from . import tokens
 from .arrays import ArrayStream
@@ -18,9 +19,9 @@ from .stream import Run, Step
 
 MESSAGE_SIZE = 8 << 20
 
-_TEXT = re.compile(rb"[^<]*")
-_WORDS = re.compile(rb"(?:[^<>\n\0]++|[\n\0](?=[^{])|(?!))*+")
-_LINE = re.compile(rb"[^\n\0]*")
+_TEXT = lazy_pattern(rb"[^<]*")
+_WORDS = lazy_pattern(rb"(?:[^<>\n\0]++|[\n\0](?=[^{])|(?!))*+")
+_LINE = lazy_pattern(rb"[^\n\0]*")
 # The last two are DOS's end of file, and RFC 7464's start of a record.
 _BETWEEN_OBJECTS = b",\x0b\x0c\x1a\x1e"
 _COMMENT_MARKS = b"/#`"  # the last is that of a code fence

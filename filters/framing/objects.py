@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator
 from functools import lru_cache
 
 from ..errors import JsonError, MessageError
+from ..lazy_patterns import lazy_pattern
 from ..scan.document import objects_too_deep, too_large
 from .buffer import MAX_INDENT, MORE, PAUSE, STRIDE, Buffer, Stop
 
@@ -18,19 +19,19 @@ STEP = 64  # bytes that it reads in the time of a step of Python
 
 # Before Python 3.11.5, a possessive group ends at the wrong position unless its last choice is `(?!)`.
 _CHARACTERS = rb'(?:[^"\\\n\0]++|\\[^\n\0]|(?!))*+'
-IN_STRING = re.compile(_CHARACTERS)
+IN_STRING = lazy_pattern(_CHARACTERS)
 STRING = b'"%s"' % _CHARACTERS
 # The letters are those of true, false, null, NaN and Infinity. Each of SYNC, PING and QUIT has another.
 _FLAT = rb"[-+.,:0-9 \t\r\nEINaefilnrstuy]++|%s" % STRING
 _AFTER_PUNCTUATION = rb"(?:(?<=[:,\[])|(?<=[:,] ))"
-_FOLLOWS_PUNCTUATION = re.compile(_AFTER_PUNCTUATION)
-_WORD = re.compile(rb"[^\s,\]\0]*")
+_FOLLOWS_PUNCTUATION = lazy_pattern(_AFTER_PUNCTUATION)
+_WORD = lazy_pattern(rb"[^\s,\]\0]*")
 _NO_BRACKET = rb'[^"{}\[\]\n\0]++|%s|\n(?=[ \t]*+["}\]])' % STRING
-_NO_BRACKETS = re.compile(b"(?:%s){0,256}" % _NO_BRACKET)
-_ON_THIS_LINE = re.compile(rb"[^\n\0]*")
-_OPENERS = re.compile(rb"[{\[]*")
-_GAP = re.compile(rb"[ \t,]*")
-_MARK_BEGUN = re.compile(rb"[\n\0][ \t]*+(?:\xef(?:\xbb\xbf?)?[ \t]*+|[A-Za-z]{0,4}+[ \t\r]*+)\Z")
+_NO_BRACKETS = lazy_pattern(b"(?:%s){0,256}" % _NO_BRACKET)
+_ON_THIS_LINE = lazy_pattern(rb"[^\n\0]*")
+_OPENERS = lazy_pattern(rb"[{\[]*")
+_GAP = lazy_pattern(rb"[ \t,]*")
+_MARK_BEGUN = lazy_pattern(rb"[\n\0][ \t]*+(?:\xef(?:\xbb\xbf?)?[ \t]*+|[A-Za-z]{0,4}+[ \t\r]*+)\Z")
 
 
 @lru_cache(64)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..encoding import BOM
+from ..lazy_patterns import lazy_pattern
 from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
 from .slow_path import TagWalk
 from .tokens import CLOSERS, NAME_PART, NAME_START, NETCONF_MARK, TAG_NAME
@@ -16,7 +17,7 @@ MARGIN = 32  # more than any other mark is long
 MAX_REPEATED = 256  # bytes; longer messages come few enough to the megabyte to be walked one by one
 REPEATS_WINDOW = 256 << 10  # bounds the work of one call
 
-_VALUE = re.compile(rb"""(?<=[>"'])([\w .,:+/-]+)""")  # plain text, which means nothing to a walk
+_VALUE = lazy_pattern(rb"""(?<=[>"'])([\w .,:+/-]+)""")  # plain text, which means nothing to a walk
 _LINE_ENDS = (b"\n", b"\0", NETCONF_MARK, b"\n" + BOM)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 from ..errors import MessageError
+from ..lazy_patterns import lazy_pattern
 from ..scan.document import forbidden, too_deep, too_large
 from . import tokens
 from .buffer import MORE, PAUSE, STRIDE, Buffer, Stop
@@ -17,12 +18,12 @@ from .tokens import CDATA, CLOSERS, COMMENT, DECLARATION, DOCTYPE, END_TAG, INST
 
 Steps = Iterator[Stop | MessageError]
 
-_NAME_REST = re.compile(tokens.NAME_REST)
+_NAME_REST = lazy_pattern(tokens.NAME_REST)
 _DECLARATION_STARTS = [b"<?xml" + space for space in (b" ", b"\t", b"\r", b"\n")]
-_IN_DECLARATION = re.compile(rb"[^?<]*")
-_IN_DOCTYPE = re.compile(rb"""[^"'<>\[\]]*""")
-_ON_THIS_LINE = {quote: re.compile(rb"[^\n\0%s]*" % quote) for quote in (b'"', b"'")}
-_IN_LITERAL = {quote: re.compile(rb"[^<%s]*" % quote) for quote in (b'"', b"'")}
+_IN_DECLARATION = lazy_pattern(rb"[^?<]*")
+_IN_DOCTYPE = lazy_pattern(rb"""[^"'<>\[\]]*""")
+_ON_THIS_LINE = {quote: lazy_pattern(rb"[^\n\0%s]*" % quote) for quote in (b'"', b"'")}
+_IN_LITERAL = {quote: lazy_pattern(rb"[^<%s]*" % quote) for quote in (b'"', b"'")}
 
 
 class FramingRules(NamedTuple):

@@ -4,12 +4,13 @@ import re
 from typing import NamedTuple
 
 from ..encoding import read_declaration
+from ..lazy_patterns import lazy_pattern
 from ..scan import check_message
 from ..scan.doctype import split_doctype
 from ..scan.entities import Entities, too_large_expanded
 from .tokens import NAME, NAME_PART, TAG_NAME, root_name
 
-_ATTRIBUTE = re.compile(rb"""\s+(%s)\s*=\s*("[^"]*"|'[^']*')""" % NAME)
+_ATTRIBUTE = lazy_pattern(rb"""\s+(%s)\s*=\s*("[^"]*"|'[^']*')""" % NAME)
 
 
 class Scope(NamedTuple):

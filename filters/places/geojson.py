@@ -10,16 +10,17 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import abridge
+from ..lazy_patterns import lazy_pattern
 from .shapes import EARTH_RADIUS, Circle, Figure, Place, PlaceError, Point, Shape, checked, line, polygon
 
 NUMBER = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[+-]?[0-9]++)?"
-WKT_START = re.compile(
+WKT_START = lazy_pattern(
     r"(?:SRID=4326;\s*+)?(?=(?:MULTI)?(?:POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)", re.I | re.A
 )
 
 _ORDER = "WKT and GeoJSON have the longitude first"
 _MAX_DEPTH = 16
-_WKT_TOKEN = re.compile(
+_WKT_TOKEN = lazy_pattern(
     rf"""\s*+ (?: (?P<position> {NUMBER} (?: \s++ {NUMBER} ){{1,3}} )
         | (?P<word> [a-z]+? ) (?: \s*+ (?:zm|z|m) )? \b | (?P<mark> . | \Z ) )""",
     re.I | re.A | re.VERBOSE | re.DOTALL,

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from ..lazy_patterns import lazy_pattern
 from ..scan.document import Element
 from .geojson import NUMBER, WKT_START, from_geojson, from_wkt
 from .shapes import Place, PlaceError, box, checked, circle, line, shortest_polygon
@@ -13,11 +14,13 @@ COORDINATE_NAMES = {"lat": 0, "latitude": 0, "lon": 1, "lng": 1, "long": 1, "lon
 _ORDER = "the latitude comes first"
 _METRES = {"m": 1.0, "km": 1000.0, "mi": 1609.344, "nmi": 1852.0}
 _FLAGS = re.IGNORECASE | re.ASCII
-_NUMBER = re.compile(NUMBER, _FLAGS)
+_NUMBER = lazy_pattern(NUMBER, _FLAGS)
 _WITH_COMMA, _WITHOUT = rf"{NUMBER}\s*+,\s*+{NUMBER}", rf"{NUMBER}\s++{NUMBER}"
-_PAIRS = re.compile("|".join(rf"{each}(?:\s++{each}|(?!))*+\Z" for each in (_WITH_COMMA, _WITHOUT)), _FLAGS)
+_PAIRS = lazy_pattern("|".join(rf"{each}(?:\s++{each}|(?!))*+\Z" for each in (_WITH_COMMA, _WITHOUT)), _FLAGS)
 # Three bare numbers are no circle, as the third is a height in many formats.
-_CIRCLE = re.compile(rf"(?:{_WITH_COMMA}|{_WITHOUT}(?=.*[mi]\Z))\s++{NUMBER}\s*+(?P<unit>k?m|n?mi)?", _FLAGS)
+_CIRCLE = lazy_pattern(
+    rf"(?:{_WITH_COMMA}|{_WITHOUT}(?=.*[mi]\Z))\s++{NUMBER}\s*+(?P<unit>k?m|n?mi)?", _FLAGS
+)
 
 
 def parse_place(text: str) -> Place:

@@ -4,15 +4,18 @@ import re
 
 from ..encoding import utf8_content
 from ..errors import MessageError
+from ..lazy_patterns import lazy_pattern
 from .entities import NAME, Entities
 
 ENTITY = b"<!ENTITY"
 
-_AT_ROOT = re.compile(rb"[ \t\r\n]*+<[^!?]")
-_MISC = re.compile(rb"[ \t\r\n]*+(?:<!--.*?-->|<\?.*?\?>)", re.DOTALL)
-_OPENING = re.compile(rb"[ \t\r\n]*+<!DOCTYPE[ \t\r\n]")
-_PART = re.compile(rb"""[^"'<>\[\]]++|"[^"]*+"|'[^']*+'|<!--.*?-->|<\?.*?\?>|<![A-Z]++|[>\[\]]""", re.DOTALL)
-_DEFINITION = re.compile(rb"""[ \t\r\n]++(%s)[ \t\r\n]++("[^"]*+"|'[^']*+')[ \t\r\n]*+>""" % NAME)
+_AT_ROOT = lazy_pattern(rb"[ \t\r\n]*+<[^!?]")
+_MISC = lazy_pattern(rb"[ \t\r\n]*+(?:<!--.*?-->|<\?.*?\?>)", re.DOTALL)
+_OPENING = lazy_pattern(rb"[ \t\r\n]*+<!DOCTYPE[ \t\r\n]")
+_PART = lazy_pattern(
+    rb"""[^"'<>\[\]]++|"[^"]*+"|'[^']*+'|<!--.*?-->|<\?.*?\?>|<![A-Z]++|[>\[\]]""", re.DOTALL
+)
+_DEFINITION = lazy_pattern(rb"""[ \t\r\n]++(%s)[ \t\r\n]++("[^"]*+"|'[^']*+')[ \t\r\n]*+>""" % NAME)
 
 
 def split_doctype(content: bytes) -> tuple[bytes, Entities]:

@@ -9,19 +9,20 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ..errors import MessageError, MessageLimitError, MessageSizeError, abridge
+from ..lazy_patterns import lazy_pattern
 from .document import FORBIDDEN, forbidden
 
 MAX_GROWTH = 8 << 20  # the bytes that entities may add to one message, whatever its size limit
 
 NAME = rb"[A-Za-z_:\x80-\xff][-.\w:\x80-\xff]*+"
 _PREDEFINED = (b"amp", b"lt", b"gt", b"quot", b"apos")
-_CHARACTER = re.compile(rb"&#(?:x0*([0-9a-fA-F]{1,6})|0*([0-9]{1,7}));")
-_REFERENCE = re.compile(rb"&(%s);" % NAME)
-_STRAY_AMPERSAND = re.compile(rb"(?!%s|%s)&" % (_REFERENCE.pattern, _CHARACTER.pattern))
+_CHARACTER = lazy_pattern(rb"&#(?:x0*([0-9a-fA-F]{1,6})|0*([0-9]{1,7}));")
+_REFERENCE = lazy_pattern(rb"&(%s);" % NAME)
+_STRAY_AMPERSAND = lazy_pattern(rb"(?!%s|%s)&" % (_REFERENCE.pattern, _CHARACTER.pattern))
 _SECTION = rb"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:\?>|\Z)"
 _TAG_WITH_VALUES = rb"""<[^<>"']*+(?:(?:"[^<"]*+"|'[^<']*+')[^<>"']*+)+>"""
-_SECTION_OR_REFERENCE = re.compile(b"%s|%s" % (_SECTION, _REFERENCE.pattern), re.DOTALL)
-_TOKEN = re.compile(b"%s|(%s)" % (_SECTION_OR_REFERENCE.pattern, _TAG_WITH_VALUES), re.DOTALL)
+_SECTION_OR_REFERENCE = lazy_pattern(b"%s|%s" % (_SECTION, _REFERENCE.pattern), re.DOTALL)
+_TOKEN = lazy_pattern(b"%s|(%s)" % (_SECTION_OR_REFERENCE.pattern, _TAG_WITH_VALUES), re.DOTALL)
 
 # An entity's text must not combine with its neighbours, to make a "]]>" or a line end, or to close a value.
 _IN_CONTENT = {b"\r": b"&#13;", b"\n": b"&#10;", b">": b"&gt;", b"]": b"&#93;"}

@@ -1,6 +1,5 @@
 """Compares words without their accents, and by their stems."""
 
-import re
 import unicodedata
 from functools import cache, lru_cache
 from threading import Lock
@@ -9,12 +8,13 @@ from typing import Any
 from msgspec import Struct
 
 from ..errors import QueryError, abridge
+from ..lazy_patterns import lazy_pattern
 
 PLAIN = "plain"
 
 # Marks that a writer may leave out: those on Latin and Greek letters, and the vowel points of Hebrew and
 # Arabic. In other scripts a mark makes a different letter.
-_ACCENTS = re.compile(
+_ACCENTS = lazy_pattern(
     "(?<=[a-z\xdf-\u02af\u0370-\u03ff])[\u0300-\u036f]+|(?<=\u0435)\u0308|(?<=[\u0400-\u04ff])\u0301"
     "|[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u0652\u0670]+"
 )

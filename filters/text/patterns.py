@@ -9,11 +9,12 @@ from functools import cache
 from typing import Any
 
 from ..errors import QueryError
+from ..lazy_patterns import lazy_pattern
 from ..parsing.source import MAX_WEIGHT, TOO_HEAVY
 
 ANY_CHARACTER = "\udcff"  # a lone surrogate, which no query can hold; it encodes to the byte 0xFF
 
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     r"""(?P<quoted> \\Q .*? (?:\\E|\Z) )
       | (?P<set> \\[pPx]\{[^}]{0,40}+\} | \\[pP]. | \\[dDsSwW] | \.
           | \[ \^?+ \]?+ (?>(?:\[:\^?[a-z]{1,9}:\]|\\.|[^\]])*) \]? )

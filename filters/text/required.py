@@ -3,6 +3,8 @@
 import re
 from typing import TypeAlias
 
+from ..lazy_patterns import lazy_pattern
+
 # All of these occur: a text, or all that one of several alternatives requires.
 Required: TypeAlias = "tuple[str | tuple[Required, ...], ...]"
 # What a part of a pattern matches, in order: a text, alternatives, or None for anything at all.
@@ -10,7 +12,7 @@ Pieces: TypeAlias = "list[str | tuple[Required, ...] | None]"
 
 _MAX_DEPTH = 16
 _COUNT = "(?:0|[1-9][0-9]{0,3})"  # with any other number, the brace is an ordinary character
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     rf"""(?P<text> [^\\.\[(){{|?*+^$]++ ) | \\Q (?P<quoted> .*? ) (?: \\E | \Z )
       | (?P<optional> [?*] | \{{ 0 (?: , {_COUNT}? )? \}} ) \??
       | (?P<repeated> \+ | \{{ {_COUNT} (?: , {_COUNT}? )? \}} ) \??
@@ -24,7 +26,7 @@ _TOKEN = re.compile(
       | \\[pP] (?: \{{ [^}}]*+ \}} | . ) | \\[0-7]{{1,3}} | \\?. """,
     re.VERBOSE | re.DOTALL,
 )
-_ANY_CASE = re.compile(r"\(\?[msU]*+i")
+_ANY_CASE = lazy_pattern(r"\(\?[msU]*+i")
 _CONTROLS = dict(zip("afnrtv", "\a\f\n\r\t\v", strict=True))
 
 

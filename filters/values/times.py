@@ -7,6 +7,8 @@ from functools import cache
 from math import floor
 from typing import NamedTuple
 
+from ..lazy_patterns import lazy_pattern
+
 # Whole seconds, then the fraction's digits less trailing zeros: such pairs order exactly, however long.
 Seconds = tuple[int, str]
 
@@ -42,7 +44,7 @@ _SPELLINGS = (
         (?P<hour>\d\d) (?P<minute>\d\d) (?: (?P<second>\d\d) {_FRACTION} )? {_ZONE}""",
 )
 # Every spelling holds one of these, and most other text does not.
-_PROMISING = re.compile(r"[0-9](?::[0-9]{2}|[0-9]{3}(?:[-/]|[0-9]{4}[Tt]))|[-/.,\s][0-9]{4}")
+_PROMISING = lazy_pattern(r"[0-9](?::[0-9]{2}|[0-9]{3}(?:[-/]|[0-9]{4}[Tt]))|[-/.,\s][0-9]{4}")
 
 # These spellings are for values only, as a literal that is spelt so is a number or text.
 _VALUE_SPELLINGS = (
@@ -53,8 +55,8 @@ _VALUE_SPELLINGS = (
     rf"(?P<day>\d\d?) / (?P<month>[a-z]{{3}}) / (?P<year>\d{{4}}) (?: [:\ ] {_CLOCK} )?",  # a web log
 )
 VALUE_SPELLING_START = r"[0-9]{8}|[0-9]{4}\. ?[0-9]+\.|[0-9]+/[A-Za-z]{3}/"  # all of those start so
-_VALUE_PROMISING = re.compile(VALUE_SPELLING_START)
-_UNIX_TIME = re.compile(r"([0-9]{9,10}|[0-9]{13}|[0-9]{16}|[0-9]{19})(?:\.([0-9]++))?")
+_VALUE_PROMISING = lazy_pattern(VALUE_SPELLING_START)
+_UNIX_TIME = lazy_pattern(r"([0-9]{9,10}|[0-9]{13}|[0-9]{16}|[0-9]{19})(?:\.([0-9]++))?")
 
 
 class Moment(NamedTuple):

@@ -10,6 +10,7 @@ import sys
 
 # Prints every pattern that the engine compiles, those that it builds on demand too.
 PROGRAM = r"""
+import gc
 import re
 
 compile = re._compile
@@ -17,6 +18,7 @@ re._compile = lambda pattern, flags: print(ascii(pattern)) or compile(pattern, f
 
 from seshat.filters import Engine
 from seshat.filters.framing import Framer
+from seshat.filters.lazy_patterns import LazyPattern
 from seshat.filters.scan import Names, lxml_parser
 
 engine = Engine()
@@ -26,6 +28,9 @@ framer = Framer(Names(), split="a", repair=True)
 framer.feed(b"<a>\0</a><a></b>")
 while framer.next_event() is not None:
     pass
+for each in gc.get_objects():
+    if isinstance(each, LazyPattern):
+        each.match
 """
 
 
