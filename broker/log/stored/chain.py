@@ -11,6 +11,7 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
+from seshat.filters.framing import reuse_blocks_up_to
 from seshat.overlay.envelope import Envelope
 
 from ...storage import DamageError, StorageError
@@ -23,6 +24,7 @@ TAIL_SIZE = 64 << 20
 RECORD_SIZE = 128  # what a record takes in its store, besides its body
 RECORD_COST = 16 << 10  # replaying a record takes as long as replaying so many more bytes
 MAX_REPLAY = 16 << 20  # a checkpoint is due once a root that starts would have this much to replay
+REUSED_BLOCK_SIZE = 31 << 20  # glibc reuses no block of 32 MiB or more
 PAUSE = 0.005
 
 
@@ -143,6 +145,7 @@ class Chain:
 
     async def _recall(self, position: int, end: Header, checkpoint: bytes) -> None:
         """Passes the follower the envelopes between a position and the record of its checkpoint."""
+        reuse_blocks_up_to(REUSED_BLOCK_SIZE)  # or page faults for each large record take a third of the time
         oldest = await self._store.header(0) or end
         number = (await Archive(self._store, oldest, end, 0).first_after(position)).previous
         async with aclosing(self._records_between(number, end)) as records:
