@@ -2,7 +2,7 @@
 
 from .group import WorkGroup
 from .groups import GroupRequest, Groups
-from .sharing import MAX_PREFETCH, Member, Terms
+from .sharing import MAX_PREFETCH, Member, MemberOptions
 from .store import GroupQuery
 
-__all__ = ["MAX_PREFETCH", "GroupQuery", "GroupRequest", "Groups", "Member", "Terms", "WorkGroup"]
+__all__ = ["MAX_PREFETCH", "GroupQuery", "GroupRequest", "Groups", "Member", "MemberOptions", "WorkGroup"]

@@ -25,7 +25,7 @@ from .dead import as_dead
 from .job import Job, indices_of, runs_of
 from .progress import GroupProgress
 from .reader import GroupReader
-from .sharing import Member, Sharing, Terms
+from .sharing import Member, MemberOptions, Sharing
 from .store import Committed, GroupQuery, GroupRecord, GroupStore
 
 
@@ -105,7 +105,7 @@ class WorkGroup:
 
     # Members
 
-    def join(self, terms: Terms, client: MemberClient) -> Member:
+    def join(self, terms: MemberOptions, client: MemberClient) -> Member:
         """Adds a member. It is sent nothing until `welcome` and `set_full` have been called."""
         member = self._sharing.join(terms, partial(self._send, client))
         self.clients[member] = client

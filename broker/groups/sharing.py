@@ -22,7 +22,7 @@ Send = Callable[[list[Job]], None]  # is called with one run of jobs, as `runs_o
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class MemberOptions:
     """The options of one member. The members of a group need not agree on them."""
 
     prefetch: int = 100
@@ -36,7 +36,7 @@ class Member:
 
     __slots__ = ("awaits_turn", "full", "held", "number", "send", "size", "terms", "timing", "unresponsive")
 
-    def __init__(self, number: int, terms: Terms, send: Send) -> None:
+    def __init__(self, number: int, terms: MemberOptions, send: Send) -> None:
         self.number = number
         self.terms = terms
         self.send = send
@@ -75,7 +75,7 @@ class Sharing:
         self._retry_size = 0
         self._responsive = 0  # how many members are not unresponsive
 
-    def join(self, terms: Terms, send: Send) -> Member:
+    def join(self, terms: MemberOptions, send: Send) -> Member:
         """Adds a member, which is full until it is told otherwise."""
         member = Member(next(self._numbers), terms, send)
         self.members[member.number] = member

@@ -33,7 +33,7 @@ async def keep_expiring(database: Database, config: Config, throttle: Throttle) 
                     throttle.warning("the oldest matches were dropped early, at limits.matches_total")
                 if dropped.undelivered:
                     throttle.warning("matches expired before they were delivered", count=dropped.undelivered)
-                await database.run_bare(_tidy)
+                await database.run_without_transaction(_tidy)
         except StorageError as error:
             throttle.warning("old matches could not be dropped", reason=str(error))
         await asyncio.sleep(INTERVAL)

@@ -70,6 +70,9 @@ class ListSender(Sender):
         await asyncio.gather(super().hold(), *(sender.hold() for sender in self._recipients.values()))
 
     async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
+        runner.writer.add(
+            partial(outbox.refuse_former_recipients, destination=self.name, recipients=self._recipients)
+        )
         async with asyncio.TaskGroup() as tasks:  # the recipients start first, to learn who is behind
             for sender in self._recipients.values():
                 tasks.create_task(sender.run(database, runner, allowed))

@@ -5,7 +5,7 @@ mail. It is counted once, when it leaves its last queue: as refused if any refus
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -91,13 +91,32 @@ def withdraw(connection: Connection, query: int, destinations: Sequence[str]) ->
     for name in destinations:
         connection.execute(
             "DELETE FROM outbox WHERE (destination = ? OR destination BETWEEN ? AND ?) AND query = ?",
-            (name, recipient_queue(name, ""), recipient_queue(name, "\x7f"), query),
+            (name, *_recipient_range(name), query),
         )
     values = {"queue": REFUSED_BY_SOME, "flag": REFUSED_BY_SOME, "query": query}
     refused = connection.execute(
         f"DELETE FROM outbox WHERE destination = :flag AND query = :query AND {_IN_NO_OTHER_QUEUE}", values
     ).rowcount
     connection.execute("UPDATE queries SET refused = refused + ? WHERE id = ?", (refused, query))
+
+
+def refuse_former_recipients(connection: Connection, destination: str, recipients: Iterable[str]) -> None:
+    """Empties the queues of recipients that a destination no longer lists, as nobody would send them."""
+    current = {recipient_queue(destination, recipient) for recipient in recipients}
+    queues = connection.execute(
+        "SELECT DISTINCT destination FROM outbox WHERE destination BETWEEN ? AND ?",
+        _recipient_range(destination),
+    )
+    for queue in {queue for [queue] in queues} - current:
+        refs = connection.execute(
+            "SELECT message, query FROM outbox WHERE destination = ?", [queue]
+        ).fetchall()
+        settle(connection, queue, refs, "an address that had deferred it is no longer a recipient")
+
+
+def _recipient_range(destination: str) -> tuple[str, str]:
+    """Returns the bounds between which the names of all its recipients' queues sort."""
+    return recipient_queue(destination, ""), recipient_queue(destination, "\x7f")
 
 
 def recount(connection: Connection, query: int) -> None:

@@ -56,7 +56,7 @@ class SavedQueries:
 
     async def open(self, data_dir: DataDir) -> None:
         database = await data_dir.database(query_store.SCHEMA)
-        await at_start(database.run_bare(match_store.tune))
+        await at_start(database.run_without_transaction(match_store.tune))
         self._runner = QueryRunner(self._router, database, self._throttle, self._wake)
         for id, definition, start in await at_start(database.run(query_store.load)):
             self._restore(id, definition).start = start

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from seshat.overlay.envelope import Envelope
 
-from ..groups import Terms, WorkGroup
+from ..groups import MemberOptions, WorkGroup
 from ..routing.delivery import PIECE_SIZE, Delivery, RoutedBatch
 from ..routing.subscriber import Sink
 
@@ -25,7 +25,12 @@ class Membership:
     """A subscription that is a member of a group. It is in `registry` for as long as it is one."""
 
     def __init__(
-        self, name: str, group: WorkGroup, terms: Terms, sink: MemberSink, registry: dict[str, Membership]
+        self,
+        name: str,
+        group: WorkGroup,
+        terms: MemberOptions,
+        sink: MemberSink,
+        registry: dict[str, Membership],
     ) -> None:
         self.name = name
         self.group = group

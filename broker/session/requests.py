@@ -20,7 +20,7 @@ from seshat.overlay.topics import TOPICS_EXPECTED, glob_list, is_glob_list, is_t
 
 from ..common.errors import BrokerError
 from ..config import Duration
-from ..groups import Terms
+from ..groups import MemberOptions
 from ..routing.changes import ChangeOptions
 from ..routing.subscriber import Since
 
@@ -28,7 +28,7 @@ SHORT_QUERY = 500  # a longer one is parsed in a thread, so that nobody else wai
 SWITCHES = {"": True, "1": True, "true": True, "0": False, "false": False}
 CHANGE_SWITCHES = ("current", "gone", "entering")
 NO_OPTIONS = ChangeOptions()
-DEFAULT_TERMS = Terms()
+DEFAULT_TERMS = MemberOptions()
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ class SubscribeRequest:
     repeated: tuple[str, ...] = ()  # the options that take one value, and were given several
     select: str | None = None
     group: str = ""
-    terms: Terms = DEFAULT_TERMS
+    terms: MemberOptions = DEFAULT_TERMS
     changes: ChangeOptions = NO_OPTIONS
 
 

@@ -77,13 +77,13 @@ class Database:
                 self.marker.write(self._commits.to_bytes(8))
             return result
 
-        return self.run_bare(transact)
+        return self.run_without_transaction(transact)
 
-    def run_bare(self, work: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
+    def run_without_transaction(self, work: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
         """Calls `work(connection)` outside a transaction, as some pragmas require."""
         return self._in_thread(lambda: self._guarded(work))
 
-    def fold_wal_later(self) -> None:
+    def checkpoint_later(self) -> None:
         """Queues a checkpoint, which copies the WAL into the file. If that fails, the WAL keeps its pages."""
         self._thread.submit(self._guarded, lambda sql: sql.execute("PRAGMA wal_checkpoint").fetchall())
 

@@ -11,9 +11,6 @@ from functools import partial
 from typing import Any
 
 import click
-import msgspec
-
-from seshat.filters.encoding import decode_message
 
 from ...client import Client, GapError, Message, Subscription
 from ...client.group import GroupSubscription
@@ -22,6 +19,7 @@ from .. import options
 from ..connecting import Target, client_options, run
 from ..given_queries import given_queries, query_files_option
 from ..options import member_options, sql_option, topics_option
+from ..printing import as_json_line, as_plain_line
 from ..selecting import select_option
 from ..terminal import report
 
@@ -76,7 +74,7 @@ def command(
         given, sql, listed=bool(as_json or (query_files and not durable)) and _can_be_listed(more)
     )
     texts = {where: text for text, where in given.items()}
-    write = partial(_as_json, texts) if as_json else partial(_as_line, durable or "1")
+    write = partial(as_json_line, texts) if as_json else partial(as_plain_line, durable or "1")
     client = target.make(Client)
     if more["group"] and more["prefetch"] is None and count:
         more["prefetch"] = min(count, PREFETCH)
@@ -123,36 +121,6 @@ def _first(received: list[Message], count: int) -> tuple[list[Message], int]:
     return (
         (received, count - len(counted)) if len(counted) < count else (received[: counted[count - 1] + 1], 0)
     )
-
-
-def _as_json(texts: Mapping[str, str], message: Message) -> bytes:
-    """Write a message or a notice as JSON. `texts` has each query by where it was given."""
-    facts: dict[str, object] = {"position": message.position, "topic": message.topic}
-    if message.key is not None:
-        facts["key"] = message.key
-    if message.attempt > 1:
-        facts["attempt"] = message.attempt
-    if message.body:
-        names = message.names or (texts if len(texts) == 1 else ())
-        facts["queries"] = [texts[name] for name in names] or None
-        facts |= {"headers": message.headers, "message": decode_message(message.body)}
-    else:
-        facts |= {"event": message.event} | ({"reason": message.reason} if message.reason else {})
-    return msgspec.json.encode(facts)
-
-
-def _as_line(name: str, message: Message) -> bytes:
-    return message.body or _notice(message, name)
-
-
-def _notice(notice: Message, name: str) -> bytes:
-    """Write a notice as the line protocol does."""
-    if notice.event == "gone":
-        return (
-            f"GONE {notice.position} {notice.topic} {name} {notice.reason} ".encode()
-            + msgspec.json.encode(notice.key)
-        )
-    return (f"LIVE {notice.position} {name}" if notice.event == "live" else f"RESET {name}").encode()
 
 
 def _report_gap(gap: GapError) -> None:

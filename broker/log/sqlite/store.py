@@ -37,7 +37,7 @@ class SqliteStore(Store):
     async def open(self, begin: Callable[[], Awaitable[None]], changed: Callable[[], None]) -> None:
         self._database = database = await self._directory.database(SCHEMA)
         try:
-            await database.run_bare(self._prepare)
+            await database.run_without_transaction(self._prepare)
             await begin()
         except StorageError as error:
             verdict = (
@@ -78,9 +78,9 @@ class SqliteStore(Store):
             return number
 
         self._untidy = True
-        written = self._database.run_bare(write)
+        written = self._database.run_without_transaction(write)
         if len(body) >= LARGE_BODY:
-            self._database.fold_wal_later()  # while the root delivers this record and packs the next
+            self._database.checkpoint_later()  # while the root delivers this record and packs the next
         return await written
 
     async def evict(self, kept: Header) -> None:
@@ -95,10 +95,10 @@ class SqliteStore(Store):
             self._untidy = not (idle and _empty_wal(sql))
             return False
 
-        return self._untidy and await self._database.run_bare(tidy)
+        return self._untidy and await self._database.run_without_transaction(tidy)
 
     async def _run(self, work: Callable[[], T]) -> T:
-        return await self._database.run_bare(lambda sql: work())
+        return await self._database.run_without_transaction(lambda sql: work())
 
     def _prepare(self, sql: sqlite3.Connection) -> None:
         """If damage or a restore has lost the log's end, this appends a record that keeps it a gap."""

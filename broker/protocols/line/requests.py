@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from ...common.errors import BrokerError
-from ...groups import MAX_PREFETCH, Terms
+from ...groups import MAX_PREFETCH, MemberOptions
 from ...session.requests import (
     CHANGE_SWITCHES,
     SubscribeRequest,
@@ -116,4 +116,4 @@ def _make_member(request: SubscribeRequest, terms: dict[str, Any]) -> None:
         raise BrokerError(
             "syntax", "--group goes without --durable and --name: a group has a name and a place"
         )
-    request.name, request.terms = request.group, Terms(**terms)
+    request.name, request.terms = request.group, MemberOptions(**terms)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from seshat.overlay.topics import MAX_GLOBS, glob_list, is_glob, is_topic
 
 from ...common.errors import BrokerError
-from ...groups import MAX_PREFETCH, Terms
+from ...groups import MAX_PREFETCH, MemberOptions
 from ...routing.subscriber import Since
 from ...session.requests import is_position, parse_group, parse_since
 from .reader import StompFrame
@@ -66,7 +66,7 @@ def queue_of(frame: StompFrame) -> str:
     return parse_group(destination.removeprefix("/queue/"), "the name after /queue/")
 
 
-def terms_of(frame: StompFrame) -> Terms:
+def terms_of(frame: StompFrame) -> MemberOptions:
     """Returns a queue consumer's options. It works in order, so a crash fails only its oldest message."""
     prefetch = DEFAULT_PREFETCH
     if header := next(filter(frame.headers.__contains__, PREFETCH_HEADERS), None):
@@ -77,7 +77,7 @@ def terms_of(frame: StompFrame) -> Terms:
                 "syntax", f"{header} expects 1 or more, as STOMP has no way to ask for a message"
             )
         prefetch = min(int(text) or MAX_PREFETCH, MAX_PREFETCH)  # for RabbitMQ, 0 is no limit
-    return Terms(prefetch, ack_wait=math.inf, failed_on_disconnect=1)
+    return MemberOptions(prefetch, ack_wait=math.inf, failed_on_disconnect=1)
 
 
 def selector_of(frame: StompFrame) -> str:

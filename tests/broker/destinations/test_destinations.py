@@ -13,7 +13,7 @@ import pytest
 
 from seshat.broker.common.errors import ConfigError
 from seshat.broker.destinations import Match, webhook
-from support.access import Authority
+from support.access import Authority, reload
 from support.brokers import HOST, free_port, in_thread, readings, wait_for
 from support.mail import smtp_server
 from support.receivers import SECRET, Hook, connect_postgres, postgres
@@ -191,6 +191,18 @@ def test_a_deferred_recipient_that_is_then_turned_down_is_a_refusal(keeper):
         wait_for(lambda: len(mailbox.mails) == 2)
         mailbox.replies["full"] = "550 closed"
         wait_for(lambda: counts(peer) == (0, 0, 2))
+    assert mailbox.received_by("a") == readings(range(2))
+
+
+def test_what_waits_for_a_recipient_that_is_removed_is_a_refusal(keeper):
+    with smtp_server() as (address, mailbox):
+        broker = keeper(config=destinations(ops=f"smtp://{address}?to=a@example.org,full@example.org"))
+        save(peer := broker.connect(), "all", "*", to="ops")
+        broker.publish(readings(range(2)))
+        wait_for(lambda: len(mailbox.mails) == 2)
+        reload(broker, destinations(ops=f"smtp://{address}?to=a@example.org"))
+        wait_for(lambda: counts(peer) == (0, 0, 2))
+    assert "no longer a recipient" in listed(peer)["all"]["last_refusal"]["reason"]
     assert mailbox.received_by("a") == readings(range(2))
 
 

@@ -7,7 +7,7 @@ from unittest.mock import Mock
 
 from seshat.broker.groups.backlog import GroupBacklog
 from seshat.broker.groups.progress import GroupProgress
-from seshat.broker.groups.sharing import MAX_WAIT_FOR_OTHER_MEMBER, Sharing, Terms
+from seshat.broker.groups.sharing import MAX_WAIT_FOR_OTHER_MEMBER, MemberOptions, Sharing
 from seshat.filters.batch import Batch
 from seshat.overlay.envelope import Envelope
 from support.brokers import readings
@@ -33,7 +33,7 @@ class Workshop:
     def join(self, **terms):
         sent = []
         member = self.sharing.join(
-            Terms(**terms), lambda run: sent.extend((j.position, j.attempt) for j in run)
+            MemberOptions(**terms), lambda run: sent.extend((j.position, j.attempt) for j in run)
         )
         self.sent[member] = sent
         self.sharing.set_full(member, False)
@@ -162,7 +162,7 @@ def test_what_a_member_gives_back_is_no_nearer_to_being_given_up():
 
 def test_the_timer_of_a_member_that_has_left_does_not_keep_its_connection():
     shop, connection = Workshop(1), Mock()
-    member = shop.sharing.join(Terms(ack_wait=86_400), connection)
+    member = shop.sharing.join(MemberOptions(ack_wait=86_400), connection)
     shop.sharing.set_full(member, False)
     shop.clock.run(0)
     connection.assert_called_once()
