@@ -164,7 +164,7 @@ def counts(peer):
 
 @pytest.mark.parametrize(("others", "at_last"), [("", (0, 4, 0)), (",gone@example.org", (0, 0, 4))])
 def test_a_deferred_recipient_delays_nobody_and_gets_everything_later_even_after_a_restart(
-    keeper, others, at_last
+    keeper, tmp_path, others, at_last
 ):
     with smtp_server() as (address, mailbox):
         broker = keeper(
@@ -174,6 +174,9 @@ def test_a_deferred_recipient_delays_nobody_and_gets_everything_later_even_after
         broker.publish(readings(range(3)))
         wait_for(lambda: len(mailbox.mails) == 3 and listed(peer)["all"]["failure"] == "SMTP 452 full")
         assert counts(peer) == (3, 0, 0)
+        with closing(sqlite3.connect(tmp_path / "state/saved.sqlite")) as sql:
+            # A mail that is not yet stored as sent would rightly come again after the kill.
+            wait_for(lambda: not sql.execute("SELECT 1 FROM outbox WHERE destination = 'ops'").fetchall())
         broker.kill()
         broker.start().publish(readings([3]))
         wait_for(lambda: len(mailbox.mails) == 4)
