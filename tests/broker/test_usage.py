@@ -71,6 +71,7 @@ def test_links_saved_queries_groups_and_offline_durable_names_are_listed_too(ser
     assert "an operator has dropped" in child.log
 
 
+@pytest.mark.slow
 def test_a_long_list_says_what_it_leaves_out_and_can_be_had_whole(serve):
     broker = serve()
     peer = broker.subscriber()

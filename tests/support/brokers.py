@@ -80,6 +80,7 @@ class Peer:
 
     def __init__(self, port):
         self.socket = socket.create_connection((HOST, port), timeout=TIMEOUT)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.file = self.socket.makefile("rb")
         self.messages, self.notices, self.items, self.positions = [], [], [], []
         self.meta = {}
@@ -278,6 +279,8 @@ class Relay:
                 below, above = self._listener.accept()[0], socket.socket()
                 self._sockets += [below, above]
                 if self._open and not above.connect_ex((HOST, self._target)):
+                    for end in (below, above):  # or each small frame would wait 40 ms for an acknowledgement
+                        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     in_thread(self._carry, below, above, lambda data: self.upward.extend(data) or data)
                     in_thread(self._carry, above, below, lambda data: self.tamper(data))
                 else:

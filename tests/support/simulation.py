@@ -6,6 +6,8 @@ import os
 from functools import partial
 from random import Random
 
+import pytest
+
 from seshat.broker.access.grants import UNLIMITED
 from seshat.broker.config import Config, Limits
 from seshat.broker.log import MemoryLog, StorageError
@@ -23,9 +25,13 @@ SETTINGS = LinkSettings("simulated", False, LIMITS.message_size, LIMITS.query_le
 
 
 def seed_ranges(usual, at_once):
-    """Returns the seeds to play, in ranges that are one test each. SESHAT_SEEDS changes their number."""
-    count = int(os.environ.get("SESHAT_SEEDS", usual))
-    return [range(first, first + at_once) for first in range(0, count, at_once)]
+    """Returns the seeds to play, in ranges that are one test each.
+
+    All but the first two ranges are marked slow, unless SESHAT_SEEDS gives the number of seeds.
+    """
+    given = os.environ.get("SESHAT_SEEDS")
+    ranges = [range(first, first + at_once) for first in range(0, int(given or usual), at_once)]
+    return ranges[:2] + [pytest.param(each, marks=() if given else pytest.mark.slow) for each in ranges[2:]]
 
 
 def readers_of_checked(story_class, seeds):

@@ -37,7 +37,9 @@ def test_an_object_comes_out_at_its_last_byte(framer):
     assert read(reader, [b"}"], finish=False) == [OTHER]
 
 
-@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\0", b"\n  "])
+@pytest.mark.parametrize(
+    "end", [b"\n", *(pytest.param(end, marks=pytest.mark.slow) for end in (b"\r\n", b"\0", b"\n  "))]
+)
 def test_an_object_cut_at_any_byte_is_rejected_once_and_takes_no_other_with_it(framer, end):
     chance = Random(2)
     for whole in [OTHER, *(random_object(chance, 2, one_line=True) for _ in range(8))]:

@@ -64,6 +64,7 @@ def work(reader, pieces):
     return len(calls), sum(reader.buffer.lengths)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [None, "m"])
 @pytest.mark.parametrize("flood", FLOODS)
 def test_four_times_the_damage_is_four_times_the_work(framer, flood, split):
@@ -74,6 +75,7 @@ def test_four_times_the_damage_is_four_times_the_work(framer, flood, split):
     assert many[0] < 5 * few[0] and many[1] < 5 * few[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flood", JSON_FLOODS)
 def test_four_times_the_broken_json_is_four_times_the_work(framer, flood):
     few, many = (
