@@ -41,7 +41,7 @@ class SampledFields:
         self.outline = Outline(self.survey)
 
     def unseen(self, query: Query) -> set[str]:
-        return {step.name for step in steps_of(query) if not self.survey.has_seen(step)}
+        return {step.name for step in set(steps_of(query)) if not self.survey.has_seen(step)}
 
 
 class Findings(NamedTuple):
@@ -70,8 +70,9 @@ class KnownFields:
         if findings := self._findings.get(key := (topics, *outer_fields(query))):
             return findings
         findings = self._examine(query, parts) if (parts := self._parts(topics)) else Findings(True, [])
-        if len(self._findings) < MAX_REMEMBERED and not is_large(query):
-            self._findings[key] = findings
+        if len(self._findings) >= MAX_REMEMBERED or is_large(query):  # at most one large query is kept alive
+            self._findings.clear()
+        self._findings[key] = findings
         return findings
 
     def _parts(self, topics: str) -> list[SampledFields]:

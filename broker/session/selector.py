@@ -37,7 +37,7 @@ class Selector:
         find: Callable[[str], object],
         on_change: Callable[[], None],
     ) -> None:
-        self.selections: dict[str, Selection] = {}  # by the subscription's name
+        self._selections: dict[str, Selection] = {}  # by the subscription's name
         self.full = False
         self._sink = sink
         self._scheduler = scheduler
@@ -46,6 +46,18 @@ class Selector:
         self._queue = MatchQueue(scheduler)
         self._first_positions: deque[int] = deque()  # of each delivery and gap that is waiting
         self._size = 0
+
+    def begin(
+        self, name: str, selection: Selection | None, then: Callable[[bool], None], confirmed: bool
+    ) -> None:
+        """Notes a new subscription's selection before its first message, and passes on its confirmation."""
+        self.forget(name)
+        if selection:
+            self._selections[name] = selection
+        then(confirmed)
+
+    def forget(self, name: str) -> None:
+        self._selections.pop(name, None)
 
     def limit(self, position: int) -> int:
         """Lowers a position to one up to which nothing is waiting here."""
@@ -70,14 +82,14 @@ class Selector:
                 if self.find(name) is owner:
                     self._sink.gap(name, first, last)
 
-        selections = {name: self.selections[name] for name in names if name in self.selections}
+        selections = {name: self._selections[name] for name in names if name in self._selections}
         self.select(delivery, selections, send, lose)
 
     def gap(self, name: str, first: int, last: int) -> None:
         self.in_turn(name, partial(self._sink.gap, name, first, last), first)
 
     def subscription_lost(self, name: str, code: str, text: str) -> None:
-        self.selections.pop(name, None)
+        self.forget(name)
         self._sink.subscription_lost(name, code, text)
 
     def select(

@@ -216,7 +216,7 @@ class Session:
             return None
         require_times(self._router.root_status, query)
         if selection or self._selector:
-            then = partial(self._begin_selecting, self._start_selector(), request.name, selection, then)
+            then = partial(self._start_selector().begin, request.name, selection, then)
         if request.name in self.memberships:
             raise BrokerError("exists", f"there is a subscription called {request.name} already")
         self._subscriber.require_shared_start(request.durable, plain=not (request.group or watch))
@@ -240,19 +240,6 @@ class Session:
             self._selector = Selector(self.client, self._router.scheduler, self._find, self._apply_full)
             self._subscriber.sink = self._selector
         return self._selector
-
-    def _begin_selecting(
-        self,
-        selector: Selector,
-        name: str,
-        selection: Selection | None,
-        then: Callable[[bool], None],
-        confirmed: bool,
-    ) -> None:
-        selector.selections.pop(name, None)
-        if selection:
-            selector.selections[name] = selection
-        then(confirmed)
 
     def _find(self, name: str) -> RoutedSubscription | Membership | None:
         return self._subscriber.subscriptions.get(name) or self.memberships.get(name)
@@ -300,7 +287,7 @@ class Session:
         for name in (names := list(names)):
             self._now_guard.forget(name)
             if self._selector:
-                self._selector.selections.pop(name, None)
+                self._selector.forget(name)
             if membership := self.memberships.get(name):
                 membership.leave()
         self._subscriber.unsubscribe([name for name in names if name in self.subscriptions])

@@ -33,7 +33,7 @@ FEW_ROUTES = 8
 MAX_STEPS = 4096  # that a wide OR may spend on repeating the keys beside it
 MAX_FRAGMENTS = 48  # of one substring that are weighed
 MAX_NEAR_ROUTES = 8192  # for all the fuzzy words of a query; further ones only need their field
-TELLING_WIDTH = 3  # a narrower fragment is in most values
+MIN_SELECTIVE_WIDTH = 3  # a narrower fragment is in most values
 
 Uses = Callable[[Key], int]  # how many routes take a key already
 
@@ -106,7 +106,7 @@ class _Planner:
     def pattern(self, need: Pattern) -> list[Route]:
         """Files a regular expression under the text that it requires, and where that says little, itself."""
         routes = {
-            tuple([key for key in route if key.variant >= TELLING_WIDTH]): None
+            tuple([key for key in route if key.variant >= MIN_SELECTIVE_WIDTH]): None
             for route in self.routes(need.required)
         }
         if () in routes:

@@ -62,7 +62,7 @@ class PatternSet:
 
     def __init__(self) -> None:
         self.counts: Counter[bytes] = Counter()
-        self._homes: dict[bytes, CompiledSet] = {}
+        self._set_of: dict[bytes, CompiledSet] = {}
         self._new: dict[bytes, int] = {}  # those in no set yet, with their weights
         self._sets: list[CompiledSet] = []
         self._ready = True
@@ -80,10 +80,10 @@ class PatternSet:
         del self.counts[pattern]
         if self._new.pop(pattern, 0):
             return
-        home = self._homes.pop(pattern)
-        home.removed += 1
-        if 2 * home.removed >= len(home.weights):
-            self._dissolve(home)
+        compiled = self._set_of.pop(pattern)
+        compiled.removed += 1
+        if 2 * compiled.removed >= len(compiled.weights):
+            self._dissolve(compiled)
 
     def prepare(self, metered: bool = False) -> bool:
         """Does a short step of the work that must come before `search`, and says whether none is left."""
@@ -118,13 +118,13 @@ class PatternSet:
                 if lightest.weight <= min(8 * weight, most - weight):
                     self._dissolve(lightest)
         self._sets.append(joined := CompiledSet(taken))
-        self._homes |= dict.fromkeys(taken, joined)
+        self._set_of |= dict.fromkeys(taken, joined)
 
     def _dissolve(self, old: CompiledSet) -> None:
         self._sets.remove(old)
         for pattern, weight in old.weights.items():
-            if self._homes.get(pattern) is old:
-                del self._homes[pattern]
+            if self._set_of.get(pattern) is old:
+                del self._set_of[pattern]
                 self._new[pattern], self._ready = weight, False
 
 

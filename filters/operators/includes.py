@@ -54,9 +54,6 @@ class Includes(Operator):
         if operands[1:]:
             language = self.only_string(operands[1:]).text
             self.require(known_language(language) == language, "a language in lower case")
-            _search(
-                operands
-            )  # stems a long query now, as parsing may be off the event loop and filing is not
 
     def weight(self, operands: tuple[Operand, ...]) -> int:
         return weigh_text(self.only_string(operands[:1]).text)

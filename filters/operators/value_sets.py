@@ -7,42 +7,17 @@ Literals of different kinds read a value in different ways, so nothing follows f
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from decimal import Context, Decimal, InvalidOperation
 from functools import lru_cache
-from types import MappingProxyType
-from typing import Any
-from zlib import crc32
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from ..places import Place, bounds_of, contains
 from ..text import TextQuery
 from ..text.languages import Analysis
 from ..tree import Literal, LiteralKind
 from ..values.networks import Network
-
-_EXACT = Context(prec=60, traps=[])
-_HUGE = Decimal("1e40")
-
-
-class Features(Struct, frozen=True, gc=False):
-    """Words and numbers under which covering indexes a set, so that it need not compare every pair."""
-
-    keys: tuple[str, ...]
-    bounds: Mapping[str, float] = MappingProxyType({})  # by axis; each axis is one of the keys too
-
-    @classmethod
-    def merged(cls, parts: Iterable[Features]) -> Features:
-        keys: list[str] = []
-        bounds: dict[str, float] = {}
-        for part in parts:
-            keys += part.keys
-            for axis, bound in part.bounds.items():
-                bounds[axis] = max(bound, bounds.get(axis, bound))
-        distinct = tuple(dict.fromkeys(keys))
-        return cls(distinct, bounds) if bounds else cls(distinct)
-
+from .features import Features, digest
+from .spans import ValueSpan, span_of
 
 # Equality with a text is common and other tests of text are rare, so it is they that search for it.
 SOME_TEXT = Features(("=",))
@@ -80,7 +55,7 @@ class Equals(ValueSet, frozen=True):
     literal: Literal
 
     def span(self) -> ValueSpan | None:
-        return _span(self.literal, self.literal, True, True)
+        return span_of(self.literal, self.literal, True, True)
 
     def features(self) -> Features:
         if self.literal.kind is LiteralKind.TEXT:
@@ -127,7 +102,7 @@ class Interval(ValueSet, frozen=True):
         return bool(outer and inner and outer.includes(inner))
 
     def span(self) -> ValueSpan | None:
-        return _span(self.low, self.high, self.includes_low, self.includes_high)
+        return span_of(self.low, self.high, self.includes_low, self.includes_high)
 
     def features(self) -> Features:
         return span.features() if (span := self.span()) else Features((digest(self),))
@@ -282,78 +257,6 @@ class OpaqueSet(ValueSet, frozen=True):
         return [Features((digest(self.identity),))]
 
 
-# A Decimal, or text that sorts; then 1 for just above it, -1 for just below it, or 0.
-SpanEnd = tuple[Any, int]
-
-
-class ValueSpan(Struct, frozen=True, gc=False):
-    """An interval of one kind whose ends can be compared. Both ends are included, and None is no end."""
-
-    kind: LiteralKind
-    low: SpanEnd | None
-    high: SpanEnd | None
-
-    def includes(self, other: ValueSpan) -> bool:
-        return (
-            self.kind == other.kind
-            and (self.low is None or (other.low is not None and self.low <= other.low))
-            and (self.high is None or (other.high is not None and other.high <= self.high))
-        )
-
-    def lies_below(self, other: ValueSpan) -> bool:
-        return self.kind == other.kind and bool(self.high and other.low and self.high < other.low)
-
-    def axes(self) -> dict[str, float | None]:
-        """Returns a number for each end, which rises as the span narrows."""
-        low, high = self.low, self.high
-        return {
-            f"> {self.kind}": _rank(low) if low else None,
-            f"< {self.kind}": -_rank(high) if high else None,
-        }
-
-    def features(self) -> Features:
-        bounds = {axis: bound for axis, bound in self.axes().items() if bound is not None}
-        return Features(tuple(bounds), bounds)
-
-
-def digest(tree: object) -> str:
-    """Returns a short key for a tree. Unlike `hash`, it is the same in every process."""
-    return f"#{crc32(msgpack.encode(tree)):x}"
-
-
 @lru_cache(maxsize=64)
 def _members(values: OneOf) -> dict[ValueSet, None]:
     return dict.fromkeys(map(Equals, values.literals))
-
-
-@lru_cache(maxsize=4096)
-def _span(
-    low: Literal | None, high: Literal | None, includes_low: bool, includes_high: bool
-) -> ValueSpan | None:
-    ends = [end for end in (low, high) if end]
-    first, last, kind = _sortable(ends[0]), _sortable(ends[-1]), ends[0].kind
-    if first is None or last is None or kind != ends[-1].kind:
-        return None
-    return ValueSpan(
-        kind, (first, 1 - includes_low) if low else None, (last, includes_high - 1) if high else None
-    )
-
-
-def _sortable(literal: Literal) -> Decimal | str | None:
-    if literal.kind in (LiteralKind.NUMBER, LiteralKind.FROM_NOW):
-        try:
-            return Decimal(literal.text)
-        except InvalidOperation:  # an exponent of more than 18 digits
-            return None
-    if literal.kind == LiteralKind.BOOLEAN:
-        return None
-    # ISO 8601 sorts as text, except that `Z` would put a whole second after its own fractions.
-    return literal.text.removesuffix("Z") if literal.kind == LiteralKind.INSTANT else literal.text
-
-
-def _rank(end: SpanEnd) -> int:
-    """Returns a whole number that never falls as the end rises, and tells apart any ends met in practice."""
-    value = end[0]
-    if isinstance(value, Decimal):
-        return int(_EXACT.scaleb(max(-_HUGE, min(value, _HUGE)), 18))
-    return int.from_bytes(value.encode(errors="surrogatepass")[:32].ljust(32, b"\0"))

@@ -1,4 +1,2 @@
-cdef dict _recent
-
 cpdef shortcut_condition(source, at, match)
 cdef _operands(source, operator, arguments, column)

@@ -26,7 +26,7 @@ from ..values.durations import DURATION
 from ..values.literals import QUOTED, Argument, Constant, Written, for_equality, for_ordering
 from ..values.numbers import from_integer
 from . import seshat, time_sums
-from .conditions import Predicate, assemble, named_field
+from .conditions import WORD_CONNECTIVE, Predicate, assemble, named_field
 from .shared_grammar import FOREIGN, SQL_NAME_END, SharedRules, position, query_set, written
 from .time_sums import NumberOrDays, TimeSum
 
@@ -40,6 +40,11 @@ _DIGITS = "(?>[0-9](?:[0-9_]*[0-9])?)"
 _NUMBER = rf"""(?xi) (?P<based> 0x[0-9a-f](?:[0-9a-f_]*[0-9a-f])? | 0b[01](?:[01_]*[01])? ) l?
     | (?P<integer> {_DIGITS} ) (?![.efd]) l?
     | (?P<decimal> (?: {_DIGITS} \.? (?:{_DIGITS})? | \. {_DIGITS} ) (?: e[+-]?{_DIGITS} )? ) [fd]?"""
+# The commonest terms, where what follows rules out any other reading. Trying them first saves many rules.
+_SIMPLE_TERM = (
+    rf"(?:(?!(?ai:{_RESERVED})\b)(?P<name>[A-Za-z_][A-Za-z0-9_]*+)|(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?)"
+    rf"(?=\s*+(?:[-+*/<>=)]|\Z)|\s++{WORD_CONNECTIVE})"
+)
 _MAX_FOLDED_LENGTH = 60  # 1/3 stays as it is, rather than become a thousand digits
 _ZERO = Literal(LiteralKind.NUMBER, "0")
 
@@ -57,7 +62,8 @@ def grammar(shortcut: bool) -> Callable[[QueryText], Query]:
     primary = First(
         group, time, field, string, Terminal(_NUMBER, _number), boolean, what="a field or a value"
     )
-    factor = First(Rule(Terminal(r"[+-][\s+-]*+", matched) + primary, _signed), primary)
+    signed = Rule(Terminal(r"[+-][\s+-]*+", matched) + primary, _signed)
+    factor = First(Terminal(_SIMPLE_TERM if shortcut else "(?!)", _simple_term), signed, primary)
     product = Rule(Separated(factor, Terminal("[*/]", matched)), _arithmetic)
     total = Rule(Separated(product, Terminal("[+-]", matched)), _arithmetic)
 
@@ -80,6 +86,10 @@ def grammar(shortcut: bool) -> Callable[[QueryText], Query]:
 
 def _field(match: re.Match[str]) -> Field:
     return named_field(match["at"] + match["name"], sql=True)
+
+
+def _simple_term(match: re.Match[str]) -> Field | Written:
+    return named_field(match[0], sql=True) if match["name"] else Written(match[0], match.start() + 1)
 
 
 def _at_position(source: QueryText, at: int, field: Field, number: int = 0) -> Field:

@@ -17,7 +17,7 @@ from hashlib import sha256
 from itertools import count, islice
 from typing import NamedTuple
 
-from seshat.filters.operators.value_sets import Features
+from seshat.filters.operators.features import Features
 from seshat.filters.syntax import encode
 from seshat.filters.tree import Condition, Literal, LiteralKind
 

@@ -10,7 +10,7 @@ from itertools import product
 from math import inf
 from sys import intern
 
-from seshat.filters.operators.value_sets import Features, digest
+from seshat.filters.operators.features import Features, digest
 from seshat.filters.tree import And, Condition, Field, Not, Or, Query
 
 from ..topics import is_pattern

@@ -10,7 +10,7 @@ from math import inf
 from operator import le
 from typing import Generic, TypeVar
 
-from seshat.filters.operators.value_sets import Features
+from seshat.filters.operators.features import Features
 
 MAX_KEYS = 12  # that one entry is filed by
 MAX_PATHS = 1024  # that one search follows

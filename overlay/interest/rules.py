@@ -12,7 +12,8 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from seshat.filters.operators import Presence, find
-from seshat.filters.operators.value_sets import ValueSet, ValueSpan
+from seshat.filters.operators.spans import ValueSpan
+from seshat.filters.operators.value_sets import ValueSet
 from seshat.filters.tree import (
     ALWAYS,
     And,

@@ -4,6 +4,10 @@ import re
 from collections.abc import Callable, Container
 from typing import Any
 
+from seshat.filters.operators.registry import cached_until_registration, spellings
+from seshat.filters.syntax.conditions import any_spelling
+from seshat.filters.values.literals import QUOTES
+
 from ...common.errors import BrokerError
 from ...groups import MAX_PREFETCH, MemberOptions
 from ...session.requests import (
@@ -54,7 +58,14 @@ def split_command(line: str, commands: Container[str], is_sign_in: Callable[[str
         return name, argument
     if name == "SUBSCRIBE" and _FIELD_AND_COMPARISON.match(argument):
         return name, argument
-    return ("SUBSCRIBE", line) if _COMPARISON.match(argument) else (name, argument)
+    is_query = _COMPARISON.match(argument) or _operator_and_operand().match(argument)
+    return ("SUBSCRIBE", line) if is_query else (name, argument)
+
+
+@cached_until_registration
+def _operator_and_operand() -> re.Pattern[str]:
+    """Returns a pattern for any operator before a string. A newer operator's keyword alone may be a name."""
+    return re.compile(rf"(?:{any_spelling(spellings(False, False))})\s*\(?\s*[{QUOTES}]")
 
 
 def parse_subscribe(text: str) -> SubscribeRequest:

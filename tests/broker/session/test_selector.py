@@ -19,7 +19,7 @@ class Client:
         self.events, self.fullness, self.clock = [], [], root_router().scheduler
         self.subscriptions = {"fields": object(), "whole": object()}
         self.selector = Selector(self, self.clock, self.subscriptions.get, self.note_fullness)
-        self.selector.selections["fields"] = Selection("n")
+        self.selector.begin("fields", Selection("n"), lambda confirmed: None, True)
 
     def note_fullness(self):
         self.fullness.append(self.selector.full)

@@ -9,7 +9,7 @@ from seshat.filters.evaluator import evaluate
 from seshat.filters.inspect import explain
 from seshat.filters.parsing.source import MAX_LENGTH
 from seshat.filters.scan import parse_message
-from seshat.filters.syntax import decode, encode, parse
+from seshat.filters.syntax import conditions, decode, encode, parse
 from support.language import refusal, verdict
 
 NESTED = [
@@ -37,6 +37,7 @@ WIDE = [
 def calls(text, sql):
     """The work of parsing, in calls of any function. Other text warms the grammars, but not the caches."""
     parse(text.replace("b", "d").replace("w", "x"), sql=sql)
+    conditions._recent.clear()
     count = 0
 
     def note(frame, event, argument):

@@ -12,6 +12,7 @@ from seshat.filters.errors import QueryError
 from seshat.filters.operators import OPERATORS
 from seshat.filters.syntax import needs_sql, parse, render
 from seshat.filters.syntax.parser import parse_by_grammar, parse_by_shortcut
+from seshat.filters.tree import Query
 from support.language import holding, refusal, verdict
 from support.strategies import queries, random_query_text
 
@@ -153,6 +154,23 @@ def test_the_shortcut_gives_the_grammars_trees_and_errors(is_sql):
     for _ in range(300):
         text = grouped(random, 3)
         assert parse_by_shortcut(text, is_sql, False) == parse_by_grammar(text, is_sql, False, shortcut=False)
+
+
+def test_the_simple_terms_of_arithmetic_are_read_as_by_the_full_rules():
+    others = (
+        "now NOW() interval '5m' 5m 10d 01 1. 1e3 0x1 0.50 true null not like is ( ) [1] a.b a:b é $a all"
+    )
+    usual, random, valid = (["a", "b", "10", "0", "1.5"], "+*-<="), Random(1), 0
+    for _ in range(2000):
+        pieces = [
+            random.choice(others.split() if random.random() < 0.3 else [*usual[at % 2], *["or"] * (at % 2)])
+            for at in range(random.choice([3, 5, 7]))
+        ]
+        text = "".join(piece + random.choice(["", " ", " "]) for piece in pieces)
+        quick = outcome(parse_by_grammar, text, True, False)
+        assert quick == outcome(partial(parse_by_grammar, shortcut=False), text, True, False), text
+        valid += isinstance(quick, Query)
+    assert valid > 200
 
 
 def grouped(random, depth):

@@ -14,7 +14,7 @@ from libc.string cimport memset
 from ..support.bits cimport hash_bytes, hash_pair
 from ..support.boxes cimport Box
 from ..support.hash_table cimport SEED, discard, free_table, make_room, put
-from ..support.memory cimport give_back, reserve, stock, take
+from ..support.memory cimport give_back, reserve, reserve_items, take
 from ..support.timer cimport IN_LOOKUP
 from ..values.quantity cimport Quantity, from_python, rank
 from ..verification.arithmetic cimport Estimate, estimate
@@ -66,9 +66,9 @@ cdef class Tree:
         # All allocation comes first, so that a failure leaves the tree as it was.
         cdef size_t steps = sum(map(len, routes))
         reserve(&index.queries, &index.query_capacity, query + 1, sizeof(Filed))
-        stock(&index.nodes, 3 * steps + 2, sizeof(TreeNode))
-        stock(&index.ranges, steps, sizeof(KeyRange))
-        stock(&index.entries, len(routes), sizeof(QueryEntry))
+        reserve_items(&index.nodes, 3 * steps + 2, sizeof(TreeNode))
+        reserve_items(&index.ranges, steps, sizeof(KeyRange))
+        reserve_items(&index.entries, len(routes), sizeof(QueryEntry))
         make_room(&index.edges, 2 * steps + 2)
         make_room(&index.uses, steps)
         index.queries[query] = Filed(&check.check, 0)
@@ -92,7 +92,7 @@ cdef class Tree:
             entry = entry_at(index, index.queries[query].entries)[0]
             remove_entry(index, index.queries[query].entries)
             index.queries[query].entries = entry.other
-            retrace(index, entry.node)
+            prune(index, entry.node)
 
     cdef uint32_t branch_label(self, key) except? 0:
         return <uint32_t>self.numbers[key.name] * CODES + <int>key.lookup * VARIANTS + <int>key.variant
@@ -245,7 +245,7 @@ cdef void remove_entry(KeyTree* index, uint32_t number) noexcept:
     give_back(&index.entries, number, sizeof(QueryEntry))
 
 
-cdef int retrace(KeyTree* index, uint32_t number) except -1:
+cdef int prune(KeyTree* index, uint32_t number) except -1:
     """Climbs a route that is no longer taken, and removes the nodes that lead nowhere."""
     cdef TreeNode node
     cdef TreeNode* above

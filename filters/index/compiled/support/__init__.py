@@ -1,1 +1,1 @@
-"""Memory, hashing and a hash table, with no Python objects and no knowledge of queries."""
+"""Memory, hashing, a hash table and a timer. None of them knows about queries."""

@@ -24,7 +24,7 @@ cdef struct Arena:
     size_t size
 
 cdef int grow(void* array, size_t* capacity, size_t wanted, size_t size) except -1 nogil
-cdef int stock(Pool* pool, size_t extra, size_t size) except -1
+cdef int reserve_items(Pool* pool, size_t extra, size_t size) except -1
 cdef uint32_t take(Pool* pool, size_t size) noexcept
 cdef void give_back(Pool* pool, uint32_t number, size_t size) noexcept
 cdef int add_block(Arena* arena, size_t wanted) except -1 nogil
@@ -43,7 +43,7 @@ cdef inline int append(NumberList* numbers, uint32_t number) except -1 nogil:
     return 0
 
 
-cdef inline void* allot(Arena* arena, size_t size) except NULL nogil:
+cdef inline void* arena_alloc(Arena* arena, size_t size) except NULL nogil:
     size = (size + 8) & ~<size_t>7
     if size > arena.left:
         add_block(arena, size)

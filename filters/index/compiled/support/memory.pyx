@@ -15,7 +15,7 @@ cdef int grow(void* array, size_t* capacity, size_t wanted, size_t size) except 
     return 0
 
 
-cdef int stock(Pool* pool, size_t extra, size_t size) except -1:
+cdef int reserve_items(Pool* pool, size_t extra, size_t size) except -1:
     """Makes room for `extra` calls of `take`."""
     return reserve(&pool.items, &pool.capacity, pool.count + extra + 1, size)
 

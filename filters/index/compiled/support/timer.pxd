@@ -14,17 +14,17 @@ cdef struct Timer:
     int64_t effort_left  # before the next look at the clock
     uint32_t account  # what the work is being done for
     const double* deadline  # NULL if the run has no meter
-    double last_look
+    double last_check
     double uncharged  # seconds of earlier runs since then
     NumberList charges  # pairs of an account and microseconds
 
 cdef int start_timing(Timer* timer, meter) except -1
 cdef void stop_timing(Timer* timer) noexcept
-cdef int look_at_clock(Timer* timer) except -1 nogil
-cdef int foresee(Timer* timer, double seconds) except -1 nogil
+cdef int check_clock(Timer* timer) except -1 nogil
+cdef int check_long_step(Timer* timer, double seconds) except -1 nogil
 
 
 cdef inline int spend(Timer* timer, size_t effort) except -1 nogil:
     """Counts work that has been done. Raises OverBudgetError once the meter's deadline has passed."""
     timer.effort_left -= effort
-    return look_at_clock(timer) if timer.effort_left < 0 else 0
+    return check_clock(timer) if timer.effort_left < 0 else 0

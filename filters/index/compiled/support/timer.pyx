@@ -12,7 +12,7 @@ cdef extern from "Python.h" nogil:
     bint PyGILState_Check()
 
 cdef enum:
-    EFFORT_BETWEEN_LOOKS = 4000
+    EFFORT_BETWEEN_CHECKS = 4000
 
 cdef double LONG_STEP = 0.2  # seconds
 PYTHON_SECONDS, PYTHON_BYTE_SECONDS = 2e-5, 2e-7
@@ -22,29 +22,29 @@ cdef int start_timing(Timer* timer, meter) except -1:
     """The caller keeps the meter alive until `stop_timing`."""
     timer.deadline, timer.charges.count = NULL, 0
     if meter is not None:
-        timer.deadline, timer.last_look = (<array.array?>meter.deadline_cell).data.as_doubles, monotonic()
+        timer.deadline, timer.last_check = (<array.array?>meter.deadline_cell).data.as_doubles, monotonic()
     return 0
 
 
 cdef void stop_timing(Timer* timer) noexcept:
     if timer.deadline:  # runs that are each too short for a sample are charged together
-        timer.uncharged += monotonic() - timer.last_look
+        timer.uncharged += monotonic() - timer.last_check
 
 
-cdef int look_at_clock(Timer* timer) except -1 nogil:
-    timer.effort_left = EFFORT_BETWEEN_LOOKS
+cdef int check_clock(Timer* timer) except -1 nogil:
+    timer.effort_left = EFFORT_BETWEEN_CHECKS
     if PyGILState_Check():
         with gil:
             let_other_threads_run()
     if timer.deadline == NULL:
         return 0
     cdef double now = monotonic()
-    charge(timer, now - timer.last_look + timer.uncharged)
-    timer.last_look, timer.uncharged = now, 0
+    charge(timer, now - timer.last_check + timer.uncharged)
+    timer.last_check, timer.uncharged = now, 0
     return give_up() if now > timer.deadline[0] else 0
 
 
-cdef int foresee(Timer* timer, double seconds) except -1 nogil:
+cdef int check_long_step(Timer* timer, double seconds) except -1 nogil:
     """Gives up before a step that cannot be cut short, if it is long and may end after the deadline."""
     if seconds < LONG_STEP or timer.deadline == NULL or monotonic() + seconds < timer.deadline[0]:
         return 0

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint64_t
 from ....scan.lexical cimport Cursor
 from ....scan.prolog cimport spells
 from ..support.bits cimport is_digit
-from ..support.memory cimport allot
+from ..support.memory cimport arena_alloc
 from .message cimport HAS_MOMENT, Text, Value, now_of, python_value, text_of
 from .quantity cimport BOOLEAN, DATE, DOUBTFUL, EXACT, FROM_NOW, INSTANT, ROUGH, TIME, Moment, from_python
 from .times cimport UNIX_EPOCH, read_moment
@@ -33,7 +33,7 @@ cdef int read_quantity(LoadedMessage* message, uint32_t record, int kind, Quanti
     if kind == NUMBER:
         value.number = read_number(text.start, text.start + text.length)
         if value.number.state == DOUBTFUL:
-            ask(message, record, NUMBER, &value.number)
+            call_python(message, record, NUMBER, &value.number)
         value.known |= HAS_NUMBER
         quantity[0] = value.number
     elif kind == BOOLEAN:
@@ -57,16 +57,16 @@ cdef void subtract_time(Quantity* instant, double unix_time) noexcept nogil:
 
 
 cdef Moment* new_moment(LoadedMessage* message, uint32_t record, const Text* text) except NULL nogil:
-    cdef Moment* moment = <Moment*>allot(&message.arena, sizeof(Moment))
+    cdef Moment* moment = <Moment*>arena_alloc(&message.arena, sizeof(Moment))
     if not read_moment(text.start, text.start + text.length, message.day_first, moment):
         with gil:
-            ask(message, record, DATE, &moment.date)
-            ask(message, record, TIME, &moment.time)
-            ask(message, record, INSTANT, &moment.instant)
+            call_python(message, record, DATE, &moment.date)
+            call_python(message, record, TIME, &moment.time)
+            call_python(message, record, INSTANT, &moment.instant)
     return moment
 
 
-cdef int ask(LoadedMessage* message, uint32_t record, int kind, Quantity* quantity) except -1 with gil:
+cdef int call_python(LoadedMessage* message, uint32_t record, int kind, Quantity* quantity) except -1 with gil:
     quantity[0] = from_python(quantities.read_quantity(python_value(message, record), kind))
     return 0
 

@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t
 
 from ....scan.lexical cimport Cursor, past_unicode, put_character
 from ..support.bits cimport is_ascii, lower_ascii
-from ..support.memory cimport allot
+from ..support.memory cimport arena_alloc
 from ..support.timer cimport spend
 from .message cimport HAS_FOLDED, Value, text_of
 
@@ -27,7 +27,7 @@ cdef const Text* folded_text(LoadedMessage* message, uint32_t record, bint widel
 
 cdef Text* fold(LoadedMessage* message, const Text* text, bint widely) except NULL nogil:
     # A character of two bytes may fold to one of three.
-    cdef Text* folded = <Text*>allot(&message.texts, sizeof(Text) + text.length + text.length // 2)
+    cdef Text* folded = <Text*>arena_alloc(&message.texts, sizeof(Text) + text.length + text.length // 2)
     cdef uint8_t* out = <uint8_t*>(folded + 1)
     folded[0] = Text(out, text.length)
     if is_ascii(text.start, text.length):

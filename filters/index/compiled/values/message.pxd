@@ -76,7 +76,7 @@ cdef struct LoadedMessage:
     double now  # the Unix time that NOW() stands for, or not a number until the clock is read
     const uint8_t* axes  # by a name's number: 1 if it means latitude, and 2 if longitude
     size_t axes_count
-    bint asked  # Python was needed
+    bint used_python  # Python was needed
     uint64_t python_stamp
     PyObject* python_values  # a dict, by record, for the message with that stamp
     PyObject* samples  # a list of messages with an unreadable value

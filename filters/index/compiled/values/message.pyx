@@ -8,7 +8,7 @@ from ....scan.decoding cimport decode
 from ....scan.lexical cimport WIDTH, is_space, past_unicode
 from ....scan.records cimport ATTRIBUTE, ENCODED, STRING
 from ..support.bits cimport is_ascii
-from ..support.memory cimport allot, free_blocks, reserve, rewind
+from ..support.memory cimport arena_alloc, free_blocks, reserve, rewind
 from ..support.timer cimport PYTHON_EFFORT, spend
 
 from functools import partial
@@ -77,7 +77,7 @@ cdef inline int read_raw(LoadedMessage* message, uint32_t index, bint spaced, Te
     cdef const Record* record = &message.records[index]
     cdef Cursor start = message.text.start + record.start, end = message.text.start + record.end
     if record.flags & ENCODED:
-        start = <Cursor>allot(&message.texts, record.end - record.start)
+        start = <Cursor>arena_alloc(&message.texts, record.end - record.start)
         end = start + decode(message.text.start, record, <uint8_t*>start, spaced)
     while start < end and start[0] <= c' ' and is_space(start[0]):
         start += 1
@@ -132,9 +132,9 @@ cdef void forget_texts(LoadedMessage* message) noexcept nogil:
 
 cdef int normalise(LoadedMessage* message, Text* text) except -1 with gil:
     cdef bytes normal = normalize(as_str(text)).encode()
-    cdef void* copy = allot(&message.texts, len(normal))
+    cdef void* copy = arena_alloc(&message.texts, len(normal))
     text[0] = Text(<Cursor>memcpy(copy, <char*>normal, len(normal)), len(normal))
-    message.asked = True
+    message.used_python = True
     return spend(&message.timer, PYTHON_EFFORT + len(normal))
 
 
@@ -142,7 +142,7 @@ cdef object python_value(LoadedMessage* message, uint32_t record):
     """Returns the record as a `values.Value`, which is made once for each message."""
     cdef dict values = <dict>message.python_values
     cdef const Record* span = &message.records[record]
-    message.asked = True
+    message.used_python = True
     if message.python_stamp != message.stamp:
         message.python_stamp = message.stamp
         values.clear()

@@ -5,7 +5,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from ....scan.lexical cimport Cursor
 from ..support.bits cimport is_digit
-from ..support.memory cimport allot
+from ..support.memory cimport arena_alloc
 from .message cimport HAS_NETWORK, Text, Value, python_value, text_of
 
 cdef extern from "<arpa/inet.h>" nogil:
@@ -20,11 +20,11 @@ cdef const Networks* networks_of(LoadedMessage* message, uint32_t record) except
     if value.known & HAS_NETWORK:
         return <Networks*>value.network
     cdef const Text* text = text_of(message, record)
-    cdef Networks* networks = <Networks*>memset(allot(&message.arena, sizeof(Networks)), 0, sizeof(Networks))
+    cdef Networks* networks = <Networks*>memset(arena_alloc(&message.arena, sizeof(Networks)), 0, sizeof(Networks))
     cdef Network* network = networks.forms
     cdef Cursor end = text.start + text.length, rest = past_address(text.start, end, network)
     if rest and not read_length(rest, end, network):
-        ask(message, record, network)
+        call_python(message, record, network)
     networks.count = network.version != 0
     if network.version == 6 and network.length >= 96 and not memcmp(network.first, MAPPED, 12):
         networks.count, network[1].version, network[1].length = 2, 4, network.length - 96
@@ -68,7 +68,7 @@ cdef bint read_length(Cursor at, Cursor end, Network* network) noexcept nogil:
     return True
 
 
-cdef int ask(LoadedMessage* message, uint32_t record, Network* network) except -1 with gil:
+cdef int call_python(LoadedMessage* message, uint32_t record, Network* network) except -1 with gil:
     read = python_value(message, record).network
     cdef bytes packed = read.packed() if read else bytes(sizeof(Network))
     memcpy(network, <char*>packed, sizeof(Network))

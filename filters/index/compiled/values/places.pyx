@@ -13,8 +13,8 @@ from libc.string cimport memchr, memcmp, memcpy, strlen
 from ....scan.lexical cimport Cursor, is_space
 from ....scan.records cimport HEADER, MEMBER, OBJECT, Record
 from ..support.bits cimport is_digit
-from ..support.memory cimport allot
-from ..support.timer cimport PYTHON_EFFORT, foresee, spend
+from ..support.memory cimport arena_alloc
+from ..support.timer cimport PYTHON_EFFORT, check_long_step, spend
 from .message cimport HAS_PLACE, NONE, Text, Value, scratch, text_of
 from .shapes cimport AREA, END, LINE, Edge, Point, ShapeKind, edges_of, finish_shape, packed, shape_size
 
@@ -39,7 +39,7 @@ cdef const PlaceValue* place_of(LoadedMessage* message, uint32_t record) except 
     cdef Value* value = &message.values[record]
     if value.known & HAS_PLACE:
         return <PlaceValue*>value.place
-    cdef PlaceValue* place = <PlaceValue*>allot(&message.arena, sizeof(PlaceValue))
+    cdef PlaceValue* place = <PlaceValue*>arena_alloc(&message.arena, sizeof(PlaceValue))
     cdef const Record* span = &message.records[record]
     cdef bint has_coordinates = find_coordinates(message, record, place.coordinates)
     cdef Text text
@@ -55,7 +55,7 @@ cdef const PlaceValue* place_of(LoadedMessage* message, uint32_t record) except 
         if may_be_place(text):
             place.shapes = read_spelling(message, text, place.is_structured)
     if place.shapes == NULL and (has_coordinates or may_be_place(text)):
-        ask(message, record, place)
+        call_python(message, record, place)
     value.place = place
     value.known |= HAS_PLACE
     return place
@@ -86,12 +86,12 @@ cdef inline bint may_be_place(Text text) noexcept nogil:
 
 cdef object python_place(LoadedMessage* message, uint32_t record, const PlaceValue* place):
     cdef const Record* span = &message.records[record]
-    message.asked = True
+    message.used_python = True
     if place.coordinates[0] != NONE:
         text = as_bytes(message, place.coordinates[0]) + b"," + as_bytes(message, place.coordinates[1])
     else:
         text = message.text.start[span.start:span.end] if place.is_structured else as_bytes(message, record)
-    foresee(&message.timer, len(text) * PYTHON_BYTE_SECONDS)
+    check_long_step(&message.timer, len(text) * PYTHON_BYTE_SECONDS)
     shapes = read_place(text.decode())
     spend(&message.timer, PYTHON_EFFORT + 20 * len(text))
     return shapes
@@ -102,17 +102,17 @@ cdef bytes as_bytes(LoadedMessage* message, uint32_t record):
     return text.start[:text.length]
 
 
-cdef int ask(LoadedMessage* message, uint32_t record, PlaceValue* place) except -1 with gil:
+cdef int call_python(LoadedMessage* message, uint32_t record, PlaceValue* place) except -1 with gil:
     cdef bytes memory
     shapes = python_place(message, record, place)
     if shapes:
         memory = packed(shapes)
-        place.shapes = <Shape*>memcpy(allot(&message.arena, len(memory)), <char*>memory, len(memory))
+        place.shapes = <Shape*>memcpy(arena_alloc(&message.arena, len(memory)), <char*>memory, len(memory))
     return 0
 
 
 cdef const Shape* keep(LoadedMessage* message, const Edge* edges, size_t count, ShapeKind kind) except NULL nogil:
-    cdef Shape* shape = <Shape*>allot(&message.arena, shape_size(count) + sizeof(Shape))
+    cdef Shape* shape = <Shape*>arena_alloc(&message.arena, shape_size(count) + sizeof(Shape))
     memcpy(edges_of(shape), edges, count * sizeof(Edge))
     finish_shape(shape, kind, count)
     return shape

@@ -7,8 +7,8 @@ from libc.string cimport memcpy, memset
 from ....scan.lexical cimport past_unicode, put_character
 from ..support.bits cimport hash_bytes, hash_padded, is_ascii, lower_ascii
 from ..support.hash_table cimport SEED
-from ..support.memory cimport allot
-from ..support.timer cimport PYTHON_BYTE_SECONDS, PYTHON_EFFORT, foresee, spend
+from ..support.memory cimport arena_alloc
+from ..support.timer cimport PYTHON_BYTE_SECONDS, PYTHON_EFFORT, check_long_step, spend
 from .message cimport HAS_WORDS, Text, Value, read_text, scratch
 
 from ....text import split_words
@@ -44,7 +44,7 @@ cdef Words* words_of(LoadedMessage* message, uint32_t record) except NULL nogil:
     if value.known & HAS_WORDS:
         return <Words*>value.words
     read_text(message, record, True, &text)
-    cdef Words* words = <Words*>allot(&message.texts, sizeof(Words) + text.length * sizeof(Word))
+    cdef Words* words = <Words*>arena_alloc(&message.texts, sizeof(Words) + text.length * sizeof(Word))
     words[0] = Words(<Word*>(words + 1), 0, NULL, NULL, 0, 0, NULL)
     split(message, text.start, text.start + text.length, words)
     value.known |= HAS_WORDS
@@ -82,7 +82,7 @@ cdef Cursor stretch_end(Cursor at, Cursor end) noexcept nogil:
 
 cdef int split_ascii(LoadedMessage* message, Cursor at, Cursor end, Words* words) except -1 nogil:
     cdef size_t length = end - at, index, size
-    cdef uint8_t* text = <uint8_t*>allot(&message.texts, 1 + length + PADDING) + 1
+    cdef uint8_t* text = <uint8_t*>arena_alloc(&message.texts, 1 + length + PADDING) + 1
     cdef uint64_t seed = SEED
     cdef Cursor start
     text[-1] = 0
@@ -115,7 +115,7 @@ cdef Cursor split_usual(LoadedMessage* message, Cursor at, Cursor end, Words* wo
     cdef uint32_t count = words.count
     while stop < end and stop[0] > c' ':
         stop += 1
-    if not split_by_roles(at, stop, <uint8_t*>allot(&message.texts, stop - at), words):
+    if not split_by_roles(at, stop, <uint8_t*>arena_alloc(&message.texts, stop - at), words):
         while stop < end and (stop - at < MIN_PYTHON_RUN or stop[0] > c' '):
             stop += 1
         words.count = count
@@ -188,11 +188,11 @@ cdef bint split_by_roles(Cursor at, Cursor end, uint8_t* out, Words* words) exce
 cdef int split_any(LoadedMessage* message, Cursor at, Cursor end, Words* words) except -1 with gil:
     cdef bytes word
     cdef Cursor copy
-    message.asked = True
-    foresee(&message.timer, (end - at) * PYTHON_BYTE_SECONDS)
+    message.used_python = True
+    check_long_step(&message.timer, (end - at) * PYTHON_BYTE_SECONDS)
     for text in split_words(at[:end - at].decode()):
         word = text.encode()
-        copy = <Cursor>memcpy(allot(&message.texts, len(word)), <char*>word, len(word))
+        copy = <Cursor>memcpy(arena_alloc(&message.texts, len(word)), <char*>word, len(word))
         words.items[words.count] = Word(copy, len(word), hash_bytes(copy, len(word), SEED))
         words.count += 1
         spend(&message.timer, 10 * len(word))
@@ -204,7 +204,7 @@ cdef int chain_words(LoadedMessage* message, Words* words) except -1 nogil:
     cdef uint32_t* head
     while size < words.count:
         size *= 2
-    words.heads = <uint32_t*>allot(&message.texts, (size + words.count + 1) * sizeof(uint32_t))
+    words.heads = <uint32_t*>arena_alloc(&message.texts, (size + words.count + 1) * sizeof(uint32_t))
     words.next, words.mask = words.heads + size, size - 1
     memset(words.heads, 0, size * sizeof(uint32_t))
     for position in range(words.count, 0, -1):

@@ -8,11 +8,11 @@ cpdef enum Op:
     # Of parts: queries, or where there is a subject, tests of each of its values.
     ALL, ANY, NOT
     # Of a subject as a whole.
-    EXISTS, IS_NULL, PAIR, PAIR_CONTAINS, ARITHMETIC, ASK
+    EXISTS, IS_NULL, PAIR, PAIR_CONTAINS, ARITHMETIC, PYTHON
     # Of one value.
     COMPARE, BETWEEN, ONE_OF, CONTAINS, PATTERN, REGEX, SUBNET, INTERSECTS
     # Of one value's words.
-    TERM, PHRASE, WORD_PATTERN, FUZZY, ASK_WORDS
+    TERM, PHRASE, WORD_PATTERN, FUZZY, PYTHON_WORDS
     # The terms of arithmetic, and the further fields of a condition.
     SUM, ELAPSED, CONSTANT, VARIABLE
     # Arithmetic whose result the index looks up.
@@ -82,10 +82,10 @@ cdef class CompiledCheck:
     cdef Check check
     cdef object source  # the part of a query that it was compiled from
     cdef uint32_t uses
-    cdef public bint asks  # it runs Python
+    cdef public bint calls_python
     cdef tuple paths
     cdef CompiledCheck formula  # of its subject, if the index may look that up
-    cdef public object decider  # the Python function that it asks
+    cdef public object decider  # the Python function that it calls
 
 
 cdef inline bint allows(const Check* check, int order) noexcept nogil:

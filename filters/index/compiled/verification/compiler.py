@@ -69,8 +69,8 @@ def compile_condition(condition: Condition, paths: Paths) -> CompiledCheck:
         else:
             check = _of_set(operator.compiled_check(condition.operands))  # type: ignore[arg-type]
     except _NotCompiledError:
-        check = CompiledCheck(Op.ASK)
-        check.asks = True
+        check = CompiledCheck(Op.PYTHON)
+        check.calls_python = True
     return check
 
 
@@ -192,7 +192,7 @@ def _regex(values: sets.RegexMatches) -> CompiledCheck:
     search.decider = LazySearch(values.pattern.encode()).search
     required = [_of_set(each) for each in values.supersets if isinstance(each, sets.Substring)]
     check = CompiledCheck(Op.ALL, [*required, search]) if required else search
-    check.asks = True
+    check.calls_python = True
     return check
 
 
@@ -248,7 +248,7 @@ def _clause(text: TextQuery) -> CompiledCheck:
             return CompiledCheck(Op.WORD_PATTERN, _pieces(text.pattern, "*", "?"))
         case Fuzzy():
             return CompiledCheck(Op.FUZZY, text.word.encode(), text.distance)
-    check = CompiledCheck(Op.ASK_WORDS)
+    check = CompiledCheck(Op.PYTHON_WORDS)
     check.decider = searcher(text)
     return check
 

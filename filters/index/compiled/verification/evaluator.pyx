@@ -9,8 +9,8 @@ from libc.stdlib cimport abs
 from libc.string cimport memcpy, memset
 
 from ....scan.records cimport ALSO_ATTRIBUTE, ATTRIBUTE, HEADER, JSON, Record
-from ..support.memory cimport allot, append
-from ..support.timer cimport CHECK_EFFORT, PYTHON_BYTE_SECONDS, PYTHON_EFFORT, PYTHON_SECONDS, foresee, spend
+from ..support.memory cimport arena_alloc, append
+from ..support.timer cimport CHECK_EFFORT, PYTHON_BYTE_SECONDS, PYTHON_EFFORT, PYTHON_SECONDS, check_long_step, spend
 from ..values.message cimport NONE, Memo, Value, note_unreadable, find_ends, first_named, is_empty, python_value
 from ..values.places cimport place_of
 from ..values.quantity cimport TEXT
@@ -59,7 +59,7 @@ cdef inline int decide(LoadedMessage* message, const Check* check, uint32_t cont
     cdef int outcome = UNSURE
     if check.op == Op.ARITHMETIC:
         outcome = decide_arithmetic(message, check, context)
-    elif check.op != Op.ASK:
+    elif check.op != Op.PYTHON:
         resolve(message, check.subject, context)
         if check.op == Op.EXISTS:
             outcome = message.stack.count > base
@@ -69,7 +69,7 @@ cdef inline int decide(LoadedMessage* message, const Check* check, uint32_t cont
             outcome = decide_values(message, check, base)
     spend(&message.timer, CHECK_EFFORT + message.stack.count - base)
     message.stack.count = base
-    return ask(message, check, context) if outcome == UNSURE else outcome
+    return call_python(message, check, context) if outcome == UNSURE else outcome
 
 
 cdef inline int decide_values(LoadedMessage* message, const Check* check, size_t base) except -1 nogil:
@@ -149,20 +149,20 @@ cdef bint estimate_formula(LoadedMessage* message, const Check* formula, Estimat
         memo[0] = Memo(message.stamp, 0)
         if push_variables(message, formula.parts[0], NONE) == YES and calculate(message, formula.parts[1], base, result):
             if not result.error < INFINITY:
-                ask_for_result(message, formula, result)
-            memo.answer = <size_t>memcpy(allot(&message.arena, sizeof(Estimate)), result, sizeof(Estimate))
+                calculate_in_python(message, formula, result)
+            memo.answer = <size_t>memcpy(arena_alloc(&message.arena, sizeof(Estimate)), result, sizeof(Estimate))
         message.stack.count = base
     if memo.answer:
         result[0] = (<Estimate*>memo.answer)[0]
     return memo.answer and not isnan(result.value)
 
 
-cdef int ask_for_result(LoadedMessage* message, const Check* formula, Estimate* result) except -1 with gil:
+cdef int calculate_in_python(LoadedMessage* message, const Check* formula, Estimate* result) except -1 with gil:
     result.value, result.error = call_decider(message, <CompiledCheck>formula.owner, NONE)
     return 0
 
 
-cdef int ask(LoadedMessage* message, const Check* check, uint32_t context) except -1 with gil:
+cdef int call_python(LoadedMessage* message, const Check* check, uint32_t context) except -1 with gil:
     cdef CompiledCheck owner = <CompiledCheck>check.owner
     if owner.decider is None:
         owner.decider = operators.decider(owner.source)
@@ -175,14 +175,14 @@ cdef object call_decider(LoadedMessage* message, CompiledCheck owner, uint32_t c
     cdef CompiledPath path
     cdef size_t base = message.stack.count, start, at, size = 0
     cdef list columns = []
-    message.asked = True
+    message.used_python = True
     for path in owner.paths:
         start = message.stack.count
         resolve(message, &path.path, context)
         columns.append([python_value(message, message.stack.items[at]) for at in range(start, message.stack.count)])
     for at in message.stack.items[base:message.stack.count]:
         size += message.records[at].end - message.records[at].start
-    foresee(&message.timer, (message.stack.count - base) * PYTHON_SECONDS + size * PYTHON_BYTE_SECONDS)
+    check_long_step(&message.timer, (message.stack.count - base) * PYTHON_SECONDS + size * PYTHON_BYTE_SECONDS)
     answer = owner.decider(*columns)
     spend(&message.timer, PYTHON_EFFORT * (1 + message.stack.count - base) + size)
     if answer is None and all(columns):
@@ -218,7 +218,7 @@ cdef int resolve_once(LoadedMessage* message, const Path* path) except -1 nogil:
     elif path.count:
         follow(message, path, NONE)
         count = message.stack.count - base
-        kept = <uint32_t*>allot(&message.arena, (1 + count) * sizeof(uint32_t))
+        kept = <uint32_t*>arena_alloc(&message.arena, (1 + count) * sizeof(uint32_t))
         kept[0] = count
         memcpy(kept + 1, message.stack.items + base, count * sizeof(uint32_t))
         memo[0] = Memo(message.stamp, <size_t>kept)
@@ -334,7 +334,7 @@ cdef bint passes(LoadedMessage* message, const Check* bracket, uint32_t record, 
     if not nested:
         return combine(message, bracket, record) == YES
     if memo.stamp != message.stamp:
-        memo[0] = Memo(message.stamp, <size_t>memset(allot(&message.arena, message.count), UNSURE, message.count))
+        memo[0] = Memo(message.stamp, <size_t>memset(arena_alloc(&message.arena, message.count), UNSURE, message.count))
     cdef char* verdicts = <char*>memo.answer
     if verdicts[record] == UNSURE:
         verdicts[record] = combine(message, bracket, record)

@@ -9,7 +9,7 @@ from libc.stdlib cimport abs
 from libc.string cimport memcmp
 
 from ....scan.lexical cimport Cursor
-from ..support.timer cimport PYTHON_BYTE_SECONDS, PYTHON_EFFORT, PYTHON_SECONDS, foresee, spend
+from ..support.timer cimport PYTHON_BYTE_SECONDS, PYTHON_EFFORT, PYTHON_SECONDS, check_long_step, spend
 from ..values.conversion cimport label_of_value, quantity_of
 from ..values.folding cimport folded_text
 from ..values.message cimport Text, note_unreadable, scratch, text_of
@@ -122,8 +122,8 @@ cdef int is_like(LoadedMessage* message, const Check* pattern, uint32_t record) 
 
 cdef int has_match(LoadedMessage* message, const Check* check, const Text* text) except -1 with gil:
     """Searches with RE2, which releases the GIL meanwhile."""
-    message.asked = True
-    foresee(&message.timer, text.length * (PYTHON_BYTE_SECONDS + check.bound.major * WEIGHT_SECONDS))
+    message.used_python = True
+    check_long_step(&message.timer, text.length * (PYTHON_BYTE_SECONDS + check.bound.major * WEIGHT_SECONDS))
     cdef bint found = (<CompiledCheck>check.owner).decider(text.start[:text.length])
     spend(&message.timer, PYTHON_EFFORT + text.length + check.bound.major)
     return found
@@ -251,8 +251,8 @@ cdef int searches(LoadedMessage* message, const Check* check, Words* words) exce
         return NO
     if check.op == Op.FUZZY:
         return has_near_word(check, words)
-    if check.op == Op.ASK_WORDS:
-        return ask(message, check, words.items, words.count)
+    if check.op == Op.PYTHON_WORDS:
+        return call_python(message, check, words.items, words.count)
     if words.heads == NULL:
         chain_words(message, words)
     if check.op == Op.TERM:
@@ -345,10 +345,10 @@ cdef inline bint starts_alike(Cursor one, Cursor end, Cursor other, Cursor other
     return one[0] < 0x80 or not memcmp(one, other, past_character(one, end) - one)
 
 
-cdef int ask(LoadedMessage* message, const Check* check, const Word* words, size_t count) except -1 with gil:
+cdef int call_python(LoadedMessage* message, const Check* check, const Word* words, size_t count) except -1 with gil:
     cdef CompiledCheck owner = <CompiledCheck>check.owner
-    message.asked = True
-    foresee(&message.timer, count * PYTHON_SECONDS / 10)
+    message.used_python = True
+    check_long_step(&message.timer, count * PYTHON_SECONDS / 10)
     found = [words[at].start[:words[at].length].decode() for at in range(count)]
     cdef bint answer = owner.decider(PythonWords(found))
     spend(&message.timer, PYTHON_EFFORT * (1 + count))

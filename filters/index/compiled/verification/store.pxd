@@ -6,7 +6,7 @@ from .checks cimport Check, CompiledCheck, CompiledPath
 
 cdef class CheckStore:
     cdef dict paths  # by field
-    cdef dict alone  # a tuple of just the path, for all conditions on one field to share
+    cdef dict path_tuples  # a tuple of just the path, for all conditions on one field to share
     cdef uint32_t limit
     cdef dict conditions  # and formulas
     cdef dict numbers

@@ -23,7 +23,7 @@ cdef class CheckStore:
     def __cinit__(self, dict numbers not None, add_name, remove_name):
         """`numbers` gives the number of each name, once `add_name` has been called for it."""
         self.numbers, self.name_uses = numbers, NameUses(add_name, remove_name)
-        self.paths, self.alone, self.conditions, self.limit = {}, {}, {}, 1
+        self.paths, self.path_tuples, self.conditions, self.limit = {}, {}, {}, 1
         self.axes = b""
 
     def __dealloc__(self):
@@ -75,7 +75,7 @@ cdef class CheckStore:
         cdef tuple paths = tuple([self.acquire_path(field) for field in fields_of(condition)])
         cdef CompiledPath first = paths[0] if paths else None
         if len(paths) == 1:
-            paths = self.alone[first.source]
+            paths = self.path_tuples[first.source]
         if paths and condition.subject is not first.source and condition.subject == first.source:  # keep one copy
             condition = Condition(condition.operator, first.source, condition.operands, condition.every)
         cdef CompiledCheck check = compile_condition(condition, paths)
@@ -127,7 +127,7 @@ cdef class CheckStore:
             names = [0 if step.name == "*" else self.numbers[step.name] for step in field.steps]
             brackets = tuple([None if step.where is None else self.bracket(step.where) for step in field.steps])
             path = self.paths[field] = CompiledPath(field, self.take_number(), names, brackets)
-            self.alone[field] = (path,)
+            self.path_tuples[field] = (path,)
         path.uses += 1
         return path
 
@@ -136,7 +136,7 @@ cdef class CheckStore:
         path.uses -= 1
         if path.uses:
             return 0
-        del self.paths[path.source], self.alone[path.source]
+        del self.paths[path.source], self.path_tuples[path.source]
         for bracket in path.brackets:
             if bracket is not None:
                 self.release(bracket)
@@ -167,9 +167,9 @@ cdef class CheckStore:
 cdef CompiledCheck group(int op, list parts, source):
     """Joins checks. Those that need Python go last, where the others may make them unnecessary."""
     cdef CompiledCheck part
-    cdef list asking = [part for part in parts if part.asks]
-    if asking:
-        parts = [part for part in parts if not part.asks] + asking
+    cdef list in_python = [part for part in parts if part.calls_python]
+    if in_python:
+        parts = [part for part in parts if not part.calls_python] + in_python
     cdef CompiledCheck check = CompiledCheck.__new__(CompiledCheck, op, parts)
-    check.source, check.asks = source, len(asking) > 0
+    check.source, check.calls_python = source, len(in_python) > 0
     return check

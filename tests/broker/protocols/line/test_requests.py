@@ -24,6 +24,8 @@ def is_user(name):
         "help % me",
         "ping between 1 and 2",
         "topic LIKE'a%'",
+        "stats INTERSECTS '47,-62 5km'",
+        "list not intersects ('1,2', '3,4')",
         "quit ! 0",
         "pings = 3",
         "ack is null",
