@@ -154,8 +154,8 @@ class SavedQueryCalls:
             await asyncio.to_thread(parse_message, message)
         except MessageError as error:
             raise BrokerError("bad-xml", str(error)) from None
-        await self.saved.test_destination(test.name, grants.user, message)
-        return {}
+        empty = await self.saved.test_destination(test.name, grants.user, message)
+        return {"empty": empty} if empty and test.message is not None else {}
 
     async def _checked(self, grants: Grants, new: NewQuery) -> tuple[Definition, Query, Since | None]:
         grants.require_subscribe(new.topic)

@@ -1,6 +1,7 @@
 """The options for connecting to a broker, and the event loop, for the commands that use the network."""
 
 import asyncio
+import errno
 import functools
 import logging
 import os
@@ -81,13 +82,21 @@ def client_options(command: Callable[..., T]) -> Callable[..., T]:
         try:
             return command(*args, target=target, **values)
         except BrokerError as error:
-            anonymous = error.code == "denied" and not user
-            hint = f" (sign in with --user and {TOKEN_VARIABLE})" if anonymous else ""
-            raise click.ClickException(f"{error.code}: {error.reason}{hint}") from None
+            raise click.ClickException(f"{error.code}: {error.reason}{_advice(error, target)}") from None
 
     for option in reversed(_OPTIONS):
         option(with_target)
     return with_target
+
+
+def _advice(error: BrokerError, target: Target) -> str:
+    if error.code == "denied" and not target.user:
+        return f" (sign in with --user and {TOKEN_VARIABLE})"
+    if error.code == "unreachable" and error.reason.endswith(os.strerror(errno.ECONNREFUSED)):
+        return (
+            " (no broker listens there; start one with `seshat-broker serve`, or name another with --broker)"
+        )
+    return ""
 
 
 def _token(user: str | None) -> str | None:

@@ -14,14 +14,14 @@ from seshat.overlay.topics import glob_list
 
 from ..client import BlockingClient
 from ..common.errors import BrokerError, ConfigError
-from ..config.loading import read_toml, reworded
+from ..config.loading import did_you_mean, read_toml, reworded
 from .listing import Json, items
 from .terminal import report
 
 HEADING = "[queries.NAME]"
 
 
-class QueryTable(msgspec.Struct, forbid_unknown_fields=True):
+class QueryTable(msgspec.Struct):
     """One query of the file."""
 
     query: str
@@ -73,6 +73,10 @@ def _query(file: Path, name: str, table: object) -> QueryTable:
             raise ConfigError(
                 f'{file}: queries.{name}.{inner}: a name with a dot needs quotes: [queries."{name}.{inner}"]'
             )
+        known = QueryTable.__struct_encode_fields__
+        for key in table:
+            if key not in known:
+                raise ConfigError(f"{file}: queries.{name}.{key}: unknown key{did_you_mean(key, known)}")
         if isinstance(table.get("from"), date):  # TOML has times without quotes
             table["from"] = table["from"].isoformat()
     try:

@@ -204,7 +204,8 @@ class Connector:
     def _explain(self, address: Address, error: BrokerError) -> str:
         if error.code != "disconnected":
             return f"{address} answered: {error.code} {error.reason.strip()}"
-        return f"{error.reason} (does it want {'a client certificate' if self._tls else 'TLS'}?)"
+        wanted = "a client certificate" if self._tls else "TLS"
+        return f"{error.reason} (does it want {wanted}, or is this the broker's port for HTTP or STOMP?)"
 
 
 def _describe(error: OSError) -> str:

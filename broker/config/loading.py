@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
@@ -179,12 +179,25 @@ def _hint(kind: type[Section], where: str, key: str, value: object) -> str:
     table, _, name = where.partition(".")
     if name and isinstance(value, Mapping):
         return f'; a name with a dot needs quotes, as in [{table}."{name}.{key}"]'
+    if not (home := _home_of(key)):
+        return did_you_mean(key, keys_of(kind))
+    # A valid key of another table may still be a typo, as `keys` is for `key`, but only if it is very close.
+    if typo := did_you_mean(key, keys_of(kind), similarity=0.85):
+        return f"{typo} If not, it belongs {home}"
+    return f"; it belongs {home}"
+
+
+def _home_of(key: str) -> str | None:
+    """Says where in the file a key is valid, if it is anywhere."""
     if key in keys_of(Config):
-        return "; it belongs at the top of the file, above the first table"
-    homes = [heading for heading, other in headings() if key in keys_of(other)]
-    near = difflib.get_close_matches(str(key), keys_of(kind), n=1)
-    if homes:
-        return f"; it belongs under {' or '.join(homes)}"
+        return "at the top of the file, above the first table"
+    homes = [heading for heading, kind in headings() if key in keys_of(kind)]
+    return f"under {' or '.join(homes)}" if homes else None
+
+
+def did_you_mean(key: str, known: Iterable[str], similarity: float = 0.6) -> str:
+    """Returns a question that names the most similar known key, to follow an error, or else nothing."""
+    near = difflib.get_close_matches(str(key), known, n=1, cutoff=similarity)
     return f"; did you mean {near[0]}?" if near else ""
 
 

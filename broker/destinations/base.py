@@ -66,6 +66,17 @@ class Endpoint:
             return self.json.fill(self.values(match))
         return self.text.fill(self.values(match)).encode() if self.text else match.message
 
+    def empty_placeholders(self, match: Match) -> list[str]:
+        """Lists the placeholders for which a match has no value. That parses it, so call this in a thread."""
+        values, templates = (
+            self.values(match),
+            [each for each in (self.subject, self.text, self.json) if each],
+        )
+        empty = (
+            each.written for template in templates for each in template.placeholders if not each.read(values)
+        )
+        return list(dict.fromkeys(empty))
+
     def content_type(self, match: Match) -> str:
         if self.json:
             return "application/json"

@@ -7,6 +7,7 @@ never read as a template.
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 
@@ -43,7 +44,11 @@ class MatchValues:
         )
 
 
-Placeholder = Callable[[MatchValues], str]
+class Placeholder(NamedTuple):
+    """One placeholder as it is written, and the function that gives its value."""
+
+    written: str
+    read: Callable[[MatchValues], str]
 
 
 class Template:
@@ -55,10 +60,11 @@ class Template:
             self._parts = list(_parts(text, day_first))
         except ValueError as error:
             raise ValueError(f"{key}: {error}") from None
+        self.placeholders = [part for part in self._parts if isinstance(part, Placeholder)]
 
     def fill(self, values: MatchValues, clean: Callable[[str], str] = str) -> str:
         """Returns the text for one match. Each value passes through `clean`."""
-        return "".join(part if isinstance(part, str) else clean(part(values)) for part in self._parts)
+        return "".join(part if isinstance(part, str) else clean(part.read(values)) for part in self._parts)
 
 
 class JsonTemplate:
@@ -70,8 +76,13 @@ class JsonTemplate:
                 return {name: parsed(f"{key}.{name}", item) for name, item in value.items()}
             if isinstance(value, list):
                 return [parsed(f"{key}[{number}]", item) for number, item in enumerate(value)]
-            return Template(key, value, day_first) if isinstance(value, str) else value
+            if not isinstance(value, str):
+                return value
+            template = Template(key, value, day_first)
+            self.placeholders += template.placeholders
+            return template
 
+        self.placeholders: list[Placeholder] = []
         self._table = parsed(key, table)
 
     def fill(self, values: MatchValues) -> bytes:
@@ -86,14 +97,14 @@ def on_one_line(text: str) -> str:
 def _parts(text: str, day_first: bool) -> Iterator[str | Placeholder]:
     for token in _TOKEN.finditer(text):
         if token["name"] is not None:
-            yield _placeholder(token["name"].strip(), day_first)
+            yield Placeholder(token[0], _reader(token["name"].strip(), day_first))
         elif token[0] == "{":
             raise ValueError(f"the {{ at character {token.start() + 1} is not closed; write {{{{ for a brace")
         else:
             yield token[0][0] if token[0] in ("{{", "}}") else token[0]
 
 
-def _placeholder(name: str, day_first: bool) -> Placeholder:
+def _reader(name: str, day_first: bool) -> Callable[[MatchValues], str]:
     if name.startswith("@@"):
         if name[2:] not in MATCH_PLACEHOLDERS:
             known = ", ".join(f"{{@@{each}}}" for each in MATCH_PLACEHOLDERS)

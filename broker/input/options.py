@@ -56,6 +56,10 @@ class InputOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         name = file_name.lower().removesuffix(".gz")
         return self.format or next((key for key, (_, ends) in FORMATS.items() if name.endswith(ends)), "xml")
 
+    def converts_json_unasked(self, file_name: str) -> bool:
+        """Say whether JSON becomes XML only because of the file's name, which few users expect."""
+        return self.format is None and self.format_for(file_name) == "jsonl"
+
     def unused_by(self, format: str) -> list[str]:
         """List the options that are given but belong to another format."""
         return [key for key, own in _ONLY_FOR.items() if format not in own and getattr(self, key) is not None]

@@ -172,8 +172,8 @@ class SavedQueries:
                 failures.append(f"{name}: {failure}" if len(destinations) > 1 else failure)
         return "; ".join(failures) or None
 
-    async def test_destination(self, name: str, user: str, message: bytes) -> None:
-        """Sends one match at once, on a new connection and without queueing it."""
+    async def test_destination(self, name: str, user: str, message: bytes) -> list[str]:
+        """Sends one match at once, on a new connection, and returns the placeholders that stayed empty."""
         self.check([name])
         try:
             destination, endpoint = make_destination(
@@ -182,12 +182,14 @@ class SavedQueries:
         except ConfigError as error:  # a file that it needs has changed since the settings were read
             raise BrokerError("refused", str(error)) from None
         log = f"test-{secrets.token_hex(8)}"  # a new key each time, or a receiver would drop the second test
+        match = Match(user, "test", log, 0, time.time(), "test", message)
         try:
-            await destination.send([Match(user, "test", log, 0, time.time(), "test", message)])
+            await destination.send([match])
         except Exception as error:
             raise BrokerError("refused", f"{name} did not take the match: {endpoint.reason(error)}") from None
         finally:
             await disconnect(destination)
+        return await asyncio.to_thread(endpoint.empty_placeholders, match)
 
     def restrict_again(self, changed: Container[Grants]) -> None:
         if self._database:

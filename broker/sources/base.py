@@ -71,6 +71,7 @@ class Source(ABC):
         self._up_at: float | None = None
         self._heard_at: float | None = None
         self._awaits_root = False
+        self._told_of_conversion = False
         self._task: asyncio.Task[None] | None = None
 
     @abstractmethod
@@ -128,6 +129,9 @@ class Source(ABC):
             if observe:
                 observe(event)
 
+        if self.settings.converts_json_unasked(name) and not self._told_of_conversion:
+            self._told_of_conversion = True
+            self.warn("JSON is converted to XML because of its file's name; set format to json")
         decoder = self.publisher.intake.decoder(self.settings, name, charset, charset_is_hint=True)
         return InputReader(self.publisher, self.settings.topic, decoder, note, on_input=self.heard)
 

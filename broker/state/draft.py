@@ -35,6 +35,7 @@ class StateDraft:
         self._tables: dict[str, TableDraft] = {}
         self._size = state.size
         self._counts: dict[str, TopicCounts] = defaultdict(TopicCounts)
+        self._rules = state.rules  # a reload may replace them before the commit
 
     def upkeep(self, head: int, *, on_disk: bool) -> list[Envelope]:
         """Returns the envelopes that begin the append: changed keys, copies of state and expiries."""
@@ -54,7 +55,7 @@ class StateDraft:
     def add(self, envelope: Envelope) -> tuple[Envelope, Batch | None]:
         """Returns a published envelope as the log is to store it, and the messages that are refused."""
         state, name = self._state, envelope.topic
-        if not (envelope and (rules := state.rules.get(name))):
+        if not (envelope and (rules := self._rules.get(name))):
             return envelope, None
         if name not in state.outdated and (name not in state.topics or state.topics[name].key != rules.key):
             state.warn("messages are not kept, as another root has since set another key", topic=name)
@@ -73,7 +74,11 @@ class StateDraft:
         for name, counts in self._counts.items():
             total = self._state.counts[name]
             if counts.without_key and not total.without_key:
-                self._state.warn("a message lacks a field of its topic's key, and is not kept", topic=name)
+                self._state.warn(
+                    "a message lacks a field of its topic's key, and is not kept",
+                    topic=name,
+                    key=self._rules[name].key,
+                )
             total.without_key += counts.without_key
             total.unreadable_expiry += counts.unreadable_expiry
             total.refused += counts.refused

@@ -10,7 +10,7 @@ from ..evaluator import ABOVE_ROOT, Evaluation
 from ..nesting import for_json
 from ..operators import Presence
 from ..operators.arithmetic import calculate
-from ..operators.registry import find, unreadable, why_unreadable
+from ..operators.registry import find, likely_mistake, unreadable, why_unreadable
 from ..scan.document import Element
 from ..syntax.rendering import QueryWriter, needs_sql
 from ..tree import ITSELF, And, Arithmetic, Condition, Field, Not, Query, fields_of, is_elapsed, uses_now
@@ -34,6 +34,7 @@ class FieldFinding(Struct):
     unreadable: list[str]  # the first few that are not of the type compared
     hint: str | None = None  # the name that was probably meant
     reason: str | None = None  # why the first of the unreadable ones is so
+    mistake: str | None = None  # a common mistake that would explain why the condition is false
 
 
 class Explanation(Struct):
@@ -80,13 +81,15 @@ class _Explainer:
         if isinstance(query, Condition):
             trials = [trial for field in fields_of(query) for trial in self.trials(field, at)]
             only_bracket = trials and find(query.operator).presence is Presence.OCCURS
-            findings = [] if only_bracket and verdict else list(self.findings(query, at, writer))
+            findings = [] if only_bracket and verdict else list(self.findings(query, at, writer, verdict))
             return Explanation("condition", text, verdict, findings, trials)
         kind = "not" if isinstance(query, Not) else "and" if isinstance(query, And) else "or"
         parts = (query.part,) if isinstance(query, Not) else query.parts
         return Explanation(kind, text, verdict, parts=[self.query(part, at, writer) for part in parts])
 
-    def findings(self, condition: Condition, at: int, writer: QueryWriter) -> Iterator[FieldFinding]:
+    def findings(
+        self, condition: Condition, at: int, writer: QueryWriter, verdict: bool | None
+    ) -> Iterator[FieldFinding]:
         found = {field: self.evaluation.values(field, at) for field in fields_of(condition)}
         text_of = find(condition.operator).text_of
         for field, values in found.items():
@@ -96,7 +99,10 @@ class _Explainer:
             ]
             reason = why_unreadable(condition, field, skipped[0]) if skipped else ""
             hint = None if values else self.hint(field)
-            yield FieldFinding(writer.path(field), len(values), shown[0], shown[1], hint, reason or None)
+            mistake = likely_mistake(condition, values[:_MAX_VALUES]) if verdict is False else ""
+            yield FieldFinding(
+                writer.path(field), len(values), shown[0], shown[1], hint, reason or None, mistake or None
+            )
         if uses_now(Condition(condition.operator, ITSELF, condition.operands)):
             now = write_instant(from_unix_time(self.evaluation.now))
             yield FieldFinding("NOW()", 1, [now], [])
@@ -135,5 +141,6 @@ def _describe(finding: FieldFinding) -> str:
         return f"no value (did you mean {finding.hint}?)" if finding.hint else "no value"
     more = finding.count - len(finding.values)
     text = listed(finding.values) + (f" and {more} more" if more else "")
+    text += f" ({finding.mistake})" if finding.mistake else ""
     reason = f"; {finding.reason}" if finding.reason else ""
     return f"{text} (unreadable: {listed(finding.unreadable)}{reason})" if finding.unreadable else text

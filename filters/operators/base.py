@@ -120,6 +120,10 @@ class Operator:
         kinds = dict.fromkeys(EXPECTED[each.kind] for each in literals if each.kind is not LiteralKind.TEXT)
         return f"expected {' or '.join(kinds)}" if kinds else ""
 
+    def likely_mistake(self, literals: Literals, value: Value) -> str:
+        """Names a common mistake that would explain why a value fails the test, if there is one."""
+        return ""
+
     @property
     def text_of(self) -> Reading:
         """The function that gives a value's text, which is empty if the value does not count."""

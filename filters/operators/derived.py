@@ -46,6 +46,9 @@ class AnyItem(DerivedOperator):
 
         return test
 
+    def likely_mistake(self, literals: Literals, value: Value) -> str:
+        return next(filter(None, (self.operator.likely_mistake((item,), value) for item in literals)), "")
+
     def keys(self, literals: Literals) -> Sequence[ValueSet]:
         return (AnyOf(tuple([tuple(self.operator.keys((item,))) for item in literals])),)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from ..errors import QueryError, abridge
-from ..places import Place, PlaceError, intersects, parse_place
+from ..places import Place, PlaceError, intersects, parse_place, swapped
 from ..tree import Literal, Query, conditions
 from ..values import Value
 from .base import Literals, Operator, Test
@@ -27,6 +27,12 @@ class Intersects(Operator):
             parse_place(value.place_text)
         except PlaceError as error:
             return f"expected a place: {error}"
+        return ""
+
+    def likely_mistake(self, literals: Literals, value: Value) -> str:
+        other = swapped(_place(literals[0].text))
+        if value.place and other and intersects(value.place, other):
+            return "it would match with latitude and longitude swapped"
         return ""
 
     def keys(self, literals: Literals) -> Sequence[ValueSet]:

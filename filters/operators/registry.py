@@ -131,3 +131,12 @@ def why_unreadable(condition: Condition, field: Field, value: Value) -> str:
     if has_only_literals(condition):
         return find(condition.operator).why_unreadable(condition.operands, value)  # type: ignore[arg-type]
     return "expected a number or a time"
+
+
+def likely_mistake(condition: Condition, values: Sequence[Value]) -> str:
+    """Names a common mistake, if any, that would explain why a condition is false for these values."""
+    if condition.every or not has_only_literals(condition):
+        return ""
+    operator = find(condition.operator)
+    mistakes = (operator.likely_mistake(condition.operands, value) for value in values)  # type: ignore[arg-type]
+    return next(filter(None, mistakes), "")

@@ -3,7 +3,7 @@
 from .geojson import to_geojson
 from .geometry import contains, intersects
 from .reading import COORDINATE_NAMES, parse_place, read_place, spelling_of
-from .shapes import Bounds, Circle, Figure, Place, PlaceError, bounds_of
+from .shapes import Bounds, Circle, Figure, Place, PlaceError, bounds_of, swapped
 
 __all__ = [
     "COORDINATE_NAMES",
@@ -18,5 +18,6 @@ __all__ = [
     "parse_place",
     "read_place",
     "spelling_of",
+    "swapped",
     "to_geojson",
 ]

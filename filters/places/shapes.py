@@ -123,6 +123,21 @@ def circle(centre: Point, metres: float) -> Place:
     return tuple([Circle(each, centre, radius) for each in sides])
 
 
+def swapped(place: Place) -> Place:
+    """Returns a place with each latitude and longitude exchanged. It is empty if that is off the Earth."""
+    _, _, west, east = bounds_of(place)
+    if west < -90 or east > 90:
+        return ()
+    shapes: list[Shape] = []
+    for shape in place:
+        if isinstance(shape, Circle):
+            shapes += circle((shape.start[1], shape.start[0]), shape.radius * EARTH_RADIUS)
+        else:
+            paths = [[(x, y) for y, x in path] for path in shape.paths]
+            shapes.append(polygon(paths) if shape.is_area else line(paths[0]))
+    return tuple(shapes)
+
+
 def shortest_polygon(points: Sequence[Point]) -> Place:
     """Returns the polygon whose edges go the short way round, across the 180th meridian if need be."""
     ring = (plain := polygon([points])).paths[0]

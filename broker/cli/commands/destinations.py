@@ -12,6 +12,7 @@ from ..connecting import Target, client_options
 from ..inputs import Inputs
 from ..listing import Json, show, table
 from ..options import json_option
+from ..terminal import report
 
 
 @click.group()
@@ -52,5 +53,6 @@ def test_destination(name: str, file: str | None, input_options: InputOptions, t
         if not batch:
             raise click.ClickException(f"{file}: there is no message in it")
         message = decode_message(batch[0])
-    target.connect().call("destinations.test", name=name, message=message)
+    if empty := target.connect().call("destinations.test", name=name, message=message).get("empty"):
+        report(f"warning: this message has no value for {', '.join(empty)} in the template")
     click.echo(f"{name} took the match")

@@ -59,6 +59,8 @@ def command(
     """
     wire.topic(topic)  # bad names are reported now, not when a pipe's first message comes
     wire.headers(dict(headers))
+    if name := next(filter(input_options.converts_json_unasked, files), None):
+        report(f"note: {name} is converted to XML because of its name; --format json publishes it as JSON")
     if not run(_publish(files, input_options, rate, BatchSender(target.make(Client), topic, dict(headers)))):
         raise click.exceptions.Exit(2)
 

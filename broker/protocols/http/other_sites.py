@@ -14,7 +14,8 @@ def refusal_reason(request: web.Request, config: Config, *, has_users: bool, all
         return f"the broker does not answer to the Host {host}; list it in allow_host"
     if allowed or _from_own_page(request):
         return None
-    return "requests from another site's pages are not served, except as allow_origin says"
+    site = request.headers.get("Origin", "another site")
+    return f"a page of {site} sent this; other sites need allow_origin, and may only subscribe or publish"
 
 
 def is_own_host(header: str, config: Config, *, has_users: bool) -> bool:

@@ -211,3 +211,18 @@ def test_a_bad_query_in_a_file_is_named_by_its_line(serve, tmp_path, options):
     assert (done.returncode, f"syntax: {file}:3: column".encode() in done.stderr) == (2, True)
     file.write_text("# nothing\n")
     assert b"give a query" in cli("subscribe", "-f", file).stderr
+
+
+def test_publish_says_when_a_files_name_turns_its_json_into_xml(serve, tmp_path):
+    broker = serve()
+    (file := tmp_path / "events.json").write_text('{"a": 1}')
+    status, _, errors = run("publish", "--broker", broker.address, file)
+    assert status == 0 and "events.json is converted to XML because of its name; --format json" in errors
+    for chosen in ("json", "jsonl"):
+        assert run("publish", "--broker", broker.address, "--format", chosen, file) == (0, b"", "")
+
+
+def test_a_command_says_what_to_check_when_no_broker_answers(serve):
+    assert "start one with `seshat-broker serve`" in run("status", "--broker", f"{HOST}:{free_port()}")[2]
+    serve("--http", http := f"{HOST}:{free_port()}")
+    assert "port for HTTP" in run("status", "--broker", http)[2]

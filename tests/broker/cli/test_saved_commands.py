@@ -69,7 +69,7 @@ def test_a_bad_file_changes_nothing_and_names_the_key_and_the_cause(broker, appl
         GOOD + "[queries.a]\nquery = n > 1": "need quotes",
         GOOD + "[queries.a]": "queries.a: object missing required field query",
         GOOD + '[queries.a]\nquery = "*"\nsql = "no"': "queries.a.sql: expected true or false",
-        GOOD + '[queries.a]\nquery = "*"\ntoo = "ops"': "unknown field too",
+        GOOD + '[queries.a]\nquery = "*"\ntoo = "ops"': "queries.a.too: unknown key; did you mean to?",
         GOOD + '[queries.a.b]\nquery = "*"': '[queries."a.b"]',
         GOOD + '[queries."a b"]\nquery = "*"': "queries.a b: syntax",
         GOOD + '[queries.a]\nquery = "n >"': "queries.a: syntax: ",
@@ -138,3 +138,13 @@ def test_the_recipe_sends_severe_alerts_to_chat_and_mail(serve):
     [(_, mail)], [tested, sent] = mailbox.mails, chat.bodies
     assert tested == sent and re.fullmatch(r"Severe: \w.+ \(\w.+\)", json.loads(sent)["text"])
     assert json.loads(sent)["text"].startswith(mail["Subject"])
+
+
+def test_a_trial_names_the_placeholders_that_its_message_leaves_empty(serve, tmp_path):
+    (tmp_path / "alert.xml").write_text("<alert><headline>Fog</headline></alert>")
+    template = 'json = { a = "{headline} {headlin}", b = ["{headlin}", "{@@query} {area}"] }'
+    with Hook() as hook:
+        broker = serve(config=destinations(ops=hook.url) + template)
+        done = cli("destinations", "test", "ops", "alert.xml", "--broker", broker.address, cwd=tmp_path)
+    assert (done.returncode, hook.bodies) == (0, [b'{"a":"Fog ","b":["","test "]}'])
+    assert b"no value for {headlin}, {area} in the template" in done.stderr

@@ -107,6 +107,12 @@ def test_the_command_current_exits_as_filter_does(broker):
     assert status == 2 and "not-found" in error
 
 
+def test_the_command_current_names_a_misspelt_field_when_nothing_matches(broker):
+    broker.publish([b'{"id": "bus", "speed": 40}'], "other")
+    status, lines, error = command(broker, "current", "sped > 30")
+    assert (status, lines) == (1, []) and "no recent message has sped; did you mean speed?" in error
+
+
 def test_the_command_subscribe_prints_notices_between_messages(broker):
     position = broker.publish([track("a", 2)], "t")["position"]
     _, lines, _ = command(broker, "subscribe", "--gone", "--from", "earliest", "--count", "2", "v = 1")

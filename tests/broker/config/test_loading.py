@@ -46,6 +46,9 @@ def test_a_file_is_read_however_an_editor_saved_it(file, encoding, line_end):
     [
         ('lisen = "x"', "lisen: unknown key; did you mean listen?"),
         ("[limits]\npendng = 1", "limits.pendng: unknown key; did you mean pending?"),
+        ('[topics.a]\nkeys = ["id"]', "unknown key; did you mean key? If not, it belongs under [limits]"),
+        ('[topic.a]\nkey = ["id"]', "topic: unknown key; did you mean topics?"),
+        ('[[sources]]\ntopics = "a"', "did you mean topic? If not, it belongs at the top"),
         ('retain = "lots"', "retain: expected a size such as 256MiB, got 'lots'"),
         ('retain = "10m"', "retain: expected a size"),
         ('retain_for = "6M"', "retain_for: expected a duration"),

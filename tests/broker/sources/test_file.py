@@ -132,3 +132,17 @@ def test_a_restart_loses_no_message_that_was_held_behind_a_cut_one(keeper, log):
     reader = everything(broker.start())
     reader.until(lambda: b"<m>held</m>" in [message.body for message in reader.messages])
     assert {message.body for message in reader.messages} == {b"<m>first</m>", b"<m>held</m>"}
+
+
+def test_a_source_says_once_that_its_name_turns_json_into_xml(serve, tmp_path):
+    for name in ("converted.jsonl", "kept.jsonl"):
+        (tmp_path / name).write_text('{"a": 1}\n')
+    converted = tmp_path / "converted.jsonl"
+    broker = serve(config=source(f"file:{converted}") + source(f"file:{tmp_path}/kept.jsonl", format="json"))
+    state_of(broker, 0, accepted=1)
+    state_of(broker, 1, accepted=1)
+    converted.rename(tmp_path / "rotated")
+    converted.write_text('{"a": 2}\n')
+    state_of(broker, 0, accepted=2)
+    [warning] = [line for line in broker.log.splitlines() if "converted to XML" in line]
+    assert "converted.jsonl" in warning

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+import tomllib
 
 import pytest
 
@@ -95,6 +96,8 @@ def test_missing_keys_and_unreadable_expiries_are_counted_where_status_shows_the
     assert (report["keys"], report["without_key"], report["unreadable_expiry"]) == (1, 2, 1)
     shown = subprocess.check_output(["seshat-broker", "status", "--broker", broker.address], text=True)
     assert "t: 1 keys" in shown and "2 messages without their key, 1 with an unreadable expiry" in shown
+    [warning] = [json.loads(line) for line in broker.log.splitlines() if "lacks a field" in line]
+    assert (warning["topic"], warning["key"]) == ("t", tomllib.loads(TRACKS)["topics"]["t"]["key"])
 
 
 @pytest.mark.parametrize("limit", ["keys = 2", 'state_size = "400"'])

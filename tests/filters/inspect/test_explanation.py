@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 
 from seshat.filters.evaluator import evaluate
@@ -27,6 +28,23 @@ def test_white_space_that_spoils_a_match_is_visible():
 def test_a_misspelt_field_gets_the_near_name():
     assert explained("pirce > 5", holding(price="9"))[1] == "pirce: no value (did you mean price?)"
     assert explained("weight > 5", holding(price="9"))[1] == "weight: no value"
+
+
+@pytest.mark.parametrize(
+    ("query", "place", "swapped"),
+    [
+        ("v INTERSECTS '10.7,59.9 5km'", "59.91,10.75", True),
+        ("v INTERSECTS '10,59 11,60'", "59.91,10.75", True),
+        ("v INTERSECTS 'POINT(59.5 10.2)'", "59,10 60,10 60,11", True),
+        ("v INTERSECTS ('0,0', '10.75,59.91')", "59.91,10.75", True),
+        ("v INTERSECTS '10.7,59.9 1km'", "59.91,10.75", False),
+        ("v INTERSECTS '47,-122 9000km'", "-89,47", False),
+        ("v INTERSECTS '10,10 60,60'", "59.91,10.75", False),  # it matches either way
+        ("v INTERSECTS '10.75,59.91'", "nowhere", False),
+    ],
+)
+def test_swapped_coordinates_are_named_if_they_alone_spoil_the_match(query, place, swapped):
+    assert ("latitude and longitude swapped" in explained(query, holding(place))[1]) is swapped
 
 
 def test_arithmetic_shows_its_result():

@@ -56,7 +56,7 @@ function reason({ kind, text, verdict, findings, parts }) {
   return element("li", heading, findings.map(finding), reasons(parts));
 }
 
-function finding({ field, count, values, unreadable, hint }) {
+function finding({ field, count, values, unreadable, hint, mistake }) {
   const listed = (some) => element("code", some.map((value) => value || '""').join(", "));
   if (!count) return element("p.quiet", `${field} has no value here.`, hint && ` Did you mean ${hint}?`);
   return element(
@@ -64,6 +64,7 @@ function finding({ field, count, values, unreadable, hint }) {
     `${field} is `,
     listed(values),
     count > values.length && ` and ${number(count - values.length)} more`,
+    mistake && element("span.warning", `; ${mistake}`),
     unreadable.length > 0 && element("span.warning", "; not of the type compared: ", listed(unreadable)),
   );
 }

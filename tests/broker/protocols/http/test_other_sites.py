@@ -57,6 +57,11 @@ def served(web, origin, **headers):
     return found
 
 
+def test_a_refusal_names_the_site_as_allow_origin_would_need_it(serve_web):
+    reason = serve_web().get("/events?query=*", {"Origin": MAP}).json["reason"]
+    assert MAP in reason and "allow_origin" in reason
+
+
 def test_a_listed_origin_may_read_and_publish_but_not_manage(serve_web):
     web = serve_web("--allow-origin", MAP)
     assert served(web, MAP) == {"events": MAP, "topics": MAP}
