@@ -9,7 +9,9 @@ from playwright.sync_api import expect
 
 from support.brokers import wait_for
 from support.manual import Reader
+from support.programs import cli
 from support.receivers import Hook
+from support.sources import Site
 
 TUTORIAL = (
     "2. Start a broker",
@@ -37,6 +39,11 @@ def block(kind, text):
 
 def link(text):
     return re.search(r"Open <(.*?)>", text)[1]
+
+
+def save_home(broker, query):
+    options = ("--gone", "--to", "home", "--from", "earliest", "--broker", broker.address)
+    assert cli("queries", "add", "home", query, *options).returncode == 0
 
 
 def test_the_tutorials_commands_print_what_is_shown(reader):
@@ -71,6 +78,50 @@ def test_a_webhook_hears_when_alerts_for_an_address_start_and_end(reader):
         shown = block("json", reader.text("guides/alerts.md", "Try it")).encode().splitlines()
         wait_for(lambda: len(hook.bodies) > len(shown))
     assert hook.bodies[1:] == shown  # after the trial request
+
+
+def test_a_polled_page_reports_each_alert_once_however_often_it_is_read(reader, serve):
+    page = b"<alerts>%b</alerts>" % (reader.folder / "warnings.xml").read_bytes()
+    settings, query, source, trial = (
+        reader.text("guides/alerts.md", heading)
+        for heading in ("Configure the broker", "Save the query", "Poll a feed", "Try it")
+    )
+    with Hook() as hook, Site((204, {}, b"")) as site:
+        config = f"{block('toml', settings)}\n{block('toml', source)}".replace('"1m"', '"100ms"')
+        config = config.replace("https://hooks.example", hook.url)
+        broker = serve(config=config.replace("https://feed.example", f"http://{site.address}"))
+        save_home(broker, re.search(r'"(status = .*)"', query)[1])
+        site.answers[:] = [(200, {}, page), (200, {}, page + b"\n")]
+        wait_for(lambda: (stats := broker.stats())["duplicates"] == stats["sources"][0]["accepted"] > 0)
+        shown = block("json", trial).encode().splitlines()
+        wait_for(lambda: len(hook.bodies) >= len(shown))
+    assert hook.bodies == shown
+
+
+def test_a_geojson_feed_of_alerts_is_followed_by_place_and_by_zone(reader, serve):
+    def alert(name, geometry=None, zone="WAC033", kind="Alert", ends=()):
+        references = [{"identifier": each} for each in ends]
+        fields = {"id": name, "status": "Actual", "messageType": kind, "references": references}
+        return {
+            "id": f"urn:{name}",
+            "geometry": geometry,
+            "properties": {**fields, "geocode": {"UGC": [zone]}},
+        }
+
+    alerts = [
+        alert("here", {"type": "Point", "coordinates": [-122.23, 47.45]}),
+        alert("same-county", {"type": "Point", "coordinates": [-122, 47.5]}),
+        alert("other-zone", zone="ORZ001"),
+        alert("zone"),
+        alert("cancellation", kind="Cancel", ends=["zone", "here"]),
+    ]
+    section = reader.text("guides/alerts.md", "Poll a GeoJSON feed")
+    with Hook() as hook, Site((200, {}, json.dumps({"features": alerts}).encode())) as site:
+        config = block("toml", section).replace("https://feed.example", f"http://{site.address}")
+        home = f'[destinations.home]\nurl = "{hook.url}"\ntext = "{{@@event}} {{/properties/id}}"'
+        save_home(serve(config=f'data_dir = "state"\n{config}\n{home}'), block("query", section))
+        wait_for(lambda: len(hook.bodies) >= 4)
+    assert hook.bodies == [b"match here", b"match zone", b"removed zone", b"removed here"]
 
 
 @pytest.mark.parametrize("rules", [20, pytest.param(2000, marks=pytest.mark.slow)])
@@ -117,3 +168,7 @@ def test_a_price_that_crosses_a_level_is_reported_once(reader):
 
 def test_the_first_example_of_current_state(reader):
     reader.follow("guides/state.md", "A first example")
+
+
+def test_explain_notices_swapped_coordinates_as_shown(reader):
+    reader.follow("guides/troubleshooting.md", "A place does not match")
