@@ -12,6 +12,7 @@ from pathlib import Path
 from lxml import etree
 
 from seshat.filters import Engine
+from seshat.filters.scan import NOT_COMPILED, SCANNER
 
 from ..data.workload import Workload, lines
 from ..measuring import Bench, Measure, Side, expect, repeated
@@ -87,7 +88,9 @@ class Filter:
             elapsed = time.perf_counter() - start
             errors.seek(0)
             said = errors.read().decode()
-        expect("filter's complaints", re.sub(r"import time:.*\n", "", said), "")
+        is_compiled = self.variables.get("SESHAT_SCANNER", SCANNER) == "compiled"
+        warning = "" if is_compiled else f"seshat-broker: warning: {NOT_COMPILED}\n"
+        expect("filter's complaints", re.sub(r"import time:.*\n", "", said), warning)
         expect("filter's count", output, b"%d\n" % (len(self.workload.wanted) * self.copies))
         self.loaded_lxml |= " lxml.etree\n" in said
         return len(self.workload.messages) * self.copies / elapsed

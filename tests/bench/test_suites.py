@@ -17,7 +17,15 @@ compiled = pytest.mark.skipif(SCANNER != "compiled", reason="lxml does the whole
 
 
 @pytest.mark.parametrize(
-    "suite", ["paper", "filter", pytest.param("kinds", marks=compiled), "scale", "operators", "text"]
+    "suite",
+    [
+        "paper",
+        "filter",
+        pytest.param("kinds", marks=compiled),
+        "scale",
+        "text",
+        pytest.param("operators", marks=pytest.mark.slow),
+    ],
 )
 def test_an_engine_suite_runs_with_the_right_counts(suite, tmp_path):
     rows = run(suite, quick=True, scratch=tmp_path).rows

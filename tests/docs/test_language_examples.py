@@ -8,6 +8,7 @@ import pytest
 
 from seshat.filters import Engine
 from support.language import verdict
+from support.programs import without_the_usual_warning
 
 DOCS = Path(__file__).parents[2] / "docs"
 SAMPLES = DOCS / "samples"
@@ -68,8 +69,8 @@ def test_a_recipe(sample, query, shown):
     ("command", "shown"), re.findall(r"```console\n\$ (.*?)\n(.*?)```", REFERENCE + RECIPES, re.DOTALL)
 )
 def test_a_command_prints_what_is_shown(command, shown):
-    run = subprocess.run(command, shell=True, cwd=SAMPLES, capture_output=True, text=True)
-    assert run.stdout + run.stderr == shown
+    run = subprocess.run(command, shell=True, cwd=SAMPLES, capture_output=True)
+    assert (run.stdout + without_the_usual_warning(run.stderr)).decode() == shown
 
 
 def test_the_page_on_messages_shows_its_sample_and_what_its_commands_print():

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from seshat.filters.scan import NOT_COMPILED, SCANNER
+
 from .forking import launch
 
 
@@ -15,6 +17,12 @@ def require(program):
     """Returns the path of an outside program. Skips the test where it is absent."""
     path = shutil.which(program, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"]))
     return path or pytest.skip(f"{program} is not installed")
+
+
+def without_the_usual_warning(errors):
+    """Drops the line that `filter` always prints where the tests themselves run without compiled modules."""
+    warning = f"seshat-broker: warning: {NOT_COMPILED}\n".encode()
+    return errors if SCANNER == "compiled" else errors.replace(warning, b"", 1)
 
 
 def _pipe():
@@ -45,5 +53,6 @@ def cli(*args, stdin=b"", env=None, cwd=None):
             process.kill()
     stdout, stderr = (reader.result() for reader in readers)
     assert b"Traceback" not in stderr, stderr.decode(errors="replace")
+    stderr = stderr if env else without_the_usual_warning(stderr)
     outputs = (stdout.decode(), stderr.decode()) if is_text else (stdout, stderr)
     return subprocess.CompletedProcess(command, status, *outputs)

@@ -9,7 +9,7 @@ import termios
 
 import pytest
 
-from support.programs import cli
+from support.programs import cli, without_the_usual_warning
 
 COMMAND = [sys.executable, "-c", "from seshat.broker.cli.main import main; main()", "filter"]
 QUOTES = [
@@ -138,7 +138,7 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert without_the_usual_warning(process.stderr.read()) == b""
 
 
 def test_a_terminal_shows_progress(tmp_path):
