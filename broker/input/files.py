@@ -2,7 +2,8 @@
 
 Framing is sequential, but a message's start can be guessed. So each thread reads a block of its own, frames
 it from such a guess and does the work. The framer then reads only the bytes between two guesses, which
-proves each of them right or wrong. That saves even a single thread from copying the blocks together.
+proves each of them right or wrong. Blocks overlap a little, so that there usually are no such bytes. This
+saves even a single thread from copying the blocks together.
 """
 
 import os
@@ -29,7 +30,9 @@ Work = Callable[[Batch], T]
 
 READ_SIZE = 1 << 20
 BLOCK = 2 << 20  # what one thread frames at a time
-JOBS_PER_THREAD = 4  # enough that no thread waits while another is delayed
+OVERLAP = 16 << 10  # how much of the next block it reads too, for the end of its last message
+JOBS_PER_THREAD = 3  # enough that no thread waits while another is delayed
+REUSED_SIZE = 24 << 20  # the allocator then keeps twice as much, which covers the blocks in use
 
 
 def is_regular(file: FileIO) -> bool:
@@ -38,6 +41,7 @@ def is_regular(file: FileIO) -> bool:
 
 def read_stream(file: FileIO, decoder: Decoder) -> Iterator[Event]:
     """Yield each message as soon as it is whole, and an empty batch before each wait for more."""
+    reuse_blocks_up_to(REUSED_SIZE)
     live = not is_regular(file) and os.name == "posix"
     if live:
         _widen(file)
@@ -77,6 +81,7 @@ def map_batches(
     file: FileIO, decoder: Decoder, work: Work[T], threads: int
 ) -> Iterator[T | Rejected | Notice]:
     """Apply `work` to every batch, in order. It must have no side effect, as a wrong guess is discarded."""
+    reuse_blocks_up_to(REUSED_SIZE)
     if is_regular(file) and hasattr(os, "pread"):
         yield from _apply_to_all(work, decoder.feed(file.read(BLOCK // 16)))
         if decoder.framer:
@@ -89,28 +94,31 @@ def _map_blocks(
     file: FileIO, decoder: Decoder, framer: Framer, work: Work[T], threads: int
 ) -> Iterator[T | Rejected | Notice]:
     def job(offset: int) -> tuple[bytes, tuple[Guess, T] | None]:
-        block = os.pread(file.fileno(), BLOCK, offset)
-        guess = framer.guess(block)
+        block = os.pread(file.fileno(), BLOCK + OVERLAP, offset)
+        guess = framer.guess(block, BLOCK)
         return block, (guess, work(guess.batch)) if guess else None
 
-    reuse_blocks_up_to(8 * BLOCK)
+    def feed(data: bytes) -> Iterable[T | Rejected | Notice]:
+        return _apply_to_all(work, decoder.feed(data)) if data else ()
+
     offsets = range(file.tell(), os.fstat(file.fileno()).st_size, BLOCK)
-    left = b""  # of the block before, after its guess
-    for block, ahead in _in_order((partial(job, offset) for offset in offsets), threads):
-        file.seek(len(block), os.SEEK_CUR)
-        done = 0
-        if ahead:
+    results = _in_order((partial(job, offset) for offset in offsets), threads)
+    left, done = b"", 0  # what the block before has left over, or else how much of this one it has taken
+    for offset, (block, ahead) in zip(offsets, results, strict=True):
+        if ahead and ahead[0].start >= done:
             guess, result = ahead
-            yield from _apply_to_all(work, decoder.feed(left + block[: guess.start]))
-            left, done = b"", guess.start
+            yield from feed(left + block[done : guess.start])
+            done = guess.start
             if framer.adopt(guess):
                 yield result
                 done = guess.end
-        yield from _apply_to_all(work, decoder.feed(left)) if left else ()
-        left = block[done:]
+        else:
+            yield from feed(left)
+        file.seek(offset + max(done, min(len(block), BLOCK)))
+        left, done = block[done:BLOCK], max(done - BLOCK, 0)
         if len(block) < BLOCK:  # the end, even if a later block was read after the file had grown
             break
-    yield from _apply_to_all(work, decoder.feed(left))
+    yield from feed(left)
 
 
 def _apply(work: Work[T], event: Event) -> T | Rejected | Notice:

@@ -1,4 +1,4 @@
-"""What every log does. Answers come by callback, at once if they can, and always on the event loop."""
+"""The interface of a log. It answers by callback, at once if it can, and always on the event loop."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -83,7 +83,7 @@ class Log(Protocol):
         """
 
     def refresh(self, then: Callable[[], None]) -> None:
-        """Calls back, in order, once the head takes in all that any writer had committed by now."""
+        """Calls back, in order, once the head includes all that any writer had committed by now."""
 
     def read(self, first: int, then: Callable[[Page], None]) -> None:
         """Reads a page from `first` on. If it ends near the head it ends at it, so readers can catch up."""

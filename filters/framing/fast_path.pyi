@@ -1,6 +1,8 @@
+from ..batch import Batch
 from ..scan import Names
 from .splitting import Scope
-from .stream import Run
+
+Run = tuple[Batch | None, int, bool]
 
 class FastPath:
     def __init__(self, names: Names, size: int, depth: int) -> None: ...

@@ -66,13 +66,17 @@ class Framer(ArrayStream):
         self._split = split  # until the input's first character shows its format
         self._wrapper: Wrapper | None = None
 
-    def guess(self, block: bytes) -> Guess | None:
-        """Frame a later block of the input, from where a message seems to start. Any thread may call it."""
-        context = self._context
-        start = self._guess_object(block) if self._last_opening else self._guess_element(block)
+    def guess(self, block: bytes, next_block: int) -> Guess | None:
+        """Frame a later block of the input, from where a message seems to start. Any thread may call it.
+
+        The block may overlap the one that starts at `next_block`. It is framed up to where that one's guess
+        will start, so that usually nothing lies between the two.
+        """
+        context, start = self._context, self._guess_start(block, 0)
         if start < 0 or self._split or (self.split_key and not context.in_array):
             return None
-        batch, end, _ = self._run_in(context, block, start, len(block))
+        stop = self._guess_start(block, next_block)
+        batch, end, _ = self._run_in(context, block, start, stop if stop >= start else len(block))
         if not batch:
             return None
         lines = offsets.count_lines(block, start, end)
@@ -95,21 +99,24 @@ class Framer(ArrayStream):
     def _context(self) -> Context:
         return Context(self._wrapper.scope if self._wrapper else None, self.in_array)
 
-    def _guess_object(self, block: bytes) -> int:
+    def _guess_start(self, block: bytes, at: int) -> int:
+        return self._guess_object(block, at) if self._last_opening else self._guess_element(block, at)
+
+    def _guess_object(self, block: bytes, at: int) -> int:
         """Find a line that starts with "{", or else an object that follows one and opens like the last."""
-        if (line := block.find(b"\n{", 0, len(block) // 8)) >= 0:
+        if (line := block.find(b"\n{", at, at + len(block) // 8)) >= 0:
             return line + 1
-        found = re.search(rb"\}[\s,\0\x1e]*+(%s)" % re.escape(self._last_opening), block)
+        found = re.compile(rb"\}[\s,\0\x1e]*+(%s)" % re.escape(self._last_opening)).search(block, at)
         return found.start(1) if found else -1
 
-    def _guess_element(self, block: bytes) -> int:
+    def _guess_element(self, block: bytes, at: int) -> int:
         """Find a declaration or a start tag such as the last message began with."""
         if self._last_declared:
-            return _find_declaration(block, len(block))
-        start = block.find(b"<" + self._last_root)
+            return _find_declaration(block, at, len(block))
+        start = block.find(b"<" + self._last_root, at)
         while start >= 0 and not self._has_last_root(block, start):
             start = block.find(b"<" + self._last_root, start + 1)
-        declaration = _find_declaration(block, max(start, 0))  # in a feed where only some messages have one
+        declaration = _find_declaration(block, at, max(start, 0))  # only some messages may have one
         return start if declaration < 0 else declaration
 
     def _has_last_root(self, block: bytes, start: int) -> bool:
@@ -219,6 +226,6 @@ class JsonFramer(Framer):
         yield from self._pass(_LINE)
 
 
-def _find_declaration(block: bytes, stop: int) -> int:
-    mark = block.find(b"?", 1, stop)  # one byte is found many times faster than several
+def _find_declaration(block: bytes, at: int, stop: int) -> int:
+    mark = block.find(b"?", at + 1, stop)  # one byte is found many times faster than several
     return mark if mark < 0 else block.find(b"<?xml ", mark - 1, stop)

@@ -1,15 +1,55 @@
-# Makes a template from its model, which is a message that the scanner has accepted.
+# A template, and how it is made from its model, which is a message that the scanner has accepted.
+# templates.pyx says what it is for.
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memchr, memcpy, memset
 
+from .json.known_keys cimport KnownKeys
 from .json.tokens cimport is_digit, is_json, past_blank, past_scalar
 from .lexical cimport BAD, Cursor, is_letter, past_space, starts
 from .records cimport ENCODED, MEMBER, OBJECT, STRING, Record
-from .templates cimport JSON_VALUE, MAX_PIECE, MAX_PIECES, MAX_RECORDS, NOTHING, XML_VALUE, Gap, Piece, Slot, Template
+from .windows cimport Window
 
 cdef enum:
     MAX_MODEL = 32 << 10  # bytes
+    MAX_PIECE = 32  # bytes; longer markup is cut into several pieces
+    MAX_PIECES = 768
+    MAX_RECORDS = 256
+
+cdef enum Gap:
+    # What stands between a piece and the one before it.
+    NOTHING
+    XML_VALUE   # text, or the value of an attribute
+    JSON_VALUE  # a string with its quotes, a number, true, false or null
+
+cdef struct Piece:
+    # Markup that must be repeated exactly.
+    uint8_t text[MAX_PIECE]
+    Cursor found     # where it starts in the message at hand
+    uint32_t length
+    uint32_t mask    # a bit for each of its bytes
+    uint32_t start   # in the model
+    Gap gap
+
+cdef struct Slot:
+    # One of the model's records. Its `start` and `end` count from the starts of these two pieces.
+    Record record
+    const Piece* start_piece
+    const Piece* end_piece
+    bint is_json_value  # the span is a whole gap, and the record depends on the type of the value there
+
+cdef struct Template:
+    int32_t credit     # hits less misses; below zero, there is no template
+    uint32_t wait      # messages until the next is taken as a model
+    uint32_t next_wait  # doubles with each model that too few messages fit
+    uint32_t piece_count
+    uint32_t slot_count
+    bint is_json
+    bint saw_escape  # in a string of the message at hand
+    Window window
+    Piece pieces[MAX_PIECES]
+    Slot slots[MAX_RECORDS]
+    KnownKeys keys  # which speed up the JSON messages that do not fit
 
 
 cdef inline bint make_template(

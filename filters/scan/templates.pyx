@@ -6,7 +6,7 @@ shifted offsets. So `</Low><High>` is one comparison, not two tags, and so is `}
 does not fit goes to the scanner of its format.
 """
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport realloc
 from libc.string cimport memchr, memcmp
 
@@ -14,13 +14,16 @@ from .json.known_keys cimport forget_keys
 from .json.scanner cimport scan_next_object, scan_object
 from .json.tokens cimport is_digit, is_json, past_scalar
 from .lexical cimport BAD, WIDTH, likely, plain_text, plain_value, unlikely
-from .models cimport make_template
-from .records cimport ENCODED, STRING
+from .models cimport JSON_VALUE, MAX_PIECE, MAX_RECORDS, XML_VALUE, Piece, Slot, make_template
+from .records cimport ENCODED, STRING, Record
 from .scanner cimport WHOLE, scan_message, scan_next
-from .windows cimport BITS_AT_ONCE, begin_message, bits_from, close_window, lowest_bit, move_window, next_stop
+from .windows cimport (
+    BITS_AT_ONCE, MAX_WINDOW, Window, begin_message, bits_from, close_window, lowest_bit, move_window, next_stop,
+)
 
 cdef extern from "blocks.h" nogil:
     uint32_t equal_bits(Cursor one, Cursor other)
+    void prefetch "__builtin_prefetch"(Cursor at)
 
 cdef enum:
     FIRST_WAIT = 3  # messages; in a shorter run, making a template costs more than it saves
@@ -97,6 +100,7 @@ cdef Cursor past_fitting(Template* template, Cursor start, Cursor end, Cursor re
             offset = at - text
             continue
         piece.found = text + offset
+        prefetch(piece.found + MAX_WINDOW)  # so that making the next bitmaps need not wait for memory
         offset += piece.length
         piece += 1
         if piece == beyond:

@@ -173,7 +173,7 @@ class NatsConnection:
         except ssl.SSLCertVerificationError:
             raise
         except (ssl.SSLError, TimeoutError) as error:
-            # An ordinary server spoils our handshake with its greeting. The other kind waits in silence.
+            # An ordinary server's greeting breaks a handshake that comes first. The other kind times out.
             if "tls" not in self._options or not isinstance(error, ssl.SSLError if first else TimeoutError):
                 raise
             _raise_if_cancelled()

@@ -10,7 +10,7 @@ import msgspec
 from ...storage import DamageError
 from ..stored import Header
 from .connection import TemporaryError
-from .stream import AT_ONCE, StreamApi, StreamMessage, pipelined
+from .stream import PIPELINE_DEPTH, StreamApi, StreamMessage, pipelined
 
 
 class Proposal(msgspec.Struct, array_like=True):
@@ -91,7 +91,9 @@ class Proposals:
 
     async def require_evicted(self, sequence: int) -> None:
         """Raises unless that message was evicted. A server gives the same answer for a read that failed."""
-        if await self._stream.first_sequence() + AT_ONCE <= sequence:  # so many deletions run in any order
+        if (
+            await self._stream.first_sequence() + PIPELINE_DEPTH <= sequence
+        ):  # so many deletions run in any order
             raise TemporaryError(f"the server cannot find message {sequence} of the stream")
 
     async def _counts(self, proposal: Proposal) -> bool:

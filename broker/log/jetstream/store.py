@@ -25,7 +25,7 @@ from ..stored import Header, LogRecord, Store, unpack
 from .connection import AccessError, NatsConnection, TemporaryError
 from .fairness import WriteClaims
 from .proposals import Proposal, Proposals, decode
-from .stream import AT_ONCE, ApiError, StreamApi, pipelined, subject
+from .stream import PIPELINE_DEPTH, ApiError, StreamApi, pipelined, subject
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class JetStreamStore(Store):
         )
         self._stream = StreamApi(self._connection, url.name)
         self._proposals = Proposals(self._stream)
-        self._ends: dict[int, int] = {}  # for the last record that counts, the last of any kind
+        self._ends: dict[int, int] = {}  # from the last valid record's number to that of the last proposal
 
     @property
     def capacity(self) -> int | None:
@@ -94,11 +94,10 @@ class JetStreamStore(Store):
     async def read(self, number: int) -> list[LogRecord]:
         while proposal := await self._proposals.first_from(number):
             header = proposal.header
-            if (
-                body := await self._proposals.body(proposal) if header.latest_checkpoint else b""
-            ) is not None:
+            body = await self._proposals.body(proposal) if header.latest_checkpoint else b""
+            if body is not None:
                 record = unpack(header, body)
-                return [record] if proposal.parts else await self._read_on(record)
+                return [record] if proposal.parts else await self._with_following(record)
             await self._proposals.require_evicted(proposal.parts[0])
             number = header.number + 1
         return []
@@ -159,11 +158,12 @@ class JetStreamStore(Store):
             raise OvertakenError
         return following.seq
 
-    async def _read_on(self, first: LogRecord) -> list[LogRecord]:
+    async def _with_following(self, first: LogRecord) -> list[LogRecord]:
+        """Returns a record and the small ones after it, up to about a page."""
         records = [first]
         while len(records) < MAX_RECORDS:
             last = records[-1].header
-            wanted = min(len(records), AT_ONCE, self._claims.latest - last.number)
+            wanted = min(len(records), PIPELINE_DEPTH, self._claims.latest - last.number)
             found = await self._proposals.inline_after(last, wanted)
             records += [unpack(proposal.header, proposal.body) for proposal in found]
             if len(found) < max(1, wanted) or last.after.size - first.header.before.size > PAGE_SIZE:

@@ -13,7 +13,7 @@ from .connection import NatsConnection, TemporaryError
 
 T = TypeVar("T")
 
-AT_ONCE = 16  # requests in a pipeline
+PIPELINE_DEPTH = 16  # requests that are in flight at once
 FORMAT = 2
 DESCRIPTION = "seshat-broker log, format "
 MIN_MAX_BYTES = 1 << 20
@@ -29,7 +29,7 @@ BUSY = (
     10167,  # the stream's queue is full
 )
 
-NOT_YET = "0001-01-01T00:00:00Z"  # Go's zero time
+NOT_CREATED_YET = "0001-01-01T00:00:00Z"  # Go's zero time
 
 
 class ApiError(StorageError):
@@ -86,7 +86,9 @@ class StreamApi:
         It is made without limits, as the roots evict. `max_bytes` is for an account that insists on one.
         """
         info = await self._info() or await self._create_within_limits(replicas, max_bytes)
-        if info.created == NOT_YET:  # it is listed before it has a store, and a read would crash a 2.9 server
+        if (
+            info.created == NOT_CREATED_YET
+        ):  # it is listed before it has a store, and a read would crash a 2.9 server
             raise TemporaryError("another root is making the stream")
         config = info.config
         description = config.get("description", "")
@@ -180,13 +182,13 @@ class StreamApi:
 
 
 async def pipelined(requests: Iterable[Awaitable[T]]) -> list[T]:
-    """Runs requests AT_ONCE at a time, and returns their results in order. None is left running."""
+    """Runs requests PIPELINE_DEPTH at a time, and returns their results in order. None is left running."""
     results: list[T] = []
     running: list[asyncio.Future[T]] = []
     try:
         for request in requests:
             running.append(asyncio.ensure_future(request))
-            if len(running) == AT_ONCE:
+            if len(running) == PIPELINE_DEPTH:
                 results.append(await running.pop(0))
         while running:
             results.append(await running.pop(0))

@@ -1,6 +1,6 @@
 """Compresses the large bodies in `log.sqlite`.
 
-SQLite writes every byte twice: to its write-ahead log, and later to the file. Under load that bounds the
+SQLite writes every byte twice: to its write-ahead log, and later to the file. Under load that limits the
 broker, and LZ4 shrinks a run of similar messages in less time than it takes to write them.
 """
 

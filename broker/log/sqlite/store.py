@@ -13,15 +13,15 @@ from ...storage import DamageError, DataDir, StorageError
 from ...storage.integrity import MAX_KEY
 from ..interface import PAGE_SIZE
 from ..stored import Header, LogRecord, LostHeader, Store
-from .compression import LARGE_BODY
 from .table import SCHEMA, RecordTable, is_backup, lost_until_now
 
 T = TypeVar("T")
 
-WAL_SIZE = 8 << 20
+# Copying the WAL into the file takes three syncs, so several large commits should share that.
+MIN_WAL_SIZE, MAX_WAL_SIZE = 4 << 20, 16 << 20
 SPARE = 32 << 20  # while messages come, so much free space is left in the file for them
-RESERVE = 1 << 20
-VACUUM = 8 << 20  # given back at once
+RESERVE = 1 << 20  # of the disk, which is kept free for evicting
+VACUUM = 8 << 20  # the most free space that is given back in one step
 
 
 class SqliteStore(Store):
@@ -29,9 +29,10 @@ class SqliteStore(Store):
     shared = False
     capacity = None
 
-    def __init__(self, directory: DataDir) -> None:
+    def __init__(self, directory: DataDir, retain: int) -> None:
         self._directory = directory
-        self._untidy = True
+        self._wal_size = min(max(retain // 4, MIN_WAL_SIZE), MAX_WAL_SIZE)
+        self._needs_tidying = True
         self._evicted_to = 0  # damage may have left records below this
 
     async def open(self, begin: Callable[[], Awaitable[None]], changed: Callable[[], None]) -> None:
@@ -77,14 +78,11 @@ class SqliteStore(Store):
             self._database.marker.write(msgspec.msgpack.encode(replace(header, number=number)))
             return number
 
-        self._untidy = True
-        written = self._database.run_without_transaction(write)
-        if len(body) >= LARGE_BODY:
-            self._database.checkpoint_later()  # while the root delivers this record and packs the next
-        return await written
+        self._needs_tidying = True
+        return await self._database.run_without_transaction(write)
 
     async def evict(self, kept: Header) -> None:
-        self._untidy = True
+        self._needs_tidying = True
         await self._run(lambda: self._table.delete(self._evicted_to, kept.number))
         self._evicted_to = kept.number
 
@@ -92,17 +90,18 @@ class SqliteStore(Store):
         def tidy(sql: sqlite3.Connection) -> bool:
             if self._vacuum(sql, leave=0 if idle else SPARE):
                 return True
-            self._untidy = not (idle and _empty_wal(sql))
+            self._needs_tidying = not (idle and _empty_wal(sql))
             return False
 
-        return self._untidy and await self._database.run_without_transaction(tidy)
+        return self._needs_tidying and await self._database.run_without_transaction(tidy)
 
     async def _run(self, work: Callable[[], T]) -> T:
         return await self._database.run_without_transaction(lambda sql: work())
 
     def _prepare(self, sql: sqlite3.Connection) -> None:
         """If damage or a restore has lost the log's end, this appends a record that keeps it a gap."""
-        sql.execute(f"PRAGMA wal_autocheckpoint = {WAL_SIZE // SCHEMA.page_size}")
+        sql.execute(f"PRAGMA wal_autocheckpoint = {self._wal_size // SCHEMA.page_size}")
+        sql.execute(f"PRAGMA journal_size_limit = {2 * MAX_WAL_SIZE}")  # regrowing it would slow commits
         sql.execute("PRAGMA busy_timeout = 0")
         self._table = RecordTable(sql, self._database.report_damage)
         if lost := self._table.lost_end(self._database.marker.read()):
@@ -149,5 +148,5 @@ class SqliteStore(Store):
 
 
 def _empty_wal(sql: sqlite3.Connection) -> bool:
-    """Folds the WAL into the file. Returns False while a backup is reading it."""
+    """Copies the WAL into the file. Returns False while a backup is reading it."""
     return not sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

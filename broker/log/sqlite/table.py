@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from sqlite3 import Connection
-from zlib import crc32
 
 import msgspec
 from msgspec.structs import astuple, replace
+from zlib_ng.zlib_ng import crc32
 
 from seshat.overlay.stream import LogInfo
 
@@ -57,7 +57,7 @@ class RecordTable:
         self._failures = 0
 
     def add(self, header: Header, body: bytes) -> int:
-        """Inserts a record and returns its number. Only a lost one stores that, which is how it is known."""
+        """Inserts a record and returns its number. Only a lost one has its number in its header."""
         is_lost = isinstance(header, LostHeader)
         number = header.number if is_lost else header.previous + 1
         packed = msgspec.msgpack.encode(header if is_lost or not header.number else replace(header, number=0))
@@ -119,7 +119,7 @@ class RecordTable:
         return LogRecord(LostHeader(*astuple(header)), ()) if body is None else unpack(header, body)
 
     def lost_end(self, marker: bytes | None, reached: Header | None = None) -> LostHeader | None:
-        """Returns what stands for the records that were acknowledged after the last that can be read.
+        """Returns a header for the records that were acknowledged after the last that can be read.
 
         `reached` is how far reading from the start has got, which damage may keep a search from finding.
         """
@@ -198,7 +198,7 @@ def is_backup(sql: Connection) -> bool:
 
 
 def lost_until_now(last: Header) -> LostHeader:
-    """Returns what stands for every position that may have been given out after that record."""
+    """Returns a header that stands for every position that may have been given out after that record."""
     latest = max(time.time_ns() // 1000, last.after.head + 1)
     end = State(latest, latest, max(time.time(), last.after.time), last.after.size)
     return _lost_until(last, last.log, end)

@@ -1,4 +1,4 @@
-"""The records of a stored log that lie behind its end: finding them, reading them and evicting them."""
+"""Finds and reads the records that a stored log already has, and chooses which of them to evict."""
 
 import sys
 from collections import deque
@@ -19,12 +19,14 @@ MAX_EVICTION = 32 << 20  # at once, so that appends do not wait long
 
 
 class Archive:
+    """The records from `oldest` to `newest`. It remembers some headers, as marks from which to search."""
+
     def __init__(self, store: Store, oldest: Header, newest: Header, retain: int) -> None:
         self.oldest = oldest
         self.newest = newest
         self._store = store
         self._retain = retain
-        self._marks = SortedKeyList([newest], key=attrgetter("before.last", "number"))  # starts for searches
+        self._marks = SortedKeyList([newest], key=attrgetter("before.last", "number"))
         self._cache: deque[Tail] = deque(maxlen=CACHED_READS)
 
     @property

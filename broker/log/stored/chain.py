@@ -25,10 +25,12 @@ RECORD_SIZE = 128  # what a record takes in its store, besides its body
 RECORD_COST = 16 << 10  # replaying a record takes as long as replaying so many more bytes
 MAX_REPLAY = 16 << 20  # a checkpoint is due once a root that starts would have this much to replay
 REUSED_BLOCK_SIZE = 31 << 20  # glibc reuses no block of 32 MiB or more
-PAUSE = 0.005
+POLL_INTERVAL = 0.005  # while the follower is paused
 
 
 class Chain:
+    """Appends records to a store, and passes the follower each record in order, whoever wrote it."""
+
     def __init__(self, store: Store, follower: Follower, archive: Archive, retain: int) -> None:
         self.archive = archive
         self._store = store
@@ -54,7 +56,7 @@ class Chain:
         chain = cls(store, follower, Archive(store, oldest, checkpoint, retain), retain)
         if not (store.shared and checkpoint.latest_checkpoint):  # or another root has evicted it just now
             await chain._restore(last.checkpoint, checkpoint)
-        if is_lost := chain._needs_restore and not store.shared:  # the records that are left have to do
+        if is_lost := chain._needs_restore and not store.shared:  # so replay all the records that are left
             start = replace(oldest, number=oldest.previous, after=oldest.before)
             chain = cls(store, follower, Archive(store, oldest, start, retain), retain)
             chain._needs_restore = False
@@ -113,7 +115,7 @@ class Chain:
             raise DamageError("the log was replaced; restart this root to use what is there now")
         while archive.newest.number < last.number:
             while self._follower.paused:
-                await asyncio.sleep(PAUSE)
+                await asyncio.sleep(POLL_INTERVAL)
             if not (records := await self._store.read(archive.newest.number + 1)):
                 raise StorageError(f"record {last.number} is missing")
             for record in records:

@@ -19,11 +19,13 @@ T = TypeVar("T")
 
 TICK = 1.0
 RETRY = 0.25
-SLACK = 8 << 20  # how far the log may outgrow its size between two ticks, if that is large
+SLACK = 8 << 20  # the most that the log may exceed `retain` by before it evicts without waiting for a tick
 REFRESH_TIMEOUT = 15.0  # longer than an election
 
 
 class StoredLog:
+    """A `Log` in a `Store`. Tasks in the background evict, write checkpoints and follow other roots."""
+
     def __init__(self, store: Store, retain: int, retain_for: float, throttle: Throttle) -> None:
         self._store = store
         self._retain = retain

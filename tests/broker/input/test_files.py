@@ -35,6 +35,7 @@ def test_blocks_and_threads_change_no_message_and_no_line(tmp_path, monkeypatch,
         data = b"".join(chance.choices(PARTS, k=150))
         path.write_bytes(pack(data))
         monkeypatch.setattr(files, "BLOCK", chance.randrange(40, 400))
+        monkeypatch.setattr(files, "OVERLAP", chance.choice([0, 10, 60, 1000]))
         assert mapped(path, threads, split=split) == decode_pieces("a.xml", [data], split=split)
 
 
@@ -50,7 +51,7 @@ def test_the_threads_do_nearly_all_of_the_work(tmp_path, monkeypatch, split):
         return batch
 
     assert len(mapped(path, 2, work, split=split)) == 10_000
-    assert len(here) < 200
+    assert len(here) < 100  # those that are read before the first block
 
 
 def test_threads_keep_what_came_before_damage(tmp_path):

@@ -174,7 +174,9 @@ async def test_a_server_that_misreads_causes_no_gap(roots, monkeypatch):
         return await record_from(self, sequence + 2) or await record_from(self, sequence)
 
     async def forgetful(self, sequence):
-        return await message(self, sequence) if sequence <= store.AT_ONCE + 5 or next(answers) else None
+        return (
+            await message(self, sequence) if sequence <= store.PIPELINE_DEPTH + 5 or next(answers) else None
+        )
 
     monkeypatch.setattr(chain, "TAIL_SIZE", 1)
     monkeypatch.setattr(stored, "RETRY", 0)

@@ -119,7 +119,7 @@ def test_guesses_change_nothing_whether_right_or_wrong():
     )
     reader, events = Framer(Names()), []
     for block in in_pieces(data, 700):
-        guess = reader.guess(block)
+        guess = reader.guess(block, len(block))
         events += read(reader, [block[: guess.start if guess else 0]], finish=False)
         if guess and reader.adopt(guess):
             events += guess.batch
