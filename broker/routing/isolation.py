@@ -83,7 +83,13 @@ class IsolatedMatcher:
         for envelope in envelopes:
             for part in self._slice_size.slices(envelope.unscanned(), max_bytes):
                 started = monotonic()
-                matched.append((part, self.index.match(part, meter)))
+                try:
+                    matched.append((part, self.index.match(part, meter)))
+                except OverBudgetError:
+                    self._slice_size.overran(len(part))
+                    if not matched:
+                        raise
+                    return matched  # the next round begins with this slice
                 part.batch.scan = None
                 self._slice_size.adapt(len(part), (now := monotonic()) - started)
                 if now > deadline:

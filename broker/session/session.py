@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from typing import Protocol
 
 from seshat.filters import headers
@@ -14,24 +13,23 @@ from seshat.filters.tree import Query
 from seshat.overlay.interest import Interest
 
 from ..access.grants import Grants
-from ..access.users import Login, UserChanges, Users
+from ..access.users import Login
 from ..common.errors import BrokerError
-from ..common.logger import Throttle
-from ..durable import DurableRequest, Durables
-from ..groups import GroupQuery, GroupRequest, Groups, Member, WorkGroup
+from ..durable import DurableRequest
+from ..groups import GroupQuery, GroupRequest, Member, WorkGroup
 from ..network.output import OutputQueue
-from ..publishing import Intake, Publisher
+from ..publishing import Publisher
 from ..routing.changes import ChangeSink
 from ..routing.cursor import RoutedSubscription
 from ..routing.now import NowGuard, require_times
 from ..routing.requests import awaitable
 from ..routing.subscriber import Subscriber
 from ..routing.watch import Watch, keyed_topics
-from .fields import Fields
 from .hints import Hint, link_denials
 from .memberships import Membership, MemberSink
-from .requests import SHORT_QUERY, QueryParser, SubscribeRequest
+from .requests import SHORT_QUERY, SubscribeRequest
 from .selector import SelectedChanges, Selector
+from .services import Services
 
 
 class SessionClient(MemberSink, Protocol):
@@ -55,67 +53,19 @@ class SessionClient(MemberSink, Protocol):
         """Closes the connection at once."""
 
 
-class Sessions:
-    """The sessions of a broker's connected clients, and the services that they call."""
-
-    def __init__(
-        self,
-        intake: Intake,
-        users: Users,
-        durables: Durables,
-        groups: Groups,
-        parser: QueryParser,
-        fields: Fields,
-        throttle: Throttle,
-    ) -> None:
-        self.broker_name = ""  # by default it has the port, so it is set once the broker is listening
-        self.intake = intake
-        self.limits = intake.limits
-        self.users = users
-        self.durables = durables
-        self.groups = groups
-        self.parser = parser
-        self.fields = fields
-        self.throttle = throttle
-        self.connected: set[Session] = set()
-        self.ids = itertools.count(1)
-        self._root_status = intake.router.root_status
-        intake.router.observers.add(self._check_links)
-
-    def __len__(self) -> int:
-        return len(self.connected)
-
-    def __iter__(self) -> Iterator[Session]:
-        return iter(list(self.connected))
-
-    def open(self, client: SessionClient, peer: str, grants: Grants | None = None) -> Session:
-        """Opens a session for a new connection. Without `grants`, the client has yet to sign in."""
-        self.connected.add(session := Session(self, client, peer, grants or self.users.anonymous))
-        return session
-
-    def sign_out(self, changes: UserChanges) -> None:
-        for session in self:
-            if changes.ends(session.login):
-                session.client.goodbye("denied", "the users have changed; sign in again")
-
-    def _check_links(self) -> None:
-        """Warns the subscriptions whose topics the links may no longer receive."""
-        before, now = self._root_status, self.intake.router.root_status
-        self._root_status = now
-        if now.granted == before.granted:
-            return
-        news = cache(lambda topics: set(link_denials(now, topics)).difference(link_denials(before, topics)))
-        for session in self:
-            for name, topics in session.topics_by_name():
-                for hint in news(topics):
-                    session.client.warn(name, *hint)
-
-
 class Session:
     """What the broker knows of one client. Any method that serves a request may raise BrokerError."""
 
-    def __init__(self, sessions: Sessions, client: SessionClient, peer: str, grants: Grants) -> None:
-        self.id = next(sessions.ids)
+    def __init__(
+        self,
+        services: Services,
+        id: int,
+        client: SessionClient,
+        peer: str,
+        grants: Grants,
+        on_disconnect: Callable[[Session], None],
+    ) -> None:
+        self.id = id
         self.since = time.time()
         self.client = client
         self.peer = peer
@@ -124,21 +74,22 @@ class Session:
         self.memberships: dict[str, Membership] = {}  # the subscriptions that are members of groups
         self._full = False
         self._selector: Selector | None = None  # made for the first subscription with a selection
-        self._sessions = sessions
-        self._router = sessions.intake.router
+        self._services = services
+        self._on_disconnect = on_disconnect
+        self._router = services.intake.router
         self._now_guard = NowGuard(self._router, self._lose)
-        self._subscriber = Subscriber(self._router, client, grants, sessions.limits.subscriptions)
+        self._subscriber = Subscriber(self._router, client, grants, services.limits.subscriptions)
 
     # Signing in
 
     def knows_user(self, user: str) -> bool:
-        return user in self._sessions.users
+        return user in self._services.users
 
     async def sign_in(self, user: str, token: str) -> None:
-        self._become(await self._sessions.users.sign_in(user, token, self.peer))
+        self._become(await self._services.users.sign_in(user, token, self.peer))
 
     def sign_out(self) -> None:
-        self._become(Login(self._sessions.users.anonymous))
+        self._become(Login(self._services.users.anonymous))
 
     def _become(self, login: Login) -> None:
         if login.grants is not self.grants:
@@ -151,15 +102,15 @@ class Session:
         self.grants = self.publisher.grants = grants
         if not self.closed:  # otherwise all that is left is to publish what the client sent before it went
             self._subscriber.close()
-            limit = self._sessions.limits.subscriptions
+            limit = self._services.limits.subscriptions
             self._subscriber = Subscriber(self._router, self._selector or self.client, grants, limit)
 
     def describe_broker(self) -> dict[str, object]:
         """Returns what the client may know of the broker. Positions reveal traffic, so need a sign-in."""
         log = self._router.root_status.log
-        facts: dict[str, object] = {"name": self._sessions.broker_name, "log": log.id if log else "-"}
+        facts: dict[str, object] = {"name": self._services.broker_name, "log": log.id if log else "-"}
         if self.grants.signed_in:
-            facts |= {"position": self._router.position, "message_size": self._sessions.limits.message_size}
+            facts |= {"position": self._router.position, "message_size": self._services.limits.message_size}
         facts["header_size"] = headers.MAX_SIZE
         return facts
 
@@ -171,8 +122,8 @@ class Session:
         return self.new_publisher()
 
     def new_publisher(self) -> Publisher:
-        warn = partial(self._sessions.throttle.warning, peer=self.peer)
-        return Publisher(self._sessions.intake, self.grants, warn)
+        warn = partial(self._services.throttle.warning, peer=self.peer)
+        return Publisher(self._services.intake, self.grants, warn)
 
     # Subscribing
 
@@ -204,11 +155,11 @@ class Session:
         If the request follows keys, `sink` gets the changes.
         """
         self.grants.require_subscribe(request.topics)  # first, as parsing may be costly
-        selection = None if request.select is None else await self._sessions.parser.selection(request.select)
+        selection = None if request.select is None else await self._services.parser.selection(request.select)
         watch = self._watch_for(request, selection, sink) if request.changes else None
         if self.closed:
             return None
-        query = await self._sessions.parser.parse(request.query, sql=request.sql)
+        query = await self._services.parser.parse(request.query, sql=request.sql)
         interest = Interest(request.topics, query, watch is not None)
         if len(request.query) > SHORT_QUERY and not self.closed:
             await awaitable(partial(self._router.prepare, self.grants, interest))
@@ -225,7 +176,7 @@ class Session:
         elif request.durable:
             durable = DurableRequest(request.name, request.query, request.sql, interest, request.since, watch)
             on_loss = partial(self.client.subscription_lost, request.name)
-            await self._sessions.durables.subscribe(self._subscriber, durable, then, on_loss)
+            await self._services.durables.subscribe(self._subscriber, durable, then, on_loss)
         else:
             self._subscriber.subscribe(request.name, interest, request.since, then, watch=watch)
         if subscription := self.subscriptions.get(request.name):
@@ -259,11 +210,10 @@ class Session:
         status = self._router.root_status
         if status.connected:  # a durable name must not be stored for nothing
             keyed_topics(status, request.topics, self.grants)
-        limit = self._sessions.limits.pending
+        limit = self._services.limits.pending
         if selection:
-            lose = partial(
-                self._lose, request.name, BrokerError("too-large", "the fields could not be selected")
-            )
+            failure = BrokerError("too-large", "the fields could not be selected")
+            lose = partial(self._lose, request.name, failure)
             sink = SelectedChanges(sink, selection, self._start_selector(), lose)
         return Watch(request.name, request.topics, options, sink, self._router.scheduler, limit)
 
@@ -305,11 +255,11 @@ class Session:
 
     def may_be_misspelt(self, query: Query, topics: str) -> bool:
         """Returns False if it is clear, without asking the root, that there will be no spelling hints."""
-        return self._sessions.fields.may_be_misspelt(query, topics, self.grants)
+        return self._services.fields.may_be_misspelt(query, topics, self.grants)
 
     async def spelling_hints(self, query: Query, topics: str) -> list[Hint]:
         """Returns a warning for each field of a query, and each of its topics, that looks misspelt."""
-        return await self._sessions.fields.hints(query, topics, self.grants)
+        return await self._services.fields.hints(query, topics, self.grants)
 
     def link_denials(self, topics: str) -> list[Hint]:
         return list(link_denials(self._router.root_status, topics))
@@ -319,23 +269,23 @@ class Session:
             self.client.warn(name, *hint)
 
     async def field_listing(self) -> Iterable[str]:
-        return (await self._sessions.fields.survey(self.grants)).lines()
+        return (await self._services.fields.survey(self.grants)).lines()
 
     # Durable subscriptions
 
     @property
     def can_be_durable(self) -> bool:
-        return self._sessions.durables.available
+        return self._services.durables.available
 
     async def acknowledge(self, name: str, position: int) -> None:
         """Returns once it is on disk that a durable subscription is done up to that position."""
-        await self._sessions.durables.acknowledge(self.grants, name, position)
+        await self._services.durables.acknowledge(self.grants, name, position)
 
     async def remove_durable(self, name: str) -> None:
-        await self._sessions.durables.remove(self.grants, self.grants.user, name)
+        await self._services.durables.remove(self.grants, self.grants.user, name)
 
     def has_durable(self, name: str) -> bool:
-        return self._sessions.durables.exists(self.grants.user, name)
+        return self._services.durables.exists(self.grants.user, name)
 
     # Groups
 
@@ -345,7 +295,7 @@ class Session:
         interest: Interest,
         then: Callable[[bool], None],
     ) -> None:
-        groups = self._sessions.groups
+        groups = self._services.groups
         query = GroupQuery(request.query, request.sql, request.topics, request.select or "")
         self._subscriber.require_room(request.name, beside=len(self.memberships))
         group = groups.get_or_create(self.grants, GroupRequest(request.group, query, interest, request.since))
@@ -365,7 +315,7 @@ class Session:
     def group_called(self, name: str) -> WorkGroup | None:
         """Returns one of the user's groups, of which this session need not be a member."""
         self.grants.require_user()
-        return self._sessions.groups.get(self.grants.user, name)
+        return self._services.groups.get(self.grants.user, name)
 
     def member_of(self, name: str) -> Member | None:
         membership = self.memberships.get(name)
@@ -373,7 +323,7 @@ class Session:
 
     async def groups_stored(self) -> None:
         """Returns once all acknowledgements to groups are on disk."""
-        await self._sessions.groups.stored()
+        await self._services.groups.stored()
 
     def leave_groups(self) -> None:
         """Leaves all groups in good order, so that no message comes nearer to being given up."""
@@ -400,4 +350,4 @@ class Session:
 
     def disconnected(self) -> None:
         self.close()
-        self._sessions.connected.discard(self)
+        self._on_disconnect(self)
