@@ -4,10 +4,13 @@ import asyncio
 import threading
 import time
 from abc import ABC, abstractmethod
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from ..config import Address
 from .sockets import keep_last_input
+
+if TYPE_CHECKING:
+    from seshat.filters.framing.read_block import ReadBlock
 
 INPUT_TIME_SLICE = 0.01  # seconds of work on one connection's input, after which the others are served
 READ_AHEAD = 128 << 10  # what may be read while the connection is suspended
@@ -21,6 +24,7 @@ class _ReadBuffer(threading.local):
     def __init__(self) -> None:
         self.view = memoryview(bytearray(LONG_READ))
         self.short_view = self.view[:SHORT_READ]
+        self.block: ReadBlock | None = None  # kept here, or a read that finds nothing would leave it in use
 
 
 _read_buffer = _ReadBuffer()
@@ -38,12 +42,21 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
         self.reading = True
         self.suspended = False
         self._reads_long = False  # from the first time that a short read is full
+        self._in_bulk = False  # the last read was long, so the next is worth a block of its own
+        self._reads_into_block = False
         self._read_ahead = 0
         self._time_used = 0.0
 
     @abstractmethod
     def feed(self, data: memoryview) -> None:
         """Takes the bytes of one read. It must copy what it keeps."""
+
+    def block_for(self, size: int) -> "ReadBlock | None":
+        """Returns room of its own for the next read, which `feed_block` then takes without a copy."""
+        return None
+
+    def feed_block(self, block: "ReadBlock", size: int) -> None:
+        raise NotImplementedError
 
     @abstractmethod
     def step(self) -> bool:
@@ -61,7 +74,12 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
         self.read_buffer, self._short_buffer = _read_buffer.view, _read_buffer.short_view
         keep_last_input(transport)
 
-    def get_buffer(self, sizehint: int) -> memoryview:
+    def get_buffer(self, sizehint: int) -> "memoryview | ReadBlock":
+        if self._in_bulk:
+            block = _read_buffer.block = None if self.suspended else self.block_for(LONG_READ)
+            self._reads_into_block = block is not None
+            if block is not None:
+                return block
         # TLS holds one read's worth already, and may lose what does not fit.
         long = self.encrypted or (self._reads_long and not self.suspended)
         return self.read_buffer if long else self._short_buffer
@@ -69,7 +87,12 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
     def buffer_updated(self, nbytes: int) -> None:
         if nbytes == SHORT_READ:
             self._reads_long = self.trusted
-        self.feed(self.read_buffer[:nbytes])
+        if self._reads_into_block:
+            assert _read_buffer.block is not None
+            self.feed_block(_read_buffer.block, nbytes)
+        else:
+            self.feed(self.read_buffer[:nbytes])
+        self._in_bulk, self._reads_into_block = nbytes > SHORT_READ and not self.encrypted, False
         if self.suspended:
             self._read_ahead += nbytes
             self._set_reading(self._read_ahead < READ_AHEAD)

@@ -23,6 +23,7 @@ from .tokens import NETCONF_MARK, SEPARATORS
 
 if SCANNER == "compiled":
     from .fast_path import FastPath
+    from .read_block import ReadBlock
 
 CUT_OFF_TIMEOUT = 2.0  # seconds for which messages wait behind one that may have been cut off
 RESCANS = 32  # scanning an unfinished message afresh is about this much quicker than walking it once
@@ -85,6 +86,17 @@ class Stream(ABC, Generic[Other]):
 
     def feed(self, data: bytes | memoryview) -> None:
         self.buffer.feed(data)
+
+    def block_for(self, size: int) -> "ReadBlock | None":
+        """Return room for a long read that then needs no copy, or None if `feed` is the better way."""
+        held = self.buffer.data
+        worthwhile = self._fast_path and isinstance(held, bytes) and len(held) < size // 8
+        return ReadBlock(bytes(held), size) if worthwhile else None
+
+    def feed_block(self, block: "ReadBlock", size: int) -> None:
+        """Take what was read into a block. The stream must not have been used since the block was made."""
+        self.buffer.data = block.finish(size)
+        self.buffer.end += size
 
     def finish(self) -> None:
         """Mark the end of the input. The last events are still to be fetched."""

@@ -8,9 +8,10 @@ import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from seshat.filters.batch import Batch
-from seshat.filters.framing import Rejected
+from seshat.filters.framing import CUT_OFF_TIMEOUT, Rejected
 
 from ...calls import Calls
 from ...common.errors import BrokerError
@@ -24,7 +25,9 @@ from . import wire
 from .commands import CommandConnection
 from .reader import PUB_PREFIX, Hangup, Line, LineReader
 
-CUT_OFF_TIMEOUT = 2.0  # of reading, for messages that follow one that was cut off between tags
+if TYPE_CHECKING:
+    from seshat.filters.framing.read_block import ReadBlock
+
 OPTIONS_LENGTH = 1024  # what a line may have beside its query
 MAX_HELD_WARNINGS = 100
 IDLE_TIME = 1.0
@@ -45,7 +48,7 @@ class LineConnection(CommandConnection):
         )
         self._cut_off_timer: asyncio.TimerHandle | None = None
         self._next_event: Batch | Rejected | Line | Hangup | None = None  # one that was read ahead
-        self._take_whole_read: Callable[[memoryview, int], Batch | None] | None = None  # see `_rest`
+        self._take_whole_read: Callable[[memoryview, int], Batch | None] | None = None
         self._published = False
         self._told_position = 0
 
@@ -63,21 +66,28 @@ class LineConnection(CommandConnection):
         if self._take_whole_read and (batch := self._take_whole_read(self.read_buffer, nbytes)) is not None:
             self._publish(batch)
             if not self.intake.has_room:
-                self._wake()
+                self._end_whole_reads()
                 self.run(self.intake.room())
         else:
-            self._wake()
+            self._end_whole_reads()
             super().buffer_updated(nbytes)
 
     def feed(self, data: memoryview) -> None:
         self._reader.feed(data)
 
+    def block_for(self, size: int) -> "ReadBlock | None":
+        self._end_whole_reads()
+        return self._reader.block_for(size)
+
+    def feed_block(self, block: "ReadBlock", size: int) -> None:
+        self._reader.feed_block(block, size)
+
     def finish_input(self) -> None:
-        self._wake()
+        self._end_whole_reads()
         self._reader.finish()
 
     def drop_input(self) -> None:
-        self._wake()
+        self._end_whole_reads()
         self._reader.close()
 
     def step(self) -> bool:
@@ -153,17 +163,17 @@ class LineConnection(CommandConnection):
         elif self._reader.waiting and not self._cut_off_timer:
             self._cut_off_timer = asyncio.get_running_loop().call_later(CUT_OFF_TIMEOUT, self._on_cut_off)
         elif self._published and self.topic and not (self._spelling_checks or self.replies.unsent):
-            self._rest(self.topic)
+            self._begin_whole_reads(self.topic)
 
-    def _rest(self, topic: str) -> None:
-        """Lets reads of whole messages skip the steps and go straight to the publisher, until `_wake`.
+    def _begin_whole_reads(self, topic: str) -> None:
+        """Lets reads of whole messages skip the steps and go straight to the publisher.
 
         Nothing that a step looks at can change before the next read of another kind.
         """
         if not self._warnings.held and (reads := self._reader.whole_reads(PUB_PREFIX)):
             self._take_whole_read, self._publish = reads.take, partial(self.session.publisher.publish, topic)
 
-    def _wake(self) -> None:
+    def _end_whole_reads(self) -> None:
         if self._take_whole_read:
             self._take_whole_read = None
             self._reader.end_whole_reads()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 from itertools import count
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from seshat.filters.batch import Batch
 from seshat.filters.encoding import UTF16_BOMS, decode_typed, transcode_message
@@ -12,6 +12,9 @@ from seshat.filters.framing import PAUSE, STRIDE, FramingRules, MessageStream, R
 from seshat.filters.headers import MAX_ENCODED_SIZE, headers_too_large, recode_headers
 from seshat.filters.scan import Names
 from seshat.filters.scan.document import too_large
+
+if TYPE_CHECKING:
+    from seshat.filters.framing.read_block import ReadBlock
 
 PUB_PREFIX = b"pub "
 IAC = b"\xff"  # starts each of telnet's own sequences
@@ -74,6 +77,12 @@ class LineReader(MessageStream[Line | Hangup]):
             self.finish()
         else:
             self.buffer.feed(data)
+
+    def feed_block(self, block: "ReadBlock", size: int) -> None:
+        if self._hung_up or size <= len(TELNET_CTRL_C):
+            self.feed(block.finish(size)[-size:])
+        else:
+            super().feed_block(block, size)
 
     def _is_interrupt(self, read: bytes | memoryview) -> bool:
         """A person may give up in the middle of a message. Such a key comes in a read of its own."""

@@ -50,3 +50,30 @@ def test_the_events_and_their_line_numbers_are_those_of_the_buffer():
         chance = random.Random(seed)
         pieces = [chance.choice(GOOD if chance.random() < 0.7 else OTHER) for _ in range(12)]
         assert read_whole_where_possible(pieces)[0] == read(reader(), pieces), seed
+
+
+def test_reads_into_blocks_give_the_same_events():
+    chance = random.Random(2)
+    for _ in range(300):
+        pieces, stream, events = chance.choices(GOOD + OTHER, k=12), reader(), []
+        for piece in pieces:
+            block = stream.block_for(4096)
+            if block is None:
+                stream.feed(piece)
+            else:
+                memoryview(block)[: len(piece)] = piece
+                stream.feed_block(block, len(piece))
+            events += drain(stream)
+        assert events + read(stream, []) == read(reader(), pieces)
+
+
+def test_a_finished_block_cannot_be_written_or_finished_again():
+    block = reader().block_for(100)
+    with pytest.raises(ValueError, match="no such size"):
+        block.finish(101)
+    memoryview(block)[:2] = b"ab"
+    assert block.finish(2) == b"ab"
+    with pytest.raises(BufferError):
+        memoryview(block)
+    with pytest.raises(ValueError, match="finished"):
+        block.finish(2)
