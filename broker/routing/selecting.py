@@ -35,6 +35,15 @@ def selected_from(batch: RoutedBatch) -> SelectedFields:
     return known
 
 
+def is_selected(delivery: Delivery, selections: Mapping[str, Selection]) -> bool:
+    """Returns whether all the fields that a delivery needs have been selected already, for other readers."""
+    known = selected_from(delivery.batch).lines
+    for _, name, indices in delivery.hits:
+        if (form := selections.get(name)) and not all(map(known.get(form, ()).__contains__, indices)):
+            return False
+    return True
+
+
 def with_selected_fields(
     delivery: Delivery, selections: Mapping[str, Selection], meter: MatchMeter | None = None
 ) -> Delivery:

@@ -16,7 +16,7 @@ from ..common.scheduler import Scheduler, report_failure
 from ..routing.changes import Changes, ChangeSink
 from ..routing.delivery import Delivery
 from ..routing.match_queue import IN_THREAD, MatchQueue
-from ..routing.selecting import selected_from, with_selected_fields
+from ..routing.selecting import is_selected, selected_from, with_selected_fields
 from .memberships import MemberSink
 
 MAX_WAITING = 16 << 20  # bytes, beyond which the client falls behind and later reads from the log
@@ -67,23 +67,10 @@ class Selector:
         self._queue.close()
 
     def deliver(self, delivery: Delivery) -> None:
-        names = [name for _, name, _ in delivery.hits]
-        owners = list(map(self.find, names))
-
-        def send(selected: Delivery) -> None:
-            ended = [name for name, owner in zip(names, owners, strict=True) if self.find(name) is not owner]
-            if not ended:
-                self._sink.deliver(selected)
-            elif hits := [hit for hit in selected.hits if hit[1] not in ended]:
-                self._sink.deliver(Delivery(selected.batch, hits))
-
-        def lose() -> None:
-            for (name, first, last), owner in zip(delivery.spans(), owners, strict=True):
-                if self.find(name) is owner:
-                    self._sink.gap(name, first, last)
-
-        selections = {name: self._selections[name] for name in names if name in self._selections}
-        self.select(delivery, selections, send, lose)
+        if self._first_positions or not is_selected(delivery, self._selections):
+            self._select_and_deliver(delivery)
+        else:
+            self._sink.deliver(with_selected_fields(delivery, self._selections))
 
     def gap(self, name: str, first: int, last: int) -> None:
         self.in_turn(name, partial(self._sink.gap, name, first, last), first)
@@ -139,6 +126,25 @@ class Selector:
         owner = self.find(name)
         self._first_positions.append(position)
         self._queue.run(lambda meter: None, 0, reached)
+
+    def _select_and_deliver(self, delivery: Delivery) -> None:
+        names = [name for _, name, _ in delivery.hits]
+        owners = list(map(self.find, names))
+
+        def send(selected: Delivery) -> None:
+            ended = [name for name, owner in zip(names, owners, strict=True) if self.find(name) is not owner]
+            if not ended:
+                self._sink.deliver(selected)
+            elif hits := [hit for hit in selected.hits if hit[1] not in ended]:
+                self._sink.deliver(Delivery(selected.batch, hits))
+
+        def lose() -> None:
+            for (name, first, last), owner in zip(delivery.spans(), owners, strict=True):
+                if self.find(name) is owner:
+                    self._sink.gap(name, first, last)
+
+        selections = {name: self._selections[name] for name in names if name in self._selections}
+        self.select(delivery, selections, send, lose)
 
     def _set_full(self, full: bool) -> None:
         self.full = full
