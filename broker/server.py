@@ -5,9 +5,9 @@ import functools
 from contextlib import AsyncExitStack
 from typing import Self
 
-from seshat.filters.framing import reuse_blocks_up_to
 from seshat.filters.scan import NOT_COMPILED, SCANNER
 
+from .common.allocator import reuse_blocks_up_to
 from .common.errors import ConfigError
 from .common.logger import logger
 from .common.version import VERSION

@@ -20,8 +20,9 @@ from itertools import chain
 from typing import TypeVar
 
 from seshat.filters.batch import Batch
-from seshat.filters.framing import Framer, Guess, Rejected, reuse_blocks_up_to
+from seshat.filters.framing import Framer, Guess, Rejected
 
+from ..common.allocator import reuse_blocks_up_to
 from .decoder import Decoder
 from .formats.base import Event, InputError, Notice
 

@@ -6,7 +6,7 @@ both for JSON, which the `mixed` stream adds. The `framer` is the stream for inp
 messages, and JSON's `arrays` of them. Other kinds of input subclass `MessageStream`.
 """
 
-from .buffer import PAUSE, STRIDE, reuse_blocks_up_to
+from .buffer import PAUSE, STRIDE
 from .framer import MESSAGE_SIZE, Framer, Guess, JsonFramer
 from .mixed import MessageStream
 from .slow_path import FramingRules
@@ -24,5 +24,4 @@ __all__ = [
     "MessageStream",
     "Rejected",
     "Step",
-    "reuse_blocks_up_to",
 ]

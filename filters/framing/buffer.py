@@ -1,4 +1,4 @@
-"""The input that a framer holds, and the signals with which its resumable parts stop reading it."""
+"""The input that a stream holds, and the signals with which its generators stop reading it."""
 
 import re
 from enum import Enum
@@ -21,11 +21,6 @@ MAX_INDENT = 64  # more counts as none
 TAIL = MAX_INDENT + 1  # bytes that are remembered of what has been released
 
 _INDENT = re.compile(rb"\n([ \t]*)\Z")
-
-
-def reuse_blocks_up_to(size: int) -> None:
-    """Make glibc reuse the memory of large reads. Fresh pages cost about as much as scanning them."""
-    bytes(size)  # it maps and unmaps each large block, until it has once freed a larger one
 
 
 class Buffer:

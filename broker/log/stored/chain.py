@@ -11,9 +11,9 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from seshat.filters.framing import reuse_blocks_up_to
 from seshat.overlay.envelope import Envelope
 
+from ...common.allocator import reuse_blocks_up_to
 from ...storage import DamageError, StorageError
 from ..interface import Follower, OvertakenError, new_log
 from ..memory import Tail
