@@ -96,7 +96,7 @@ class Node:
         self._durables = Durables(config, router, users, throttle)
         self._groups = Groups(config, router, users, throttle)
         self._sources = Sources(config, intake)
-        self._saved = SavedQueries(config, router, users, throttle)
+        self._saved = SavedQueries(config, intake, users, throttle)
         self.sessions = sessions = Sessions(
             intake, users, self._durables, self._groups, parser, self._fields, throttle
         )

@@ -9,6 +9,7 @@ from .values import Address, parse_path
 
 NATS_PORT = 4222
 
+_NEED_NO_HOST = ("postgres", "postgresql", "topic")  # PostgreSQL then uses a Unix socket
 _EXPECTED_URL = "expected a URL, such as tcp://feed.example:8080 or file:feed.xml"
 
 
@@ -30,8 +31,7 @@ class Url:
         self.user, self.password = unquote(parts.username or ""), unquote(parts.password or "")
         self.path = unquote(parts.path)
         self.file = parse_path(name, folder) if (name := self._file_name()) else None
-        by_socket = self.scheme in ("postgres", "postgresql")  # without a host, these use a Unix socket
-        if not (self.file or (self.scheme and self.host) or by_socket):
+        if not (self.file or (self.scheme and self.host) or self.scheme in _NEED_NO_HOST):
             raise ValueError(_EXPECTED_URL)
 
     @property
@@ -78,6 +78,8 @@ class Url:
     def __str__(self) -> str:
         if self.file:
             return f"file:{self.file}"
+        if self.scheme == "topic":
+            return f"topic:{self.path}"
         return f"{self.scheme}://{str(Address(self.host, self.port or 0)).removesuffix(':0')}"
 
     def __repr__(self) -> str:

@@ -3,7 +3,7 @@
 from ..common.errors import as_config_error
 from ..common.kinds import Kind, class_for
 from ..config import DestinationSettings
-from .base import Destination, Endpoint
+from .base import Destination, Endpoint, Host
 from .match import Match, iso_time
 
 __all__ = ["Match", "iso_time", "make_destination"]
@@ -17,6 +17,7 @@ KINDS = {
     "smtp": Kind("mail:Mail", ("password_env", "ca", "subject", "text")),
     "smtps": Kind("mail:Mail", ("password_env", "ca", "subject", "text")),
     "file": Kind("file:File", ("text", "json")),
+    "topic": Kind("topic:OwnTopic", ("json",)),
     "sqlite": Kind("sqlite:Sqlite"),
     "postgresql": Kind("postgres:Postgres", ("password_env", "ca"), extra="postgres"),
     "postgres": Kind("postgres:Postgres", ("password_env", "ca"), extra="postgres"),
@@ -28,10 +29,10 @@ KINDS = {
 
 
 def make_destination(
-    name: str, settings: DestinationSettings, day_first: bool = False
+    name: str, settings: DestinationSettings, day_first: bool = False, host: Host | None = None
 ) -> tuple[Destination, Endpoint]:
     key = f"destinations.{name}"
-    endpoint = Endpoint(key, settings, day_first)
+    endpoint = Endpoint(key, settings, day_first, host)
     with as_config_error(f"{key}."):
         kind = class_for(__name__, KINDS, endpoint.url.scheme, settings)
     with as_config_error(f"{key}: "):

@@ -3,17 +3,19 @@
 import re
 import ssl
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Protocol, Self
 
 from seshat.filters.scan import content_type
 
 from ..access.credentials import Credentials
 from ..access.secrets import secret
 from ..access.tls import client_context
+from ..access.users import Users
 from ..common.errors import as_config_error, describe, one_line
 from ..common.scheduler import in_own_thread
 from ..config import DestinationSettings, Url, flattened
+from ..publishing import Intake
 from .match import Match
 from .template import JsonTemplate, MatchValues, Template
 
@@ -40,10 +42,19 @@ class SomeRefusedError(RefusedError):
         self.reasons = reasons
 
 
+class Host(Protocol):
+    """The broker in which a destination runs, for one that publishes there."""
+
+    intake: Intake
+    users: Users
+    settings: Mapping[str, DestinationSettings]  # of all its destinations
+
+
 class Endpoint:
     """A destination's settings, with the secrets read and the templates parsed."""
 
-    def __init__(self, key: str, settings: DestinationSettings, day_first: bool) -> None:
+    def __init__(self, key: str, settings: DestinationSettings, day_first: bool, host: Host | None) -> None:
+        self.host = host
         with as_config_error(f"{key}.url_env: "):
             self.url = settings.url or Url(secret(f"{key}.url_env", settings.url_env or ""))
         self.timeout = settings.timeout
@@ -68,14 +79,9 @@ class Endpoint:
 
     def empty_placeholders(self, match: Match) -> list[str]:
         """Lists the placeholders for which a match has no value. That parses it, so call this in a thread."""
-        values, templates = (
-            self.values(match),
-            [each for each in (self.subject, self.text, self.json) if each],
-        )
-        empty = (
-            each.written for template in templates for each in template.placeholders if not each.read(values)
-        )
-        return list(dict.fromkeys(empty))
+        values, templates = self.values(match), filter(None, (self.subject, self.text, self.json))
+        placeholders = [each for template in templates for each in template.placeholders]
+        return list(dict.fromkeys(each.written for each in placeholders if not each.read(values)))
 
     def content_type(self, match: Match) -> str:
         if self.json:

@@ -35,9 +35,8 @@ class Nats(Destination):
 
         connection = await self._connected()
         records = await asyncio.to_thread(lambda: list(map(self._record, matches)))
-        limit = (
-            connection.client.max_payload
-        )  # the library leaves the headers out, and the server would hang up
+        # The library's own check leaves the headers out, and the server would hang up.
+        limit = connection.client.max_payload
         reason = f"the server takes messages of up to {limit:,} bytes"
         refused = {index: reason for index, record in enumerate(records) if _size(*record) > limit}
         await connection.wait(publish_all(), self._endpoint.timeout)

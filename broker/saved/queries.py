@@ -21,10 +21,10 @@ from ..common.logger import Throttle
 from ..common.scheduler import in_background
 from ..config import Config
 from ..destinations import Match, make_destination
+from ..publishing import Intake
 from ..routing.cursor import RoutedSubscription
 from ..routing.now import require_times
 from ..routing.requests import awaitable
-from ..routing.router import Router
 from ..routing.subscriber import Since
 from ..routing.watch import keyed_topics
 from ..storage import Database, DataDir, at_start, for_client
@@ -42,12 +42,12 @@ from .senders import Senders
 class SavedQueries:
     """The saved queries of all users. Any method that serves a client's request may raise BrokerError."""
 
-    def __init__(self, config: Config, router: Router, users: Users, throttle: Throttle) -> None:
-        self.senders = Senders(config, throttle)
+    def __init__(self, config: Config, intake: Intake, users: Users, throttle: Throttle) -> None:
+        self.senders = Senders(config, intake, users, throttle)
         self.most_per_user = config.limits.saved_queries
         self._by_user: defaultdict[str, dict[str, SavedQuery]] = defaultdict(dict)
         self._config = config
-        self._router = router
+        self._router = intake.router
         self._users = users
         self._throttle = throttle
         self._database: Database | None = None
@@ -177,7 +177,7 @@ class SavedQueries:
         self.check([name])
         try:
             destination, endpoint = make_destination(
-                name, self.senders.settings[name], self._config.day_first
+                name, self.senders.settings[name], self._config.day_first, self.senders
             )
         except ConfigError as error:  # a file that it needs has changed since the settings were read
             raise BrokerError("refused", str(error)) from None

@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
+from ..access.users import Users
 from ..common.logger import Throttle
 from ..common.scheduler import in_background
 from ..config import Config, DestinationSettings
 from ..destinations import make_destination
 from ..destinations.base import ListDestination
+from ..publishing import Intake
 from ..storage import Database
 from .list_sender import ListSender
 from .runner import QueryRunner
@@ -19,9 +21,11 @@ RETIRE_TIMEOUT = 5.0  # a send that takes longer is given up, and the successor 
 
 
 class Senders:
-    """Runs a sender for each destination. Its constructor and `prepare` raise ConfigError."""
+    """Runs a sender for each destination, as its `Host`. The constructor and `prepare` raise ConfigError."""
 
-    def __init__(self, config: Config, throttle: Throttle) -> None:
+    def __init__(self, config: Config, intake: Intake, users: Users, throttle: Throttle) -> None:
+        self.intake = intake
+        self.users = users
         self.by_name: dict[str, Sender] = {}
         self.settings: Mapping[str, DestinationSettings] = {}
         self._throttle = throttle
@@ -50,7 +54,7 @@ class Senders:
         settings = config.destinations[name]
         if settings == self.settings.get(name) and self.by_name[name].login.is_current():
             return self.by_name[name]
-        destination, endpoint = make_destination(name, settings, config.day_first)
+        destination, endpoint = make_destination(name, settings, config.day_first, self)
         if isinstance(destination, ListDestination):
             return ListSender(name, destination, endpoint, self._throttle)
         return Sender(name, destination, endpoint, self._throttle)

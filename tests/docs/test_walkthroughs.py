@@ -141,8 +141,8 @@ def test_three_workers_share_the_detections_of_many_rules(reader, rules):
     wait_for(
         lambda: sum(bool(case.stat().st_size) for case in reader.folder.glob("cases/*")) == 2 + rules // 10
     )
-    cases = [json.loads(case.read_text()) for case in sorted(reader.folder.glob("cases/*"))[2:]]
-    assert [(case["query"], json.loads(case["message"])) for case in cases] == [
+    cases = sorted(reader.folder.glob("cases/*"))[2:]
+    assert [(case.suffix[1:], json.loads(case.read_text())) for case in cases] == [
         (f"tool-{number}", event(number)) for number in range(0, rules, 10)
     ]
 

@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
 import click
 
@@ -19,6 +20,7 @@ from ..selecting import select_option
 from ..terminal import report
 
 MAX_JOBS = 1000
+MAX_NAME = 4096
 
 
 @click.command()
@@ -96,6 +98,8 @@ class CommandWorker:
             "SESHAT_POSITION": str(message.position),
             "SESHAT_TOPIC": message.topic,
             "SESHAT_ATTEMPT": str(message.attempt),
+            # The broker has percent-encoded it, but any publisher can set that header.
+            "SESHAT_QUERY": quote(message.headers.get("Seshat-Query", "")[:MAX_NAME], safe="%"),
         }
         try:
             process = await asyncio.create_subprocess_exec(

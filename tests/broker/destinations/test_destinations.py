@@ -370,6 +370,8 @@ def test_a_missing_extra_is_named(make, monkeypatch):
         ({}, "either url or url_env"),
         ({"url_env": "UNSET"}, "UNSET is not set"),
         ({"url_env": "SECRET"}, "expected a URL"),
+        ({"url": "topic:two words"}, "expected a topic's name"),
+        ({"url": "topic://hits"}, "expected a topic's name"),
         ({"url": f"ftp://{HOST}/{SECRET}"}, "url: expected one that starts with"),
         ({"url": f"https://{HOST}", "ca": Path(__file__)}, "holds no certificate"),
         ({"url": f"smtp://{HOST}"}, "expected mail addresses"),
