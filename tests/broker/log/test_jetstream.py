@@ -22,7 +22,7 @@ from seshat.broker.log import log_for
 from seshat.broker.log.jetstream import connection, store
 from seshat.broker.log.jetstream.connection import NatsConnection, TemporaryError
 from seshat.broker.log.jetstream.fairness import WriteClaims
-from seshat.broker.log.jetstream.stream import NOT_YET, OVERLAP, ApiError, StreamApi
+from seshat.broker.log.jetstream.stream import NOT_CREATED_YET, OVERLAP, ApiError, StreamApi
 from seshat.broker.log.stored import chain
 from seshat.broker.log.stored import log as stored
 from seshat.overlay.envelope import Ticket
@@ -67,7 +67,11 @@ async def test_a_stream_that_another_root_is_still_making_is_not_read(roots, mon
     async def half_made(self, subject, *args, **options):
         verbs.append(subject.split(".")[3:-1])
         answer = await request(self, subject, *args, **options)
-        return json.dumps(json.loads(answer) | {"created": NOT_YET}).encode() if len(verbs) < 3 else answer
+        return (
+            json.dumps(json.loads(answer) | {"created": NOT_CREATED_YET}).encode()
+            if len(verbs) < 3
+            else answer
+        )
 
     await roots.start()
     await roots.close()
