@@ -79,7 +79,8 @@ class Endpoint:
 
     def empty_placeholders(self, match: Match) -> list[str]:
         """Lists the placeholders for which a match has no value. That parses it, so call this in a thread."""
-        values, templates = self.values(match), filter(None, (self.subject, self.text, self.json))
+        values = self.values(match)
+        templates = [each for each in (self.subject, self.text, self.json) if each]
         placeholders = [each for template in templates for each in template.placeholders]
         return list(dict.fromkeys(each.written for each in placeholders if not each.read(values)))
 
