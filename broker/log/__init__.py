@@ -21,7 +21,7 @@ def log_for(config: Config, data_dir: DataDir | None, throttle: Throttle) -> Log
     if config.log:
         store = _jetstream(config, retain)
     elif data_dir:
-        store = SqliteStore(data_dir, retain)
+        store = SqliteStore(data_dir)
     else:
         return MemoryLog(config.retain or RETAIN_IN_MEMORY, config.retain_for)
     return StoredLog(store, retain, config.retain_for, throttle)

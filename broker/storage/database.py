@@ -83,6 +83,10 @@ class Database:
         """Calls `work(connection)` outside a transaction, as some pragmas require."""
         return self._in_thread(lambda: self._guarded(work))
 
+    def checkpoint_later(self) -> None:
+        """Queues a checkpoint, which copies the WAL into the file. If that fails, the WAL keeps its pages."""
+        self._thread.submit(self._guarded, lambda sql: sql.execute("PRAGMA wal_checkpoint").fetchall())
+
     def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._thread, work)
 

@@ -13,12 +13,12 @@ from ...storage import DamageError, DataDir, StorageError
 from ...storage.integrity import MAX_KEY
 from ..interface import PAGE_SIZE
 from ..stored import Header, LogRecord, LostHeader, Store
+from .compression import LARGE_BODY
 from .table import SCHEMA, RecordTable, is_backup, lost_until_now
 
 T = TypeVar("T")
 
-# Copying the WAL into the file takes three syncs, so several large commits should share that.
-MIN_WAL_SIZE, MAX_WAL_SIZE = 4 << 20, 16 << 20
+WAL_SIZE = 8 << 20
 SPARE = 32 << 20  # while messages come, so much free space is left in the file for them
 RESERVE = 1 << 20  # of the disk, which is kept free for evicting
 VACUUM = 8 << 20  # the most free space that is given back in one step
@@ -29,9 +29,8 @@ class SqliteStore(Store):
     shared = False
     capacity = None
 
-    def __init__(self, directory: DataDir, retain: int) -> None:
+    def __init__(self, directory: DataDir) -> None:
         self._directory = directory
-        self._wal_size = min(max(retain // 4, MIN_WAL_SIZE), MAX_WAL_SIZE)
         self._needs_tidying = True
         self._evicted_to = 0  # damage may have left records below this
 
@@ -79,7 +78,10 @@ class SqliteStore(Store):
             return number
 
         self._needs_tidying = True
-        return await self._database.run_without_transaction(write)
+        written = self._database.run_without_transaction(write)
+        if len(body) >= LARGE_BODY:
+            self._database.checkpoint_later()  # while the root delivers this record and packs the next
+        return await written
 
     async def evict(self, kept: Header) -> None:
         self._needs_tidying = True
@@ -100,8 +102,7 @@ class SqliteStore(Store):
 
     def _prepare(self, sql: sqlite3.Connection) -> None:
         """If damage or a restore has lost the log's end, this appends a record that keeps it a gap."""
-        sql.execute(f"PRAGMA wal_autocheckpoint = {self._wal_size // SCHEMA.page_size}")
-        sql.execute(f"PRAGMA journal_size_limit = {2 * MAX_WAL_SIZE}")  # regrowing it would slow commits
+        sql.execute(f"PRAGMA wal_autocheckpoint = {WAL_SIZE // SCHEMA.page_size}")
         sql.execute("PRAGMA busy_timeout = 0")
         self._table = RecordTable(sql, self._database.report_damage)
         if lost := self._table.lost_end(self._database.marker.read()):
