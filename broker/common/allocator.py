@@ -1,6 +1,9 @@
 """Tunes the C library's allocator for large blocks of input."""
 
+from functools import cache
 
+
+@cache  # a second block would come from the heap, and clearing it takes milliseconds
 def reuse_blocks_up_to(size: int) -> None:
     """Makes glibc reuse freed blocks of up to that size, because fresh pages cost as much as scanning them.
 

@@ -32,7 +32,7 @@ Work = Callable[[Batch], T]
 READ_SIZE = 1 << 20
 BLOCK = 2 << 20  # what one thread frames at a time
 OVERLAP = 16 << 10  # how much of the next block it reads too, for the end of its last message
-JOBS_PER_THREAD = 3  # enough that no thread waits while another is delayed
+JOBS_PER_THREAD = 2  # so that a thread has its next job; more would only cost fresh memory
 REUSED_SIZE = 24 << 20  # the allocator then keeps twice as much, which covers the blocks in use
 
 
