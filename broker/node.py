@@ -53,8 +53,8 @@ from .tree import Children, Dialler
 
 TICK = 1.0
 POLL_INTERVAL = 0.01
-SETTLE_TIMEOUT = 1.0  # how long a shutdown waits for published messages to reach the log
-FLUSH_TIMEOUT = 3.0  # how long it then waits for readers to take what is queued for them
+SETTLE_TIMEOUT = 1.0  # how long a shutdown waits for published messages to be stored and routed
+FLUSH_TIMEOUT = 3.0  # how long it then has to route the rest, and for readers to take what is queued
 
 
 class Node:
@@ -165,12 +165,17 @@ class Node:
             session.client.stop_reading()
             session.leave_groups()
         await self._sources.stop()
-        await _wait_until(lambda: not intake.size, SETTLE_TIMEOUT)
+
+        def settled() -> bool:
+            return not intake.size and router.idle and not any(each.is_selecting for each in self.sessions)
+
+        await _wait_until(settled, SETTLE_TIMEOUT)
         for task in self._tasks:
             task.cancel()
         await asyncio.wait(self._tasks)
         if intake.messages:
             logger.warning("stopping with messages that may not have been stored", count=intake.messages)
+        deadline = router.scheduler.time() + FLUSH_TIMEOUT
         router.flush()
         if self._root and not router.log_on_disk:
             router.pause(self)  # a log in memory is lost now, so the children first get the rest of it
@@ -183,7 +188,7 @@ class Node:
             router.poll()
             return not (self.sessions or self._children.lagging)
 
-        await _wait_until(flushed, FLUSH_TIMEOUT)
+        await _wait_until(flushed, deadline - router.scheduler.time())
         self._children.close()
         for session in self.sessions:
             session.client.abort()

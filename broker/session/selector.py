@@ -47,6 +47,10 @@ class Selector:
         self._first_positions: deque[int] = deque()  # of each delivery and gap that is waiting
         self._size = 0
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._first_positions)
+
     def begin(
         self, name: str, selection: Selection | None, then: Callable[[bool], None], confirmed: bool
     ) -> None:
@@ -61,7 +65,7 @@ class Selector:
 
     def limit(self, position: int) -> int:
         """Lowers a position to one up to which nothing is waiting here."""
-        return min(position, min(self._first_positions, default=position + 1) - 1)
+        return min(position, min(self._first_positions) - 1) if self.busy else position
 
     def close(self) -> None:
         self._queue.close()

@@ -146,6 +146,11 @@ class Session:
         position = self._subscriber.position
         return self._selector.limit(position) if self._selector else position
 
+    @property
+    def is_selecting(self) -> bool:
+        """Whether some deliveries are waiting for their fields to be selected."""
+        return self._selector is not None and self._selector.busy and not self.closed
+
     async def subscribe(
         self, request: SubscribeRequest, then: Callable[[bool], None], sink: ChangeSink
     ) -> Query | None:

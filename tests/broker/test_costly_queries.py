@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.brokers import Relay, readings, wait_for
 from support.state import LIVE, TRACKS, Watcher, track
 
@@ -72,3 +74,15 @@ def test_accept_snapshots_and_selections_keep_the_order_around_a_large_message(s
     lines = [b'{"id":"a","first":null}', b'{"id":"b","first":"1"}', b'{"id":"d","first":null}']
     assert live.bodies(3) == child.subscriber(f"--from earliest {selecting}").bodies(3) == lines
     assert Watcher(child, f"--current {selecting}").take(4) == [*lines, LIVE]
+
+
+@pytest.mark.parametrize("options", ["", "--select n"])
+def test_a_broker_that_is_stopped_first_delivers_what_is_in_a_thread(serve, options):
+    broker = serve()
+    reader = broker.subscriber(f"{options} w = 7 | n = 2")
+    large = b'<m n="1">' + b"<w>7</w>" * 300_000 + b"</m>"
+    last = broker.publish([large, large] if options else [large])["position"]
+    broker.process.terminate()
+    reader.until(lambda: reader.warnings("shutdown"))
+    assert [each.position for each in reader.messages[-1:]] == [last]
+    assert not reader.warnings("gap")
