@@ -28,6 +28,11 @@ class Backlog:
         if len(self.work) == 1 and not self._scheduled:
             self._run_time_slice()
 
+    def add_first(self, work: Work) -> None:
+        """Adds work that goes before all the rest, even what is half done. Other work must not call this."""
+        self.work.appendleft(work)
+        self.wake()
+
     def wake(self) -> None:
         if not self._scheduled:
             self._run_time_slice()

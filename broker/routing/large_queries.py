@@ -17,7 +17,6 @@ from ..common.scheduler import SHORT_SLICE, Scheduler, report_failure
 from .subscription_index import SubscriptionIndex
 
 KEEP_TIME = 5.0  # seconds for which the work is kept, in which the subscription should be added
-RETRY_DELAY = 0.01  # while a thread is matching with the index
 
 
 def is_large(query: Query) -> bool:
@@ -25,12 +24,22 @@ def is_large(query: Query) -> bool:
 
 
 class LargeQueries:
-    """Prepares queries for `index`. It takes no step while `shared` has lent that to a thread."""
+    """Prepares queries for `index`. It takes no step while `shared` has lent that to a thread.
 
-    def __init__(self, index: Index, shared: SubscriptionIndex, scheduler: Scheduler) -> None:
+    `between_threads` calls a function when that thread has ended, and before the next one starts.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        shared: SubscriptionIndex,
+        scheduler: Scheduler,
+        between_threads: Callable[[Callable[[], None]], None],
+    ) -> None:
         self._index = index
         self._shared = shared
         self._scheduler = scheduler
+        self._between_threads = between_threads
         self._work: deque[Iterator[None]] = deque()
 
     def prepare(self, query: Query, then: Callable[[None], object]) -> None:
@@ -64,7 +73,7 @@ class LargeQueries:
 
     def _run_time_slice(self) -> None:
         if self._shared.in_thread:
-            self._scheduler.call_later(RETRY_DELAY, self._run_time_slice)
+            self._between_threads(self._run_time_slice)
             return
         steps, deadline = self._work.popleft(), self._scheduler.time() + SHORT_SLICE
         try:

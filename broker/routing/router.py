@@ -84,7 +84,7 @@ class Router:
         self._backlog, self._matcher = self._live.backlog, self._live.matcher
         self.admission = Admission(index, accept, self.counters, quarantine, scheduler, self._backlog)
         self.replayer = Replayer(self.table, self._matcher, self.counters, scheduler)
-        self._large_queries = LargeQueries(index, self.table.shared, scheduler)
+        self._large_queries = LargeQueries(index, self.table.shared, scheduler, self.change_index)
 
     @property
     def position(self) -> int:
@@ -153,14 +153,20 @@ class Router:
             self._sweep()
 
     def restrict_again(self, changed: Container[Grants]) -> None:
-        """Applies the new `restrict` of these users to their subscriptions."""
-        for subscription in [each for each in self.table if each.cursor.grants in changed]:
-            before = subscription.interest
-            self.table.restrict_again(subscription)
-            self._register(subscription.interest)
-            self.upstream.withdraw(before)
-        self._tell_children()
-        self._tell_observers()
+        """Applies the new `restrict` of these users to their subscriptions. Routing waits for that."""
+
+        def work() -> Work:
+            for subscription in [each for each in self.table if each.cursor.grants in changed]:
+                if subscription in subscription.cursor.subscriptions:  # it may have ended meanwhile
+                    before = subscription.interest
+                    self.table.restrict_again(subscription)
+                    self._register(subscription.interest)
+                    self.upstream.withdraw(before)
+                    yield None
+            self._tell_children()
+            self._tell_observers()
+
+        self._backlog.add_first(work())
 
     def pause(self, who: object) -> None:
         """Stops the stream at this broker, until all who paused it have resumed it."""

@@ -16,9 +16,9 @@ from .simulation import Clock
 
 
 class Reader:
-    def __init__(self, router, watcher=None, since=None, interest=EVERYTHING):
+    def __init__(self, router, watcher=None, since=None, interest=EVERYTHING, grants=UNLIMITED):
         self.bodies, self.gaps = [], []
-        self.subscriber = Subscriber(router, self, UNLIMITED, Limits().subscriptions)
+        self.subscriber = Subscriber(router, self, grants, Limits().subscriptions)
         self.subscriber.subscribe("all", interest, since, lambda _: None, watcher)
 
     def deliver(self, delivery):

@@ -4,6 +4,7 @@ The clock is made up, and runs the work of a thread 10 ms after it was started.
 """
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -78,8 +79,41 @@ def test_a_large_query_is_not_compiled_while_a_thread_has_the_index():
     router.scheduler.run(1)
     assert (ready, router.index.size) == ([], 0)
     router.table.shared.in_thread = False
+    router._backlog.wake()  # as the end of a thread does
     router.scheduler.run(1)
     assert ready
+
+
+def test_a_large_query_gets_its_turn_in_a_stream_of_large_messages():
+    router, ready = root_router(), []
+    reader = Reader(router)
+    for _ in range(50):
+        send(router, LARGE)
+    router.scheduler.run(0.005)
+    router.prepare(UNLIMITED, WIDE, ready.append)
+    router.scheduler.run(0.1)
+    assert ready and 0 < len(reader.bodies) < 50
+
+
+@pytest.mark.parametrize("first", [LARGE, *readings([1])], ids=["in a thread", "delivered"])
+def test_a_new_restriction_is_filed_in_slices_and_holds_for_all_that_is_not_delivered_yet(first):
+    router, grants = root_router(), replace(UNLIMITED)
+    readers = [Reader(router, grants=grants) for _ in range(100)]
+    send(router, first)
+    delivered = list(readers[0].bodies)
+    slow_down(router.scheduler)
+    grants.restrict = parse("n = 2")
+    router.restrict_again({grants})
+    assert 0 < sum(each.interest.query == ALWAYS for each in router.table) < 100
+    readers.pop().subscriber.close()
+    for message in readings([1, 2, 3]):
+        send(router, message)
+    router.scheduler.run(1)
+    assert [reader.bodies for reader in readers] == [delivered + readings([2])] * 99
+    for reader in readers:
+        reader.subscriber.close()
+    router.scheduler.run(1)
+    assert router.index.size == 0
 
 
 def test_a_replay_matches_a_large_message_in_a_thread_and_is_not_isolated_for_it():
