@@ -168,7 +168,7 @@ class LineConnection(CommandConnection):
     def _begin_whole_reads(self, topic: str) -> None:
         """Lets reads of whole messages skip the steps and go straight to the publisher.
 
-        Nothing that a step looks at can change before the next read of another kind.
+        That ends with the first read of another kind, or when a warning is held back.
         """
         if not self._warnings.held and (reads := self._reader.whole_reads(PUB_PREFIX)):
             self._take_whole_read, self._publish = reads.take, partial(self.session.publisher.publish, topic)
@@ -219,6 +219,8 @@ class LineConnection(CommandConnection):
             self._warnings.add(
                 "refused", f"{_messages(count)} not admitted" + (f": {reason}" if reason else "")
             )
+        if self._warnings.held:  # each further read must now restart the idle time
+            self._end_whole_reads()
 
     # Output
 
