@@ -194,10 +194,8 @@ class Sharing:
                 exhausted.append(job)
             else:
                 self._retry(job)
-        if exhausted:
-            self._scheduler.call_soon(
-                partial(self._give_up, exhausted)
-            )  # this may be in the midst of routing
+        if exhausted:  # later, as this may be in the midst of routing
+            self._scheduler.call_soon(partial(self._give_up, exhausted))
 
     def retry(self, jobs: Iterable[Job]) -> None:
         """Takes back jobs that could not be given up."""

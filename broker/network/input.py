@@ -56,6 +56,7 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
         return None
 
     def feed_block(self, block: "ReadBlock", size: int) -> None:
+        """Takes a read of `size` bytes that went into a block from `block_for`."""
         raise NotImplementedError
 
     @abstractmethod

@@ -22,7 +22,7 @@ from .costs import CLOCK_SHARE, MAX_DEBT, MAX_ON_LOOP, MAX_OWED, PER_BYTE
 
 T = TypeVar("T")
 
-PER_MATCH = 200e-6  # seconds that each may take, beside those for its bytes
+PER_MATCH = 200e-6  # seconds that each match may take, beside the allowance for its bytes
 IN_THREAD = inf  # as the size of a match that is known to be too long for the event loop
 
 

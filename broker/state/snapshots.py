@@ -47,9 +47,7 @@ class Snapshots:
     def __init__(self, state: CurrentState, scheduler: Scheduler) -> None:
         self._state = state
         self._scheduler = scheduler
-        self._open: OrderedDict[tuple[str, int], OpenSnapshot] = (
-            OrderedDict()
-        )  # by id and position, the oldest first
+        self._open = OrderedDict[tuple[str, int], OpenSnapshot]()  # by id and position, the oldest first
         self._waiting: deque[tuple[Snapshot, Callable[[Page], None]]] = deque()
 
     def open(self, request: Snapshot, head: int) -> Page:

@@ -71,7 +71,8 @@ class ChildBroker:
 
         def answered(page: Page) -> None:
             if isinstance(request, Locate):
-                self.send_position()  # or what its newest interests missed would later pass for no match
+                # Otherwise a later page would cover positions that were matched without its newest interests.
+                self.send_position()
                 then(page)
             else:
                 router.admission.restrict(page, self.cursor.grants, partial(restricted, page))

@@ -204,7 +204,7 @@ cdef array.array bounds_of(Input edges, size_t data_size):
 
 
 cdef Input take(Input* rest, uint64_t size) noexcept:
-    """Moves past so many bytes and returns them. If there are fewer, it fails and returns none."""
+    """Moves past so many bytes and returns them. If fewer are left, it sets `failed` and returns no bytes."""
     rest.failed |= size > <size_t>(rest.end - rest.at)
     cdef Input taken = Input(rest.at, rest.at + (0 if rest.failed else size), False)
     rest.at = taken.end

@@ -99,7 +99,7 @@ class LinkToChild(LinkEnd[Up]):
         return self._credit < WINDOW
 
     def _heartbeat(self) -> None:
-        if self._preparing:
+        if self._preparing:  # the child's heartbeats are not being read
             self._silent_ticks = 0
         if self._broker:
             self.send(self._status)
