@@ -35,9 +35,9 @@ def extensions() -> list[Extension]:
                 [str(path)],
                 include_dirs=sorted({str(header.parent) for header in headers}),
                 depends=[str(header) for header in headers],
-                # Compiled Python spends its time in the interpreter's library, so -O3 would only slow the
-                # build.
-                extra_compile_args=["-O3" if path.suffix == ".pyx" else "-O1", "-g0"],
+                # Compiled Python spends its time in calls to the interpreter's library. -fno-plt saves each
+                # of them a jump, and -O3 would only slow the build.
+                extra_compile_args=["-O3" if path.suffix == ".pyx" else "-O1", "-fno-plt", "-g0"],
             )
             for path in compiled_sources()
         ],

@@ -4,10 +4,9 @@ cimport cython
 @cython.final
 cdef class Batch:
     cdef readonly object data, bounds
-    cdef readonly Py_ssize_t body_size
+    cdef readonly Py_ssize_t count, body_size
     cdef public Batch headers
     cdef public object scan, time
-    cdef Py_ssize_t _count
 
     cpdef bint is_compact(self) except -1
     cpdef Batch compact(self)

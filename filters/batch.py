@@ -30,7 +30,7 @@ class Batch:
     `time` is the Unix time that NOW() stands for: one for all messages, one for each, or None for the clock.
     """
 
-    __slots__ = ("_count", "body_size", "bounds", "data", "headers", "scan", "time")
+    __slots__ = ("body_size", "bounds", "count", "data", "headers", "scan", "time")
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Batch:
         self.data = data
         self.bounds = bounds
         self.body_size: int = offsets.total_size(bounds)  # the bytes of its messages
-        self._count = len(bounds) // 2
+        self.count = len(bounds) // 2  # compiled code reads this sooner than it calls `len`
         self.scan = scan
         self.headers = headers
         self.time = time
@@ -72,7 +72,7 @@ class Batch:
         return cls(b"".join(parts), bounds, None, headers, _joined_times(listed))
 
     def __len__(self) -> int:
-        return self._count
+        return self.count
 
     def __getitem__(self, index: int) -> bytes:
         return bytes(self.data[self.bounds[2 * index] : self.bounds[2 * index + 1]])
@@ -129,7 +129,7 @@ class Batch:
 
     def is_compact(self) -> bool:
         """Return whether it keeps no other bytes alive than those of its messages, and their separators."""
-        own = isinstance(self.data, bytes) and len(self.data) <= self.body_size + self._count
+        own = isinstance(self.data, bytes) and len(self.data) <= self.body_size + self.count
         return own and (self.headers is None or (self.headers.body_size > 0 and self.headers.is_compact()))
 
     def compact(self) -> "Batch":

@@ -7,9 +7,10 @@ from seshat.filters.batch cimport Batch
 cdef class Envelope:
     cdef public str topic
     cdef public Batch batch
+    cdef public dict columns
     cdef readonly long long first, last
     cdef readonly bint consecutive
-    cdef public object time, columns, ticket, duplicates, unique_keys, refusal, state_copy
+    cdef public object time, ticket, duplicates, unique_keys, refusal, state_copy
     cdef object _positions
 
     cpdef assign(self, long long first, time)

@@ -8,7 +8,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from operator import lt
-from types import MappingProxyType
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -24,7 +23,7 @@ MAX_NUMBER = 1 << 62
 Natural = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]
 
 HEADERS = "headers"  # the column in which a batch's headers are packed; those of a column go in NAME.headers
-NO_COLUMNS: Mapping[str, Batch] = MappingProxyType({})
+NO_COLUMNS: Mapping[str, Batch] = {}  # a plain dict, which compiled code tests without a call
 _BIG_ENDIAN = sys.byteorder == "big"
 
 
@@ -94,7 +93,7 @@ class Envelope:
         self.state_copy = b""  # some of the topic's current state, in an envelope without messages
 
     def __len__(self) -> int:
-        return len(self.batch)
+        return self.batch.count
 
     @property
     def positions(self) -> Sequence[int]:
@@ -115,7 +114,7 @@ class Envelope:
 
     def assign(self, first: int, time: float) -> None:
         """Gives the messages consecutive positions from `first` on, and the time of their acceptance."""
-        self.first, self.last, self.time = first, first + len(self.batch) - 1, time
+        self.first, self.last, self.time = first, first + self.batch.count - 1, time
         self._positions, self.consecutive = None, True
         self.batch.time = time or None
 

@@ -24,11 +24,12 @@ cdef class Tail:
     cdef list _kept
     cdef public Py_ssize_t _capacity
     cdef Py_ssize_t _oldest
-    cdef long long _total
+    cdef long long _total, _asked, _asked_offset
     cdef double _latest_time
 
     cpdef add(self, Envelope envelope)
     cpdef evict_before(self, double time)
+    cpdef bint would_evict(self, long long position, long long size) except -1
     cdef Kept _oldest_kept(self)
     cdef _evict(self)
 

@@ -17,9 +17,9 @@ OVERHEAD = 640  # the objects around one batch, which outweigh a lone small mess
 def cost_of(envelope: Envelope) -> int:
     """Returns the bytes of memory that keeping an envelope takes."""
     batch = envelope.batch
-    cost = OVERHEAD + len(envelope.unique_keys) + len(batch.data) + 8 * len(batch)
+    cost = OVERHEAD + len(envelope.unique_keys) + len(batch.data) + 8 * batch.count
     for batch in envelope.columns.values() if envelope.columns else ():
-        cost += len(batch.data) + 8 * len(batch)
+        cost += len(batch.data) + 8 * batch.count
     return cost
 
 
@@ -47,6 +47,7 @@ class Tail:
         self._oldest = 0  # evicted slots are cut off in bulk, as a list is slow to shift
         self._total = 0
         self._latest_time = 0.0
+        self._asked, self._asked_offset = -1, 0  # the last position that `would_evict` looked up
 
     @property
     def size(self) -> int:
@@ -90,9 +91,13 @@ class Tail:
         return self._kept[at].envelope.first if at < len(self._kept) else self.head + 1
 
     def would_evict(self, position: int, size: int) -> bool:
-        at = self._find(position)
-        since = self._total - self._kept[at].offset if at < len(self._kept) else 0
-        return since + size > self._capacity
+        if position > self.head:
+            return size > self._capacity
+        if position != self._asked or position < self.first:  # each append asks, and mostly about the same
+            at = self._find(position)
+            self._asked = position
+            self._asked_offset = self._kept[at].offset if at < len(self._kept) else self._total
+        return self._total - self._asked_offset + size > self._capacity
 
     def _find(self, position: int) -> int:
         return bisect_left(self._kept, position, self._oldest, key=attrgetter("last"))

@@ -101,7 +101,7 @@ class Publisher:
 
     def publish(self, topic: str, batch: Batch) -> None:
         """Publishes a batch, without waiting. The caller awaits the intake's room before it reads more."""
-        if count := len(batch):
+        if count := batch.count:
             intake, cost = self.intake, batch.size + BATCH_COST
             self.outstanding += 1
             intake.messages += count

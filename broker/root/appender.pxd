@@ -25,10 +25,10 @@ cdef class Appender:
     cpdef _drain_queue(self)
     cpdef _continue(self)
 
-    @cython.locals(submission=Submission, size=Py_ssize_t)
+    @cython.locals(submission=Submission, size=Py_ssize_t, envelope=Envelope)
     cdef list _next_group(self)
 
-    @cython.locals(lost=cython.longlong, head=cython.longlong)
+    @cython.locals(lost=cython.longlong, head=cython.longlong, first=cython.longlong, position=cython.longlong)
     cdef long long _first_needed(self)
 
     cdef _append(self)

@@ -122,7 +122,11 @@ class Appender:
         if not needs:
             return 0
         lost, head = max(self._log.first - 1, self._given_up), self._log.head
-        return min([position for position in needs if lost < position <= head] or [0])
+        first = head + 1
+        for position in needs:
+            if lost < position < first:
+                first = position
+        return first if first <= head else 0
 
     def _wait_for(self, needed: int) -> None:
         """Notes that publishers are waiting. After the timeout, each link in the way is given up in turn."""

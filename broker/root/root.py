@@ -165,7 +165,7 @@ class Root:
             self.state.apply(envelope)
             if envelope.state_copy and self._started and self.state.epochs != self._epochs:
                 self._report_status()
-        if envelope:
+        if envelope.batch.count:
             if self._started:
                 self._downstream.receive(Page(self._downstream.received + 1, envelope.last, [envelope]))
             self._samples.add(envelope)

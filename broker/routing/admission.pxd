@@ -1,5 +1,7 @@
 cimport cython
 
+from seshat.overlay.envelope cimport Envelope
+
 
 @cython.final
 cdef class Counters:
@@ -11,3 +13,6 @@ cdef class Admission:
     cdef readonly object accept
     cdef readonly Counters counters
     cdef object _index, _quarantine, _scheduler, _backlog, _new, _old, _as_one
+
+    @cython.locals(envelope=Envelope)
+    cpdef admit_page(self, page)

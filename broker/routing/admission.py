@@ -79,7 +79,7 @@ class Admission:
             self._admit_in_place(page)
         else:
             for envelope in page.envelopes:
-                self.counters.messages_in += len(envelope)
+                self.counters.messages_in += envelope.batch.count
         return page
 
     def filter_answer(self, request: RootRequest, then: Callable[[Page], None], answer: Page) -> None:

@@ -105,7 +105,7 @@ class Delivery:
     def compact(self) -> Envelope:
         """Returns an envelope that holds no bytes but those of these messages. Equal deliveries share it."""
         whole = self.batch.envelope
-        if len(self) == len(whole) and not whole.columns and whole.batch.is_compact():
+        if len(self.indices) == whole.batch.count and not whole.columns and whole.batch.is_compact():
             return whole
         known, key = self.batch.compact_envelopes, self.indices.tobytes()
         if key not in known:
@@ -172,7 +172,7 @@ ONLY_LINES = (LINES,)
 
 
 def _size_of(batch: Batch, indices: "array[int]") -> int:
-    size = batch.body_size if len(indices) == len(batch) else size_of(batch.bounds, indices)
+    size = batch.body_size if len(indices) == batch.count else size_of(batch.bounds, indices)
     return size if batch.headers is None else size + size_of(batch.headers.bounds, indices)
 
 

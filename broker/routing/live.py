@@ -47,17 +47,17 @@ class LiveRouter:
         self._skip_to(page.first)
         try:
             for envelope in page.envelopes:
-                start = 0
-                while start < len(envelope) and not self.backlog.hurried:
+                start, count = 0, len(envelope)
+                while start < count and not self.backlog.hurried:
                     part = self.matcher.slice_size.cut(envelope, start)
                     if (matches := self._match(part)) is None:
                         matches = yield from self.matcher.recover(part)
                     if matches is not None:
                         self._give(part, matches)
-                        start += len(part)
+                        start += part.batch.count
                     yield None
                 self._finish(envelope)
-                if start < len(envelope):
+                if start < count:
                     self._skip_to(page.last + 1)
         except Exception as error:
             report_failure(self._scheduler, error)
@@ -71,7 +71,7 @@ class LiveRouter:
 
     def _finish(self, envelope: Envelope) -> None:
         envelope.batch.scan = None  # the log may keep the batch for long
-        count = message_count(envelope) if envelope.columns else len(envelope)
+        count = message_count(envelope) if envelope.columns else envelope.batch.count
         self.topic_counts[envelope.topic].messages += count
 
     def _skip_to(self, position: int) -> None:
@@ -95,7 +95,7 @@ class LiveRouter:
             self.position = first - 1  # so that the gap includes this slice
             raise
         for cursor, delivery in deliveries:
-            count += len(delivery)
+            count += len(delivery.indices)
             try:
                 cursor.consumer.deliver(delivery)
             except Exception as error:

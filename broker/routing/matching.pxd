@@ -13,6 +13,7 @@ cdef class SharedMatcher:
     cdef SubscriptionIndex _index
     cdef object _table, _scheduler, _backlog
     cdef double _started, _unbooked
+    cdef long long _messages, _bytes
 
     cpdef BatchMatches match(self, Envelope envelope, replaying=*)
 

@@ -39,6 +39,7 @@ class SharedMatcher:
         self._backlog = backlog
         self._started = 0.0  # when the present slice began
         self._unbooked = 0.0
+        self._messages = self._bytes = 0  # that have been matched; `costs` learns them when it books
 
     def match(self, envelope: Envelope, replaying: Cursor | None = None) -> BatchMatches | None:
         """Returns the matches in a slice, or None if finding them takes too long."""
@@ -83,10 +84,10 @@ class SharedMatcher:
 
     def matched(self, envelope: Envelope, readers: int = 0) -> None:
         """Notes that the matches in a slice have been delivered, so their owners may now be set aside."""
-        count = len(envelope)
+        count = envelope.batch.count
         self.slice_size.adapt(count, self._scheduler.time() - self._started - READER_COST * readers)
-        self.costs.messages += count
-        self.costs.bytes += envelope.batch.size
+        self._messages += count
+        self._bytes += envelope.batch.size
         if self._unbooked > BOOKING_INTERVAL:
             self.book()
 
@@ -154,5 +155,6 @@ class SharedMatcher:
         return None if not outcomes or index.missed_change(envelope.last) else outcomes[0]
 
     def _set_aside(self, meter: MatchMeter, most: float = inf) -> None:
+        self.costs.messages, self.costs.bytes = self._messages, self._bytes
         for cursor in self.costs.book(self._index, meter.spent, most):
             self._table.set_aside(cursor)

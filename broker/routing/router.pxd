@@ -13,6 +13,7 @@ cdef class Router:
     cdef public long long received
     cdef readonly Admission admission
     cdef readonly Counters counters
+    cdef readonly object replayer
     cdef readonly set retaining
     cdef readonly dict children
     cdef LiveRouter _live

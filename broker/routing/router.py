@@ -122,7 +122,7 @@ class Router:
 
     def publish(self, envelope: Envelope, grants: Grants, then: Callable[[BatchReceipt], None]) -> None:
         """Publishes a batch of well-formed messages. Every protocol, source and child link ends up here."""
-        count = len(envelope)
+        count = envelope.batch.count
         if not grants.may_publish(envelope.topic):
             self.counters.messages_in += count
             self.counters.refused += count
@@ -260,9 +260,8 @@ class Router:
         needs = []
         if self.retaining:
             needs.append(self._live.position + 1)  # they may fall behind in what is still on its way here
-            for cursor in self.retaining:
-                if cursor in self.replayer.cursors:
-                    needs.append(cursor.floor)
+            if replaying := self.replayer.cursors:
+                needs += [cursor.floor for cursor in self.retaining if cursor in replaying]
         for child in self.children:
             needs += child.needs()
         return needs

@@ -35,7 +35,7 @@ class SliceSize:
 
     def cut(self, envelope: Envelope, start: int, max_bytes: int = 0) -> Envelope:
         """Returns the slice of an envelope that begins at `start`."""
-        count = len(envelope)
+        count = envelope.batch.count
         if count <= self.messages and not (start or max_bytes):
             return envelope
         longest = max(1, count * max_bytes // max(1, envelope.batch.size)) if max_bytes else count
@@ -43,6 +43,6 @@ class SliceSize:
 
     def slices(self, envelope: Envelope, max_bytes: int) -> Iterator[Envelope]:
         start = 0
-        while start < len(envelope):
+        while start < envelope.batch.count:
             yield (part := self.cut(envelope, start, max_bytes))
             start += len(part)

@@ -1,7 +1,7 @@
 """One child as its parent's router sees it: a cursor with the child's interests, and a publisher."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from seshat.filters.batch import bad_messages
 from seshat.filters.syntax import encode
 from seshat.filters.tree import ALWAYS
-from seshat.overlay.changes import FORMER, published, revealing
 from seshat.overlay.envelope import Envelope
 from seshat.overlay.interest import Interest
 from seshat.overlay.link import LinkError
@@ -22,23 +21,25 @@ from ..routing.cursor import Cursor
 from ..routing.delivery import Delivery
 from ..routing.router import Router
 from .child_interests import ChildInterests
+from .child_stream import ChildStream, envelope_of
 
 # A child stops sending requests when it hears that the root is gone. One that had more in flight links again.
 MAX_UNSENT_REQUESTS = 10_000
 
 
 class ChildBroker:
-    """Serves one link: it is the `ChildHandler` that the link calls, and gives the link its stream."""
+    """Serves one link: it is the `ChildHandler` that the link calls."""
 
     def __init__(self, router: Router, link: Downstream, grants: Grants, limits: Limits) -> None:
-        self.cursor = Cursor(router, self, grants, kind="link")
+        self._stream = ChildStream(link, router.position)
+        self.cursor = Cursor(router, self._stream, grants, kind="link")
         self.cursor.is_link = True
         self.interests = ChildInterests(router, self.cursor, limits.interests)
         self._unsent_requests = 0
         self._limits = limits
         self._router = router
         self._link = link
-        self._sent = router.position  # the pages so far end here
+        self.needs, self.poll = link.needs, link.poll  # the router's questions go straight to the link
         router.children[self] = None
         router.retaining.add(self.cursor)
         self.root_changed(router.root_status, router.position)
@@ -63,8 +64,8 @@ class ChildBroker:
     def start(self, log: str, position: int) -> None:
         current = self._router.root_status.log
         assert current
-        self._sent = position if log == current.id else current.start - 1
-        self.cursor.seek(self._sent + 1)
+        self._stream.sent = position if log == current.id else current.start - 1
+        self.cursor.seek(self._stream.sent + 1)
 
     def request(self, request: RootRequest, then: Callable[[Page], None]) -> None:
         router = self._router
@@ -110,8 +111,8 @@ class ChildBroker:
         self.cursor.release()
 
     def send_position(self) -> None:
-        if self.cursor.started and self.cursor.position > self._sent:
-            self._send(self.cursor.position)
+        if self.cursor.started:
+            self._stream.advance(self.cursor.position)
 
     def close(self) -> None:
         del self._router.children[self]
@@ -135,24 +136,6 @@ class ChildBroker:
         path = (*status.path, self._router.id)
         self._link.root_changed(replace(status, path=path, keyed=keyed, granted=granted), position)
 
-    def needs(self) -> Iterable[int]:
-        return self._link.needs()
-
-    def poll(self) -> None:
-        self._link.poll()
-
-    def deliver(self, delivery: Delivery) -> None:
-        self._send(delivery.last_position, self._envelope_of(delivery))
-
-    def gap(self, cursor: Cursor, first: int, last: int) -> None:
-        if first - 1 > self._sent and first <= last:
-            self._send(first - 1)  # or the gap would seem to include what merely did not match
-        self._sent = last
-        self._send(last)
-
-    def caught_up(self, cursor: Cursor) -> None:
-        pass
-
     def _answer_fetch(self, then: Callable[[Page], None], page: Page) -> int:
         """Answers with what the start of a page holds for the child, as a `PageReader`."""
         wanted: list[Delivery] = []
@@ -162,7 +145,7 @@ class ChildBroker:
             nonlocal reached
             try:
                 *_, reached = steps
-                result = Page(page.first, reached, [self._envelope_of(delivery) for delivery in wanted])
+                result = Page(page.first, reached, [envelope_of(delivery) for delivery in wanted])
             except Exception as error:
                 self._router.report_failure(error)
                 result = Page(page.last + 1, reached := page.last)  # a gap
@@ -170,23 +153,3 @@ class ChildBroker:
 
         self._router.replayer.read_page(page, self.cursor, answer, wanted.append)
         return reached
-
-    def _envelope_of(self, delivery: Delivery) -> Envelope:
-        """Returns what crosses the link. Of a change, that is only the side which the child has asked for."""
-        batch = delivery.batch
-        if FORMER not in batch.envelope.columns:
-            return delivery.compact()
-        if not any(serial in batch.changes for serial, _, _ in delivery.hits):
-            return published(batch.envelope, delivery.indices)
-        messages, formers = set[int](), set[int]()
-        for serial, _, indices in delivery.hits:
-            if rows := batch.changes.get(serial):
-                messages.update(rows.kept)
-                formers.update(set(indices).difference(rows.entering))
-            else:
-                messages.update(indices)
-        return revealing(batch.envelope, messages, formers)
-
-    def _send(self, last: int, *envelopes: Envelope) -> None:
-        first, self._sent = self._sent + 1, last
-        self._link.receive(Page(first, last, envelopes))
