@@ -102,14 +102,14 @@ class TopicIndex:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._patterns: dict[tuple[int, int], dict[tuple[str, str], set[str]]] = {}
-        self._cache: dict[str, list[str]] = {}
+        self.known: dict[str, list[str]] = {}  # what `matching` has found since the last change
         self._lists: dict[str, set[str]] = {}  # by each of their globs
         self._listed: TopicIndex | None = None  # those globs
 
     def add(self, glob: str) -> None:
         self._counts[glob] += 1
         if self._counts[glob] == 1:
-            self._cache.clear()
+            self.known.clear()
             if "," in glob:
                 self._add_list(glob)
             elif is_pattern(glob):
@@ -121,7 +121,7 @@ class TopicIndex:
         if self._counts[glob]:
             return
         del self._counts[glob]
-        self._cache.clear()
+        self.known.clear()
         if "," in glob:
             self._remove_list(glob)
         elif is_pattern(glob):
@@ -133,10 +133,10 @@ class TopicIndex:
                 del self._patterns[lengths]
 
     def matching(self, topic: str) -> list[str]:
-        if (globs := self._cache.get(topic)) is None:
-            if len(self._cache) == MAX_CACHED_TOPICS:
-                self._cache.clear()
-            globs = self._cache[topic] = [topic] if topic in self._counts else []
+        if (globs := self.known.get(topic)) is None:
+            if len(self.known) == MAX_CACHED_TOPICS:
+                self.known.clear()
+            globs = self.known[topic] = [topic] if topic in self._counts else []
             for (before, after), by_ends in self._patterns.items():
                 if before + after <= len(topic):
                     candidates = by_ends.get((topic[:before], topic[len(topic) - after :]), ())

@@ -27,10 +27,10 @@ class Grants:
         return bool(self.user) or self.admin
 
     def may_publish(self, topic: str) -> bool:
-        return "*" in self.publish or any(topic_matches(glob, topic) for glob in self.publish)
+        return "*" in self.publish or _any_matches(self.publish, topic)
 
     def may_receive(self, topic: str) -> bool:
-        return "*" in self.subscribe or any(topic_matches(glob, topic) for glob in self.subscribe)
+        return "*" in self.subscribe or _any_matches(self.subscribe, topic)
 
     def narrow(self, interest: Interest) -> Interest:
         """Adds the user's `restrict` to an interest."""
@@ -75,6 +75,10 @@ class Grants:
         self.require_user()
         if not allowed:
             raise BrokerError("denied", f"{self.user} may not {action}")
+
+
+def _any_matches(globs: tuple[str, ...], topic: str) -> bool:
+    return any(topic_matches(glob, topic) for glob in globs)
 
 
 UNLIMITED = Grants(publish=("*",), subscribe=("*",), link=True, admin=True)

@@ -13,6 +13,7 @@ cdef class OutputQueue:
     cdef Py_ssize_t _gathered_size, _queued, _counted
     cdef bint _blocked, _pauses_stream
 
+    cpdef write(self, data, bint can_wait=*)
     cdef _gather(self, bytes data)
     cdef _write_gathered(self)
     cdef _write(self, bytes data)

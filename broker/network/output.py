@@ -127,7 +127,7 @@ class OutputQueue:
         """Whether the reader is too far behind, and will be cut off unless it catches up."""
         return self._overdue_since is not None
 
-    def write(self, data: Output, *, can_wait: bool = False) -> None:
+    def write(self, data: Output, can_wait: bool = False) -> None:
         """Queues a delivery. If the reader is too far behind, this pauses the broker's stream.
 
         With `can_wait`, it does not: the delivery comes from a cursor that stops when the queue is full.

@@ -27,6 +27,8 @@ cdef class Delivery:
     cdef tuple _by_message
     cdef object _envelope
 
+    cpdef lines(self)
+
     @cython.locals(whole=Envelope)
     cpdef Envelope compact(self)
 

@@ -16,6 +16,6 @@ cdef class SubscriptionIndex:
     cdef readonly dict by_handle
     cdef readonly object meter
     cdef object _index, _topics, _topics_of_changes
-    cdef dict _handles, _places
+    cdef dict _handles, _places, _known_globs
 
     cpdef BatchMatches match(self, Envelope envelope, meter, only_of=*)

@@ -48,6 +48,7 @@ class SubscriptionIndex:
         self.by_handle: dict[int, list[RoutedSubscription]] = {}
         self._index = index
         self._topics = TopicIndex()
+        self._known_globs = self._topics.known  # which saves a lone message a call into Python
         self._topics_of_changes = TopicIndex()
         self._handles: dict[RoutedSubscription, int] = {}
         # Where a subscription is in its handle's list. Most are alone there, so the first needs no entry.
@@ -97,7 +98,7 @@ class SubscriptionIndex:
         self, envelope: Envelope, meter: MatchMeter | None, only_of: Cursor | None = None
     ) -> BatchMatches:
         """Runs all queries of the envelope's topic, or only those of one cursor. Raises OverBudgetError."""
-        globs = self._topics.matching(envelope.topic)
+        globs = self._known_globs.get(envelope.topic) or self._topics.matching(envelope.topic)
         if FORMER in envelope.columns and (keyed := self._topics_of_changes.matching(envelope.topic)):
             return self._match_changes(envelope, globs, [(FORMER, glob) for glob in keyed], meter, only_of)
         if not globs:

@@ -16,24 +16,22 @@ from seshat.filters.framing import CUT_OFF_TIMEOUT, Rejected
 from ...calls import Calls
 from ...common.errors import BrokerError
 from ...network.input import INPUT_TIME_SLICE
-from ...network.output import Budgets, OutputQueue
-from ...routing.changes import Changes
-from ...routing.delivery import Delivery
+from ...network.output import Budgets
 from ...session import Sessions
 from ...tree import Children
 from . import wire
 from .commands import CommandConnection
+from .deliveries import DeliveryWriter
+from .publisher_warnings import PublisherWarnings
 from .reader import PUB_PREFIX, Hangup, Line, LineReader
 
 if TYPE_CHECKING:
     from seshat.filters.framing.read_block import ReadBlock
 
 OPTIONS_LENGTH = 1024  # what a line may have beside its query
-MAX_HELD_WARNINGS = 100
-IDLE_TIME = 1.0
 
 
-class LineConnection(CommandConnection):
+class LineConnection(DeliveryWriter, CommandConnection):
     """Reads the lines and messages of one client, and writes its deliveries."""
 
     protocol = "line"
@@ -50,10 +48,10 @@ class LineConnection(CommandConnection):
         self._next_event: Batch | Rejected | Line | Hangup | None = None  # one that was read ahead
         self._take_whole_read: Callable[[memoryview, int], Batch | None] | None = None
         self._published = False
-        self._told_position = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
+        self.start_writing(self.output)
         self._warnings = PublisherWarnings(self.output, self._may_be_a_person)
 
     # Input
@@ -224,27 +222,6 @@ class LineConnection(CommandConnection):
 
     # Output
 
-    def deliver(self, delivery: Delivery) -> None:
-        if self.framed:
-            layout = wire.FRAMED if (attempt := delivery.batch.attempt) == 1 else wire.framed_again(attempt)
-            self.output.write(delivery.fill_in((layout,), wire.FRAME_OVERHEAD), can_wait=delivery.can_wait)
-            self._told_position = delivery.last_position
-        else:
-            self.output.write(delivery.lines(), can_wait=delivery.can_wait)
-
-    def deliver_changes(self, changes: Changes) -> None:
-        layouts = wire.FRAMED_CHANGES if self.framed else wire.RAW_CHANGES
-        self.output.write(changes.fill_in(layouts, wire.CHANGE_OVERHEAD), can_wait=changes.batch.can_wait)
-
-    def live(self, name: str, position: int) -> None:
-        self.output.write(wire.live(name, position))
-
-    def reset(self, name: str) -> None:
-        self.output.write(wire.reset(name))
-
-    def gap(self, name: str, first: int, last: int) -> None:
-        self.output.write(wire.warning("gap", f"name={name} from={first} to={last}"))
-
     def subscription_lost(self, name: str, code: str, text: str) -> None:
         del self.queries[name]
         if self.queries or self._published:
@@ -256,8 +233,8 @@ class LineConnection(CommandConnection):
         super().tick()
         if not self.framed or not self.session.subscriptions or self.output.full:
             return
-        if (position := self.session.position) > self._told_position:
-            self._told_position = position
+        if (position := self.session.position) > self.told_position:
+            self.told_position = position
             self.output.write(wire.position(position))
 
     def goodbye_frame(self, code: str, text: str) -> bytes:
@@ -266,57 +243,6 @@ class LineConnection(CommandConnection):
     def detach(self) -> None:
         super().detach()
         self._stop_cut_off_timer()
-
-
-class PublisherWarnings:
-    """Holds back the warnings about a connection's own messages until it is safe to send them.
-
-    A publisher that never reads closes with a reset if anything waits unread for it, and a reset loses its
-    last messages. So one that has sent only messages is told only at the end of its input. If none of them
-    was any good, it is taken for a person who is typing, and is told after an idle second.
-    """
-
-    def __init__(self, output: OutputQueue, may_be_a_person: Callable[[], bool]) -> None:
-        self._output = output
-        self._may_be_a_person = may_be_a_person
-        self._holding = True
-        self.held: list[bytes] = []
-        self._omitted: dict[str, int] = {}
-        self._timer: asyncio.TimerHandle | None = None
-
-    def add(self, code: str, text: str, times: int = 1) -> None:
-        omitted = len(self.held) == MAX_HELD_WARNINGS or self._output.full
-        if more := times if omitted else times - 1:
-            self._omitted[code] = self._omitted.get(code, 0) + more
-        if omitted:
-            return
-        self.held.append(wire.warning(code, text))
-        if self._holding:
-            self.restart_idle_time()
-        else:
-            self._flush()
-
-    def restart_idle_time(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        if self.held:  # whether it is a person shows only later, once its batch is settled
-            self._timer = asyncio.get_running_loop().call_later(IDLE_TIME, self._on_idle)
-
-    def release(self) -> None:
-        """Sends the warnings from now on, because the client reads or has nothing more to lose."""
-        self._holding = False
-        self._flush()
-
-    def _on_idle(self) -> None:
-        if self._may_be_a_person():
-            self._flush()
-
-    def _flush(self) -> None:
-        for code, count in self._omitted.items():
-            self.held.append(wire.warning(code, f"and {count} more"))
-        if self.held:
-            self._output.reply(b"".join(self.held))
-        self.held, self._omitted = [], {}
 
 
 def _messages(count: int) -> str:

@@ -1,7 +1,7 @@
 import asyncio
 
 from seshat.broker import Broker, Client
-from seshat.broker.protocols.line import connection
+from seshat.broker.protocols.line import publisher_warnings
 from support.brokers import HOST, TIMEOUT
 
 
@@ -17,7 +17,7 @@ def test_a_publisher_whose_input_is_still_being_worked_through_is_not_idle(monke
             writer.close()
             return told.decode().splitlines()
 
-    monkeypatch.setattr(connection, "IDLE_TIME", 0.001)
+    monkeypatch.setattr(publisher_warnings, "IDLE_TIME", 0.001)
     lines = asyncio.run(asyncio.wait_for(run(), TIMEOUT))
     assert lines[100:] == ["-WARN bad-xml and 1900 more"], "it is told once, at the end"
 
@@ -26,7 +26,7 @@ def test_each_lone_message_that_is_refused_restarts_the_idle_time(monkeypatch):
     async def run():
         async with Broker(listen=f"{HOST}:0", accept=["odd = 1"]) as broker, Client(broker.address) as client:
             _, writer = await asyncio.open_connection(*broker.address.split(":"))
-            for count in range(connection.MAX_HELD_WARNINGS + 10):
+            for count in range(publisher_warnings.MAX_HELD_WARNINGS + 10):
                 restarts.clear()
                 writer.write(b"<odd>1</odd>\n" if count < 2 else b"<odd>0</odd>\n")
                 while (await client.stats())["messages_in"] <= count:
@@ -35,7 +35,9 @@ def test_each_lone_message_that_is_refused_restarts_the_idle_time(monkeypatch):
             writer.close()
 
     restarts = []
-    monkeypatch.setattr(connection.PublisherWarnings, "restart_idle_time", lambda self: restarts.append(self))
+    monkeypatch.setattr(
+        publisher_warnings.PublisherWarnings, "restart_idle_time", lambda self: restarts.append(self)
+    )
     asyncio.run(asyncio.wait_for(run(), TIMEOUT))
 
 
