@@ -69,6 +69,11 @@ class ListSender(Sender):
     async def hold(self) -> None:
         await asyncio.gather(super().hold(), *(sender.hold() for sender in self._recipients.values()))
 
+    def end(self) -> None:
+        super().end()
+        for sender in self._recipients.values():
+            sender.end()
+
     async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
         runner.writer.add(
             partial(outbox.refuse_former_recipients, destination=self.name, recipients=self._recipients)

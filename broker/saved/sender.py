@@ -47,6 +47,7 @@ class Sender:
         self._backoff = Backoff(FIRST_PAUSE, MAX_PAUSE)
         self._found_empty = False
         self._sending = asyncio.Lock()
+        self._ended = False
 
     @property
     def failure(self) -> str | None:
@@ -57,11 +58,15 @@ class Sender:
         """Waits for the current send, and blocks further ones, so that cancelling repeats no match."""
         await self._sending.acquire()
 
+    def end(self) -> None:
+        """Notes that its task is being cancelled, so that it ends even if a library swallows that."""
+        self._ended = True
+
     async def run(self, database: Database, runner: QueryRunner, allowed: GrantCheck) -> None:
         self._runner = runner
         limit = min(MAX_PAGE_LENGTH, SENDS_PER_PAGE * self._destination.batch_size)
         try:
-            while True:
+            while not self._ended:
                 self.wanted.clear()
                 self._found_empty = False
                 try:
@@ -82,7 +87,7 @@ class Sender:
     async def _deliver(self, page: dict[Ref, Match], allowed: GrantCheck) -> None:
         refs, size = list(page), self._destination.batch_size
         groups = deque(refs[at : at + size] for at in range(0, len(refs), size))
-        while groups:
+        while groups and not self._ended:
             # Checked for each group, as a slow destination may take long over a page.
             group = groups.popleft()
             sendable = allowed({ref: page[ref] for ref in group if self._runner.sends(ref.query, self.name)})
@@ -136,6 +141,8 @@ class Sender:
 
     async def _disconnect(self) -> None:
         await disconnect(self._destination)
+        if self._ended:  # or it would go on to wait
+            raise asyncio.CancelledError
 
 
 async def disconnect(destination: Destination) -> None:

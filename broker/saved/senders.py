@@ -40,6 +40,8 @@ class Senders:
 
     async def stop(self) -> None:
         tasks = [*self._tasks.values(), *self._retiring.values()]
+        for sender in self._tasks:
+            sender.end()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -77,6 +79,7 @@ class Senders:
         assert self._run_arguments
         with suppress(TimeoutError):
             await asyncio.wait_for(sender.hold(), RETIRE_TIMEOUT)
+        sender.end()
         self._tasks[sender].cancel()
         await asyncio.wait([self._tasks[sender]])
         while not await self._run_arguments[1].writer.flush():
