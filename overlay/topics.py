@@ -18,7 +18,6 @@ TOPICS_EXPECTED = f"a topic's name, in which * and ? are wildcards, or up to {MA
 CharacterTest = Callable[[str, str], bool]
 
 
-@lru_cache(maxsize=256)  # every batch on a link is checked
 def is_topic(text: str) -> bool:
     return _NAME.fullmatch(text) is not None
 

@@ -54,7 +54,7 @@ class Receipts:
 
 def receipt_for(envelope: Envelope) -> BatchReceipt:
     """Returns the receipt for an envelope that the log has stored."""
-    accepted = message_count(envelope) if envelope.columns else len(envelope)
+    accepted = message_count(envelope)
     refusal, last = envelope.refusal, envelope.last if envelope else 0
     if refusal:
         return BatchReceipt(accepted, refusal.count, envelope.duplicates, last, reason=refusal.reason)
