@@ -26,6 +26,7 @@ from .calls import (
 )
 from .common.errors import ConfigError
 from .common.logger import Throttle, logger
+from .common.polling import CAN_POLL, BusyPoller
 from .common.scheduler import RunningLoop, in_background
 from .config import Address, Config
 from .durable import Durables
@@ -76,6 +77,8 @@ class Node:
         accept, index = _accept_queries(config), Index(config.day_first, config.threads)
         self._quarantine = Quarantine(config.quarantine, throttle) if config.quarantine else None
         self.router = router = Router(loop, index, accept, self._quarantine.add if self._quarantine else None)
+        if config.busy_poll and CAN_POLL:
+            router.after_page = BusyPoller(loop).note_message
         self._root: Root | None = None
         self._dialler: Dialler | None = None
         self._unique = UniqueTopics(config.topics, index, limits.unique_keys, throttle.warning)

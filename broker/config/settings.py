@@ -221,6 +221,9 @@ class Config(Section, frozen=True):
         Duration, "How long the log keeps a message, and a saved query a match. Default: 7d."
     ] = Duration(7 * 86_400)
     threads: Annotated[int, "How many threads match a costly batch. Default: 1.", Meta(ge=1, le=256)] = 1
+    busy_poll: Annotated[
+        bool, "Spend idle processor time to cut the delay of messages that come close together. Default: yes."
+    ] = True
     day_first: Annotated[bool, "Read 3/10/2014 as the 3rd of October."] = False
     allow_anonymous: Annotated[bool, "Listen beyond loopback without users: anyone may do anything."] = False
     allow_host: Annotated[

@@ -52,14 +52,9 @@ class RootRequests:
 
         It calls back with None instead if the broker is not connected to the root, or loses it meanwhile.
         """
-
-        def confirmed(answer: Page) -> None:
-            if self._confirming.pop(confirmed, None):
-                then(answer.first)
-
         if self._connected:
-            self._confirming[confirmed] = then
-            self._send(NEXT_POSITION, confirmed)
+            self._confirming[key := object()] = then
+            self._send(NEXT_POSITION, partial(self._confirmed, key))
         else:
             then(None)
 
@@ -97,6 +92,10 @@ class RootRequests:
             confirming, self._confirming = self._confirming, {}
             for then in confirming.values():
                 then(None)
+
+    def _confirmed(self, key: object, answer: Page) -> None:
+        if then := self._confirming.pop(key, None):
+            then(answer.first)
 
     def _start_fetches(self) -> None:
         while self._connected and self._fetches and self._open_fetches < MAX_OPEN_FETCHES:

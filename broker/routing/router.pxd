@@ -9,7 +9,7 @@ from .live cimport LiveRouter
 @cython.final
 cdef class Router:
     cdef dict __dict__  # for the attributes that no message needs
-    cdef public object upstream
+    cdef public object upstream, after_page
     cdef public long long received
     cdef readonly Admission admission
     cdef readonly Counters counters

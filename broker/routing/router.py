@@ -77,6 +77,7 @@ class Router:
         self.retaining: set[Cursor] = set()  # the log keeps what these need, even if publishers must wait
         self.children: dict[ChildLink, None] = {}
         self.observers: set[Callable[[], None]] = set()  # they hear of changes to `root_status` and to grants
+        self.after_page: Callable[[], None] | None = None  # is called for each page of the stream
         self._cancelled: list[RoutedSubscription] = []
         self._pausers: set[object] = set()
         self._live = LiveRouter(self.table, self.cursors, self.counters, scheduler, self._set_behind)
@@ -250,6 +251,8 @@ class Router:
     def receive(self, page: Page) -> None:
         self.received = max(self.received, page.last)
         self._live.receive(page)
+        if self.after_page is not None:
+            self.after_page()
 
     def flush(self) -> None:
         """Delivers all that was received. What cannot be matched within a second is a gap."""
