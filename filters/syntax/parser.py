@@ -14,7 +14,7 @@ from ..errors import QueryError, abridge
 from ..operators.presence import Exists
 from ..operators.registry import cached_until_registration
 from ..parsing.source import MAX_DEPTH, MAX_LENGTH, QueryText
-from ..tree import Condition, Field, Query, combine, without_header_fallback
+from ..tree import ALWAYS, Condition, Field, Query, combine, without_header_fallback
 from .conditions import WORD_CONNECTIVE, shortcut_condition, shortcut_pattern
 
 
@@ -66,7 +66,9 @@ def parse_field(text: str, day_first: bool = False) -> Field:
 
 
 def parse_by_shortcut(text: str, sql: bool, day_first: bool) -> Query | None:
-    """Parses simple conditions with AND, OR and parentheses, and returns None for any other query."""
+    """Parses `*`, and simple conditions with AND, OR and parentheses. Returns None for any other query."""
+    if text == "*":
+        return ALWAYS
     parts: list[Query] = []
     conjunctions: list[bool] = []
     outer: list[tuple[list[Query], list[bool]]] = []  # the same two, outside each open parenthesis
