@@ -10,3 +10,4 @@ cdef class Batch:
 
     cpdef bint is_compact(self) except -1
     cpdef Batch compact(self)
+    cdef bint _has_own_data(self) except -1

@@ -129,17 +129,20 @@ class Batch:
 
     def is_compact(self) -> bool:
         """Return whether it keeps no other bytes alive than those of its messages, and their separators."""
-        own = isinstance(self.data, bytes) and len(self.data) <= self.body_size + self.count
-        return own and (self.headers is None or (self.headers.body_size > 0 and self.headers.is_compact()))
+        headers = self.headers
+        return self._has_own_data() and (headers is None or (headers.body_size > 0 and headers.is_compact()))
 
     def compact(self) -> "Batch":
         """Return a compact batch of the same messages."""
         if self.is_compact():
             return self
         headers = self.headers.compact() if self.headers is not None and self.headers.body_size else None
-        if self.headers is not None and Batch(self.data, self.bounds).is_compact():
+        if self._has_own_data():
             return Batch(self.data, self.bounds, None, headers, self.time)
         return Batch(self.lines(), offsets.line_bounds(self.bounds), None, headers, self.time)
+
+    def _has_own_data(self) -> bool:
+        return isinstance(self.data, bytes) and len(self.data) <= self.body_size + self.count
 
 
 def _joined_times(batches: list[Batch]) -> Times:

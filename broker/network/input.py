@@ -30,6 +30,16 @@ class _ReadBuffer(threading.local):
 _read_buffer = _ReadBuffer()
 
 
+class BlockTaker(Protocol):
+    """A parser that can have a long read go straight into memory of its own, which saves a copy."""
+
+    def block_for(self, size: int) -> "ReadBlock | None":
+        """Returns room for the next read, or None if that should be fed as usual."""
+
+    def feed_block(self, block: "ReadBlock", size: int) -> None:
+        """Takes a read of `size` bytes that went into a block from `block_for`."""
+
+
 class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
     """A connection that handles its input in steps, and yields to the event loop after each time slice.
 
@@ -41,8 +51,9 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
     def __init__(self) -> None:
         self.reading = True
         self.suspended = False
+        self.block_taker: BlockTaker | None = None
+        self.in_bulk = False  # the last read was long, so the next is worth a block of its own
         self._reads_long = False  # from the first time that a short read is full
-        self._in_bulk = False  # the last read was long, so the next is worth a block of its own
         self._reads_into_block = False
         self._read_ahead = 0
         self._time_used = 0.0
@@ -50,14 +61,6 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
     @abstractmethod
     def feed(self, data: memoryview) -> None:
         """Takes the bytes of one read. It must copy what it keeps."""
-
-    def block_for(self, size: int) -> "ReadBlock | None":
-        """Returns room of its own for the next read, which `feed_block` then takes without a copy."""
-        return None
-
-    def feed_block(self, block: "ReadBlock", size: int) -> None:
-        """Takes a read of `size` bytes that went into a block from `block_for`."""
-        raise NotImplementedError
 
     @abstractmethod
     def step(self) -> bool:
@@ -76,8 +79,8 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
         keep_last_input(transport)
 
     def get_buffer(self, sizehint: int) -> "memoryview | ReadBlock":
-        if self._in_bulk:
-            block = _read_buffer.block = None if self.suspended else self.block_for(LONG_READ)
+        if self.in_bulk and self.block_taker:
+            block = _read_buffer.block = None if self.suspended else self.block_taker.block_for(LONG_READ)
             self._reads_into_block = block is not None
             if block is not None:
                 return block
@@ -89,11 +92,11 @@ class CooperativeProtocol(asyncio.BufferedProtocol, ABC):
         if nbytes == SHORT_READ:
             self._reads_long = self.trusted
         if self._reads_into_block:
-            assert _read_buffer.block is not None
-            self.feed_block(_read_buffer.block, nbytes)
+            assert self.block_taker and _read_buffer.block is not None
+            self.block_taker.feed_block(_read_buffer.block, nbytes)
         else:
             self.feed(self.read_buffer[:nbytes])
-        self._in_bulk, self._reads_into_block = nbytes > SHORT_READ and not self.encrypted, False
+        self.in_bulk, self._reads_into_block = nbytes > SHORT_READ and not self.encrypted, False
         if self.suspended:
             self._read_ahead += nbytes
             self._set_reading(self._read_ahead < READ_AHEAD)

@@ -90,7 +90,7 @@ class Stream(ABC, Generic[Other]):
     def block_for(self, size: int) -> "ReadBlock | None":
         """Return room for a long read that then needs no copy, or None if `feed` is the better way."""
         held = self.buffer.data
-        worthwhile = self._fast_path and isinstance(held, bytes) and len(held) < size // 8
+        worthwhile = self._fast_path and isinstance(held, bytes) and len(held) < size // 4
         return ReadBlock(bytes(held), size) if worthwhile else None
 
     def feed_block(self, block: "ReadBlock", size: int) -> None:

@@ -23,6 +23,18 @@ static inline uint64_t narrow_delimiters(const uint8_t *at) {
     return delimiters;
 }
 
+typedef struct {
+    const uint8_t *block;
+    uint64_t bits;
+} Delimiters;
+
+/* The first whole block that has a delimiter. If none has, the bits are 0 and the block is what is left over. */
+static inline Delimiters narrow_first_delimiters(const uint8_t *at, const uint8_t *end) {
+    uint64_t bits = 0;
+    while (end - at >= BLOCK && !(bits = narrow_delimiters(at))) at += BLOCK;
+    return (Delimiters){at, bits};
+}
+
 static inline void put_narrow_bits(uint8_t *out, Flags flags) {
     uint64_t bits = bits_of(flags);
     out[0] = bits, out[1] = bits >> 8;
@@ -67,6 +79,12 @@ WIDE uint64_t wide_delimiters(const uint8_t *at) {
     return delimiters;
 }
 
+WIDE Delimiters wide_first_delimiters(const uint8_t *at, const uint8_t *end) {
+    uint64_t bits = 0;
+    while (end - at >= BLOCK && !(bits = wide_delimiters(at))) at += BLOCK;
+    return (Delimiters){at, bits};
+}
+
 WIDE void put_wide_bits(uint8_t *out, WideFlags flags) {
     uint32_t bits = _mm256_movemask_epi8((__m256i)flags);
     memcpy(out, &bits, sizeof(bits));
@@ -102,7 +120,7 @@ WIDE size_t wide_count_line_feeds(const uint8_t *at, size_t length) {
 #define WIDEST(name, ...) narrow_##name(__VA_ARGS__)
 #endif
 
-#define block_delimiters(at) WIDEST(delimiters, at)
+#define first_delimiters(at, end) WIDEST(first_delimiters, at, end)
 #define map_xml(text, length, stops) WIDEST(map_xml, text, length, stops)
 #define map_json(text, length, stops, non_digits) WIDEST(map_json, text, length, stops, non_digits)
 #define count_line_feeds(at, length) WIDEST(count_line_feeds, at, length)

@@ -9,13 +9,12 @@ from .lexical cimport Cursor, likely
 
 cdef extern from "blocks.h" nogil:
     enum: BLOCK
-    uint64_t block_delimiters(Cursor at)
+    ctypedef struct Delimiters:
+        Cursor block
+        uint64_t bits  # those of the block that are still to come
+    Delimiters first_delimiters(Cursor at, Cursor end)
     uint64_t narrow_delimiters(Cursor at)
     size_t lowest_bit(uint64_t bits)
-
-cdef struct Delimiters:
-    Cursor block
-    uint64_t bits  # those of the block that are still to come
 
 
 cdef inline uint64_t last_delimiters(Cursor at, Cursor end) noexcept nogil:
@@ -27,7 +26,8 @@ cdef inline uint64_t last_delimiters(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef inline Delimiters delimiters_from(Cursor at, Cursor end) noexcept nogil:
-    return Delimiters(at, block_delimiters(at) if likely(end - at >= BLOCK) else last_delimiters(at, end))
+    cdef Delimiters found = first_delimiters(at, end)
+    return found if likely(found.bits != 0) else Delimiters(found.block, last_delimiters(found.block, end))
 
 
 cdef inline Cursor next_delimiter(Delimiters* delimiters, Cursor at, Cursor end) noexcept nogil:

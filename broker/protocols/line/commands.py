@@ -20,6 +20,7 @@ from ...session.requests import is_position, parse_name
 from ...tree import LINK_COMMAND, Children
 from ..connection import SessionConnection
 from . import wire
+from .deliveries import DeliveryWriter
 from .reader import Line
 from .requests import parse_subscribe, split_command
 
@@ -51,13 +52,12 @@ def misused(name: str) -> BrokerError:
     return BrokerError("syntax", f"expected {COMMANDS[name].usage}")
 
 
-class CommandConnection(SessionConnection, ChangeSink):
+class CommandConnection(DeliveryWriter, SessionConnection, ChangeSink):
     """The half of a line connection that carries out commands, with the settings that they change."""
 
     def __init__(self, sessions: Sessions, budgets: Budgets, calls: Calls, children: Children) -> None:
         super().__init__(sessions, budgets)
         self.topic: str | None = "default"  # None after a TOPIC that failed
-        self.framed = False
         self.queries: dict[str, str] = {}  # each subscription as it was typed
         self._calls = calls
         self._children = children

@@ -8,7 +8,6 @@ import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from seshat.filters.batch import Batch
 from seshat.filters.framing import CUT_OFF_TIMEOUT, Rejected
@@ -21,24 +20,20 @@ from ...session import Sessions
 from ...tree import Children
 from . import wire
 from .commands import CommandConnection
-from .deliveries import DeliveryWriter
 from .publisher_warnings import PublisherWarnings
 from .reader import PUB_PREFIX, Hangup, Line, LineReader
-
-if TYPE_CHECKING:
-    from seshat.filters.framing.read_block import ReadBlock
 
 OPTIONS_LENGTH = 1024  # what a line may have beside its query
 
 
-class LineConnection(DeliveryWriter, CommandConnection):
+class LineConnection(CommandConnection):
     """Reads the lines and messages of one client, and writes its deliveries."""
 
     protocol = "line"
 
     def __init__(self, sessions: Sessions, budgets: Budgets, calls: Calls, children: Children) -> None:
         super().__init__(sessions, budgets, calls, children)
-        self._reader = LineReader(
+        self._reader = self.block_taker = LineReader(
             self.intake.names,
             message_size=self.limits.message_size,
             depth=self.limits.depth,
@@ -72,13 +67,6 @@ class LineConnection(DeliveryWriter, CommandConnection):
 
     def feed(self, data: memoryview) -> None:
         self._reader.feed(data)
-
-    def block_for(self, size: int) -> "ReadBlock | None":
-        self._end_whole_reads()
-        return self._reader.block_for(size)
-
-    def feed_block(self, block: "ReadBlock", size: int) -> None:
-        self._reader.feed_block(block, size)
 
     def finish_input(self) -> None:
         self._end_whole_reads()
@@ -168,7 +156,7 @@ class LineConnection(DeliveryWriter, CommandConnection):
 
         That ends with the first read of another kind, or when a warning is held back.
         """
-        if not self._warnings.held and (reads := self._reader.whole_reads(PUB_PREFIX)):
+        if not (self.in_bulk or self._warnings.held) and (reads := self._reader.whole_reads(PUB_PREFIX)):
             self._take_whole_read, self._publish = reads.take, partial(self.session.publisher.publish, topic)
 
     def _end_whole_reads(self) -> None:
