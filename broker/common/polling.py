@@ -5,8 +5,8 @@ when two messages have come within POLL_TIME of each other, the loop polls its s
 sleeps again. A slower stream would gain nothing by that, and causes no polling.
 
 Polling is for a core that would otherwise be idle. On a busy one it does harm, because the system runs a
-process that wakes from sleep sooner than one that has been polling. So polling is suspended when other work
-has kept this thread waiting.
+process that wakes from sleep sooner than one that has been polling. So long waits for the core are limited to
+a share of the time, and polling is suspended while they exceed it.
 """
 
 import os
@@ -17,8 +17,9 @@ from math import inf
 from .scheduler import Scheduler
 
 POLL_TIME = 200e-6  # seconds
-MAX_WAIT = 1e-3  # for the core, between two polls
-SUSPENSION_FACTOR = 100  # polling is then suspended for this many times as long as the wait
+LONG_WAIT = 1e-3  # for the core, between two polls
+WAIT_SHARE = 0.01
+WAIT_ALLOWANCE = 0.02  # seconds of long waits beyond that share, so that a single stall suspends nothing
 MAX_SUSPENSION = 30.0
 
 CAN_POLL = hasattr(os, "sched_yield")
@@ -47,8 +48,9 @@ class BusyPoller:
         now = self._time()
         waited = now - self._cpu_time() - self._off_core
         self._off_core += waited
-        if waited > MAX_WAIT:
-            self._suspended_until = now + min(SUSPENSION_FACTOR * waited, MAX_SUSPENSION)
+        if waited > LONG_WAIT:
+            start = max(self._suspended_until, now - WAIT_ALLOWANCE / WAIT_SHARE)
+            self._suspended_until = min(start + waited / WAIT_SHARE, now + MAX_SUSPENSION)
         self._polling = self._suspended_until <= now < self._deadline
         if self._polling:
             os.sched_yield()  # the client that is to get the message may need this core

@@ -53,10 +53,8 @@ class WriteScheduler:
         try:
             while self._due and perf_counter() - now < WRITE_TIME_SLICE:
                 self._due -= 1
-                try:
-                    waiting[
-                        0
-                    ].flush()  # it stays in the queue meanwhile, so that `add` schedules no second turn
+                try:  # it stays in the queue meanwhile, so that `add` schedules no second turn
+                    waiting[0].flush()
                 finally:
                     waiting.popleft()
                 self._since = self.last_write

@@ -17,3 +17,5 @@ cdef class OutputQueue:
     cdef _gather(self, bytes data)
     cdef _write_gathered(self)
     cdef _write(self, bytes data)
+    cdef bint _is_one_piece(self, Py_ssize_t size) except -1
+    cdef _largest_piece(self)

@@ -10,7 +10,7 @@ overdue     its backlog is past its allowance, and it is cut off unless it catch
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from time import perf_counter
 from typing import NamedTuple, Protocol
@@ -182,7 +182,7 @@ class OutputQueue:
         self.closing = True
         self._cancel_deadline()
         self._drop_queue()
-        self._begin(None)
+        self._set_current(None)
         self._budget.backed_up.discard(self)
         if self._timer:
             self._timer.cancel()
@@ -222,20 +222,26 @@ class OutputQueue:
         self._write_gathered()
         if self.closing or self._transport.is_closing():
             return
-        if self._queue is None and isinstance(data, bytes) and len(data) <= PIECE_SIZE:
+        if self._queue is None and isinstance(data, bytes) and self._is_one_piece(len(data)):
             self._transport.write(data)
-            return
-        item = QueuedOutput(data, len(data) + ITEM_COST, can_wait)
-        self._back_up().append(item)
-        self._count(item, +1)
-        self._feed_transport()
+            if self._queue is None or len(data) <= PIECE_SIZE:
+                return
+            self._set_current(QueuedOutput(data, len(data) + ITEM_COST, can_wait))
+        else:
+            item = QueuedOutput(data, len(data) + ITEM_COST, can_wait)
+            self._back_up().append(item)
+            self._count(item, +1)
+            self._feed_transport()
         if self._queue is not None:
-            allowance = self._budget.allowance
-            # Even in a full queue, a delivery that can wait shows that its cursor is not held yet.
-            if (can_wait or not self.full) and self.pending > min(FULL, allowance // 2):
-                self._set_full(True)
-            if self._counted_size() > allowance and not (self.overdue or self.closing):
-                self._set_deadline()
+            self._check_backlog(can_wait)
+
+    def _check_backlog(self, can_wait: bool) -> None:
+        allowance = self._budget.allowance
+        # Even in a full queue, a delivery that can wait shows that its cursor is not held yet.
+        if (can_wait or not self.full) and self.pending > min(FULL, allowance // 2):
+            self._set_full(True)
+        if self._counted_size() > allowance and not (self.overdue or self.closing):
+            self._set_deadline()
 
     def _back_up(self) -> deque[QueuedOutput]:
         if self._queue is None:
@@ -264,24 +270,32 @@ class OutputQueue:
                 self._transport.abort()
                 raise
             if self._queue:
-                self._count(self._queue[0], -1)
-                self._begin(self._queue.popleft())
+                self._count(item := self._queue.popleft(), -1)
+                self._set_current(item, self._split(item.data))
             else:
-                self._begin(None)
+                self._set_current(None)
                 self._queue = None
                 self._budget.backed_up.discard(self)
 
-    def _begin(self, item: QueuedOutput | None) -> None:
+    def _set_current(self, item: QueuedOutput | None, pieces: Iterable[bytes | memoryview] = ()) -> None:
+        """Notes the item that is being written, and the pieces of it that the transport has yet to get."""
         if self._current:
             self._budget.count_writer(self._current.data, -1)
         if item:
             self._budget.count_writer(item.data, +1)
-        self._current, self._pieces = item, self._split(item.data) if item else iter(())
+        self._current, self._pieces = item, iter(pieces)
+
+    def _is_one_piece(self, size: int) -> bool:
+        return size <= PIECE_SIZE or size <= self._largest_piece()
+
+    def _largest_piece(self) -> int:
+        """Returns a size that the transport may copy. TLS makes several copies."""
+        if self._transport.get_extra_info("ssl_object"):
+            return PIECE_SIZE
+        return max(PIECE_SIZE, min(FULL, self._budget.allowance // 4))
 
     def _split(self, data: Output) -> Iterator[bytes | memoryview]:
-        """Yields pieces of a size that the transport may copy. TLS makes several copies."""
-        largest = PIECE_SIZE if self._transport.get_extra_info("ssl_object") else FULL
-        size = max(PIECE_SIZE, min(largest, self._budget.allowance // 4))
+        size = self._largest_piece()
         for part in [data] if isinstance(data, bytes) else data:
             for start in range(0, len(part), size):
                 yield part if len(part) <= size else memoryview(part)[start : start + size]
