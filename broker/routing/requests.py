@@ -17,6 +17,7 @@ NEXT_POSITION = Locate()
 T = TypeVar("T")
 
 PageReader = Callable[[Page], int]  # returns the last position that it has used
+OnConfirmation = Callable[[int | None], None]
 
 
 class RootRequests:
@@ -36,27 +37,31 @@ class RootRequests:
         self._in_turn = in_turn
         self._connected = False
         self._unsent: dict[object, list[Callable[[], None]]] = {}  # by owner
-        self._confirming: dict[object, Callable[[int | None], None]] = {}
+        self._confirming: dict[object, list[OnConfirmation]] = {}  # by the request that they await
+        self._to_confirm: list[OnConfirmation] = []  # these will share the next request
         self._fetches: dict[object, dict[PageReader, int]] = {}  # by owner, in the order of their turns
         self._open_fetches = 0
         self._unread: dict[int, Page] = {}  # what readers have left of their pages, by its first position
 
     def request(self, request: RootRequest, then: Callable[[Page], None], owner: object = None) -> None:
         if self._connected:
+            self._request_confirmation()  # so that answers come in the order of the calls
             self._send(request, then)
         else:
             self._unsent.setdefault(owner, []).append(partial(self._send, request, then))
 
-    def confirm(self, then: Callable[[int | None], None]) -> None:
+    def confirm(self, then: OnConfirmation) -> None:
         """Calls back with the position from which the root serves all subscriptions made so far.
 
         It calls back with None instead if the broker is not connected to the root, or loses it meanwhile.
+        Calls that come while one request is on its way share the next.
         """
-        if self._connected:
-            self._confirming[key := object()] = then
-            self._send(NEXT_POSITION, partial(self._confirmed, key))
-        else:
+        if not self._connected:
             then(None)
+            return
+        self._to_confirm.append(then)
+        if not self._confirming:
+            self._request_confirmation()
 
     def fetch(self, owner: object, first: int, read: PageReader) -> None:
         """Gives `read` the page of the log from `first` on, in a later iteration of the event loop."""
@@ -89,13 +94,21 @@ class RootRequests:
                 send()
             self._start_fetches()
         else:
-            confirming, self._confirming = self._confirming, {}
-            for then in confirming.values():
+            waiting = [*chain.from_iterable(self._confirming.values()), *self._to_confirm]
+            self._confirming, self._to_confirm = {}, []
+            for then in waiting:
                 then(None)
 
+    def _request_confirmation(self) -> None:
+        if self._to_confirm:
+            key = object()
+            self._confirming[key], self._to_confirm = self._to_confirm, []
+            self._send(NEXT_POSITION, partial(self._confirmed, key))
+
     def _confirmed(self, key: object, answer: Page) -> None:
-        if then := self._confirming.pop(key, None):
+        for then in self._confirming.pop(key, ()):
             then(answer.first)
+        self._request_confirmation()
 
     def _start_fetches(self) -> None:
         while self._connected and self._fetches and self._open_fetches < MAX_OPEN_FETCHES:

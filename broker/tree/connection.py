@@ -29,7 +29,7 @@ class LinkConnection(CooperativeProtocol):
         transport.resume_reading()
         self.connection_made(transport)
         self._writer = LinkWriter(transport, self._limits)
-        self.write = self._writer.write
+        self.write, self.gather = self._writer.write, self._writer.gather
         self._timer = asyncio.get_running_loop().call_later(TICK, self._tick)
 
     def feed(self, data: memoryview) -> None:

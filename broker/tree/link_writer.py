@@ -18,22 +18,27 @@ class LinkWriter:
         self._transport = transport
         self._max_pending = limits.pending_total
         self._largest: int = limits.message_size  # or a larger frame, as the root's limit may be higher
-        self._unsent: list[bytes] = []
+        self._unsent: list[bytes] | None = None  # only while it gathers
         self._last_write = 0.0
 
     def write(self, data: bytes) -> None:
         self._largest = max(self._largest, len(data))
-        if self._unsent:
+        if self._unsent is None and perf_counter() - self._last_write < BUSY_WITHIN:
+            self.gather()
+        if self._unsent is not None:
             self._unsent.append(data)
-        elif perf_counter() - self._last_write < BUSY_WITHIN:
-            self._unsent.append(data)
-            asyncio.get_running_loop().call_soon(self.flush)
         elif not self._transport.is_closing():
             self._transport.write(data)
             self._written(len(data))
 
+    def gather(self) -> None:
+        """Keeps the frames that follow for one write, in the event loop's next turn."""
+        if self._unsent is None:
+            self._unsent = []
+            asyncio.get_running_loop().call_soon(self.flush)
+
     def flush(self) -> None:
-        frames, self._unsent = self._unsent, []
+        frames, self._unsent = self._unsent, None
         if frames and not self._transport.is_closing():
             self._transport.writelines(frames)
             self._written(sum(map(len, frames)))

@@ -16,7 +16,7 @@ from ..text import TextQuery
 from ..text.languages import Analysis
 from ..tree import Literal, LiteralKind
 from ..values.networks import Network
-from .features import Features, digest
+from .features import Features, digest, merged
 from .spans import ValueSpan, span_of
 
 # Equality with a text is common and other tests of text are rare, so it is they that search for it.
@@ -251,7 +251,7 @@ class OpaqueSet(ValueSet, frozen=True):
         return super().is_within(other) or any(superset.is_within(other) for superset in self.supersets)
 
     def features(self) -> Features:
-        return Features.merged(self.subset_features() + [each.features() for each in self.supersets])
+        return merged(self.subset_features() + [each.features() for each in self.supersets])
 
     def subset_features(self) -> list[Features]:
         return [Features((digest(self.identity),))]

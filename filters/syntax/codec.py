@@ -1,6 +1,7 @@
 """Encodes trees for links and for storage. What is decoded is checked as strictly as what is parsed."""
 
 import re
+from functools import cache
 
 import msgspec
 
@@ -34,10 +35,15 @@ def decode(data: bytes, *, max_length: int = MAX_LENGTH) -> Query:
     if len(data) > max_length * _GROWTH:
         raise QueryError(f"the query is longer than the limit of {max_length} bytes")
     try:
-        query: Query = msgspec.msgpack.decode(data, type=Query)
+        query: Query = _decoder().decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise QueryError(f"not an encoded query: {abridge(str(error), 100)}") from None
     return _Checker(max_length).query(query, 0, 0)
+
+
+@cache
+def _decoder() -> msgspec.msgpack.Decoder[Query]:
+    return msgspec.msgpack.Decoder(Query)
 
 
 def _require(holds: bool, what: str) -> None:

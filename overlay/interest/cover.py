@@ -12,10 +12,11 @@ slices the parent may know more than it needs: one that is leaving stays registe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from itertools import count, islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from seshat.filters.operators.features import Features
 from seshat.filters.syntax import encode
@@ -31,7 +32,7 @@ MAX_CYCLE_STEPS = 32  # spent on showing that a move makes no cycle, if there is
 MAX_QUERY_SIZE = 32 << 10  # bytes of encoded query; reasoning about more would delay the broker's clients
 
 
-class Change(NamedTuple):
+class Change(Struct, frozen=True):
     """What to tell the parent. Registering comes first, so that no message is lost in between."""
 
     register: Sequence[Interest] = ()
@@ -68,13 +69,15 @@ class Cover:
             self._remember(leaving)
             return Change()
         node = CoverNode(next(self._numbers), interest)
-        cover = self._find_cover(node)
+        given = self._features(node.form)
+        cover = self._find_cover(node, given)
         wanted = self._remember(node)
         if cover is None:
-            return Change([interest], [each.interest for each in self._insert(node, self._top, wanted)])
+            hidden = self._insert(node, self._top, wanted, given)
+            return Change([interest], [each.interest for each in hidden])
         if len(cover.covered) > FEW and normal_covers(node.form, cover.covered_as_one()):
             cover.move_covered_to(node)
-        self._insert(node, cover, wanted)
+        self._insert(node, cover, wanted, given)
         return Change()
 
     def remove(self, interest: Interest) -> Change:
@@ -103,14 +106,13 @@ class Cover:
         if not node.count:
             return self._uncover(node)
         node.detach()
-        return Change(
-            (), [each.interest for each in self._insert(node, self._top, subset_features(node.form))]
-        )
+        hidden = self._insert(node, self._top, subset_features(node.form), self._features(node.form))
+        return Change((), [each.interest for each in hidden])
 
     def covering(self, interest: Interest) -> Interest | None:
         """Returns another interest in the set that covers this one, or None if this one is registered."""
         node = self._by_interest.get(interest) or CoverNode(0, interest)
-        start = node.covered_by or self._find_cover(node) or self._top
+        start = node.covered_by or self._find_cover(node, self._features(node.form)) or self._top
         cover = next(above for above in start.upward() if above.count)
         return None if cover is self._top else cover.interest
 
@@ -133,16 +135,18 @@ class Cover:
                 if not self._move_together(orphan):
                     orphans += orphan.release(self._max_moves)
                     if orphan.covered:
-                        leaving.attach(orphan, self._features)
-            elif cover := self._find_cover(orphan):
-                self._insert(orphan, cover, subset_features(orphan.form))
+                        self._attach(orphan, leaving)
+                continue
+            given, wanted = self._features(orphan.form), subset_features(orphan.form)
+            if cover := self._find_cover(orphan, given):
+                self._insert(orphan, cover, wanted, given)
             else:
                 register[orphan.number] = orphan.interest
-                hidden = self._insert(orphan, self._top, subset_features(orphan.form))
+                hidden = self._insert(orphan, self._top, wanted, given)
                 withdraw += [node.interest for node in hidden if not register.pop(node.number, None)]
         if not leaving.covered:
             return Change(list(register.values()), [leaving.interest, *withdraw])
-        self._top.attach(leaving, self._features)
+        self._attach(leaving, self._top)
         self._untidy[leaving.interest] = leaving
         return Change(list(register.values()), withdraw)
 
@@ -151,8 +155,8 @@ class Cover:
         if len(vacant.covered) <= FEW:
             return False
         form, vacant.form = vacant.form, vacant.covered_as_one()
-        if cover := self._find_cover(vacant):
-            cover.attach(vacant, self._features)
+        if cover := self._find_cover(vacant, self._features(vacant.form)):
+            self._attach(vacant, cover)
         else:
             vacant.form = form
         return cover is not None
@@ -161,7 +165,8 @@ class Cover:
         cover = hidden.covered_by
         assert cover
         for orphan in hidden.dissolve():
-            (self._find_cover(orphan, safe=cover) or cover).attach(orphan, self._features)
+            given = self._features(orphan.form)
+            self._attach(orphan, self._find_cover(orphan, given, safe=cover) or cover, given)
         # A vacant node stays only while it holds others together.
         while (
             not cover.count
@@ -170,14 +175,17 @@ class Cover:
             and above is not self._top
         ):
             for orphan in cover.dissolve():
-                above.attach(orphan, self._features)
+                self._attach(orphan, above)
             cover = above
 
-    def _find_cover(self, node: CoverNode, safe: CoverNode | None = None) -> CoverNode | None:
-        """Returns the narrowest cover that can be found. `safe` is known to be one."""
+    def _find_cover(
+        self, node: CoverNode, given: Features, safe: CoverNode | None = None
+    ) -> CoverNode | None:
+        """Returns the narrowest cover that can be found by the node's features. `safe` is known to be one."""
         best = safe
-        for bucket in self._wider.search(self._features(node.form)):
-            for other in map(self._by_number.__getitem__, islice(bucket, MAX_MISSES)):
+        for bucket in self._wider.search(given):
+            for number in islice(bucket, MAX_MISSES):
+                other = self._by_number[number]
                 if other is node or not normal_covers(other.form, node.form):
                     continue
                 wider = best is not None and normal_covers(other.form, best.form)
@@ -187,20 +195,38 @@ class Cover:
                     break
         return best
 
-    def _insert(self, node: CoverNode, cover: CoverNode, wanted: list[Features]) -> list[CoverNode]:
+    def _insert(
+        self, node: CoverNode, cover: CoverNode, wanted: list[Features], given: Features
+    ) -> list[CoverNode]:
         """Puts the node below its cover. Its new siblings that it covers move below it, and are returned."""
         # Below the top this only tidies up, which must not take long.
         most = self._max_moves if cover is self._top else FEW
-        taken = list(islice(cover.find_covered(node.form, wanted), most))
+        taken = cover.find_covered(node.form, wanted, most)
         if cover is self._top and len(taken) == most:
             self._untidy[node.interest] = node
         for sibling in taken:
             if cover is self._top:
                 self._untidy.pop(sibling.interest, None)
             sibling.detach()
-            node.attach(sibling, self._features)
-        cover.attach(node, self._features)
+            self._attach(sibling, node)
+        self._attach(node, cover, given)
         return taken
+
+    def _attach(self, node: CoverNode, cover: CoverNode, given: Features | None = None) -> None:
+        """Puts a node directly below its cover. `given` are the node's features, if they are at hand."""
+        node.covered_by, cover.covered[node.number] = cover, node
+        if cover.index is not None:
+            self._index_below(cover, node, given or self._features(node.form))
+        elif len(cover.covered) > FEW:
+            cover.index, cover.common = NarrowerIndex(), node.form
+            for each in cover.covered.values():
+                self._index_below(cover, each, self._features(each.form))
+
+    def _index_below(self, cover: CoverNode, node: CoverNode, given: Features) -> None:
+        assert cover.index is not None
+        cover.index.add(node.number, given)
+        if cover is not self._top:  # what is below that is never moved as one
+            cover.common = common(cover.common, node.form)
 
     def _features(self, form: Interest) -> Features:
         return features(form, self._wider.frequency)
@@ -212,7 +238,7 @@ class CoverNode:
     With a count of 0 it is vacant: nobody wants it, but it lets the many nodes below it be moved as one.
     """
 
-    __slots__ = ("_common", "_index", "count", "covered", "covered_by", "form", "interest", "number")
+    __slots__ = ("common", "count", "covered", "covered_by", "form", "index", "interest", "number")
 
     def __init__(self, number: int, interest: Interest) -> None:
         self.number = number
@@ -224,20 +250,8 @@ class CoverNode:
 
     def _clear(self) -> None:
         self.covered: dict[int, CoverNode] = {}
-        self._index: NarrowerIndex | None = None
-        self._common = EVERYTHING  # covers every node in `covered`
-
-    def attach(self, node: CoverNode, features: Callable[[Interest], Features]) -> None:
-        node.covered_by = self
-        self.covered[node.number] = node
-        if self._index:
-            self._index.add(node.number, features(node.form))
-            self._common = common(self._common, node.form)
-        elif len(self.covered) > FEW:
-            self._index, self._common = NarrowerIndex(), node.form
-            for each in self.covered.values():
-                self._index.add(each.number, features(each.form))
-                self._common = common(self._common, each.form)
+        self.index: NarrowerIndex | None = None
+        self.common = EVERYTHING  # covers every node in `covered`
 
     def detach(self) -> None:
         if cover := self.covered_by:
@@ -245,8 +259,8 @@ class CoverNode:
             del cover.covered[self.number]
             if not cover.covered:
                 cover._clear()
-            elif cover._index:
-                cover._index.remove(self.number)
+            elif cover.index is not None:
+                cover.index.remove(self.number)
 
     def dissolve(self) -> list[CoverNode]:
         """Leaves the tree, and returns the nodes that were directly below it."""
@@ -267,27 +281,33 @@ class CoverNode:
 
     def covered_as_one(self) -> Interest:
         """Returns a normal interest that covers all the nodes below, without looking at each."""
-        return narrowed(self.form, self._common)
+        return narrowed(self.form, self.common)
 
     def move_covered_to(self, other: CoverNode) -> None:
         """Moves all the nodes below this one to another, which has none of its own yet."""
-        other.covered, other._index, other._common = self.covered, self._index, self._common
+        other.covered, other.index, other.common = self.covered, self.index, self.common
         for node in self.covered.values():
             node.covered_by = other
         self._clear()
 
-    def find_covered(self, form: Interest, wanted: list[Features]) -> Iterator[CoverNode]:
+    def find_covered(self, form: Interest, wanted: list[Features], most: int | None) -> list[CoverNode]:
+        """Returns up to so many of the nodes directly below this one that `form` covers."""
+        found: list[CoverNode] = []
         verdicts: dict[int, bool] = {}
-        for candidates in map(self._index.search, wanted) if self._index else [iter(self.covered)]:
+        index = self.index
+        for candidates in [self.covered] if index is None else [index.search(way) for way in wanted]:
             misses = 0
             for number in candidates:
                 if number not in verdicts:
                     verdicts[number] = normal_covers(form, self.covered[number].form)
                     if verdicts[number]:
-                        yield self.covered[number]
+                        found.append(self.covered[number])
+                    if len(found) == most:
+                        return found
                 misses = 0 if verdicts[number] else misses + 1
                 if misses == MAX_MISSES:
                     break
+        return found
 
     def may_go_below(self, other: CoverNode, max_steps: int | None) -> bool:
         """Says whether `other` is surely not below this node, as it can be when the two cover each other.

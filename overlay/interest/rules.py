@@ -74,7 +74,7 @@ def normal(query: Query, negated: bool = False) -> Query:
         return _normal_condition(query, negated)
     # De Morgan's laws hold in three-valued logic.
     join = And if isinstance(query, And) != negated else Or
-    form = _joined(join, (normal(part, negated) for part in query.parts))
+    form = _joined(join, [normal(part, negated) for part in query.parts])
     return query if form == query else form  # most queries are normal already, and need no second copy
 
 
@@ -82,8 +82,8 @@ def _normal_condition(condition: Condition, negated: bool) -> Query:
     subject = condition.subject
     if not isinstance(subject, Field) or isinstance(condition, _HasValue):
         return Not(condition) if negated else condition
-    if any(step.where is not None for step in subject.steps):
-        steps = (s if s.where is None else replace(s, where=normal(s.where)) for s in subject.steps)
+    if [step for step in subject.steps if step.where is not None]:
+        steps = [s if s.where is None else replace(s, where=normal(s.where)) for s in subject.steps]
         condition = replace(condition, subject=Field(tuple(steps)))
     operator = find(condition.operator)
     if operator.presence is Presence.HAS_NO_VALUE:
@@ -98,7 +98,7 @@ def _normal_condition(condition: Condition, negated: bool) -> Query:
 
 
 def _joined(join: type[And | Or], parts: Iterable[Query]) -> Query:
-    flat = tuple(inner for part in parts for inner in (part.parts if isinstance(part, join) else (part,)))
+    flat = tuple([inner for part in parts for inner in (part.parts if type(part) is join else (part,))])
     return flat[0] if len(flat) == 1 else join(flat)
 
 

@@ -31,6 +31,9 @@ class Wire(Protocol):
 
     def write(self, data: bytes) -> None: ...
 
+    def gather(self) -> None:
+        """Says that more frames may follow in this turn of the event loop, and that all can share a write."""
+
     def close(self, reason: str) -> None:
         """Ends the connection, after what was written."""
 

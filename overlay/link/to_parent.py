@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from seshat.filters.syntax import encode
-from seshat.filters.tree import ALWAYS
+from seshat.filters.tree import ALWAYS, Query
 
 from ..envelope import Envelope, Ticket
 from ..interest import EVERYTHING, Change, Cover, Interest
@@ -29,6 +29,7 @@ from .end import LinkEnd, LinkSettings, Wire
 from .first_release import trees_of
 from .frames import (
     CAPABILITIES,
+    ENVELOPES,
     MAX_NEEDS,
     MAX_OPEN_READS,
     STATE,
@@ -221,13 +222,15 @@ class LinkToParent(LinkEnd[Down]):
     def announce(self, change: Change, *, changes: bool = False) -> None:
         if changes and STATE not in self._peer.capabilities:
             return  # they are all announced when the parent lists that
+        if change.register or change.withdraw:  # subscriptions tend to come and go in crowds
+            self._wire.gather()
         for interest in change.register:
-            self.send(Register(interest.topics, *trees_of(interest.query), changes))
+            self.send(Register(interest.topics, *self._trees_of(interest.query), changes))
         for interest in change.withdraw:
             if interest in self._unsent and not changes:
                 del self._unsent[interest]
             else:
-                self.send(Withdraw(interest.topics, *trees_of(interest.query), changes))
+                self.send(Withdraw(interest.topics, *self._trees_of(interest.query), changes))
 
     def ask(self, number: int, request: RootRequest) -> None:
         if not self._resumed:
@@ -335,6 +338,9 @@ class LinkToParent(LinkEnd[Down]):
         )
         self._send_waiting()
         self._register_more()
+
+    def _trees_of(self, query: Query) -> tuple[bytes, bytes]:
+        return (encode(query), b"") if ENVELOPES in self._peer.capabilities else trees_of(query)
 
     def _register_more(self) -> None:
         """Registers some unsent interests for each round trip, and at last withdraws their stand-ins."""

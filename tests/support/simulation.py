@@ -115,6 +115,9 @@ class Wire:
         for piece in filter(None, (data[:cut], data[cut:])):
             self._later(partial(self.far.arrive, piece))
 
+    def gather(self):
+        pass
+
     def close(self, reason):
         self._later(self.far.break_off)
         self.world.reasons.add(reason)

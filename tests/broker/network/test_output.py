@@ -63,3 +63,17 @@ async def test_readers_that_are_behind_share_the_total():
     others = [blocked_queue(shared)[0] for _ in range(3)]
     others[0].write(bytes(3 * MIB))
     assert (first.overdue, others[0].overdue) == (False, True)
+
+
+@in_loop
+async def test_a_large_delivery_counts_as_pending_only_if_the_transport_has_not_taken_it():
+    shared, owner = OutputBudget(root_router(), Limits(pending=8 * MIB, pending_total=8 * MIB)), Mock()
+    transport = Mock(is_closing=lambda: False, get_write_buffer_size=int, get_extra_info=lambda _: None)
+    queue = OutputQueue(transport, owner, shared)
+    queue.write(bytes(2 * MIB))
+    assert (queue.pending, shared.backed_up, transport.write.call_count) == (0, set(), 1)
+    transport.write.side_effect = lambda _: queue.pause_writing()
+    queue.write(bytes(2 * MIB))
+    assert queue.pending >= 2 * MIB and queue.full
+    queue.resume_writing()
+    assert (queue.pending, queue.full, shared.backed_up, transport.write.call_count) == (0, False, set(), 2)

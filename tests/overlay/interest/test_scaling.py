@@ -7,7 +7,11 @@ from random import Random
 import pytest
 
 from seshat.filters.tree import And, Condition, Field, Literal, LiteralKind, Not, Or, Step, StepTarget
-from seshat.overlay.interest import EVERYTHING, Cover, Interest, covers, never_matches
+from support.uncompiled import uncompiled
+
+plain = uncompiled("seshat.overlay.interest")  # the profiler cannot see the calls of compiled code
+EVERYTHING, Cover, Interest = plain.EVERYTHING, plain.Cover, plain.Interest
+covers, never_matches = plain.covers, plain.never_matches
 
 
 def field(name, where=None):
@@ -50,6 +54,10 @@ def calls(work, *arguments):
     profile = cProfile.Profile()
     profile.runcall(work, *arguments)
     return sum(entry.callcount for entry in profile.getstats())
+
+
+def test_the_calls_inside_covering_are_counted():
+    assert calls(Cover().add, SHAPES["shared sector"](1)) > 100
 
 
 def filled(interests):

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from seshat.overlay.interest.indexes import PointTree
+from seshat.overlay.interest.points import Buckets
 
 
 @pytest.mark.parametrize("axes", [0, 1, 2, 3])
@@ -13,15 +13,15 @@ def test_a_search_finds_exactly_the_points_below_nearest_first(axes):
     def point():
         return tuple(random.randrange(40) for _ in range(axes))
 
-    points, entries = PointTree([]), []
+    buckets, name, entries = Buckets(), ("a",), []
     for number in range(4000):
         if random.random() < (0.9 if number < 1500 else 0.2):
             entries.append((*point(), number))
-            points.add(entries[-1])
+            buckets.add(name, entries[-1])
         elif entries:
-            points.remove(entries.pop(random.randrange(len(entries))))
-        assert bool(points) == bool(entries)
-        if number % 40 == 0:
+            buckets.remove(name, entries.pop(random.randrange(len(entries))))
+        assert bool(buckets.held) == bool(entries)
+        if entries and (number % 40 == 0 or len(entries) < 3):
             limit = point()
             below = sorted((entry for entry in entries if all(map(le, entry, limit))), reverse=True)
-            assert list(points.below(limit)) == [entry[-1] for entry in below]
+            assert list(buckets.below(name, limit)) == [entry[-1] for entry in below]

@@ -1,0 +1,5 @@
+cimport cython
+
+
+@cython.locals(keys=dict, bounds=dict)
+cpdef merged(list parts)
