@@ -1,7 +1,8 @@
 """CPU time and memory for each message, query, subscriber and link: what sizing a tree needs."""
 
 import asyncio
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from functools import partial
 from itertools import islice
@@ -95,14 +96,26 @@ def _queries(bench: Bench) -> None:
 
 
 def _subscribing(bench: Bench) -> None:
-    count = bench.size(20_000, quick=500)
-    commands = (f"SUBSCRIBE {query.text}" for query in near_misses())
-    with seshat(bench) as root, Wire(root.port) as wire:
+    """Measures new brokers for each kind of query, as the memory of ended subscriptions would be reused."""
+    kinds: dict[str, Callable[[], Iterator[str]]] = {
+        "one condition": lambda: (f"Symbol = N{n}" for n in itertools.count()),
+        "two or three conditions": lambda: (query.text for query in near_misses()),
+    }
+    for kind, queries in kinds.items():
+        with seshat(bench) as root:
+            _subscribe_in_bulk(bench, root, f"Subscribing at a root, {kind}", queries())
+        with seshat(bench) as root, seshat(bench, parents=[root]) as child:
+            _subscribe_in_bulk(bench, child, f"Subscribing at a child, {kind}", queries())
+
+
+def _subscribe_in_bulk(bench: Bench, server: Server, name: str, queries: Iterator[str]) -> None:
+    count, commands = bench.size(20_000, quick=500), (f"SUBSCRIBE {query}" for query in queries)
+    with Wire(server.port) as wire:
         wire.command(*islice(commands, 100))
-        groups = [list(islice(commands, 500)) for _ in range(count // 500)]
-        with _cost(bench, root, "A subscription, at a root", count):
-            seconds = sum(timed(partial(wire.command, *group)) for group in groups)
-        bench.record("Subscribing on one connection", count / seconds, RATE, Target(least=10_000))
+        groups, memory = [list(islice(commands, 500)) for _ in range(count // 500)], server.memory()
+        seconds = sum(timed(partial(wire.command, *group)) for group in groups)
+        bench.record(name, count / seconds, RATE, Target(least=10_000))
+        bench.record(f"{name}: memory", (server.memory() - memory) / count, KILOBYTES, Target(most=2500))
 
 
 def _subscribers(bench: Bench) -> None:

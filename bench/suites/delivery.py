@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import NamedTuple
 
 from ..data.quotes import SYMBOLS, quotes
 from ..figures import MICROSECONDS, RATE, Figure, Other, Row, Target, Unit
@@ -23,30 +24,54 @@ def run(bench: Bench) -> None:
     seconds = bench.seconds(0.5)
     for each in bench.size((1, 10), quick=(1,)):
         _own_queries(bench, each, seconds)
-    for length, way in ((1, "one broker"), (3, "three brokers")):
-        with _routes(bench, length) as routes:
-            lone = partial(round_trip, message=QUOTES[0], seconds=seconds)
-            target = Target(most=1 / (0.8 if length == 1 else 0.7))
-            _compare(bench, f"A lone message through {way}", routes, lone, MICROSECONDS, target)
-            if length == 1:
-                _steady_rates(bench, routes, seconds)
-            else:
-                everything = partial(throughput, messages=QUOTES, wanted=QUOTES, seconds=seconds)
-                _compare(bench, f"Every message through {way}", routes, everything, RATE, Target(least=1.3))
+    lone = partial(round_trip, message=QUOTES[0], seconds=seconds)
+    with _chains(bench, 1) as chains, _routes(chains) as routes:
+        _compare(bench, "A lone message through one broker", routes, lone, MICROSECONDS, Target(most=1 / 0.8))
+        _steady_rates(bench, chains, routes, seconds)
+    with _chains(bench, 1, "--no-busy-poll") as chains, _routes(chains) as routes:
+        _compare(bench, "A lone message through one broker, without `busy_poll`", routes, lone, MICROSECONDS)
+    with _chains(bench, 3) as chains:
+        _three_brokers(bench, chains, lone, seconds)
     _other_topics(bench, seconds)
 
 
+class Chains(NamedTuple):
+    """A chain of our brokers, and one of NATS leaf nodes if NATS is installed. Each begins at its top."""
+
+    ours: Sequence[Server]
+    theirs: Sequence[Server]
+
+
 @contextmanager
-def _routes(bench: Bench, length: int) -> Iterator[tuple[Route, Route | None]]:
-    """Yields a route down a chain of our brokers, and one down as many NATS leaf nodes."""
+def _chains(bench: Bench, length: int, *options: str) -> Iterator[Chains]:
     with nats_chain(bench, length) as theirs, ExitStack() as stack:
         ours: list[Server] = []
         for _ in range(length):
-            ours.append(stack.enter_context(seshat(bench, parents=ours[-1:])))
+            ours.append(stack.enter_context(seshat(bench, *options, parents=ours[-1:])))
+        yield Chains(ours, theirs)
+
+
+@contextmanager
+def _routes(chains: Chains, query: str = "Year = 2026") -> Iterator[tuple[Route, Route | None]]:
+    """Yields a route down each chain, for a subscriber that wants every quote."""
+    ours, theirs = chains
+    with ExitStack() as stack:
         yield (
-            route(stack, ours[0].port, ours[-1].port, ["Year = 2026"]),
+            route(stack, ours[0].port, ours[-1].port, [query]),
             nats_route(stack, theirs[0].port, theirs[-1].port, [b"ok"]) if theirs else None,
         )
+
+
+def _three_brokers(bench: Bench, chains: Chains, lone: Callable[[Route], Measure], seconds: float) -> None:
+    everything = partial(throughput, messages=QUOTES, wanted=QUOTES, seconds=seconds)
+    name, target = "Every message through three brokers", Target(least=1.3)
+    with _routes(chains) as routes:
+        _compare(
+            bench, "A lone message through three brokers", routes, lone, MICROSECONDS, Target(most=1 / 0.7)
+        )
+        _compare(bench, f"{name}, by a query", routes, everything, RATE, target)
+    with _routes(chains, "*") as routes:
+        _compare(bench, f"{name}, by `*`", routes, everything, RATE, target)
 
 
 def _compare(
@@ -62,15 +87,30 @@ def _compare(
     bench.measure(name, load(ours), peer, unit=unit, target=peer and target)
 
 
-def _steady_rates(bench: Bench, routes: tuple[Route, Route | None], seconds: float) -> None:
-    def at_percentile(rate: int, percent: int, way: Route) -> Measure:
-        times = partial(latencies, way, QUOTES[0], rate, max(rate * seconds, 100) / rate)
-        return lambda: statistics.quantiles(times(), n=100)[percent - 1]
+def _steady_rates(bench: Bench, chains: Chains, routes: tuple[Route, Route | None], seconds: float) -> None:
+    def times(rate: int, way: Route) -> list[float]:
+        return latencies(way, QUOTES[0], rate, max(rate * seconds, 100) / rate)
 
-    for rate in (1000, 100_000):
-        for percent, name in ((50, "median"), (99, "99th percentile")):
-            load = partial(at_percentile, rate, percent)
-            _compare(bench, f"Latency at {rate:,} a second: {name}", routes, load, MICROSECONDS)
+    def at_percentile(rate: int, percent: int, way: Route) -> Measure:
+        return lambda: statistics.quantiles(times(rate, way), n=100)[percent - 1]
+
+    def cpu(rate: int, way: Route) -> Measure:
+        server = (chains.ours if way is routes[0] else chains.theirs)[0]
+
+        def measure() -> float:
+            start, count = server.cpu_seconds(), len(times(rate, way))
+            return (server.cpu_seconds() - start) / count
+
+        return measure
+
+    for rate in (1000, 10_000, 100_000):
+        loads = {
+            "median latency": partial(at_percentile, rate, 50),
+            "99th percentile": partial(at_percentile, rate, 99),
+            "CPU for a delivery": partial(cpu, rate),
+        }
+        for name, load in loads.items():
+            _compare(bench, f"At {rate:,} a second: {name}", routes, load, MICROSECONDS)
 
 
 def _own_queries(bench: Bench, each: int, seconds: float) -> None:
