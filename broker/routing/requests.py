@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from seshat.overlay.stream import Fetch, Locate, Page, RootRequest
 
-from ..common.scheduler import Scheduler
+from ..common.scheduler import Scheduler, report_failure
 
 MAX_OPEN_FETCHES = 4  # so that a crowd of replays takes bounded memory, and leaves time for everybody else
 MAX_KEPT_PAGES = 8
@@ -96,8 +96,7 @@ class RootRequests:
         else:
             waiting = [*chain.from_iterable(self._confirming.values()), *self._to_confirm]
             self._confirming, self._to_confirm = {}, []
-            for then in waiting:
-                then(None)
+            self._call_back(waiting, None)
 
     def _request_confirmation(self) -> None:
         if self._to_confirm:
@@ -106,9 +105,15 @@ class RootRequests:
             self._send(NEXT_POSITION, partial(self._confirmed, key))
 
     def _confirmed(self, key: object, answer: Page) -> None:
-        for then in self._confirming.pop(key, ()):
-            then(answer.first)
+        self._call_back(self._confirming.pop(key, []), answer.first)
         self._request_confirmation()
+
+    def _call_back(self, waiting: list[OnConfirmation], position: int | None) -> None:
+        for then in waiting:
+            try:
+                then(position)
+            except Exception as error:  # the others belong to other clients, which must still be answered
+                report_failure(self._scheduler, error)
 
     def _start_fetches(self) -> None:
         while self._connected and self._fetches and self._open_fetches < MAX_OPEN_FETCHES:

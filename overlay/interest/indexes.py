@@ -29,7 +29,8 @@ class WiderIndex:
         self._paths: dict[Name, int] = {}  # how many buckets lie further along each
         self._frequencies: dict[str, int] = {}
 
-    def __len__(self) -> int:
+    @property
+    def size(self) -> int:
         """Counts everything that it holds, which is 0 again after the last removal."""
         return len(self._buckets.held) + len(self._paths) + len(self._frequencies)
 

@@ -55,7 +55,7 @@ class PointTree:
     def __init__(self, entries: list[Point], branches: list[PointTree] | None = None) -> None:
         self._entries = entries  # above the leaves: where each branch starts
         self._branches = branches
-        self._floor: Point | None = None  # worked out when a search wanted it
+        self._floor: Point | None = None  # worked out when a search needs it
 
     def __bool__(self) -> bool:
         return bool(self._entries)

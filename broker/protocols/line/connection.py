@@ -154,7 +154,8 @@ class LineConnection(CommandConnection):
     def _begin_whole_reads(self, topic: str) -> None:
         """Lets reads of whole messages skip the steps and go straight to the publisher.
 
-        That ends with the first read of another kind, or when a warning is held back.
+        That ends with the first read of another kind, or when a warning is held back. It must not begin
+        `in_bulk`, as the next read then goes into a block, and not into `read_buffer`.
         """
         if not (self.in_bulk or self._warnings.held) and (reads := self._reader.whole_reads(PUB_PREFIX)):
             self._take_whole_read, self._publish = reads.take, partial(self.session.publisher.publish, topic)

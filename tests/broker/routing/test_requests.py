@@ -82,8 +82,8 @@ class Confirmations:
     """The requests of a connected broker, which the test answers."""
 
     def __init__(self):
-        self.unanswered, self.heard = [], []
-        self.requests = RootRequests(Clock(), lambda _, then: self.unanswered.append(then), None)
+        self.unanswered, self.heard, self.clock = [], [], Clock()
+        self.requests = RootRequests(self.clock, lambda _, then: self.unanswered.append(then), None)
         self.requests.set_connected(True)
 
     def ask(self, names):
@@ -124,6 +124,20 @@ def test_losing_the_root_answers_every_confirmation_once_and_holds_up_no_later_o
     for position in (1, 2):
         broker.answer(position)
     assert broker.heard == [("a", None), ("b", None), ("c", 2)]
+
+
+def test_a_callback_that_fails_is_reported_and_the_others_are_answered():
+    broker = Confirmations()
+    broker.ask("a")
+    broker.requests.confirm(lambda _: 1 / 0)
+    broker.ask("b")
+    broker.answer(1)
+    broker.ask("c")
+    for position in (2, 3):
+        broker.answer(position)
+    assert broker.heard == [("a", 1), ("b", 2), ("c", 3)]
+    with pytest.raises(ZeroDivisionError):
+        broker.clock.run(0)
 
 
 def test_confirming_leaves_no_work_for_the_garbage_collector():

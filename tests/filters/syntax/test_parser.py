@@ -39,6 +39,11 @@ def test_spellings_of_one_query_give_one_tree(spellings):
     assert len({parse(each) for each in spellings}) == 1
 
 
+@pytest.mark.parametrize("is_sql", [False, True])
+def test_a_lone_star_is_read_without_the_grammar_and_as_by_it(is_sql):
+    assert parse_by_shortcut("*", is_sql, False) == parse_by_grammar("*", is_sql, False)
+
+
 def test_a_string_ends_only_with_its_own_kind_of_quote():
     assert verdict("v = “a \"b\" & 'c' | (d), ””e”", holding("a \"b\" & 'c' | (d), ”e"))
 

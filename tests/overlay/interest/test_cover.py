@@ -93,7 +93,7 @@ def test_the_parent_always_knows_just_enough(make):
                 assert not any(covers(new, old) or covers(old, new) for old in parent - {new})
         assert not held
         assert len(cover) == 0
-        assert not any([cover._by_interest, cover._by_number, cover._wider])
+        assert not any([cover._by_interest, cover._by_number, cover._wider.size])
 
 
 @pytest.mark.parametrize("make", [random_interest, nested_interest])
@@ -123,7 +123,7 @@ def test_between_slices_the_parent_never_knows_too_little(make, max_moves, seed=
         while step % 100 == 99 and not cover.is_tidy:
             tell(cover.tidy())
         assert not cover.is_tidy or parent <= set(held)
-    assert not any([held, parent, cover._by_interest, cover._wider])
+    assert not any([held, parent, cover._by_interest, cover._wider.size])
 
 
 def test_a_wide_interest_comes_and_goes_in_slices():
