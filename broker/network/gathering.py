@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Protocol
 
 BUSY_WITHIN = 10e-6  # seconds since the last write
-WAIT_PER_READER = 40e-6  # about four times the cost of a write, so that writes take a fifth of the time
+WAIT_PER_READER = 100e-6  # about four times the cost of a write, so that writes take a fifth of the time
 MAX_WAIT = 0.05
 WRITE_TIME_SLICE = 0.005
 MAX_GATHERED = 64 << 20  # bytes, for all readers together

@@ -3,7 +3,9 @@ cimport cython
 
 @cython.final
 cdef class Subscriber:
-    cdef dict __dict__  # for the attributes that no delivery needs
-    cdef public object sink
-    cdef object _watches
-    cdef dict _watchers
+    cdef public object sink, grants
+    cdef readonly object subscriptions
+    cdef readonly bint closed
+    cdef object _router, _max_subscriptions, _cursor, _watches, _leader
+    cdef dict _watchers, _replays, _located
+    cdef bint _full, _begun
