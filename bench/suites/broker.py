@@ -23,8 +23,13 @@ def run(bench: Bench) -> None:
     quotes = workload.messages
 
     def compare(
-        name: str, queries: list[str], load: Callable[[Route], Measure], target: Target, unit: Unit = RATE
+        names: list[str],
+        queries: list[str],
+        load: Callable[[Route], Measure],
+        target: Target,
+        unit: Unit = RATE,
     ) -> None:
+        """Adds a row for each name, one after another on the same servers."""
         with seshat(bench) as ours, nats(bench) as theirs, ExitStack() as stack:
             peer = theirs and Side(
                 "NATS",
@@ -32,21 +37,24 @@ def run(bench: Bench) -> None:
                 is_peer=True,
             )
             measure = load(route(stack, ours.port, ours.port, queries))
-            bench.measure(name, measure, peer, unit=unit, target=peer and target, peak=ours.peak_memory)
+            for name in names:
+                bench.measure(name, measure, peer, unit=unit, target=peer and target, peak=ours.peak_memory)
 
     with seshat(bench) as server, ExitStack() as stack:
         rate = filtering(route(stack, server.port, server.port, [QUERY.text]), workload, seconds)
         lxml = lxml_loop(bench, workload, "lxml, no sockets")
         bench.measure("One subscriber", rate, lxml, target=Target(least=10), peak=server.peak_memory)
-    compare("One subscriber", [QUERY.text], lambda way: filtering(way, workload, seconds), Target(least=0.6))
     compare(
-        "Every message to 100 subscribers",
+        ["One subscriber"], [QUERY.text], lambda way: filtering(way, workload, seconds), Target(least=0.6)
+    )
+    compare(
+        ["Every message to 100 subscribers", "Every message to 100 subscribers, once warm"],
         ["Year = 2026"] * 100,
         lambda way: throughput(way, quotes, quotes, seconds),
         Target(least=3),
     )
     compare(
-        f"Latency at {STEADY_RATE:,} a second",
+        [f"Latency at {STEADY_RATE:,} a second"],
         [QUERY.text],
         lambda way: latency(way, workload.wanted[0], seconds),
         Target(most=3),

@@ -126,7 +126,8 @@ def _own_queries(bench: Bench, each: int, seconds: float) -> None:
         )
         name = f"{len(queries):,} subscribers with their own queries"
         peer = Side("NATS", their_load, is_peer=True) if their_load else None
-        kept = len(bench.measure(name, our_load, peer, target=peer and Target(least=1)).figure.rounds)
+        for row in (name, f"{name}, once warm"):
+            kept = len(bench.measure(row, our_load, peer, target=peer and Target(least=1)).figure.rounds)
     other = Other("NATS", Figure(MICROSECONDS, their_load.cpu[-kept:]), True) if their_load else None
     bench.findings.rows.append(
         Row(f"{name}: CPU for a delivery", Figure(MICROSECONDS, our_load.cpu[-kept:]), other)
