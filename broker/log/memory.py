@@ -11,6 +11,11 @@ from seshat.overlay.stream import Page
 from ..storage import StorageError
 from .interface import PAGE_SIZE, Follower, LogReport, new_log
 
+try:
+    from .untracking import untrack
+except ImportError:  # Python alone has no way to do that
+    untrack = lambda *_: None  # type: ignore[assignment]  # noqa: E731
+
 OVERHEAD = 640  # the objects around one batch, which outweigh a lone small message
 
 
@@ -65,7 +70,8 @@ class Tail:
         self.head = envelope.last
         if not self._kept or envelope.time > self._latest_time:  # the clock may be set back
             self._latest_time = envelope.time
-        self._kept.append(Kept(envelope, self._latest_time, self._total))
+        self._kept.append(kept := Kept(envelope, self._latest_time, self._total))
+        untrack(kept, envelope)
         self._total += cost_of(envelope)
         while (
             self._total - self._oldest_kept().offset > self._capacity and self._oldest < len(self._kept) - 1

@@ -1,0 +1,3 @@
+from seshat.overlay.envelope import Envelope
+
+def untrack(holder: object, envelope: Envelope) -> None: ...
