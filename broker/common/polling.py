@@ -17,8 +17,8 @@ from math import inf
 from .scheduler import Scheduler
 
 POLL_TIME = 200e-6  # seconds
-LONG_WAIT = 1e-3  # for the core, between two polls
-WAIT_SHARE = 0.01
+LONG_WAIT = 1e-3  # seconds without a core between two polls; shorter waits are not counted
+WAIT_SHARE = 0.01  # the share of the time that long waits may take
 WAIT_ALLOWANCE = 0.02  # seconds of long waits beyond that share, so that a single stall suspends nothing
 MAX_SUSPENSION = 30.0
 

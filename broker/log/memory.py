@@ -13,7 +13,7 @@ from .interface import PAGE_SIZE, Follower, LogReport, new_log
 
 try:
     from .untracking import untrack
-except ImportError:  # Python alone has no way to do that
+except ImportError:  # only compiled code can hide an object from the garbage collector
     untrack = lambda *_: None  # noqa: E731
 
 OVERHEAD = 640  # the objects around one batch, which outweigh a lone small message

@@ -1,7 +1,7 @@
 """Covering: of all that its subscribers want, the least that a child must ask its parent for.
 
 `cover` keeps the interests in a tree, each below one that covers it. `indexes` uses their `features` to find
-the few that may cover an interest, and `rules` proves that one does. The indexes keep bounds as `points`.
+the few that may cover an interest, and `rules` proves that one does. `points` finds candidates by bounds.
 """
 
 from .cover import Change, Cover

@@ -198,7 +198,10 @@ class Cover:
     def _insert(
         self, node: CoverNode, cover: CoverNode, wanted: list[Features], given: Features
     ) -> list[CoverNode]:
-        """Puts the node below its cover. Its new siblings that it covers move below it, and are returned."""
+        """Puts the node below its cover. Its new siblings that it covers move below it, and are returned.
+
+        `wanted` is the result of `subset_features` for the node, and `given` that of `features`.
+        """
         # Below the top this only tidies up, which must not take long.
         most = self._max_moves if cover is self._top else FEW
         taken = cover.find_covered(node.form, wanted, most)

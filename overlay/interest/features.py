@@ -116,7 +116,11 @@ def _of_condition(query: Query) -> tuple[list[Features], Features, list[Query]]:
 
 @lru_cache(maxsize=256)
 def _of_field(field: Field) -> tuple[str, tuple[str, ...], tuple[str, ...], list[Query]]:
-    """Returns the prefix of its keys, its path's keys without and with its presence, and its brackets."""
+    """Returns what the features of all conditions on a field have in common.
+
+    That is the prefix of each key, the keys of the steps above the field, those keys together with the one
+    that says that the field is present, and the queries in its brackets.
+    """
     *above, name = [step.name for step in field.steps] or ["."]
     path = tuple([intern(f"{step}/") for step in dict.fromkeys(above)])
     brackets = [step.where for step in field.steps if step.where is not None]

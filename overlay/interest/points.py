@@ -1,4 +1,4 @@
-"""Finds the points that lie at or below a given one. Both indexes of interests keep their bounds so."""
+"""Finds the points that lie at or below a given one. An interest's bounds are filed as such a point."""
 
 from __future__ import annotations
 
